@@ -1,0 +1,63 @@
+// Checks the arguments from Python and picks a kernel for them.
+#include "api.h"
+#include "dataflow/kernel.cuh"
+#include "resident.cuh"
+
+namespace {
+
+template <class T>
+T* pointer(Address address) {
+  return reinterpret_cast<T*>(address);
+}
+
+void require(bool holds, const char* rule) {
+  if (!holds) throw std::invalid_argument(rule);
+}
+
+dataflow::Schedule schedule_for(const Panel& panel) {
+  using namespace dataflow;
+  const int rows = panel.n - panel.first;
+  require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= rows),
+          "a panel's width must be a multiple of 64");
+  require(panel.height == 1 || panel.height == kMaxHeight, "a task's height must be 1 or 2");
+  require(panel.group > 0 && panel.occupancy > 0, "group and occupancy must be positive");
+  return {panel.batch, ceil_div(rows, kTile), ceil_div(std::min(panel.width, rows), kTile),
+          panel.height, std::min(panel.group, panel.batch)};
+}
+
+template <bool Aligned>
+constexpr auto launch_resident = resident::launch<Aligned, 2, 4, 8, 12, 16>;
+
+}  // namespace
+
+void factor_resident(int device, Address input, Address output, int batch, int n) {
+  const float* from = pointer<float>(input);
+  float* to = pointer<float>(output);
+  const auto launch = rows_are_aligned(from, to, n) ? launch_resident<true> : launch_resident<false>;
+  launch(Device(device), from, to, batch, n);
+}
+
+std::pair<int64_t, int64_t> panel_workspace(const Panel& panel) {
+  const auto schedule = schedule_for(panel);
+  const int64_t batch = panel.batch;
+  return {batch * schedule.tiles_before(schedule.rows) * sizeof(dataflow::Tile),
+          (1 + batch * schedule.rows) * sizeof(dataflow::Counter)};
+}
+
+void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
+                  Address counters, Address halves, Address unscale, int halves_rows,
+                  int halves_pitch) {
+  using namespace dataflow;
+  const Schedule schedule = schedule_for(panel);
+  const Job job{pointer<float>(input),
+                pointer<float>(output),
+                panel.n,
+                panel.first,
+                schedule,
+                schedule.tasks_per_matrix(),
+                pointer<Tile>(tiles),
+                pointer<Counter>(counters),
+                {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
+  const auto run = rows_are_aligned(job.input, job.output, job.n) ? launch<true> : launch<false>;
+  run(Device(device), job, panel.occupancy);
+}

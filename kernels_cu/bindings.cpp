@@ -1,0 +1,13 @@
+// The Python module.
+#include <pybind11/pybind11.h>
+
+#include "api.h"
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
+  // Local, so that two builds of this file can live in one process.
+  pybind11::class_<Panel>(module, "Panel", pybind11::module_local())
+      .def(pybind11::init<int, int, int, int, int, int, int>());
+  module.def("factor_resident", factor_resident);
+  module.def("panel_workspace", panel_workspace);
+  module.def("factor_panel", factor_panel);
+}

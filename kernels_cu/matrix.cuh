@@ -1,0 +1,122 @@
+// Moving blocks between global memory and registers, with exact scaling on the way.
+//
+// The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
+// diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
+#pragma once
+#include "block.cuh"
+#include "ptx/global.cuh"
+
+// A scaled row of L has a norm of 1 to 2 times this. It is as large as FP16 allows for scaled
+// entries of A, which keeps the low halves of small entries from underflowing.
+constexpr int kUnitExponent = 6;
+constexpr float kUnit = 1 << kUnitExponent;
+
+__device__ __forceinline__ float scale_for(float diagonal_entry) {
+  const int biased = __float_as_uint(diagonal_entry) >> 23 & 0xff;
+  const int half_exponent = (biased + 1) / 2 - 64;
+  return __uint_as_float((127 + kUnitExponent - half_exponent) << 23);
+}
+
+// The scales of a lane's two rows in a strip of blocks.
+struct RowScales {
+  float scale[2];
+
+  RowScales() = default;
+  __device__ explicit RowScales(const float* strip_scales)
+      : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
+
+  __device__ float inverse(int r) const {
+    return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale[r]));
+  }
+
+  // From a block of A to one of S A S. The product of the two scales alone could overflow.
+  __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {
+    const float4 q = *reinterpret_cast<const float4*>(column_scales + Block::column());
+    const float column[4] = {q.x, q.y, q.z, q.w};
+    return Block::of([&](int r, int c) { return block.at[r][c] * scale[r] * column[c]; });
+  }
+
+  // From a block of S L to one of L.
+  __device__ __forceinline__ Block undo(const Block& block) const {
+    return Block::of([&](int r, int c) { return block.at[r][c] * inverse(r); });
+  }
+};
+
+// Sixteen rows of a matrix and of its factor, from some column on. Blocks are named by their
+// offset `x` from that column. What lies outside the matrix reads as zero and takes no writes.
+// `Aligned` promises that every row starts on a 16-byte boundary.
+template <bool Aligned>
+struct Band {
+  const float* source;  // Both point at this lane's first entry.
+  float* output;
+  int step;     // From its first row to its second.
+  int room[2];  // The entries left in each row, or 0 for a row past the end.
+
+  __device__ __forceinline__ Block load(int x) const {
+    Block block = {};
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const float* from = source + r * step + x;
+      if (Aligned && x < room[r])
+        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(from)));
+#pragma unroll
+      for (int c = 0; c < 4; ++c)
+        if (!Aligned && x + c < room[r]) block.at[r][c] = from[c];
+    }
+    return block;
+  }
+
+  __device__ __forceinline__ void store(int x, const Block& block) const {
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      float* to = output + r * step + x;
+      if (Aligned && x < room[r]) ptx::st_cs(reinterpret_cast<float4*>(to), block.quad(r));
+#pragma unroll
+      for (int c = 0; c < 4; ++c)
+        if (!Aligned && x + c < room[r]) to[c] = block.at[r][c];
+    }
+  }
+
+  __device__ __forceinline__ void zero(int from, int to) const {
+#pragma unroll 1
+    for (int x = from; x < to; x += kBlock) store(x, Block{});
+  }
+
+  // Continues a scaled diagonal block past the matrix's end as an identity.
+  __device__ __forceinline__ Block pad(const Block& diagonal) const {
+    return Block::of([&](int r, int c) {
+      const bool padding = room[r] <= 0 && Block::row(r) == Block::column() + c;
+      return padding ? kUnit * kUnit : diagonal.at[r][c];
+    });
+  }
+};
+
+// One matrix and its factor, or a trailing corner of both.
+template <bool Aligned>
+struct Matrix {
+  const float* input;   // Its diagonal decides the scales.
+  const float* source;  // What is factored: the input, less any earlier panels' updates.
+  float* output;
+  int size, pitch;
+
+  __device__ int64_t offset(int row, int column) const { return int64_t(row) * pitch + column; }
+
+  __device__ float scale(int row) const {
+    return scale_for(row < size ? input[offset(row, row)] : 1.0f);
+  }
+
+  __device__ void prefetch(int row, int column) const {
+    if (row < size && column < size) ptx::prefetch_l2(source + offset(row, column));
+  }
+
+  __device__ __forceinline__ Band<Aligned> band(int top, int left) const {
+    const int row = top + Block::row(0), column = left + Block::column();
+    const auto room = [&](int r) { return row + 2 * r < size ? size - column : 0; };
+    const int64_t first = offset(row, column);
+    return {source + first, output + first, 2 * pitch, {room(0), room(1)}};
+  }
+};
+
+inline bool rows_are_aligned(const float* input, const float* output, int n) {
+  return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
+}

@@ -1,0 +1,55 @@
+// Global memory: single-use data, flags between blocks, and bulk copies.
+#pragma once
+#include "barrier.cuh"
+
+namespace ptx {
+
+// The `cs` forms mark data as used once, so that it is the first to leave L2.
+template <class T>
+__device__ __forceinline__ T ld_cs(const T* from) {
+  return __ldcs(from);
+}
+
+template <class T>
+__device__ __forceinline__ void st_cs(T* to, T value) {
+  __stcs(to, value);
+}
+
+__device__ __forceinline__ void prefetch_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+__device__ __forceinline__ uint64_t ld_acquire(const uint64_t* flag) {
+  uint64_t value;
+  asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
+  return value;
+}
+
+__device__ __forceinline__ void st_release(uint64_t* flag, uint64_t value) {
+  asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
+}
+
+__device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
+}
+
+// Makes ordinary writes that this thread has seen visible to its later bulk copies.
+__device__ __forceinline__ void fence_proxy_async_global() {
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+}
+
+__device__ __forceinline__ void fence_proxy_async_shared() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Starts a copy from global to shared memory; `done` counts its bytes as they land.
+__device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int bytes,
+                                              Mbarrier& done) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(shared_address(&done))
+      : "memory");
+}
+
+}  // namespace ptx

@@ -1,0 +1,22 @@
+// A thread's place in its block, and exchanges between the lanes of a warp.
+#pragma once
+
+namespace ptx {
+
+constexpr unsigned kAllLanes = 0xffffffffu;
+
+__device__ __forceinline__ int lane() { return threadIdx.x % 32; }
+
+template <class T>
+__device__ __forceinline__ T shfl(T value, int from_lane) {
+  return __shfl_sync(kAllLanes, value, from_lane);
+}
+
+// The shuffle tells the compiler that branches on the result never split a warp.
+__device__ __forceinline__ int warp() { return shfl(int(threadIdx.x / 32), 0); }
+
+__device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
+
+__device__ __forceinline__ void sync_warp() { __syncwarp(); }
+
+}  // namespace ptx

@@ -1,0 +1,53 @@
+// Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
+//
+// A warp works along its strip from the left. For each block it subtracts the products of the
+// blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
+// it factors the pivot that the warps below are waiting for. So one warp is always on the
+// critical path while the others prepare their sums.
+#pragma once
+#include "pivot.cuh"
+
+// Named barriers. Barrier 0 belongs to the whole block.
+enum Barrier { kPivotReady = 1, kStripSolved, kWorkers };
+
+// The factor of `Strips` strips, as operands.
+template <int Strips>
+struct Triangle {
+  Packed below_diagonal[triangular(Strips - 1)];
+  Pivot pivots[Strips];
+
+  __device__ Packed* row(int strip) { return below_diagonal + triangular(strip - 1); }
+  __device__ const Packed* row(int strip) const { return below_diagonal + triangular(strip - 1); }
+};
+
+// Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
+// strip's block k and `emit(k, block)` receives the factor's. Returns the factor's diagonal block.
+template <int Strips, class Fetch, class Emit>
+__device__ __forceinline__ Block factor_strip(Triangle<Strips>& triangle, PivotScratch& scratch,
+                                              int strip, int strips, Block diagonal, Fetch fetch,
+                                              Emit emit) {
+  Packed* own = triangle.row(strip);
+  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
+  constexpr bool kUnrolled = Strips <= 4;
+#pragma unroll(kUnrolled ? Strips : 1)
+  for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
+    if (k >= strip) continue;
+    const int warps = strips - k;  // Strip k's, and those below it.
+    const Packed* above = triangle.row(k);
+    Block block[1] = {fetch(k)};
+    if (k > 0) ptx::bar_sync<kStripSolved>(warps);
+#pragma unroll 2
+    for (int j = 0; j < k; ++j) block[0] -= product(own[j].left(), above[j].right());
+
+    ptx::bar_sync<kPivotReady>(warps);
+    solve(block, triangle.pivots[k]);
+    const Split solved = split(block[0]);
+    own[k].store(solved);
+    if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
+    diagonal -= product(solved, solved);
+    emit(k, block[0]);
+  }
+  const Block factor = factor_pivot(diagonal, triangle.pivots[strip], scratch);
+  ptx::bar_arrive<kPivotReady>(strips - strip);
+  return factor;
+}
