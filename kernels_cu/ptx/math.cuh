@@ -1,14 +1,8 @@
-// Approximate reciprocals, and conversions between FP32 and pairs of FP16.
+// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
 #pragma once
 #include <cstdint>
 
 namespace ptx {
-
-__device__ __forceinline__ float rcp(float x) {
-  float y;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-  return y;
-}
 
 __device__ __forceinline__ float rsqrt(float x) {
   float y;

@@ -1,0 +1,17 @@
+#pragma once
+#include <stdexcept>
+#include <string>
+
+#include "machine.h"
+
+class Device {
+ public:
+  explicit Device(int) {}
+
+  int multiprocessors() const { return 3; }
+
+  template <auto Kernel, class Shared, class... Args>
+  void launch(int blocks, int threads, Args... args) const {
+    machine::run(blocks, threads, sizeof(Shared), [=] { Kernel(args...); });
+  }
+};

@@ -1,0 +1,196 @@
+#include "machine.h"
+
+#include <setjmp.h>
+#include <ucontext.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <numeric>
+#include <random>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#else
+#define __sanitizer_start_switch_fiber(...)
+#define __sanitizer_finish_switch_fiber(...)
+#endif
+
+Index threadIdx, blockIdx, gridDim;
+
+namespace machine {
+namespace {
+
+constexpr size_t kStackBytes = 96 << 10;
+constexpr int kPatience = 20000;  // Turns without progress that make a deadlock.
+
+struct Fiber {
+  void* resume[5];
+  const void* stack = nullptr;
+  size_t stack_bytes = 0;
+};
+
+struct Thread : Fiber {
+  std::unique_ptr<char[]> memory{new char[kStackBytes]};
+  bool started = false, finished = false;
+  uint64_t exchanges = 0;
+};
+
+struct Warp {
+  Thread lanes[32];
+  Offer offers[2][32];  // A lane can be one exchange ahead of the slowest.
+  uint64_t offered = 0;
+};
+
+struct NamedBarrier {
+  int arrived = 0, expected = 0;
+  uint64_t completed = 0;
+};
+
+struct ThreadBlock {
+  ThreadBlock(int index, int warps, size_t shared_bytes)
+      : index(index), running(32 * warps), warps(warps) {
+    if (posix_memalign(&shared, 128, shared_bytes)) fail("out of memory");
+    std::memset(shared, 0xff, shared_bytes);
+  }
+  ~ThreadBlock() { std::free(shared); }
+
+  int index, running;
+  std::vector<Warp> warps;
+  void* shared;
+  NamedBarrier barriers[16];
+};
+
+std::mt19937 dice;
+Fiber scheduler;
+ThreadBlock* block;
+Warp* warp;
+Thread* thread;
+const std::function<void()>* body;
+std::vector<std::function<void()>> deferred;
+int idle_turns;
+
+// swapcontext makes a system call, so it only starts a fiber. These jumps do the rest.
+[[noreturn, gnu::noinline, gnu::no_sanitize_address]] void jump(Fiber& to) {
+  __builtin_longjmp(to.resume, 1);
+}
+
+void enter() {
+  __sanitizer_finish_switch_fiber(nullptr, &scheduler.stack, &scheduler.stack_bytes);
+  (*body)();
+  thread->finished = true;
+  --block->running;
+  progress();
+  __sanitizer_start_switch_fiber(nullptr, scheduler.stack, scheduler.stack_bytes);
+  jump(scheduler);
+}
+
+[[gnu::noinline, gnu::no_sanitize_address]] void start(Thread& to) {
+  static ucontext_t context;
+  getcontext(&context);
+  context.uc_stack.ss_sp = to.memory.get();
+  context.uc_stack.ss_size = kStackBytes;
+  makecontext(&context, enter, 0);
+  setcontext(&context);
+}
+
+[[gnu::noinline, gnu::no_sanitize_address]] void transfer(Fiber& from, Fiber& to, bool fresh) {
+  [[maybe_unused]] void* fake_stack = nullptr;
+  if (__builtin_setjmp(from.resume) == 0) {
+    __sanitizer_start_switch_fiber(&fake_stack, to.stack, to.stack_bytes);
+    if (fresh) start(static_cast<Thread&>(to));
+    jump(to);
+  }
+  __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
+}
+
+// Gives each lane one turn, starting from a random one.
+void step(int warp_index) {
+  warp = &block->warps[warp_index];
+  const unsigned order = dice() % 32;
+  for (unsigned i = 0; i < 32; ++i) {
+    thread = &warp->lanes[i ^ order];
+    if (thread->finished) continue;
+    threadIdx.x = 32 * warp_index + (i ^ order);
+    const bool fresh = !thread->started;
+    thread->started = true, thread->stack = thread->memory.get(), thread->stack_bytes = kStackBytes;
+    transfer(scheduler, *thread, fresh);
+  }
+}
+
+void finish_one_deferred() {
+  std::swap(deferred[dice() % deferred.size()], deferred.back());
+  deferred.back()();
+  deferred.pop_back();
+  progress();
+}
+
+int setting(const char* name, int otherwise) {
+  const char* text = std::getenv(name);
+  return text ? std::atoi(text) : otherwise;
+}
+
+}  // namespace
+
+void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel) {
+  dice.seed(setting("EMULATOR_SEED", 0));
+  const size_t capacity = setting("EMULATOR_RESIDENT_BLOCKS", 3);
+  std::vector<int> waiting(blocks);
+  std::iota(waiting.begin(), waiting.end(), 0);
+  std::shuffle(waiting.begin(), waiting.end(), dice);
+  body = &kernel, gridDim.x = blocks;
+  progress();
+
+  std::vector<std::unique_ptr<ThreadBlock>> resident;
+  while (!waiting.empty() || !resident.empty()) {
+    for (; !waiting.empty() && resident.size() < capacity; waiting.pop_back())
+      resident.push_back(std::make_unique<ThreadBlock>(waiting.back(), threads / 32, shared_bytes));
+
+    const auto chosen = resident.begin() + dice() % resident.size();
+    block = chosen->get(), blockIdx.x = block->index;
+    const int warp_index = dice() % block->warps.size();
+    // A warp keeps its turn while it gets somewhere, which lets warps drift far apart.
+    int turns = 1 << dice() % 9;
+    do {
+      ++idle_turns;
+      step(warp_index);
+    } while (--turns > 0 && idle_turns == 0);
+
+    if (!deferred.empty() && dice() % 4 == 0) finish_one_deferred();
+    if (idle_turns > kPatience) fail("deadlock");
+    if (block->running == 0) resident.erase(chosen);
+  }
+  if (!deferred.empty()) fail("a copy outlived the launch");
+}
+
+void fail(const char* why) {
+  std::fprintf(stderr, "emulator: %s (block %u, thread %u)\n", why, blockIdx.x, threadIdx.x);
+  std::abort();
+}
+
+void yield() { transfer(*thread, scheduler, false); }
+void progress() { idle_turns = 0; }
+void defer(std::function<void()> action) { deferred.push_back(std::move(action)); }
+void* shared_memory() { return block->shared; }
+int warps_in_block() { return block->warps.size(); }
+
+void barrier(int name, int warps, bool wait) {
+  NamedBarrier& named = block->barriers[name];
+  const uint64_t completed = named.completed;
+  if (named.arrived > 0 && named.expected != warps) fail("warps disagree on a barrier's count");
+  named.expected = warps;
+  if (++named.arrived == 32 * warps) named.arrived = 0, ++named.completed;
+  progress();
+  while (wait && named.completed == completed) yield();
+}
+
+const Offer* exchange(const void* offer, size_t size) {
+  const uint64_t round = thread->exchanges++;
+  Offer* offers = warp->offers[round % 2];
+  std::memcpy(offers[threadIdx.x % 32].bytes, offer, size);
+  ++warp->offered;
+  while (warp->offered < 32 * (round + 1)) yield();
+  return offers;
+}
+
+}  // namespace machine

@@ -1,0 +1,77 @@
+// A small GPU on the CPU. Each CUDA thread is a fiber, which runs until it has to wait.
+//
+// Blocks start in shuffled order, only a few are resident at once, and warps take turns at
+// random, so code that leans on one lucky schedule fails here. Shared memory starts as NaN.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <vector>
+
+#define __host__
+#define __device__
+#define __global__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+using std::max;
+using std::min;
+
+struct float2 { float x, y; };
+struct alignas(16) float4 { float x, y, z, w; };
+struct alignas(8) uint2 { uint32_t x, y; };
+struct alignas(16) uint4 { uint32_t x, y, z, w; };
+struct Index { unsigned x; };
+extern Index threadIdx, blockIdx, gridDim;
+
+namespace machine {
+
+template <class To, class From>
+To bits(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  To result;
+  std::memcpy(&result, &value, sizeof(To));
+  return result;
+}
+
+void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel);
+
+[[noreturn]] void fail(const char* why);
+
+// Lets other threads run. A thread that is waiting calls this in a loop.
+void yield();
+
+// Counts as headway. A launch that goes long without any is reported as a deadlock.
+void progress();
+
+// Runs `action` at some later time, as the copy engine would.
+void defer(std::function<void()> action);
+
+void* shared_memory();
+
+void barrier(int name, int warps, bool wait);
+int warps_in_block();
+
+// Every lane offers up to 32 bytes, waits for the rest of its warp, and sees all 32 offers.
+struct Offer { alignas(16) char bytes[32]; };
+const Offer* exchange(const void* offer, size_t size);
+
+template <class T>
+struct Offers {
+  const Offer* offers;
+  const T& operator[](int lane) const { return *reinterpret_cast<const T*>(offers[lane].bytes); }
+};
+
+template <class T>
+Offers<T> gather(const T& value) {
+  static_assert(sizeof(T) <= sizeof(Offer));
+  return {exchange(&value, sizeof(T))};
+}
+
+}  // namespace machine
+
+inline uint32_t __float_as_uint(float x) { return machine::bits<uint32_t>(x); }
+inline float __uint_as_float(uint32_t x) { return machine::bits<float>(x); }

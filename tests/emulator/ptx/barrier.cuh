@@ -1,0 +1,45 @@
+#pragma once
+#include "shared.cuh"
+#include "warp.cuh"
+
+namespace ptx {
+
+inline void sync_block() { machine::barrier(0, machine::warps_in_block(), true); }
+
+template <int Name>
+void bar_sync(int warps) {
+  machine::barrier(Name, warps, true);
+}
+
+template <int Name>
+void bar_arrive(int warps) {
+  sync_warp();
+  machine::barrier(Name, warps, false);
+  sync_warp();
+}
+
+struct Mbarrier {
+  int32_t bytes;
+  uint8_t arrivals, pending, phase;
+
+  void advance() {
+    if (pending == 0 && bytes == 0) pending = arrivals, phase ^= 1;
+    machine::progress();
+  }
+};
+
+inline void mbarrier_init(Mbarrier& barrier, uint8_t arrivals) { barrier = {0, arrivals, arrivals, 0}; }
+
+inline void mbarrier_arrive(Mbarrier& barrier) {
+  if (barrier.pending-- == 0) machine::fail("too many arrivals at an mbarrier");
+  barrier.advance();
+}
+
+inline void mbarrier_expect_tx(Mbarrier& barrier, int bytes) { barrier.bytes += bytes; }
+
+inline bool mbarrier_try_wait(Mbarrier& barrier, int parity) {
+  if (barrier.phase == parity) machine::yield();
+  return barrier.phase != parity;
+}
+
+}  // namespace ptx

@@ -1,0 +1,44 @@
+#pragma once
+#include "barrier.cuh"
+
+namespace ptx {
+
+template <class T>
+T ld_cs(const T* from) {
+  return *from;
+}
+
+template <class T>
+void st_cs(T* to, T value) {
+  *to = value;
+}
+
+// A read, so that the sanitizer checks the address.
+inline void prefetch_l2(const void* address) { (void)*static_cast<const volatile char*>(address); }
+
+inline uint64_t ld_acquire(const uint64_t* flag) {
+  machine::yield();
+  return *flag;
+}
+
+inline void st_release(uint64_t* flag, uint64_t value) { *flag = value; }
+
+inline uint64_t atom_add(uint64_t* counter, uint64_t step) { return (*counter += step) - step; }
+
+inline void fence_proxy_async_global() {}
+inline void fence_proxy_async_shared() {}
+
+// The source is read at the first moment allowed and the data lands at a later one. In between,
+// the destination holds NaN.
+inline void cp_async_bulk(void* to, const void* from, int bytes, Mbarrier& done) {
+  if ((uintptr_t(to) | uintptr_t(from) | bytes) % 16) machine::fail("a misaligned bulk copy");
+  const std::vector<char> data(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
+  std::memset(to, 0xff, bytes);
+  machine::defer([=, &done] {
+    std::memcpy(to, data.data(), bytes);
+    done.bytes -= bytes;
+    done.advance();
+  });
+}
+
+}  // namespace ptx

@@ -1,0 +1,18 @@
+#pragma once
+#include "../machine.h"
+
+namespace ptx {
+
+inline float rsqrt(float x) { return 1 / std::sqrt(std::fpclassify(x) == FP_SUBNORMAL ? 0.0 : x); }
+
+inline uint32_t cvt_f16x2(float first, float second) {
+  const auto half = [](float x) { return uint32_t(machine::bits<uint16_t>(_Float16(x))); };
+  return half(first) | half(second) << 16;
+}
+
+inline float2 cvt_f32x2(uint32_t pair) {
+  const auto whole = [](uint16_t half) { return float(machine::bits<_Float16>(half)); };
+  return {whole(pair), whole(pair >> 16)};
+}
+
+}  // namespace ptx

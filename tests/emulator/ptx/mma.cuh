@@ -1,0 +1,44 @@
+#pragma once
+#include "math.cuh"
+#include "shared.cuh"
+#include "warp.cuh"
+
+namespace ptx {
+
+// Tensor cores cut their sums off where FP32 arithmetic would round them.
+inline float toward_zero(double sum) {
+  const float nearest = sum;
+  return std::fabs(nearest) > std::fabs(sum) ? std::nextafter(nearest, 0.0f) : nearest;
+}
+
+inline void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3, const uint32_t (&a)[4],
+                         uint32_t b0, uint32_t b1) {
+  struct Operands { uint32_t a[4], b[2]; };
+  const auto lanes = machine::gather(Operands{{a[0], a[1], a[2], a[3]}, {b0, b1}});
+  machine::progress();
+  float* sums[4] = {&d0, &d1, &d2, &d3};
+  for (int i = 0; i < 4; ++i) {
+    const int row = lane() / 4, column = lane() % 4 * 2 + i % 2;
+    double sum = *sums[i];
+    for (int pair = 0; pair < 8; ++pair) {
+      const float2 x = cvt_f32x2(lanes[4 * row + pair % 4].a[i / 2 + pair / 4 * 2]);
+      const float2 y = cvt_f32x2(lanes[4 * column + pair % 4].b[pair / 4]);
+      sum += double(x.x * y.x) + double(x.y * y.y);
+    }
+    *sums[i] = toward_zero(sum);
+  }
+}
+
+inline void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
+                        const uint32_t* row) {
+  const auto rows = machine::gather(*reinterpret_cast<const uint4*>(row));
+  machine::progress();
+  uint32_t* matrices[4] = {&m0, &m1, &m2, &m3};
+  for (int m = 0; m < 4; ++m) {
+    const uint4 words = rows[8 * m + lane() / 4];
+    const uint32_t word[4] = {words.x, words.y, words.z, words.w};
+    *matrices[m] = word[lane() % 4];
+  }
+}
+
+}  // namespace ptx
