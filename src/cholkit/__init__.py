@@ -1,0 +1,1 @@
+"""Bundle modular GPU kernels into one leaderboard file, and grade it."""

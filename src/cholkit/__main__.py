@@ -1,0 +1,3 @@
+from cholkit.cli import main
+
+main(prog_name="cholkit")

@@ -1,0 +1,50 @@
+"""The `build` and `lint` commands."""
+
+from pathlib import Path
+
+import click
+
+from cholkit.errors import CholkitError
+from cholkit.paths import default_project
+
+OUTPUT = "submission.py"
+
+
+@click.command()
+@click.argument("project_dir", required=False, type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"Where to write. Default: {OUTPUT} in PROJECT_DIR, or in the current directory.",
+)
+@click.option("--check", is_flag=True, help="Write nothing; fail if the file is stale.")
+def build(project_dir: Path | None, output: Path | None, check: bool) -> None:
+    """Bundle a project into one file for the leaderboard.
+
+    PROJECT_DIR holds a submission.toml. The default is the current directory if it has one, and
+    otherwise the built-in Cholesky project.
+    """
+    # Imported late, so that `cholkit --help` works without black and KernelGuard.
+    from cholkit.bundle.build import bundle, is_current, write_atomically
+
+    output = output or (project_dir or Path()) / OUTPUT
+    data = bundle(project_dir or default_project())
+    if is_current(output, data):
+        click.echo(f"{output} is up to date")
+    elif check:
+        state = "stale" if output.exists() else "missing"
+        raise CholkitError(f"{output} is {state}; build again without --check")
+    else:
+        write_atomically(output, data)
+        click.echo(f"wrote {output}: {len(data.splitlines()):,} lines, {len(data):,} bytes")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def lint(file: Path) -> None:
+    """Check any submission against the leaderboard's rules."""
+    from cholkit.bundle.rules import lint_file
+
+    lint_file(file)
+    click.echo(f"{file} meets the leaderboard's rules")

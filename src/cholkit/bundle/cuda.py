@@ -1,0 +1,99 @@
+"""Inline a CUDA or C++ file's quoted includes, each once."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cholkit.bundle.text import Line, join, read_lines, relative_name
+from cholkit.errors import Location, SourceError
+
+# Strings are matched too, so that a "/*" inside one opens no comment.
+_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\\n])*"|'\\?.'|(//[^\n]*|/\*.*?\*/)""", re.DOTALL)
+_DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*$")
+_INCLUDE_GUARD = re.compile(r"\s*#\s*ifndef\s+(\w+)\s+#\s*define\s+\1\s*\n.*#\s*endif\s*$", re.S)
+
+# The `#if` branches around a line, outermost first.
+Branches = tuple[Location, ...]
+
+
+def inline_includes(root: Path, path: Path) -> list[Line]:
+    inliner = _Inliner(root)
+    inliner.add_file(path, ())
+    return inliner.output
+
+
+@dataclass
+class _Inliner:
+    root: Path
+    output: list[Line] = field(default_factory=list)
+    inlined: dict[Path, Branches] = field(default_factory=dict)
+    # Where the compiler believes that the next line of output comes from.
+    position: Location | None = None
+
+    def add_file(self, path: Path, outer: Branches) -> None:
+        self.inlined[path.resolve()] = outer
+        lines = read_lines(self.root, path)
+        code = _without_comments(join(lines))
+        guards = 1 if _INCLUDE_GUARD.match(code) else 0
+        opened: list[Location] = []
+        self.position = None
+        for line, bare in zip(lines, code.split("\n"), strict=True):
+            found = _DIRECTIVE.match(bare)
+            word, argument = found.groups() if found else ("", "")
+            if word == "include" and argument.startswith('"'):
+                self._keep_comment(line, bare)
+                self._include(path, argument.strip('"'), line.origin, (*outer, *opened[guards:]))
+            elif (word, argument) == ("pragma", "once"):
+                self._keep_comment(line, bare)
+            else:
+                self._emit(line)
+            if word.startswith(("el", "endif")) and opened:
+                self._close_branch(opened.pop())
+            if word.startswith(("el", "if")):
+                opened.append(line.origin)
+
+    def _include(self, includer: Path, name: str, where: Location, branches: Branches) -> None:
+        path = Path(os.path.normpath(includer.parent / name))
+        shown = relative_name(self.root, path)
+        if not path.is_file():
+            cause = f'cannot include "{name}": there is no {shown} (system headers take <>)'
+            raise SourceError(where, cause)
+        earlier = self.inlined.get(path.resolve())
+        if earlier is None:
+            self.add_file(path, branches)
+        elif branches[: len(earlier)] != earlier:
+            raise SourceError(
+                where,
+                f"{shown} is inlined once, under the condition at {earlier[-1]}, so it may be "
+                "missing here; include it before that condition",
+            )
+
+    def _keep_comment(self, line: Line, bare: str) -> None:
+        """Of a dropped directive, keep any part of a comment that spans other lines."""
+        start, end = len(bare) - len(bare.lstrip()), len(bare.rstrip())
+        rest = (line.text[:start] + line.text[end:]).strip()
+        if "/*" in rest or "*/" in rest:
+            self._emit(Line(rest, line.origin))
+
+    def _close_branch(self, opening: Location) -> None:
+        # The preprocessor ignores the marks in a branch that it skips.
+        for line in reversed(self.output):
+            if line.text.startswith("#line "):
+                self.position = None
+            if line.origin == opening:
+                return
+
+    def _emit(self, line: Line) -> None:
+        path, number = line.origin.path, line.origin.line or 1
+        if line.origin != self.position:
+            if not line.text.strip():
+                return
+            self.output.append(Line(f'#line {number} "{path}"', Location(path)))
+        self.output.append(line)
+        self.position = Location(path, number + 1)
+
+
+def _without_comments(text: str) -> str:
+    """`text` with spaces in place of its comments, so that lines and columns stay put."""
+    return _STRING_OR_COMMENT.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)

@@ -1,0 +1,78 @@
+"""KernelGuard's verdict on a file, and the lines that cause it.
+
+KernelGuard names rules but no lines. To find them we mask the words of more and more lines, which
+keeps the syntax valid, and bisect for the line whose masking makes the complaint go away.
+"""
+
+import keyword
+import re
+import time
+import warnings
+from bisect import bisect_left
+from typing import Any
+
+import kernelguard
+
+from cholkit.bundle.text import Line, join
+from cholkit.errors import Location, SourceError
+
+# Past this, the search settles for the one line that it has already found.
+_SECOND_SEARCH_DEADLINE_S = 3.0
+_SEVERITIES = ("critical", "high", "medium", "low")
+# Shorter words, escapes and exponents are left alone: string prefixes and numbers need them.
+_WORD = re.compile(r"(?<!\\)(?<!\d\.)\b[^\W\d]\w{2,}")
+_KEYWORDS = {*keyword.kwlist, *keyword.softkwlist}
+
+
+def guard_violations(lines: list[Line]) -> list[SourceError]:
+    report = _analyze(join(lines) + "\n")
+    if not report["should_filter"]:
+        return []
+    worst = min(report["matched_patterns"], key=_rank)
+    cause = f"KernelGuard rule {worst['pattern']}: {worst['evidence']}"
+    culprits = [lines[row].origin for row in _culprits(lines, worst["pattern"])]
+    if not culprits:
+        return [SourceError(Location(lines[-1].origin.path), f"{cause} (no one line causes it)")]
+    if len(culprits) > 1:
+        cause += f" (together with {culprits[1]})"
+    return [SourceError(culprits[0], cause)]
+
+
+def _analyze(text: str) -> dict[str, Any]:
+    with warnings.catch_warnings(action="ignore"):
+        report: dict[str, Any] = kernelguard.analyze_code(text, compute_structural_hash=False)
+    return report
+
+
+def _rank(match: dict[str, str]) -> int:
+    severity = match["severity"]
+    return _SEVERITIES.index(severity) if severity in _SEVERITIES else len(_SEVERITIES)
+
+
+def _culprits(lines: list[Line], rule: str) -> list[int]:
+    """The first and last of the lines that `rule` needs, as indices."""
+    deadline = time.monotonic() + _SECOND_SEARCH_DEADLINE_S
+    plain = [line.text for line in lines]
+    masked = [_mask(text, row) for row, text in enumerate(plain)]
+    rows = [row for row in range(len(lines)) if plain[row] != masked[row]]
+
+    def fires(start: int, stop: int) -> bool:
+        """Whether the rule still matches when only the lines in [start, stop) are unmasked."""
+        report = _analyze("\n".join([*masked[:start], *plain[start:stop], *masked[stop:], ""]))
+        return any(match["pattern"] == rule for match in report["matched_patterns"])
+
+    index = bisect_left(rows, True, key=lambda row: not fires(row + 1, len(lines)))
+    if index == len(rows):
+        return []
+    first, later = rows[index], rows[index + 1 :]
+    if fires(first, first + 1) or time.monotonic() > deadline:
+        return [first]
+    index = bisect_left(later, True, key=lambda row: fires(first, row + 1))
+    return [first, *later[index : index + 1]]
+
+
+def _mask(text: str, row: int) -> str:
+    # Rules follow calls from `custom_kernel`, so definitions keep their names.
+    if text.lstrip().startswith(("def ", "class ")):
+        return text
+    return _WORD.sub(lambda word: word[0] if word[0] in _KEYWORDS else f"w{row}", text)

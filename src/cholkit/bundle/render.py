@@ -1,0 +1,125 @@
+"""Frame the parts of a project with the template, then format the result."""
+
+import difflib
+import json
+import traceback
+from pathlib import Path
+
+import black
+import jinja2
+
+from cholkit.bundle.cuda import inline_includes
+from cholkit.bundle.flatten import check_not_a_script, import_block, section
+from cholkit.bundle.manifest import Manifest
+from cholkit.bundle.modules import find_modules, parse_python
+from cholkit.bundle.names import check_names, top_level_names
+from cholkit.bundle.text import Line, join, line_number, raw_string, read_lines, relative_name
+from cholkit.bundle.tomlfile import parse_toml
+from cholkit.errors import Location, SourceError
+from cholkit.paths import builtin_project
+
+TEMPLATE = "templates/submission.py.j2"
+ENTRY_POINT = "custom_kernel"
+
+# Fixed here, so that neither a project's settings nor the running Python changes the bytes.
+_STYLE = black.Mode(target_versions={black.TargetVersion.PY311}, line_length=100)
+
+
+def render(manifest: Manifest) -> list[Line]:
+    """The whole file, not yet formatted."""
+    modules = find_modules(manifest)
+    constants = _constants(manifest)
+    check_names(modules, manifest.embedded, constants)
+    entry = next(m for m in modules if m.path == relative_name(manifest.root, manifest.entry))
+    if ENTRY_POINT not in top_level_names(entry):
+        raise SourceError(Location(entry.path), f"the entry module must define `{ENTRY_POINT}`")
+    for module in modules:
+        if module is not entry:
+            check_not_a_script(module)
+
+    directives = [
+        Line(f"#!POPCORN {key} {value.text}", value.origin)
+        for key, value in (("leaderboard", manifest.leaderboard), ("gpu", manifest.gpu))
+    ]
+    imports = import_block(modules)
+    sections = [lines for lines in map(section, modules) if lines]
+    template = _read_template(manifest.root)
+    text = _fill(
+        template,
+        directives=join(directives),
+        imports=join(imports),
+        constants={name: join(lines) for name, lines in constants.items()},
+        modules=[join(lines) for lines in sections],
+    )
+    return _trace(text, template, [directives, imports, *constants.values(), *sections])
+
+
+def format_lines(draft: list[Line]) -> list[Line]:
+    """`draft` through black. A rewritten line takes the origin of the lines that it replaced."""
+    parse_python(draft)
+    before = [line.text for line in draft]
+    after = black.format_str(join(draft) + "\n", mode=_STYLE).removesuffix("\n").split("\n")
+    formatted = []
+    for _, start, end, first, last in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        for offset, text in enumerate(after[first:last]):
+            source = max(0, min(start + offset, end - 1))
+            formatted.append(Line(text, draft[source].origin))
+    return formatted
+
+
+def _constants(manifest: Manifest) -> dict[str, list[Line]]:
+    """The assignments that stand in for the embedded module, by name."""
+    gpu = manifest.gpu
+    constants = {"TARGET_GPU": [Line(f'TARGET_GPU = "{gpu.text}"', gpu.origin)]}
+    for name, path in (("CUDA_SOURCE", manifest.cuda_source), ("CPP_SOURCE", manifest.cpp_source)):
+        if path is not None:
+            lines = inline_includes(manifest.root, path)
+            if not lines:
+                raise SourceError(Location(relative_name(manifest.root, path)), "holds no code")
+            constants[name] = raw_string(f"{name} = ", lines)
+    if manifest.route_tables is not None:
+        tables = [line for path in manifest.route_tables for line in _route(manifest.root, path)]
+        frame = Location(TEMPLATE)
+        constants["ROUTE_TABLES"] = [Line("ROUTE_TABLES = {", frame), *tables, Line("}", frame)]
+    return constants
+
+
+def _route(root: Path, path: Path) -> list[Line]:
+    lines = read_lines(root, path)
+    parse_toml(lines)
+    return raw_string(f"    {json.dumps(path.stem, ensure_ascii=False)}: ", lines, ",")
+
+
+def _read_template(root: Path) -> list[Line]:
+    owner = root if (root / TEMPLATE).is_file() else builtin_project()
+    return read_lines(owner, owner / TEMPLATE)
+
+
+def _fill(template: list[Line], **values: object) -> str:
+    # Sources go in as values, never as template text: `{{1}, {2}}` is valid C++.
+    jinja = jinja2.Environment(
+        loader=jinja2.DictLoader({}),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    try:
+        return jinja.from_string(join(template)).render(values)
+    except jinja2.TemplateError as error:
+        # Jinja rewrites tracebacks so that their frames hold the template's line numbers.
+        frames = traceback.extract_tb(error.__traceback__)
+        rows = [frame.lineno for frame in frames if frame.filename in ("<template>", "<unknown>")]
+        where = Location(TEMPLATE, rows[-1] if rows else None)
+        raise SourceError(where, f"template error: {error.message}") from None
+
+
+def _trace(text: str, template: list[Line], parts: list[list[Line]]) -> list[Line]:
+    """Give each rendered line its origin: one of the `parts`, or else the template."""
+    literal = {line.text: line.origin for line in template}
+    lines = [Line(row, literal.get(row, Location(TEMPLATE))) for row in text.split("\n")]
+    for part in parts:
+        offset = f"\n{text}\n".find(f"\n{join(part)}\n")
+        if offset >= 0:
+            start = line_number(text, offset) - 1
+            lines[start : start + len(part)] = part
+    return lines

@@ -1,0 +1,38 @@
+"""The `cholkit` command."""
+
+import pkgutil
+from typing import Any
+
+import click
+
+from cholkit.errors import CholkitError
+
+# Loaded on use: a machine that only grades lacks the bundler's packages, and the reverse.
+_COMMANDS = {
+    "build": "cholkit.bundle.command:build",
+    "eval": "cholkit.grade.command:evaluate",
+    "lint": "cholkit.bundle.command:lint",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return pkgutil.resolve_name(_COMMANDS[cmd_name]) if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CholkitError as error:
+            raise click.ClickException(str(error)) from None
+        except ModuleNotFoundError as error:
+            raise click.ClickException(
+                f"this command needs the package {error.name}, which is not installed"
+            ) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def main() -> None:
+    """Bundle modular GPU kernels into one leaderboard file, and grade it."""

@@ -1,0 +1,20 @@
+"""Where projects live, in a checkout and in an installed wheel."""
+
+from pathlib import Path
+
+MANIFEST = "submission.toml"
+
+_PACKAGE = Path(__file__).resolve().parent
+# Only a wheel has this folder: pyproject.toml copies the project's sources into it.
+_PACKAGED_PROJECT = _PACKAGE / "project"
+
+
+def builtin_project() -> Path:
+    """The Cholesky project that ships with cholkit."""
+    return _PACKAGED_PROJECT if _PACKAGED_PROJECT.is_dir() else _PACKAGE.parents[1]
+
+
+def default_project() -> Path:
+    """The current directory if it is a project, else the built-in one."""
+    here = Path.cwd()
+    return here if (here / MANIFEST).is_file() else builtin_project()
