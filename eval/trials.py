@@ -1,0 +1,106 @@
+"""One case, tested or timed. A trial returns the protocol's keys for its row, or raises."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from checks import check_factors, check_form, check_separate, check_unchanged
+from devices import Device
+from inputs import generate_input
+from reference import ref_kernel
+from timing import BASELINE, REHEARSAL, Kernel, Plan, time_kernel
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from task import TestSpec
+
+Fields = dict[str, object]
+
+MAX_INPUTS = 50
+INPUT_BYTES = 256 << 20
+SEED_STEP = 42
+
+
+class CholeskyWatch(TorchDispatchMode):
+    """Notices torch's own Cholesky, under whichever name it is called."""
+
+    called = False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.overloadpacket.__name__ in ("cholesky", "linalg_cholesky", "linalg_cholesky_ex"):
+            self.called |= func.namespace == "aten"
+        return func(*args, **(kwargs or {}))
+
+
+def run_test(kernel: Kernel, spec: TestSpec, device: Device) -> Fields:
+    inputs = [generate_input(**spec)]
+    # Many files send CPU tensors to torch, which proves nothing about their kernels.
+    watch = None if device.is_gpu else CholeskyWatch()  # type: ignore[no-untyped-call]
+    with watch or nullcontext():
+        outputs = _call_on_clones(kernel, inputs, device)
+    fields: Fields = {"units": check_factors(inputs, outputs)}
+    if watch and watch.called:
+        fields["computed-by"] = "torch"
+    return {**fields, "status": "pass"}
+
+
+def benchmark_inputs(spec: TestSpec) -> list[Tensor]:
+    """As many inputs as fill 256 MiB, so that no call finds its input in L2."""
+    count = min(max(INPUT_BYTES // (4 * spec["batch"] * spec["n"] ** 2), 1), MAX_INPUTS)
+    specs: list[TestSpec] = [{**spec, "seed": spec["seed"] + SEED_STEP * i} for i in range(count)]
+    return [generate_input(**each) for each in specs]
+
+
+def rehearse(kernel: Kernel, inputs: Sequence[Tensor], device: Device) -> None:
+    """Run a case in advance, to raise the clocks and fill the allocator's pool."""
+    originals = [data.clone() for data in inputs]
+    time_kernel(kernel, inputs, _call_on_clones(kernel, inputs, device), device, REHEARSAL)
+    check_unchanged(originals, inputs)
+
+
+def run_benchmark(kernel: Kernel, inputs: Sequence[Tensor], device: Device, plan: Plan) -> Fields:
+    originals = [data.clone() for data in inputs]
+    residuals: list[float] = []
+
+    def check(outputs: list[Tensor]) -> None:
+        _check_ownership(originals, inputs, outputs)
+        residuals.append(check_factors(originals, outputs))
+
+    outputs = _call_on_clones(kernel, inputs, device)
+    if plan.check_every_repeat:
+        residuals.append(check_factors(originals, outputs))
+    stats = time_kernel(kernel, inputs, outputs, device, plan, check)
+    return {"units": max(residuals), **asdict(stats)}
+
+
+def time_torch(inputs: Sequence[Tensor], device: Device) -> Fields:
+    """Torch's time on the same inputs. A lack of memory here is not the submission's failure."""
+    try:
+        return {"baseline": time_kernel(ref_kernel, inputs, [], device, BASELINE).mean}
+    except torch.OutOfMemoryError:
+        return {}
+
+
+def _call_on_clones(kernel: Kernel, inputs: Sequence[Tensor], device: Device) -> list[Tensor]:
+    """Call the kernel once for each input, and require that it keeps to its own memory."""
+    originals = list(inputs)
+    if len(originals) == 1:
+        # A reused buffer shows only in a second call. Scaling by four is exact and needs no draw.
+        originals.append(4 * inputs[0])
+    clones = [data.clone() for data in originals]
+    device.synchronize()
+    outputs = [kernel(data) for data in clones]
+    device.synchronize()
+    _check_ownership(originals, clones, outputs)
+    return outputs[: len(inputs)]
+
+
+def _check_ownership(
+    originals: Sequence[Tensor], given: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> None:
+    for original, output in zip(originals, outputs, strict=True):
+        check_form(original, output)
+    check_unchanged(originals, given)
+    check_separate(outputs)

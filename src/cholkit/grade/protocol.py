@@ -1,0 +1,115 @@
+"""The server's end of the leaderboard's protocol: cases go out, `key: value` lines come back.
+
+docs/evaluator.md lists the optional keys that are read besides the board's own.
+"""
+
+import math
+import re
+import signal
+from collections.abc import Callable, Sequence
+
+from cholkit.grade.problem import Case
+from cholkit.grade.process import Ending
+from cholkit.grade.results import FAILURES, Phase, Row, Status
+
+ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
+TIME_KEYS = ("mean", "std", "err", "best", "worst", "baseline")
+WRONG_RESULT = 112
+EXIT_MEANINGS = {
+    110: "a CUDA failure",
+    111: "no result pipe",
+    113: "a bad case",
+    114: "a timeout",
+}
+
+
+def spec_text(cases: Sequence[Case]) -> str:
+    lines = ("; ".join(f"{key}: {value}" for key, value in case.items()) for case in cases)
+    return "".join(f"{line}\n" for line in lines)
+
+
+class Transcript:
+    """Fills a phase's rows from the lines of its child."""
+
+    def __init__(self, phase: Phase, timeout_s: float, on_row: Callable[[int], None]) -> None:
+        self.phase, self.timeout_s, self.on_row = phase, timeout_s, on_row
+        self.facts: dict[str, str] = {}  # The keys that belong to no row.
+        self._extension_s = 0.0
+        self._unfinished: Row | None = None
+        self._computed_by_torch: set[int] = set()
+
+    def time_limit(self) -> float:
+        return self.timeout_s + self._extension_s
+
+    def feed(self, line: str) -> None:
+        key, _, value = (part.strip() for part in line.partition(":"))
+        if match := ROW_KEY.fullmatch(key):
+            if int(match[1]) < len(self.phase.rows):
+                self._feed_row(int(match[1]), match[2], value)
+        elif key == "extend-timeout":
+            self._extension_s += _number(value) or 0
+        else:
+            self.facts[key] = value
+
+    def _feed_row(self, index: int, key: str, value: str) -> None:
+        row = self.phase.rows[index]
+        if key == "spec" and row.status is Status.NOT_RUN:
+            self._unfinished = row
+        elif key in ("message", "error"):
+            row.message = value
+        elif key == "computed-by" and value == "torch":
+            self._computed_by_torch.add(index)
+        elif key == "units":
+            row.units = _number(value)
+        elif key == "runs":
+            row.runs = int(_number(value) or 0)
+        elif key in TIME_KEYS:
+            setattr(row, f"{key}_ns", _number(value))
+
+        # A benchmark that passes has no status: its time says so.
+        if key in ("status", "mean"):
+            passed = Status.TORCH if index in self._computed_by_torch else Status.PASS
+            verdicts = {"pass": passed, "skip": Status.NOT_RUN}
+            row.status = passed if key == "mean" else verdicts.get(value, Status.FAIL)
+            self._unfinished = None
+            self.on_row(index)
+
+    def close(self, ending: Ending) -> None:
+        """Give the verdict, and blame an early end on the row that was running."""
+        phase = self.phase
+        phase.seconds = ending.seconds
+        phase.error = self._early_end(ending)
+        if phase.error and self._unfinished and not ending.interrupted:
+            self._unfinished.status = Status.TIMEOUT if ending.timed_out else Status.CRASH
+        phase.passed = (
+            phase.error is None
+            and ending.exit_code == 0
+            and self.facts["check"] == "pass"
+            and not any(row.status in FAILURES for row in phase.rows)
+        )
+
+    def _early_end(self, ending: Ending) -> str | None:
+        if ending.interrupted:
+            return "interrupted"
+        if ending.timed_out:
+            return f"timed out after {self.timeout_s:g} s"
+        if "error" in self.facts:
+            return self.facts["error"]
+        if ending.exit_code not in (0, WRONG_RESULT):
+            return f"the process {describe_exit(ending.exit_code)}"
+        return None if "check" in self.facts else "the process ended without a verdict"
+
+
+def describe_exit(code: int) -> str:
+    if code < 0:
+        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+    meaning = f" ({EXIT_MEANINGS[code]})" if code in EXIT_MEANINGS else ""
+    return f"exited with code {code}{meaning}"
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None

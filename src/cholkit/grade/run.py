@@ -1,0 +1,108 @@
+"""The server's sequence: stage the files, import the submission once, then run the phases."""
+
+import ctypes
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from cholkit.errors import CholkitError
+from cholkit.grade.problem import Problem, Shape
+from cholkit.grade.process import run_child
+from cholkit.grade.protocol import Transcript, spec_text
+from cholkit.grade.report import Report
+from cholkit.grade.results import Phase, Row, Run
+
+IMPORT_TIMEOUT_S = 120
+PHASES = {
+    "test": ("test",),
+    "benchmark": ("benchmark",),
+    "leaderboard": ("test", "benchmark", "leaderboard"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    submission: Path
+    mode: str = "test"
+    shapes: Sequence[Shape] = ()
+    seed: int | None = None
+    quick: bool = False
+
+
+def has_gpu_driver() -> bool:
+    """Whether a GPU is possible, without the seconds that importing torch costs."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def grade(problem: Problem, request: Request, report: Report) -> Run:
+    """Run the mode's phases up to the first that fails. The result keeps every finished row."""
+    if request.mode != "test" and not has_gpu_driver():
+        raise CholkitError(
+            f"{request.mode} needs a GPU, and this machine has no NVIDIA driver; "
+            "only test runs without one"
+        )
+    run = Run(str(request.submission), request.mode, request.seed, request.quick)
+    environment = _environment(request)
+    with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
+        folder = Path(name).resolve()
+        problem.stage(request.submission, folder)
+        if not request.quick:
+            _import_once(run, folder, environment, report)
+        for phase_name in PHASES[request.mode]:
+            if not run.passed:
+                break
+            rows = [Row(case) for case in problem.cases(phase_name, request.shapes)]
+            run.phases.append(Phase(phase_name, rows))
+            _run_last_phase(run, problem, folder, environment, report)
+    return run
+
+
+def _import_once(run: Run, folder: Path, environment: dict[str, str], report: Report) -> None:
+    """Let an import-time build fill its cache. As on the server, a failure here is not fatal."""
+    report.progress(f"importing {run.submission}")
+    command = [sys.executable, "submission.py"]
+    ending = run_child(command, folder, environment, lambda: IMPORT_TIMEOUT_S)
+    run.import_seconds, run.interrupted = ending.seconds, ending.interrupted
+    report.imported(ending)
+
+
+def _run_last_phase(
+    run: Run, problem: Problem, folder: Path, environment: dict[str, str], report: Report
+) -> None:
+    phase = run.phases[-1]
+    spec_file = folder / f"{phase.name}-cases.txt"
+    spec_file.write_text(spec_text([row.case for row in phase.rows]), encoding="utf-8")
+    transcript = Transcript(phase, problem.timeouts[phase.name], partial(report.row, phase))
+    report.progress(f"{phase.name}: starting")
+    command = [sys.executable, problem.main, phase.name, str(spec_file)]
+    ending = run_child(command, folder, environment, transcript.time_limit, transcript.feed)
+    transcript.close(ending)
+    run.device = transcript.facts.get("device", run.device)
+    run.torch = transcript.facts.get("torch", run.torch)
+    run.interrupted = ending.interrupted
+    report.phase(run, phase, ending)
+
+
+def _environment(request: Request) -> dict[str, str]:
+    settings = {
+        # Torch looks for ninja on PATH, and an environment that is not activated is not there.
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+        "POPCORN_SEED": "" if request.seed is None else str(request.seed),
+        "CHOLKIT_QUICK": "1" if request.quick else "",
+        "CHOLKIT_ANY_SIZE": "1" if request.shapes else "",
+        "PYTHONSAFEPATH": "",  # The staged files import each other.
+        "PYTHONUNBUFFERED": "1",  # What was printed must survive a crash,
+        "PYTHONFAULTHANDLER": "1",  # and a segmentation fault should name its line.
+    }
+    if not has_gpu_driver():
+        settings["TRITON_INTERPRET"] = "1"
+    inherited = {key: value for key, value in os.environ.items() if key not in settings}
+    return inherited | {key: value for key, value in settings.items() if value}
