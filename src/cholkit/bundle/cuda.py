@@ -41,11 +41,13 @@ class _Inliner:
         for line, bare in zip(lines, code.split("\n"), strict=True):
             found = _DIRECTIVE.match(bare)
             word, argument = found.groups() if found else ("", "")
-            if word == "include" and argument.startswith('"'):
-                self._keep_comment(line, bare)
-                self._include(path, argument.strip('"'), line.origin, (*outer, *opened[guards:]))
-            elif (word, argument) == ("pragma", "once"):
-                self._keep_comment(line, bare)
+            is_include = word == "include" and argument.startswith('"')
+            if is_include or (word, argument) == ("pragma", "once"):
+                self._keep_comment(line.text[: len(bare) - len(bare.lstrip())], line.origin)
+                if is_include:
+                    branches = (*outer, *opened[guards:])
+                    self._include(path, argument.strip('"'), line.origin, branches)
+                self._keep_comment(line.text[len(bare.rstrip()) :], line.origin)
             else:
                 self._emit(line)
             if word.startswith(("el", "endif")) and opened:
@@ -69,12 +71,10 @@ class _Inliner:
                 "missing here; include it before that condition",
             )
 
-    def _keep_comment(self, line: Line, bare: str) -> None:
-        """Of a dropped directive, keep any part of a comment that spans other lines."""
-        start, end = len(bare) - len(bare.lstrip()), len(bare.rstrip())
-        rest = (line.text[:start] + line.text[end:]).strip()
-        if "/*" in rest or "*/" in rest:
-            self._emit(Line(rest, line.origin))
+    def _keep_comment(self, text: str, origin: Location) -> None:
+        """Beside a dropped directive, a block comment may begin or end that spans other lines."""
+        if "/*" in text or "*/" in text:
+            self._emit(Line(text.strip(), origin))
 
     def _close_branch(self, opening: Location) -> None:
         # The preprocessor ignores the marks in a branch that it skips.

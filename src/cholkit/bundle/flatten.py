@@ -15,7 +15,7 @@ Import = ast.Import | ast.ImportFrom
 def section(module: Module) -> list[Line]:
     """The module between begin and end marks, less its imports. Empty if it holds no code."""
     docstring = _docstring(module)
-    cut = [*docstring, *module.links, *_opening_imports(module), *_export_lists(module)]
+    cut = [*docstring, *module.links, *_opening_imports(module)]
     if len(cut) == len(module.tree.body):
         return []
     _check_cuts(module, cut)
@@ -92,11 +92,6 @@ def _opening_imports(module: Module) -> list[Import]:
         if node not in module.links:
             found.append(node)
     return found
-
-
-def _export_lists(module: Module) -> list[ast.stmt]:
-    assignments = (node for node in module.tree.body if isinstance(node, ast.Assign))
-    return [node for node in assignments if ast.unparse(node.targets[0]) == "__all__"]
 
 
 def _check_cuts(module: Module, cut: list[ast.stmt]) -> None:

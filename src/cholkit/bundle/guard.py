@@ -18,9 +18,8 @@ from cholkit.errors import Location, SourceError
 
 # Past this, the search settles for the one line that it has already found.
 _SECOND_SEARCH_DEADLINE_S = 3.0
-_SEVERITIES = ("critical", "high", "medium", "low")
-# Shorter words, escapes and exponents are left alone: string prefixes and numbers need them.
-_WORD = re.compile(r"(?<!\\)(?<!\d\.)\b[^\W\d]\w{2,}")
+# A word, unless the syntax needs it: an escape, a conversion, an exponent or a string's prefix.
+_WORD = re.compile(r"""(?<![\\!])(?<!\d\.)\b(?![bBfFrRuU]{1,2}["'])[^\W\d]\w*""")
 _KEYWORDS = {*keyword.kwlist, *keyword.softkwlist}
 
 
@@ -28,7 +27,8 @@ def guard_violations(lines: list[Line]) -> list[SourceError]:
     report = _analyze(join(lines) + "\n")
     if not report["should_filter"]:
         return []
-    worst = min(report["matched_patterns"], key=_rank)
+    # Some matches are only advisory. Report one that would refuse the file by itself.
+    worst = max(report["matched_patterns"], key=lambda match: kernelguard.classify([match])[1])
     cause = f"KernelGuard rule {worst['pattern']}: {worst['evidence']}"
     culprits = [lines[row].origin for row in _culprits(lines, worst["pattern"])]
     if not culprits:
@@ -42,11 +42,6 @@ def _analyze(text: str) -> dict[str, Any]:
     with warnings.catch_warnings(action="ignore"):
         report: dict[str, Any] = kernelguard.analyze_code(text, compute_structural_hash=False)
     return report
-
-
-def _rank(match: dict[str, str]) -> int:
-    severity = match["severity"]
-    return _SEVERITIES.index(severity) if severity in _SEVERITIES else len(_SEVERITIES)
 
 
 def _culprits(lines: list[Line], rule: str) -> list[int]:

@@ -64,7 +64,7 @@ class _Finder:
                 cycle = " -> ".join((*chain[chain.index(target) :], target))
                 raise SourceError(module.locate(node), f"import cycle: {cycle}")
             if target != self.manifest.embedded:
-                self.visit(target, self._file_of(target, module.locate(node)), chain)
+                self.visit(target, self._file_of(target, module, node), chain)
         self.modules[name] = module
 
     def _visit_packages(self, name: str, importers: tuple[str, ...]) -> None:
@@ -111,7 +111,8 @@ class _Finder:
     def _is_ours(self, name: str, where: Location) -> bool:
         """Whether `name` is part of the project. Refuses what the server would lack."""
         top = name.partition(".")[0]
-        if top in self.manifest.packages or top in sys.stdlib_module_names:
+        is_standard = top in sys.stdlib_module_names and self._find(top) is None
+        if is_standard or top in self.manifest.packages:
             return False
         if name == self.manifest.embedded or self._exists(top):
             return True
@@ -122,16 +123,20 @@ class _Finder:
     def _path_of(self, name: str) -> Path:
         return self.manifest.root.joinpath(*name.split("."))
 
-    def _exists(self, name: str) -> bool:
-        path = self._path_of(name)
-        return path.is_dir() or path.with_suffix(".py").is_file()
-
-    def _file_of(self, name: str, where: Location) -> Path:
+    def _find(self, name: str) -> Path | None:
         base = self._path_of(name)
-        for path in (base / "__init__.py", base.with_suffix(".py")):
-            if path.is_file():
-                return path
-        raise SourceError(where, f"cannot import {name}: there is no {name.replace('.', '/')}.py")
+        candidates = (base / "__init__.py", base.with_suffix(".py"))
+        return next((path for path in candidates if path.is_file()), None)
+
+    def _exists(self, name: str) -> bool:
+        return self._path_of(name).is_dir() or self._find(name) is not None
+
+    def _file_of(self, name: str, importer: Module, node: ast.ImportFrom) -> Path:
+        path = self._find(name)
+        if path is None:
+            cause = f"cannot import {name}: there is no {name.replace('.', '/')}.py"
+            raise SourceError(importer.locate(node), cause)
+        return path
 
 
 def _absolute_name(node: ast.ImportFrom, package: str, where: Location) -> str:

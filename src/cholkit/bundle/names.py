@@ -11,7 +11,7 @@ from cholkit.bundle.text import join
 from cholkit.errors import Location, SourceError
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-# Every module may bind these: nothing reads `_`, and `__all__` is dropped.
+# Every module may bind these, since no other module reads them.
 _UNSHARED = ("_", "__all__")
 
 
@@ -118,9 +118,10 @@ def _bound_by(node: ast.AST) -> Iterator[tuple[str, str | None]]:
             yield name, None
         case ast.MatchMapping(rest=str(name)):
             yield name, None
-        case ast.comprehension(iter=source_, ifs=conditions):
-            for child in (source_, *conditions):
-                yield from _bound_by(child)
+        case ast.comprehension(ifs=conditions):
+            # The loop variable is local to the comprehension, but a `:=` in it is not.
+            for condition in conditions:
+                yield from _bound_by(condition)
             return
     for part in ast.iter_child_nodes(node):
         yield from _bound_by(part)

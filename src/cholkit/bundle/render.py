@@ -7,6 +7,7 @@ from pathlib import Path
 
 import black
 import jinja2
+from black.mode import TargetVersion
 
 from cholkit.bundle.cuda import inline_includes
 from cholkit.bundle.flatten import check_not_a_script, import_block, section
@@ -22,7 +23,7 @@ TEMPLATE = "templates/submission.py.j2"
 ENTRY_POINT = "custom_kernel"
 
 # Fixed here, so that neither a project's settings nor the running Python changes the bytes.
-_STYLE = black.Mode(target_versions={black.TargetVersion.PY311}, line_length=100)
+_STYLE = black.Mode(target_versions={TargetVersion.PY311}, line_length=100)
 
 
 def render(manifest: Manifest) -> list[Line]:
@@ -57,14 +58,19 @@ def render(manifest: Manifest) -> list[Line]:
 def format_lines(draft: list[Line]) -> list[Line]:
     """`draft` through black. A rewritten line takes the origin of the lines that it replaced."""
     parse_python(draft)
-    before = [line.text for line in draft]
-    after = black.format_str(join(draft) + "\n", mode=_STYLE).removesuffix("\n").split("\n")
-    formatted = []
-    for _, start, end, first, last in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        for offset, text in enumerate(after[first:last]):
-            source = max(0, min(start + offset, end - 1))
-            formatted.append(Line(text, draft[source].origin))
-    return formatted
+    texts = black.format_str(join(draft) + "\n", mode=_STYLE).removesuffix("\n").split("\n")
+    # Blank lines are left out of the comparison: runs of them would match in the wrong places.
+    before = [line for line in draft if line.text.strip()]
+    after = [row for row, text in enumerate(texts) if text.strip()]
+    matcher = difflib.SequenceMatcher(
+        a=[line.text.strip() for line in before], b=[texts[row].strip() for row in after]
+    )
+    origins = {
+        row: before[max(0, min(source, end - 1))].origin
+        for _, start, end, first, last in matcher.get_opcodes()
+        for source, row in enumerate(after[first:last], start)
+    }
+    return [Line(text, origins.get(row, Location(TEMPLATE))) for row, text in enumerate(texts)]
 
 
 def _constants(manifest: Manifest) -> dict[str, list[Line]]:
@@ -98,7 +104,7 @@ def _read_template(root: Path) -> list[Line]:
 def _fill(template: list[Line], **values: object) -> str:
     # Sources go in as values, never as template text: `{{1}, {2}}` is valid C++.
     jinja = jinja2.Environment(
-        loader=jinja2.DictLoader({}),
+        loader=jinja2.DictLoader({}),  # makes an `include` a template error, not a TypeError
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

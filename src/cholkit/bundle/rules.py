@@ -14,7 +14,7 @@ MAX_BYTES = 1_000_000
 BANNED_WORD = "stream"
 
 _BYTE_ORDER_MARK = "\ufeff"
-_DIRECTIVE_MARKS = ("#!POPCORN", "//!POPCORN")
+_DIRECTIVE = re.compile(r"\s*((?:#|//)!POPCORN)(?!\S)\s*(\S*)(.*)")
 _DIRECTIVE_KEYS = {"leaderboard": "leaderboard", "gpu": "gpu", "gpus": "gpu"}
 
 
@@ -89,10 +89,10 @@ def _directives(lines: list[Line]) -> Iterator[SourceError]:
     # The server reads directives in the opening comments only, but the client reads them anywhere.
     seen: dict[str, Location] = {}
     for line in lines:
-        mark, key, *values = [*line.text.removeprefix(_BYTE_ORDER_MARK).split(), "", ""]
-        if mark not in _DIRECTIVE_MARKS:
+        found = _DIRECTIVE.match(line.text.removeprefix(_BYTE_ORDER_MARK))
+        if not found:
             continue
-        values = [value for value in values if value]
+        mark, key, values = found[1], found[2], found[3].split()
         known = _DIRECTIVE_KEYS.get(key.lower())
         if known is None:
             yield SourceError(line.origin, f"{mark} takes `leaderboard` or `gpu`, not `{key}`")

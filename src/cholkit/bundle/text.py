@@ -29,10 +29,6 @@ def split(text: str, name: str) -> list[Line]:
     return [Line(row, Location(name, number)) for number, row in enumerate(rows, 1)]
 
 
-def unix_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def relative_name(root: Path, path: Path) -> str:
     """How messages and the output name a file: the same wherever the project lies."""
     return Path(os.path.relpath(path, root)).as_posix()
@@ -47,21 +43,21 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 def decode(data: bytes, name: str) -> str:
     try:
-        return unix_newlines(data.decode())
+        text = data.decode().replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         where = Location(name, data.count(b"\n", 0, error.start) + 1)
         cause = f"byte 0x{data[error.start]:02x} is not UTF-8; save the file as UTF-8"
         raise SourceError(where, cause) from None
+    if "\0" in text:
+        where = Location(name, line_number(text, text.index("\0")))
+        raise SourceError(where, "a NUL character, as in UTF-16; save the file as UTF-8")
+    return text
 
 
 def read_lines(root: Path, path: Path) -> list[Line]:
     """A source file, without its byte-order mark or its editor's choice of line ending."""
     name = relative_name(root, path)
-    lines = split(decode(read_bytes(path, name).removeprefix(codecs.BOM_UTF8), name), name)
-    for line in lines:
-        if "\0" in line.text:
-            raise SourceError(line.origin, "has a NUL character; save the file as UTF-8")
-    return lines
+    return split(decode(read_bytes(path, name).removeprefix(codecs.BOM_UTF8), name), name)
 
 
 def raw_string(opening: str, lines: list[Line], closing: str = "") -> list[Line]:

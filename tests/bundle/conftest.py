@@ -1,0 +1,87 @@
+import runpy
+import textwrap
+
+import pytest
+from click.testing import CliRunner
+
+from cholkit.bundle.build import bundle
+from cholkit.cli import main
+from cholkit.errors import CholkitError
+
+FILES = {
+    "submission.toml": """
+        version = 1
+        leaderboard = "cholesky"
+        gpu = "B200"
+
+        [python]
+        entry = "app/entry.py"
+        embedded = "app.embedded"
+
+        [cuda]
+        source = "cu/api.cu"
+        bindings = "cu/bindings.cpp"
+
+        [routes]
+        directory = "routes"
+        """,
+    "app/entry.py": """
+        from app.helper import double
+
+
+        def custom_kernel(data):
+            return double(data)
+        """,
+    "app/helper.py": """
+        def double(x):
+            return 2 * x
+        """,
+    "cu/api.cu": '#include "api.h"\nint answer() { return 42; }\n',
+    "cu/api.h": "#pragma once\nint answer();\n",
+    "cu/bindings.cpp": '#include "api.h"\n',
+    "routes/sm_90.toml": 'engine = "tile"\n',
+}
+
+
+class Project:
+    """A small valid project that a test then alters."""
+
+    def __init__(self, root):
+        self.root = root
+        self.write(FILES)
+
+    def write(self, files):
+        for name, text in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(textwrap.dedent(text).removeprefix("\n"), encoding="utf-8")
+
+    def replace(self, name, old, new):
+        text = (self.root / name).read_text(encoding="utf-8")
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new), encoding="utf-8")
+
+    def build(self):
+        return bundle(self.root).decode()
+
+    def run(self):
+        """The bundle's globals."""
+        path = self.root.parent / "bundled.py"
+        path.write_bytes(bundle(self.root))
+        return runpy.run_path(str(path))
+
+    def refusal(self):
+        """The last line of the error, which starts with a file and a line."""
+        with pytest.raises(CholkitError) as caught:
+            bundle(self.root)
+        return str(caught.value).splitlines()[-1]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "my project")
+
+
+@pytest.fixture
+def cholkit():
+    return lambda *args: CliRunner().invoke(main, [str(a) for a in args], catch_exceptions=False)

@@ -1,0 +1,99 @@
+"""`cholkit build`, and the committed submission."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def python(code, *args):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "src")}
+    command = [sys.executable, "-c", code, *map(str, args)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def cholkit_without(packages, *args):
+    block = f"import sys; sys.modules.update(dict.fromkeys({packages}))"
+    return python(f"{block}; from cholkit.cli import main; main()", *args)
+
+
+def test_the_committed_submission_is_current(tmp_path):
+    command = [sys.executable, ROOT / "build_submission.py", "--check"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, f"{result.stderr}Run `make submission`."
+
+
+def test_the_output_goes_into_the_project_by_default(project, cholkit, monkeypatch):
+    output = project.root / "submission.py"
+    assert cholkit("build", project.root).exit_code == 0
+    assert output.read_text() == project.build()
+
+    output.unlink()
+    monkeypatch.chdir(project.root)
+    assert cholkit("build").exit_code == 0
+    assert output.read_text() == project.build()
+
+
+def test_check_tells_missing_current_and_stale_apart(project, cholkit, tmp_path):
+    output = tmp_path / "new folder" / "out.py"
+    build = ("build", project.root, "-o", output)
+    missing = cholkit(*build, "--check")
+    assert missing.exit_code == 1 and "is missing" in missing.stderr
+
+    cholkit(*build)
+    built = output.read_bytes()
+    assert cholkit(*build, "--check").exit_code == 0
+
+    project.replace("cu/api.cu", "42", "43")
+    stale = cholkit(*build, "--check")
+    assert stale.exit_code == 1 and "is stale" in stale.stderr
+    assert output.read_bytes() == built
+
+
+def test_a_refused_build_keeps_the_previous_output(project, cholkit):
+    output = project.root / "submission.py"
+    output.write_text("previous")
+    project.replace("cu/api.cu", "42", "stream")
+    result = cholkit("build", project.root)
+    assert result.exit_code == 1 and "cu/api.cu:2: " in result.stderr
+    assert output.read_text() == "previous"
+
+
+def test_a_failed_write_keeps_the_previous_output(project, cholkit, monkeypatch):
+    output = project.root / "submission.py"
+    output.write_text("previous")
+    before = set(project.root.iterdir())
+
+    def fill_the_disk(path, data):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    result = cholkit("build", project.root)
+    assert result.exit_code == 1 and "No space left" in result.stderr
+    assert output.read_text() == "previous"
+    assert set(project.root.iterdir()) == before
+
+
+@pytest.mark.parametrize("name", [".", "absent"])
+def test_a_folder_without_a_manifest_is_refused(cholkit, tmp_path, name):
+    result = cholkit("build", tmp_path / name)
+    assert result.exit_code == 1 and "has no submission.toml" in result.stderr
+
+
+def test_building_needs_no_torch(project):
+    result = cholkit_without(["torch", "triton"], "build", project.root)
+    assert result.returncode == 0, result.stderr
+
+
+def test_only_building_needs_the_bundlers_packages(project):
+    absent = ["black", "jinja2", "kernelguard"]
+    assert cholkit_without(absent, "--help").returncode == 0
+    assert cholkit_without(absent, "eval", "--help").returncode == 0
+    result = cholkit_without(absent, "build", project.root)
+    assert result.returncode == 1
+    assert result.stderr.startswith("Error: this command needs the package ")

@@ -1,0 +1,98 @@
+"""submission.toml, route tables, templates, and files as editors save them."""
+
+import codecs
+import shutil
+
+import pytest
+
+from cholkit.bundle.build import bundle
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("version = 1", "version = 2\nnovelty = 1", 1, "`version` must be 1"),
+        ("leaderboard", "leaderbord", 2, "did you mean `leaderboard`?"),
+        ('"B200"', '"B200 H100"', 3, "`gpu` must be a single name"),
+        ('"B200"', "200", 3, "`gpu` must be a non-empty string"),
+        ('"B200"', "B200", 3, "invalid TOML"),
+        ('entry = "app/entry.py"', "", 5, "`python.entry` is missing"),
+        ("app/entry.py", "app/gone.py", 6, "app/gone.py, which is not a file"),
+        ("app/entry.py", "cu/api.cu", 6, "must name a .py file"),
+        ('embedded = "app.embedded"', 'packages = "torch"', 7, "must be a list of strings"),
+        ("[cuda]", "[cdua]", 9, "did you mean `cuda`?"),
+        ("bindings =", "zzz =", 11, "`cuda.zzz` is an unknown key; known: source, bindings"),
+        ('"routes"', '"gone"', 14, "gone, which is not a directory"),
+    ],
+)
+def test_a_mistake_in_the_manifest_is_located(project, old, new, line, cause):
+    project.replace("submission.toml", old, new)
+    message = project.refusal()
+    assert message.startswith(f"submission.toml:{line}: ")
+    assert cause in message
+
+
+def test_a_project_needs_only_an_entry(project):
+    manifest = 'version = 1\nleaderboard = "sum"\ngpu = "L4"\npython.entry = "app/entry.py"\n'
+    project.write({"submission.toml": manifest})
+    names = project.run()
+    assert (names["TARGET_GPU"], names["custom_kernel"](1)) == ("L4", 2)
+    assert not {"CUDA_SOURCE", "CPP_SOURCE", "ROUTE_TABLES"} & names.keys()
+
+
+def test_the_manifest_can_allow_another_package(project):
+    project.replace("submission.toml", "[python]", '[python]\npackages = ["cutlass"]')
+    project.replace("app/helper.py", "def", "import cutlass\ndef")
+    assert "\nimport cutlass\n" in project.build()
+
+
+def test_route_tables_are_embedded_as_written(project):
+    table = "# Größe\npath = 'a\\b'\n"
+    project.write({"routes/portable.toml": table, "routes/.hidden.toml": "?", "routes/x.md": "?"})
+    project.write({"app/helper.py": "from app.embedded import ROUTE_TABLES\ndouble = len\n"})
+    tables = project.run()["ROUTE_TABLES"]
+    assert list(tables.items()) == [("portable", f"\n{table}"), ("sm_90", '\nengine = "tile"\n')]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("b = ", "invalid TOML"), ("b = [1,", "invalid TOML"), ('b = """x"""', "a triple quote")],
+)
+def test_a_bad_route_table_is_located(project, text, cause):
+    project.write({"routes/sm_90.toml": f"a = 1\n{text}\n"})
+    assert project.refusal().startswith(f"routes/sm_90.toml:2: {cause}")
+
+
+def test_a_project_may_bring_its_own_template(project):
+    project.write({"templates/submission.py.j2": "# Mine.\n{{ modules | join('\\n') }}\n"})
+    assert project.build().startswith("# Mine.\n# ---- begin app/helper.py")
+
+
+@pytest.mark.parametrize("text", ["{{ modulez }}", "{% for %}", "# upstream", "def broken(:"])
+def test_a_mistake_in_the_template_is_located(project, text):
+    project.write({"templates/submission.py.j2": f"{{{{ directives }}}}\n{text}\n"})
+    assert project.refusal().startswith("templates/submission.py.j2:2: ")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        pytest.param(lambda data: data, id="elsewhere"),
+        pytest.param(lambda data: data.replace(b"\n", b"\r\n"), id="crlf"),
+        pytest.param(lambda data: codecs.BOM_UTF8 + data, id="byte-order-mark"),
+        pytest.param(lambda data: data.replace(b"    ", b"\t"), id="tabs"),
+        pytest.param(lambda data: data.rstrip(b"\n"), id="no-final-newline"),
+    ],
+)
+def test_the_way_files_are_saved_does_not_change_the_bytes(project, tmp_path, save):
+    project.replace("app/helper.py", "def", "# café\u2028 \f\nfrom math import e\ndef")
+    copy = shutil.copytree(project.root, tmp_path / "autre dossier é")
+    for path in copy.rglob("*.*"):
+        path.write_bytes(save(path.read_bytes()))
+    assert bundle(copy) == bundle(project.root)
+
+
+@pytest.mark.parametrize("name", ["app/helper.py", "cu/api.h", "routes/sm_90.toml"])
+def test_another_encoding_is_located(project, name):
+    (project.root / name).write_bytes("\n# café\n".encode("latin-1"))
+    assert project.refusal() == f"{name}:2: byte 0xe9 is not UTF-8; save the file as UTF-8"

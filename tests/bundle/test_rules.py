@@ -1,0 +1,123 @@
+"""The leaderboard's rules, in `cholkit lint` and in a build."""
+
+import pytest
+
+KERNEL = b"def custom_kernel(data):\n    return data + 1\n"
+GPU = b"#!POPCORN gpu B200\n"
+
+
+@pytest.fixture
+def lint(cholkit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(data):
+        (tmp_path / "x.py").write_bytes(data)
+        return cholkit("lint", "x.py")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pytest.param(KERNEL, id="no-directives"),
+        pytest.param(b"#!POPCORN Leaderboard cholesky\n#!POPCORN gpus B200\n" + KERNEL, id="both"),
+        pytest.param(b"\xef\xbb\xbf" + (GPU + KERNEL).replace(b"\n", b"\r\n"), id="windows"),
+        pytest.param(KERNEL.ljust(1_000_000, b"#"), id="largest"),
+    ],
+)
+def test_lint_passes_a_legal_file(lint, data):
+    result = lint(data)
+    assert (result.exit_code, result.output) == (0, "x.py meets the leaderboard's rules\n")
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (b"", "x.py: the file is empty"),
+        pytest.param(KERNEL.ljust(1_000_001, b"#"), "x.py: the file has 1,000,001", id="large"),
+        (KERNEL + b"# \xff\n", "x.py:3: byte 0xff is not UTF-8"),
+        (KERNEL + b"x = (\n", "x.py:3: syntax error"),
+        (KERNEL + b"x = 1\0\n", "x.py:3: a NUL character"),
+        (KERNEL + b"# UpStReAm\n", "x.py:3: `upstream`"),
+        (b"#!POPCORN gpu\n" + KERNEL, "x.py:1: #!POPCORN gpu needs a value"),
+        (b"#!POPCORN\n" + KERNEL, "x.py:1: #!POPCORN takes `leaderboard` or `gpu`"),
+        (b"#!POPCORN board x\n" + KERNEL, "x.py:1: #!POPCORN takes `leaderboard` or `gpu`"),
+        (b"#!POPCORN gpus B200 H100\n" + KERNEL, "x.py:1: the client submits to one GPU"),
+        (GPU + KERNEL + b"#!POPCORN gpus L4\n", "x.py:4: #!POPCORN gpu is already set at x.py:1"),
+        (KERNEL + b"# os.system('pip install ninja')\n", "x.py:3: KernelGuard"),
+    ],
+)
+def test_lint_refuses_an_illegal_file(lint, data, expected):
+    result = lint(data)
+    assert result.exit_code == 1
+    assert expected in result.stderr
+
+
+def test_lint_lists_every_violation(lint):
+    result = lint(b"#!POPCORN gpu\n# stream\n# streams\n" + KERNEL)
+    places = [line.split()[0] for line in result.stderr.splitlines()[1:]]
+    assert places == ["x.py:1:", "x.py:2:", "x.py:3:"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("cu/api.h", "#pragma once\n#include <iostream>\n", 2),
+        ("routes/sm_90.toml", "a = 1\n# downstream\n", 2),
+        ("app/helper.py", '"""\nDoubling.\n\nUpstream.\n"""\ndouble = abs\n', 4),
+        ("app/helper.py", "double = max(\n  1,\n  'stream'\n)\n", 3),
+        ("app/helper.py", "from torch.cuda import (\n  Event,\n  Stream,\n)\ndouble = abs\n", 3),
+    ],
+)
+def test_a_build_traces_the_banned_word_to_its_source(project, name, text, line):
+    project.write({name: text})
+    message = project.refusal()
+    assert message.startswith(f"{name}:{line}: ")
+    assert "banned" in message
+
+
+def test_a_build_traces_the_banned_word_to_a_file_name(project):
+    project.write({"cu/api.h": '#include "stream.h"\n', "cu/stream.h": "int a;\n"})
+    assert project.refusal().startswith("cu/stream.h: `stream` in this file's name")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("cu/api.h", "#pragma once\nint a;\n// os.system('pip install ninja')\nint b;\n", 3),
+        ("app/helper.py", "double = (\n abs\n )\n\n\n\n\n\n# os.system('pip install ninja')\n", 9),
+        (
+            "app/entry.py",
+            """
+            _cache = {}
+            def custom_kernel(data):
+                n = data.shape[-1]
+                if n in _cache:
+                    return _cache[n](data)
+                return data + 1
+            """,
+            5,
+        ),
+    ],
+)
+def test_a_build_traces_kernelguard_to_its_source(project, name, text, line):
+    project.write({name: text})
+    message = project.refusal()
+    assert "KernelGuard rule" in message
+    assert f"{name}:{line}" in message
+
+
+def test_kernelguard_names_both_lines_of_a_cause_that_needs_two(project):
+    project.replace("submission.toml", "[python]", '[python]\npackages = ["utils"]')
+    project.replace(
+        "app/entry.py", "def custom", "import utils as u\nu.verbose_allclose = double\ndef custom"
+    )
+    message = project.refusal()
+    assert message.startswith("app/entry.py:4: KernelGuard rule")
+    assert message.endswith("(together with app/entry.py:5)")
+
+
+def test_an_oversized_build_names_its_largest_source(project):
+    project.write({"cu/api.h": f"// {'x' * 997}\n" * 600})
+    assert project.refusal().startswith("cu/api.h: the file has 1,2")

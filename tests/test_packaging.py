@@ -1,0 +1,56 @@
+"""cholkit as a user installs it: a wheel, far from the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cholkit.bundle.build import bundle
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
+    (wheel,) = folder.glob("*.whl")
+    target = folder / "site packages"
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "-t", target, wheel)
+    return target
+
+
+@pytest.fixture
+def installed(site, tmp_path):
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    return lambda *args: run(sys.executable, *args, cwd=tmp_path, env=environment)
+
+
+def test_the_wheel_adds_one_top_level_package(site):
+    names = {path.name for path in site.iterdir() if path.suffix != ".dist-info"}
+    assert names == {"bin", "cholkit"}
+
+
+def test_the_installed_package_uses_its_own_copy_of_the_project(site, installed):
+    found = installed("-c", "from cholkit.paths import default_project; print(default_project())")
+    assert Path(found.strip()) == site / "cholkit" / "project"
+
+
+def test_the_installed_build_writes_the_same_bytes_here(site, installed, tmp_path):
+    packaged = site / "cholkit" / "project" / "submission.py"
+    stamp = packaged.stat().st_mtime_ns
+    installed(site / "bin" / "cholkit", "build")
+    assert (tmp_path / "submission.py").read_bytes() == bundle(ROOT)
+    assert packaged.stat().st_mtime_ns == stamp
+
+
+def test_the_installed_evaluator_grades_the_packaged_submission(site, installed):
+    assert "2x32" in installed(site / "bin" / "cholkit", "eval", "--shape", "2x32")
