@@ -11,7 +11,6 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 UPDATE_TILE = 128
 UPDATE_DEPTH = 64
-UPDATE_STAGES = 3
 
 
 @triton.jit(do_not_specialize=["column_tiles"])
@@ -54,6 +53,11 @@ def _update_panel_tile(
     tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
 
 
+def update_stages(major_capability: int) -> int:
+    """Three stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
+    return 3 if major_capability == 9 else 2
+
+
 def update_panel(
     data: torch.Tensor,
     factor: torch.Tensor,
@@ -68,11 +72,12 @@ def update_panel(
     column_tiles = triton.cdiv(end - first, UPDATE_TILE)
     grid = (triton.cdiv(n - first, UPDATE_TILE) * column_tiles, batch)
     tiles = TensorDescriptor.from_tensor(halves.flatten(0, 2), [UPDATE_TILE, UPDATE_DEPTH])
+    major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
     with torch.cuda.device_of(data):
         _update_panel_tile[grid](
             *(data, factor, tiles, unscale, n, halves.shape[2], first, end, column_tiles),
             TILE=UPDATE_TILE,
             DEPTH=UPDATE_DEPTH,
             num_warps=8,
-            num_stages=UPDATE_STAGES,
+            num_stages=update_stages(major),
         )

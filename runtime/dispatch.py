@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -19,7 +20,7 @@ CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 @functools.cache
 def _card(device: int) -> tuple[int, RouteTable]:
     """A GPU's compute capability and route table."""
-    card = torch.cuda.get_device_properties(device)
+    card: Any = torch.cuda.get_device_properties(device)
     capability = 10 * card.major + card.minor
     tables = map(parse_route_table, ROUTE_TABLES.values())
     return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)

@@ -42,7 +42,7 @@ def build_kernels(capability: int) -> ModuleType:
     with open(folder / "builder", "w") as builder:
         fcntl.flock(builder, fcntl.LOCK_EX)
         (folder / "lock").unlink(missing_ok=True)
-        kernels: ModuleType = cpp_extension.load_inline(
+        kernels: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
             name,
             CPP_SOURCE,
             CUDA_SOURCE,

@@ -1,18 +1,17 @@
 """The backward pass, from the saved factor alone."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
+
+from runtime.dispatch import Engine
 
 
 class DifferentiableCholesky(torch.autograd.Function):
     """Gives any way of factoring the symmetric gradient that torch's own Cholesky has."""
 
     @staticmethod
-    def forward(
-        ctx: Any, data: torch.Tensor, factorize: Callable[[torch.Tensor], torch.Tensor]
-    ) -> torch.Tensor:
+    def forward(ctx: Any, data: torch.Tensor, factorize: Engine) -> torch.Tensor:
         factor = factorize(data.detach()).detach()
         ctx.save_for_backward(factor)
         return factor
@@ -26,3 +25,9 @@ class DifferentiableCholesky(torch.autograd.Function):
         inner = 0.5 * (lower + torch.tril(lower, -1).mT)
         inner = torch.linalg.solve_triangular(factor.mT, inner, upper=True)
         return torch.linalg.solve_triangular(factor, inner, upper=False, left=False), None
+
+
+def factor_with_gradient(data: torch.Tensor, factorize: Engine) -> torch.Tensor:
+    apply: Any = DifferentiableCholesky.apply
+    factor: torch.Tensor = apply(data, factorize)
+    return factor

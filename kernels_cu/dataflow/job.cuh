@@ -23,8 +23,9 @@ union Tile {
 
 // A count in the low half and the launch's epoch in the high half. Epochs only rise, so a value
 // from an earlier launch reads as "nothing yet" and no launch has to clear it.
-struct alignas(128) Counter {
+struct Counter {
   uint64_t value;
+  char padding[120];  // A cache line each, so that polling one does not slow the next.
 };
 constexpr uint64_t kEpoch = uint64_t(1) << 32;
 

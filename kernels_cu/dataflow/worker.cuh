@@ -55,7 +55,7 @@ class Worker {
     tiles.solve_against(stages_.acquire().triangle, [&](int h, int k, const Split& halves) {
       tile(h, task_.column).at(strip_, k).store(halves);
     });
-    stages_.release();
+    release_stage();
     announce(task_.column);
 
     tiles.store(matrix(), top(), left());
@@ -88,7 +88,7 @@ class Worker {
         shared_.neighbour.at(strip_, k).store(halves);
         tile(0, task_.column).at(strip_, k).store(halves);
       });
-      stages_.release();
+      release_stage();
       announce(task_.column);
       ptx::bar_sync<kWorkers>(kStrips);
 #pragma unroll
@@ -127,8 +127,14 @@ class Worker {
 #pragma unroll 1
     for (int slice = 0; slice < task_.column * kSlices; ++slice) {
       update(stages_.acquire().operands);
-      stages_.release();
+      release_stage();
     }
+  }
+
+  // Without the fence, the next copy can overtake this warp's last reads of the stage.
+  __device__ __forceinline__ void release_stage() {
+    ptx::fence_proxy_async_shared();
+    stages_.release();
   }
 
   __device__ __forceinline__ void zero_mirror_image() const {

@@ -30,7 +30,9 @@ def build_emulated_kernels(folder, sanitize):
     compilers = [subprocess.Popen(["g++", "-c", *flags, *job], cwd=folder) for job in jobs]
     assert [compiler.wait() for compiler in compilers] == [0, 0, 0]
     objects = ["api.o", "machine.o", "bindings.o"]
-    subprocess.run(["g++", "-shared", *checked, *objects, "-o", "emulated.so"], cwd=folder, check=True)
+    subprocess.run(
+        ["g++", "-shared", *checked, *objects, "-o", "emulated.so"], cwd=folder, check=True
+    )
     return load_emulated_kernels(folder)
 
 

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+import torch
+
+HAS_GPU = torch.cuda.is_available()
+
+# Triton decides at import whether to interpret or to compile, so one process does only one.
+if not HAS_GPU:
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_GPU:
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def submission():
+    """The bundled file, which is what users run."""
+    import submission
+
+    return submission
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        device = pytest.param("cuda", marks=pytest.mark.gpu) if HAS_GPU else "cpu"
+        metafunc.parametrize("device", [device], scope="session")

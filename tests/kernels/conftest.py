@@ -1,0 +1,49 @@
+import functools
+import os
+
+import numpy
+import pytest
+import torch
+
+from kernels_triton.blocked import factor_blocked
+from runtime.drivers import factor_dataflow, factor_resident, factor_wide
+from tests.emulator.build import build_emulated_kernels
+
+
+@pytest.fixture(autouse=True)
+def quiet_interpreter():
+    """Triton's interpreter computes with numpy, which warns of NaN even in masked-off lanes."""
+    with numpy.errstate(all="ignore"):
+        yield
+
+
+@pytest.fixture(scope="session")
+def kernels(device, request, tmp_path_factory):
+    """The CUDA module: nvcc's on a GPU, and otherwise the same sources on the emulator."""
+    if device == "cuda":
+        major, minor = torch.cuda.get_device_capability()
+        return request.getfixturevalue("submission").build_kernels(10 * major + minor)
+    sanitize = "libasan" in os.environ.get("LD_PRELOAD", "")
+    return build_emulated_kernels(tmp_path_factory.mktemp("emulator"), sanitize)
+
+
+@pytest.fixture(scope="session")
+def engines(kernels):
+    tiling = {"height": 2, "group": 2, "occupancy": 2}
+    return {
+        "resident": functools.partial(factor_resident, kernels),
+        "dataflow": functools.partial(factor_dataflow, kernels, **tiling),
+        "wide": functools.partial(factor_wide, kernels, width=64, **tiling),
+        "triton": factor_blocked,
+    }
+
+
+@pytest.fixture(params=["resident", "dataflow", "wide", "triton"])
+def engine(request, engines):
+    return engines[request.param]
+
+
+@pytest.fixture(autouse=True)
+def poisoned_outputs(monkeypatch):
+    """An entry that a kernel never writes must not pass for a zero."""
+    monkeypatch.setattr(torch, "empty_like", lambda like: torch.full_like(like, torch.nan))

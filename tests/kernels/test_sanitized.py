@@ -1,0 +1,26 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+
+def library(name):
+    return subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the emulator serves only without a GPU")
+def test_emulated_kernels_under_address_sanitizer():
+    """The sanitizer has to be loaded before Python, so this runs the edge cases in a child."""
+    environment = {
+        **os.environ,
+        "LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}",
+        "ASAN_OPTIONS": "detect_leaks=0",
+    }
+    tests = Path(__file__).with_name("test_engines.py")
+    selection = "(block_edges or misaligned) and not triton"
+    command = [sys.executable, "-m", "pytest", "-qs", tests, "-k", selection]
+    child = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert child.returncode == 0, child.stdout[-2000:] + child.stderr[-4000:]

@@ -1,0 +1,59 @@
+"""The tile kernel gives the same bits however its work is cut up and whoever runs first."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runtime.drivers import factor_dataflow, factor_wide
+from tests.matrices import assert_is_factor, board_input
+
+PLAIN = {"height": 1, "group": 1, "occupancy": 1}
+
+
+@settings(max_examples=20, derandomize=True, deadline=None, database=None)
+@given(
+    batch=st.integers(1, 3),
+    n=st.integers(65, 330),
+    tiling=st.fixed_dictionaries(
+        {"height": st.integers(1, 2), "group": st.integers(1, 4), "occupancy": st.integers(1, 2)}
+    ),
+    resident_blocks=st.integers(1, 4),
+    seed=st.integers(0, 1000),
+)
+def test_any_schedule(kernels, batch, n, tiling, resident_blocks, seed):
+    matrices = board_input(batch, n, seed=seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EMULATOR_SEED", str(seed))
+        patch.setenv("EMULATOR_RESIDENT_BLOCKS", str(resident_blocks))
+        factors = factor_dataflow(kernels, matrices, **tiling)
+    assert_is_factor(matrices, factors)
+    assert torch.equal(factors, factor_dataflow(kernels, matrices, **PLAIN))
+
+
+@pytest.mark.parametrize(("n", "width"), [(256, 128), (321, 128), (400, 192), (100, 128)])
+def test_wide_panels(kernels, n, width):
+    matrices = board_input(2, n)
+    factors = factor_wide(kernels, matrices, width, height=2, group=2, occupancy=2)
+    assert_is_factor(matrices, factors)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [({"height": 3}, "height"), ({"group": 0}, "group"), ({"width": 96}, "multiple of 64")],
+)
+def test_a_bad_setting_is_named(kernels, setting, cause):
+    with pytest.raises(ValueError, match=cause):
+        factor_wide(kernels, board_input(1, 200), **{"width": 64, **PLAIN, **setting})
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("batch", "n"), [(640, 512), (60, 1024), (2, 4096)])
+def test_a_full_card_changes_no_bit(kernels, batch, n):
+    """Races between the copy engine and the workers show only under this much traffic."""
+    matrices = board_input(batch, n)
+    expected = factor_dataflow(kernels, matrices, **PLAIN)
+    assert_is_factor(matrices, expected)
+    for _ in range(50):
+        factors = factor_dataflow(kernels, matrices, height=2, group=64, occupancy=2)
+        assert torch.equal(factors, expected)

@@ -1,0 +1,36 @@
+"""The bundled kernels compile for both cards. Neither compiler needs a GPU for that."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SHARED_MEMORY_LIMIT = 232448
+
+pytestmark = pytest.mark.parametrize("capability", [90, 100])
+
+
+@pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
+def test_cuda(submission, capability, tmp_path):
+    source = tmp_path / "kernels.cu"
+    source.write_text(submission.CUDA_SOURCE)
+    target = f"-gencode=arch=compute_{capability},code=sm_{capability}"
+    # Torch 2.11 builds extensions as C++17, and later releases as C++20.
+    standard = "-std=c++17" if capability == 90 else "-std=c++20"
+    command = ["nvcc", standard, "-O3", target, "-Werror=all-warnings", "-c", source]
+    compiler = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert compiler.returncode == 0, compiler.stderr
+
+
+def test_triton(submission, capability):
+    root = Path(submission.__file__).parent
+    environment = {**os.environ, "TRITON_INTERPRET": "0", "PYTHONPATH": str(root)}
+    command = [sys.executable, Path(__file__).with_name("compile_triton.py"), str(capability)]
+    compiler = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert compiler.returncode == 0, compiler.stderr
+    shared_memory = [int(line) for line in compiler.stdout.split()]
+    assert len(shared_memory) == 4
+    assert max(shared_memory) <= SHARED_MEMORY_LIMIT

@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+
+from runtime import routing
+from runtime.drivers import CUDA_DRIVERS
+from runtime.routing import parse_route_table, table_for_card
+
+TABLES = {
+    path.stem: parse_route_table(path.read_text())
+    for path in Path(routing.__file__).with_name("routes").glob("*.toml")
+}
+EXAMPLE = """
+version = 1
+capability = 0
+shared_memory = 0
+route = [
+    { n = [1, 64], batch = [8, inf], engine = "resident" },
+    { n = [1, 100], engine = "triton" },
+]
+"""
+
+
+@pytest.mark.parametrize(
+    ("batch", "n", "engine"), [(8, 64, "resident"), (7, 64, "triton"), (8, 65, "triton")]
+)
+def test_the_first_route_that_holds_both_sizes_wins(batch, n, engine):
+    assert parse_route_table(EXAMPLE).route(batch, n).engine == engine
+
+
+def test_a_gap_names_the_shape():
+    with pytest.raises(LookupError, match="batch of 2 with n = 101"):
+        parse_route_table(EXAMPLE).route(2, 101)
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(ValueError, match="version 2"):
+        parse_route_table(EXAMPLE.replace("version = 1", "version = 2"))
+
+
+@pytest.mark.parametrize(
+    ("capability", "shared_memory", "name"),
+    [
+        (90, 232448, "sm_90"),
+        (100, 232448, "sm_90"),
+        (80, 166912, "portable"),
+        (120, 101376, "portable"),
+    ],
+)
+def test_a_card_gets_a_table_that_fits(capability, shared_memory, name):
+    assert table_for_card(TABLES.values(), capability, shared_memory) is TABLES[name]
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_shipped_tables_serve_every_size(name):
+    table = TABLES[name]
+    for batch in (1, 2, 7, 64, 640, 524288):
+        for n in range(1, 32769):
+            route = table.route(batch, n)
+            assert route.engine in {"triton", *CUDA_DRIVERS}
+            assert route.engine != "resident" or n <= 256
