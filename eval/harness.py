@@ -1,7 +1,7 @@
 """The child process: `python harness.py MODE SPECFILE`, with results on descriptor POPCORN_FD.
 
 Two variables go beyond the board's protocol: CHOLKIT_QUICK asks for short timing, and
-CHOLKIT_ANY_SIZE lifts the limit on n without a GPU.
+CHOLKIT_ANY_SIZE lifts the limits on n without a GPU.
 """
 
 import importlib
@@ -23,7 +23,10 @@ from devices import Device, find_device
 from popcorn_io import Case, Exit, Pipe, parse_case
 from trials import Fields
 
-CPU_MAX_N = 256  # Triton's interpreter needs minutes beyond this.
+# Triton's interpreter is slow, so without a GPU only small cases run, and only the smallest pay for
+# the second call that exposes a reused buffer.
+CPU_MAX_N = 256
+CPU_SECOND_CALL_MAX_N = 32
 
 
 @dataclass
@@ -34,11 +37,13 @@ class Harness:
     rehearsed: bool = False
 
     def test(self, case: Case) -> Fields:
-        too_large = case.spec["n"] > CPU_MAX_N and not os.environ.get("CHOLKIT_ANY_SIZE")
-        if too_large and not self.device.is_gpu:
+        n = case.spec["n"]
+        any_size = self.device.is_gpu or bool(os.environ.get("CHOLKIT_ANY_SIZE"))
+        if n > CPU_MAX_N and not any_size:
             reason = f"without a GPU, n above {CPU_MAX_N} runs only when --shape names it"
             return {"message": reason, "status": "skip"}
-        return trials.run_test(self.kernel, case.spec, self.device)
+        second_call = any_size or n <= CPU_SECOND_CALL_MAX_N
+        return trials.run_test(self.kernel, case.spec, self.device, second_call)
 
     def benchmark(self, case: Case, plan: timing.Plan) -> Fields:
         if os.environ.get("CHOLKIT_QUICK"):

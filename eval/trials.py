@@ -1,11 +1,11 @@
 """One case, tested or timed. A trial returns the protocol's keys for its row, or raises."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-import torch
 from checks import check_factors, check_form, check_separate, check_unchanged
 from devices import Device
 from inputs import generate_input
@@ -23,7 +23,7 @@ INPUT_BYTES = 256 << 20
 SEED_STEP = 42
 
 
-class CholeskyWatch(TorchDispatchMode):
+class CholeskyWatch(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Notices torch's own Cholesky, under whichever name it is called."""
 
     called = False
@@ -34,12 +34,12 @@ class CholeskyWatch(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def run_test(kernel: Kernel, spec: TestSpec, device: Device) -> Fields:
+def run_test(kernel: Kernel, spec: TestSpec, device: Device, second_call: bool) -> Fields:
     inputs = [generate_input(**spec)]
     # Many files send CPU tensors to torch, which proves nothing about their kernels.
     watch = None if device.is_gpu else CholeskyWatch()  # type: ignore[no-untyped-call]
     with watch or nullcontext():
-        outputs = _call_on_clones(kernel, inputs, device)
+        outputs = _call_on_clones(kernel, inputs, device, second_call)
     fields: Fields = {"units": check_factors(inputs, outputs)}
     if watch and watch.called:
         fields["computed-by"] = "torch"
@@ -76,17 +76,20 @@ def run_benchmark(kernel: Kernel, inputs: Sequence[Tensor], device: Device, plan
 
 
 def time_torch(inputs: Sequence[Tensor], device: Device) -> Fields:
-    """Torch's time on the same inputs. A lack of memory here is not the submission's failure."""
+    """Torch's time on the same inputs. Its failure, for lack of memory say, fails no case."""
     try:
         return {"baseline": time_kernel(ref_kernel, inputs, [], device, BASELINE).mean}
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        print(f"Warning: torch could not be timed: {error}", file=sys.stderr)
         return {}
 
 
-def _call_on_clones(kernel: Kernel, inputs: Sequence[Tensor], device: Device) -> list[Tensor]:
+def _call_on_clones(
+    kernel: Kernel, inputs: Sequence[Tensor], device: Device, second_call: bool = True
+) -> list[Tensor]:
     """Call the kernel once for each input, and require that it keeps to its own memory."""
     originals = list(inputs)
-    if len(originals) == 1:
+    if second_call and len(originals) == 1:
         # A reused buffer shows only in a second call. Scaling by four is exact and needs no draw.
         originals.append(4 * inputs[0])
     clones = [data.clone() for data in originals]
