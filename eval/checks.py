@@ -3,6 +3,7 @@
 Each check takes all the calls of a repeat and waits for the device once.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
@@ -20,12 +21,20 @@ class CheckError(Exception):
     """The submission broke a rule; the message says which."""
 
 
+class ResidualError(CheckError):
+    """The residual is over the limit, by a figure that a report may want."""
+
+    def __init__(self, units: float) -> None:
+        super().__init__(f"L L^T - A is {units:.3g} units; the limit is {RESIDUAL_LIMIT}")
+        self.units = units
+
+
 def check_factors(matrices: Sequence[Tensor], factors: Sequence[Tensor]) -> float:
     """Apply the board's checks to each pair, and return the worst residual in units."""
     pairs = list(zip(matrices, factors, strict=True))
     for matrix, factor in pairs:
         check_form(matrix, factor)
-    with torch.no_grad(), _without_tf32():
+    with torch.no_grad(), without_tf32():
         measures: list[list[float]] = torch.stack([_measure(*pair) for pair in pairs]).tolist()
     for finite, upper, lowest_pivot, residual in measures:
         if not finite:
@@ -35,8 +44,20 @@ def check_factors(matrices: Sequence[Tensor], factors: Sequence[Tensor]) -> floa
         if lowest_pivot <= 0:
             raise CheckError(f"the diagonal must be positive, but holds {lowest_pivot:.3g}")
         if not residual <= RESIDUAL_LIMIT:  # An overflow in the product gives NaN.
-            raise CheckError(f"L L^T - A is {residual:.3g} units; the limit is {RESIDUAL_LIMIT}")
+            raise ResidualError(residual)
     return max(residual for *_, residual in measures)
+
+
+def frobenius_residual(matrices: Sequence[Tensor], factors: Sequence[Tensor]) -> float:
+    """The worst matrix's norm(L L^T - A) / norm(A), in the Frobenius norm."""
+    norm = torch.linalg.matrix_norm
+    with torch.no_grad(), without_tf32():
+        ratios = [
+            (norm((factor @ factor.mT).sub_(matrix)) / norm(matrix).clamp_min(FLOAT32.tiny)).amax()
+            for matrix, factor in zip(matrices, factors, strict=True)
+        ]
+    worst = torch.stack(ratios).amax().item()
+    return math.inf if math.isnan(worst) else worst  # An overflow must not compare as small.
 
 
 def check_form(matrix: Tensor, factor: object) -> None:
@@ -87,7 +108,7 @@ def _norm(magnitudes: Tensor) -> Tensor:
 
 
 @contextmanager
-def _without_tf32() -> Iterator[None]:
+def without_tf32() -> Iterator[None]:
     """A submission may turn TF32 on for itself, but the check must not inherit its error."""
     matmul = torch.backends.cuda.matmul
     allowed = matmul.allow_tf32

@@ -1,7 +1,7 @@
 """The child process: `python harness.py MODE SPECFILE`, with results on descriptor POPCORN_FD.
 
 Two variables go beyond the board's protocol: CHOLKIT_QUICK asks for short timing, and
-CHOLKIT_ANY_SIZE lifts the limits on n without a GPU.
+CHOLKIT_ANY_SIZE lifts the limits on size without a GPU.
 """
 
 import importlib
@@ -10,7 +10,7 @@ import random
 import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,13 +20,18 @@ import torch
 import trials
 from checks import CheckError
 from devices import Device, find_device
+from inputs import FAMILIES
 from popcorn_io import Case, Exit, Pipe, parse_case
+from stress import run_stress
+from stress_inputs import STRESS_FAMILIES
 from trials import Fields
+from validation import run_validation
 
 # Triton's interpreter is slow, so without a GPU only small cases run, and only the smallest pay for
 # the second call that exposes a reused buffer.
 CPU_MAX_N = 256
 CPU_SECOND_CALL_MAX_N = 32
+CPU_STRESS_MAX_COLUMNS = 130  # Of all the matrices of a case.
 
 
 @dataclass
@@ -36,14 +41,27 @@ class Harness:
     pipe: Pipe
     rehearsed: bool = False
 
+    @property
+    def any_size(self) -> bool:
+        return self.device.is_gpu or bool(os.environ.get("CHOLKIT_ANY_SIZE"))
+
     def test(self, case: Case) -> Fields:
         n = case.spec["n"]
-        any_size = self.device.is_gpu or bool(os.environ.get("CHOLKIT_ANY_SIZE"))
-        if n > CPU_MAX_N and not any_size:
+        if n > CPU_MAX_N and not self.any_size:
             reason = f"without a GPU, n above {CPU_MAX_N} runs only when --shape names it"
             return {"message": reason, "status": "skip"}
-        second_call = any_size or n <= CPU_SECOND_CALL_MAX_N
+        second_call = self.any_size or n <= CPU_SECOND_CALL_MAX_N
         return trials.run_test(self.kernel, case.spec, self.device, second_call)
+
+    def stress(self, case: Case) -> Fields:
+        if case.spec["batch"] * case.spec["n"] > CPU_STRESS_MAX_COLUMNS and not self.any_size:
+            limit = f"batch times n above {CPU_STRESS_MAX_COLUMNS}"
+            reason = f"without a GPU, {limit} runs only when --shape or --case names it"
+            return {"message": reason, "status": "skip"}
+        return run_stress(self.kernel, case.spec, self.device)
+
+    def validate(self, case: Case) -> Fields:
+        return run_validation(self.kernel, case.spec, self.device)
 
     def benchmark(self, case: Case, plan: timing.Plan) -> Fields:
         if os.environ.get("CHOLKIT_QUICK"):
@@ -65,6 +83,7 @@ class Mode:
     trial: Callable[[Harness, Case], Fields]
     needs_gpu: bool = True
     stops_at_failure: bool = False
+    families: Collection[str] = tuple(FAMILIES)
 
 
 MODES = {
@@ -73,6 +92,8 @@ MODES = {
     "leaderboard": Mode(
         "benchmark", partial(Harness.benchmark, plan=timing.RANKED), stops_at_failure=True
     ),
+    "stress": Mode("test", Harness.stress, needs_gpu=False, families=STRESS_FAMILIES),
+    "validate": Mode("test", Harness.validate),
 }
 
 
@@ -121,7 +142,8 @@ def serve(mode_name: str, spec_file: Path, device: Device, pipe: Pipe) -> Exit:
     try:
         secret_text = os.environ.pop("POPCORN_SEED", "")  # Hidden from the submission.
         secret = int(secret_text) if secret_text else None
-        cases = [parse_case(line, secret) for line in spec_file.read_text().splitlines()]
+        lines = spec_file.read_text().splitlines()
+        cases = [parse_case(line, secret, mode.families) for line in lines]
     except (OSError, ValueError) as error:
         pipe.send("error", f"cannot read the cases: {error}")
         return Exit.BAD_SPEC

@@ -1,5 +1,6 @@
 """The harness's end of the leaderboard's protocol: cases come in, `key: value` lines go out."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TextIO
@@ -24,7 +25,7 @@ class Case:
     spec: TestSpec
 
 
-def parse_case(line: str, secret: int | None) -> Case:
+def parse_case(line: str, secret: int | None, families: Collection[str] = FAMILIES) -> Case:
     """Read a line such as `batch: 16; n: 32; cond: 2; seed: 7`, and mix in the secret seed."""
     pairs = (part.partition(":") for part in line.split(";"))
     fields = {key.strip(): value.strip() for key, _, value in pairs}
@@ -35,8 +36,8 @@ def parse_case(line: str, secret: int | None) -> Case:
     family = fields.pop("case", "dense").lower()
     if fields:
         raise ValueError(f"{line!r} has unknown keys: {', '.join(fields)}")
-    if family not in FAMILIES:
-        raise ValueError(f"{line!r} names none of the cases {', '.join(FAMILIES)}")
+    if family not in families:
+        raise ValueError(f"{line!r} names none of the cases {', '.join(families)}")
     if batch < 1 or n < 1 or cond < 0:
         raise ValueError(f"{line!r} needs batch and n of at least 1, and cond of at least 0")
     if secret is not None:

@@ -14,8 +14,12 @@ files:
   - {name: inputs.py, source: inputs.py}
   - {name: popcorn_io.py, source: popcorn_io.py}
   - {name: reference.py, source: reference.py}
+  - {name: stress.py, source: stress.py}
+  - {name: stress_inputs.py, source: stress_inputs.py}
   - {name: timing.py, source: timing.py}
+  - {name: training.py, source: training.py}
   - {name: trials.py, source: trials.py}
+  - {name: validation.py, source: validation.py}
 
 test_timeout: 240
 benchmark_timeout: 600
@@ -57,3 +61,18 @@ benchmarks:
   - {batch: 1, n: 8192, cond: 2, seed: 48192}
   - {batch: 1, n: 16384, cond: 2, seed: 48284}
   - {batch: 1, n: 32768, cond: 2, seed: 48368}
+
+# The rest is not part of the leaderboard's format. The cases of `stress` are in stress.yml.
+stress_timeout: 900
+validate_timeout: 600
+
+# The training loop makes its own matrices, and ignores cond.
+validations:
+  - {batch: 4096, n: 32, cond: 0, seed: 20260726}
+  - {batch: 1024, n: 64, cond: 0, seed: 20260727}
+  - {batch: 256, n: 128, cond: 0, seed: 20260728}
+  - {batch: 64, n: 256, cond: 0, seed: 20260729}
+  - {batch: 16, n: 512, cond: 0, seed: 20260730}
+  - {batch: 4, n: 1024, cond: 0, seed: 20260731}
+  - {batch: 2, n: 2048, cond: 0, seed: 20260732}
+  - {batch: 1, n: 4096, cond: 0, seed: 20260733}

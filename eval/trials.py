@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-from checks import check_factors, check_form, check_separate, check_unchanged
+from checks import check_factors, check_form, check_separate, check_unchanged, frobenius_residual
 from devices import Device
 from inputs import generate_input
 from reference import ref_kernel
@@ -27,15 +27,23 @@ class CholeskyWatch(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Notices torch's own Cholesky, under whichever name it is called."""
 
     called = False
+    # What `validate` objects to: any operator with the word in its name, a file's own too.
+    operators: frozenset[str] = frozenset()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.overloadpacket.__name__ in ("cholesky", "linalg_cholesky", "linalg_cholesky_ex"):
             self.called |= func.namespace == "aten"
+        if "cholesky" in str(func).lower():
+            self.operators |= {str(func)}
         return func(*args, **(kwargs or {}))
 
 
 def run_test(kernel: Kernel, spec: TestSpec, device: Device, second_call: bool) -> Fields:
-    inputs = [generate_input(**spec)]
+    return check_input(kernel, generate_input(**spec), device, second_call)
+
+
+def check_input(kernel: Kernel, matrix: Tensor, device: Device, second_call: bool) -> Fields:
+    inputs = [matrix]
     # Many files send CPU tensors to torch, which proves nothing about their kernels.
     watch = None if device.is_gpu else CholeskyWatch()  # type: ignore[no-untyped-call]
     with watch or nullcontext():
@@ -72,7 +80,8 @@ def run_benchmark(kernel: Kernel, inputs: Sequence[Tensor], device: Device, plan
     if plan.check_every_repeat:
         residuals.append(check_factors(originals, outputs))
     stats = time_kernel(kernel, inputs, outputs, device, plan, check)
-    return {"units": max(residuals), **asdict(stats)}
+    frobenius = frobenius_residual(originals, outputs)
+    return {"units": max(residuals), "frobenius": frobenius, **asdict(stats)}
 
 
 def time_torch(inputs: Sequence[Tensor], device: Device) -> Fields:

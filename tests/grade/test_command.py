@@ -21,7 +21,7 @@ from cholkit.paths import builtin_project
 MAIN = """
 import os, sys, submission
 mode, lines = sys.argv[1], open(sys.argv[2]).read().splitlines()
-prefix, failed = "test" if mode == "test" else "benchmark", False
+prefix, failed = "test" if mode in ("test", "validate") else "benchmark", False
 def say(line): os.write(int(os.environ["POPCORN_FD"]), f"{line}\\n".encode())
 say("device: Stand-in"), say("torch: 9.9")
 for i, line in enumerate(lines):
@@ -29,7 +29,7 @@ for i, line in enumerate(lines):
     if error := submission.run(mode, i, say):
         failed = True
         say(f"{prefix}.{i}.status: fail"), say(f"{prefix}.{i}.error: {error}")
-    elif mode == "test":
+    elif prefix == "test":
         say(f"test.{i}.status: pass")
     else:
         mean = 1e9 * 4**i
@@ -108,6 +108,20 @@ def test_leaderboard_stops_at_the_first_failed_phase(grade, failing, phases):
     result = grade("leaderboard", body=f"return mode == {failing!r} and 'wrong'")
     assert [phase["name"] for phase in result.json["phases"]] == phases
     assert result.exit_code == (failing != "none")
+
+
+def test_validate_shows_its_figures_also_for_a_failure(grade):
+    body = """
+        figures = {"frobenius": 1e-4, "upper": 0, "initial-loss": 0.7, "loss": 0.6}
+        for key, value in {**figures, "baseline-loss": 0.5, "median": 2e3, "baseline": 5e3}.items():
+            say(f"test.{i}.{key}: {value}")
+        return i == 1 and "slow"
+        """
+    result = grade("validate", body=body, validations=TASK["tests"][:2])
+    assert (result.exit_code, result.statuses) == (1, ["pass", "fail"])
+    line = "1x3 fail 1.00e-04 0.00e+00 0.700000 0.600000 0.500000 2.0 5.0 2.50x"
+    assert line in " ".join(result.output.split())
+    assert result.json["rows"][0]["baseline_loss"] == 0.5
 
 
 def test_failure_is_shown_as_text_and_gives_no_score(grade):
@@ -221,6 +235,9 @@ def test_rows_from_torch_and_skipped_rows_are_no_passes(grade):
     [
         (["--shape", "64"], "such as 64x256"),
         (["--shape", "0x8"], "positive"),
+        (["stress", "--case", "4x512"], "BxN:FAMILY:COND:SEED"),
+        (["--case", "1x8:grid:2:3"], "goes with the mode stress"),
+        (["validate", "--shape", "2x100"], "power of two"),
         (["--seed", "-1"], "--seed"),
         (["--submission", "absent.py"], "does not exist"),
         (["--json", "submission.py"], "would overwrite the submission"),
@@ -232,7 +249,7 @@ def test_bad_option_is_refused_before_anything_runs(grade, arguments, cause):
     assert result.exit_code != 0 and cause in result.output and "importing" not in result.output
 
 
-@pytest.mark.parametrize("mode", ["benchmark", "leaderboard", "--quick"])
+@pytest.mark.parametrize("mode", ["benchmark", "leaderboard", "validate", "--quick"])
 def test_timing_without_a_gpu_is_an_error(grade, monkeypatch, mode):
     monkeypatch.setattr("cholkit.grade.run.has_gpu_driver", lambda: False)
     result = grade(mode)

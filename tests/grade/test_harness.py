@@ -62,6 +62,17 @@ def test_right_kernel_is_timed_beside_torch(hardware, mode):
     assert float(keys["benchmark.0.baseline"]) > 0 and float(keys["extend-timeout"]) > 0
 
 
+def test_benchmark_reports_the_frobenius_residual(hardware):
+    keys = grade(lambda data: factor(data) * (1 + 5e-6), "benchmark", hardware)[1]
+    assert float(keys["benchmark.0.frobenius"]) == pytest.approx(1e-5, rel=0.05)
+
+
+def test_validate_sends_its_figures_and_objects_to_torch(hardware):
+    code, keys = grade(factor, "validate", hardware)
+    assert code == Exit.WRONG_RESULT and "calls aten.linalg_cholesky" in keys["test.0.error"]
+    assert keys["test.0.loss"] == keys["test.0.baseline-loss"] and float(keys["test.0.median"]) > 0
+
+
 def in_place():
     return lambda data: data.copy_(factor(data))
 

@@ -11,9 +11,10 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
-from cholkit.grade.problem import Problem, Shape
+from cholkit.grade.problem import Case, Problem, Shape
 from cholkit.grade.report import Report
 from cholkit.grade.run import PHASES, Request, grade
+from cholkit.grade.stress_plan import parse_case_name
 from cholkit.paths import builtin_project
 
 # Mixed with a case's seed, a larger secret could overflow the generator's 64 bits.
@@ -31,6 +32,13 @@ def _parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> 
     return shapes
 
 
+def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> list[Case]:
+    try:
+        return [parse_case_name(name) for name in names]
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command("eval")
 @click.argument("mode", type=click.Choice(list(PHASES)), required=False)
 @click.option(
@@ -46,6 +54,14 @@ def _parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> 
     callback=_parse_shapes,
     help="Run only this batch and size. May be repeated.",
 )
+@click.option(
+    "--case",
+    "cases",
+    metavar="BxN:FAMILY:COND:SEED",
+    multiple=True,
+    callback=_parse_cases,
+    help="Run only this case of stress. May be repeated.",
+)
 @click.option("--seed", type=click.IntRange(0, MAX_SEED), metavar="N", help="The secret seed.")
 @click.option(
     "--json",
@@ -58,29 +74,45 @@ def evaluate(
     mode: str | None,
     submission: Path | None,
     shapes: list[Shape],
+    cases: list[Case],
     seed: int | None,
     json_file: Path | None,
     quick: bool,
 ) -> None:
     """Grade a submission with the leaderboard's inputs, checks and timing.
 
-    The mode is test by default, and benchmark with --quick. Only test runs without a GPU.
+    The mode is test by default, and benchmark with --quick. Stress tries hard inputs, and validate
+    a training loop. Only test and stress run without a GPU.
     """
     mode = mode or ("benchmark" if quick else "test")
+    _check_selection(mode, shapes, cases)
     try:
         if find_spec("torch") is None:
             raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
-        request = Request(submission or _default_submission(), mode, shapes, seed, quick)
+        request = Request(submission or _default_submission(), mode, shapes, seed, quick, cases)
         if json_file:
             _check_writable(json_file, request.submission)
         with _termination_as_interrupt():
-            run = grade(Problem.load(builtin_project() / "eval"), request, Report())
+            run = grade(Problem.load(builtin_project() / "eval"), request, Report(_program()))
         if json_file:
             json_file.write_text(run.to_json(), encoding="utf-8")
     except (CholkitError, OSError) as error:
         raise click.ClickException(str(error)) from None
     if not run.passed:
         sys.exit(INTERRUPTED if run.interrupted else 1)
+
+
+def _check_selection(mode: str, shapes: list[Shape], cases: list[Case]) -> None:
+    if cases and (mode != "stress" or shapes):
+        raise click.UsageError("--case goes with the mode stress, and without --shape")
+    if mode == "validate" and any(n.bit_count() != 1 for _, n in shapes):
+        raise click.UsageError("validate needs the n of --shape to be a power of two")
+
+
+def _program() -> list[str]:
+    """The words that started this command."""
+    context = click.get_current_context()
+    return context.command_path.split() if context.parent else [sys.executable, sys.argv[0]]
 
 
 def _default_submission() -> Path:

@@ -18,6 +18,8 @@ TIMEOUT_KEYS = {
     "test": "test_timeout",
     "benchmark": "benchmark_timeout",
     "leaderboard": "ranked_timeout",
+    "stress": "stress_timeout",
+    "validate": "validate_timeout",
 }
 
 
@@ -28,6 +30,7 @@ class Problem:
     main: str
     tests: list[Case]
     benchmarks: list[Case]
+    validations: list[Case]
     timeouts: dict[str, float]  # By phase.
 
     @classmethod
@@ -41,6 +44,7 @@ class Problem:
                 main=task["config"]["main"],
                 tests=list(task["tests"]),
                 benchmarks=list(task["benchmarks"]),
+                validations=list(task.get("validations", [])),
                 timeouts={
                     phase: float(task.get(key, DEFAULT_TIMEOUT_S))
                     for phase, key in TIMEOUT_KEYS.items()
@@ -56,7 +60,7 @@ class Problem:
 
         A shape that the phase lacks borrows its benchmark, or else resizes the first benchmark.
         """
-        own = self.tests if phase == "test" else self.benchmarks
+        own = {"test": self.tests, "validate": self.validations}.get(phase, self.benchmarks)
         if not shapes:
             return own
         chosen: list[Case] = []

@@ -13,7 +13,8 @@ from cholkit.grade.process import Ending
 from cholkit.grade.results import FAILURES, Phase, Row, Status
 
 ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
-TIME_KEYS = ("mean", "std", "err", "best", "worst", "baseline")
+TIME_KEYS = ("mean", "std", "err", "best", "worst", "median", "baseline")
+FIGURE_KEYS = ("units", "frobenius", "upper", "initial-loss", "loss", "baseline-loss")
 WRONG_RESULT = 112
 EXIT_MEANINGS = {
     110: "a CUDA failure",
@@ -59,8 +60,8 @@ class Transcript:
             row.message = value
         elif key == "computed-by" and value == "torch":
             self._computed_by_torch.add(index)
-        elif key == "units":
-            row.units = _number(value)
+        elif key in FIGURE_KEYS:
+            setattr(row, key.replace("-", "_"), _number(value))
         elif key == "runs":
             row.runs = int(_number(value) or 0)
         elif key in TIME_KEYS:
@@ -69,7 +70,7 @@ class Transcript:
         # A benchmark that passes has no status: its time says so.
         if key in ("status", "mean"):
             passed = Status.TORCH if index in self._computed_by_torch else Status.PASS
-            verdicts = {"pass": passed, "skip": Status.NOT_RUN}
+            verdicts = {"pass": passed, "skip": Status.NOT_RUN, "uncounted": Status.UNCOUNTED}
             row.status = passed if key == "mean" else verdicts.get(value, Status.FAIL)
             self._unfinished = None
             self.on_row(index)

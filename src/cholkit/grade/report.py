@@ -2,25 +2,26 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import click
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from cholkit.grade.problem import Case
 from cholkit.grade.process import Ending
 from cholkit.grade.protocol import describe_exit
-from cholkit.grade.results import FAILURES, Phase, Row, Run, Status
+from cholkit.grade.results import FAILURES, Phase, Run, Status
+from cholkit.grade.stress_report import family_table, stress_notes
+from cholkit.grade.tables import case_table, label, microseconds, validation_table
 
 TAIL_LINES = 25
 WARNING_LINE = re.compile(r"warning\b", re.IGNORECASE)
-COLOURS = {Status.PASS: "green", Status.TORCH: "yellow", **dict.fromkeys(FAILURES, "red")}
+STRESS_PROGRESS_ROWS = 250
+TABLES = {"stress": family_table, "validate": validation_table}
 
 
 class Report:
-    def __init__(self) -> None:
+    def __init__(self, program: Sequence[str]) -> None:
+        self._program = program  # The start of a command that repeats a case.
         # Wider than any table, so that no column is cut or wrapped when the output is a file.
         self._console = Console(width=1000, markup=False, emoji=False, highlight=False)
         self._shown: set[str] = set()
@@ -30,8 +31,13 @@ class Report:
 
     def row(self, phase: Phase, index: int) -> None:
         row = phase.rows[index]
-        outcome = f"{_microseconds(row.mean_ns)} µs" if row.mean_ns else row.status
-        self.progress(f"{phase.name} {index + 1}/{len(phase.rows)} {_label(row.case)}: {outcome}")
+        if phase.name == "stress":
+            if (index + 1) % STRESS_PROGRESS_ROWS == 0 and row.status is not Status.NOT_RUN:
+                failed = sum(each.status in FAILURES for each in phase.rows)
+                self.progress(f"stress {index + 1}/{len(phase.rows)}: {failed} failed so far")
+            return
+        outcome = f"{microseconds(row.mean_ns)} µs" if row.mean_ns else row.status
+        self.progress(f"{phase.name} {index + 1}/{len(phase.rows)} {label(row.case)}: {outcome}")
 
     def imported(self, ending: Ending) -> None:
         if ending.timed_out:
@@ -53,8 +59,9 @@ class Report:
         where = f" on {run.device}, torch {run.torch}" if run.device else ""
         click.echo(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
         if any(row.status is not Status.NOT_RUN for row in phase.rows):
-            self._console.print(_table(phase))
-        for line in [*_notes(phase), _summary(phase)]:
+            self._console.print(TABLES.get(phase.name, case_table)(phase))
+        notes = stress_notes(run, phase, self._program) if phase.name == "stress" else _notes(phase)
+        for line in [*notes, _summary(phase)]:
             click.echo(line)
 
     def _relay(self, ending: Ending) -> None:
@@ -75,41 +82,13 @@ def _excerpt(text: str) -> str:
     return "\n".join(f"  {line}" for line in [*warnings, *gap, *tail])
 
 
-def _table(phase: Phase) -> Table:
-    timed = any(row.mean_ns for row in phase.rows)
-    table = Table("case", "result", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    headers = ["time µs", "± %", "runs", "torch µs", "speed-up"] if timed else []
-    for header in [*headers, "units"]:
-        table.add_column(header, justify="right")
-    for row in phase.rows:
-        result = Text(row.status, COLOURS.get(row.status, "dim"))
-        units = "" if row.units is None else f"{row.units:.3g}"
-        table.add_row(_label(row.case), result, *(_timing_cells(row) if timed else []), units)
-    if score := phase.geomean_ns():
-        total = Row({}, mean_ns=score, baseline_ns=phase.baseline_geomean_ns())
-        table.add_row("geometric mean", "", *_timing_cells(total), style="bold")
-    return table
-
-
-def _timing_cells(row: Row) -> list[str]:
-    if not row.mean_ns:
-        return [""] * 5
-    return [
-        _microseconds(row.mean_ns),
-        "" if row.err_ns is None else f"{100 * row.err_ns / row.mean_ns:.1f}",
-        str(row.runs or ""),
-        _microseconds(row.baseline_ns) if row.baseline_ns else "",
-        f"{row.baseline_ns / row.mean_ns:.2f}x" if row.baseline_ns else "",
-    ]
-
-
 def _notes(phase: Phase) -> list[str]:
     """Why rows failed or did not run. Rows with the same reason share a line."""
     labels: dict[tuple[Status, str | None], list[str]] = {}
     for row in phase.rows:
         if row.status in FAILURES or (row.status is Status.NOT_RUN and row.message):
             reason = row.message or phase.error or "no reason given"
-            labels.setdefault((row.status, reason), []).append(_label(row.case))
+            labels.setdefault((row.status, reason), []).append(label(row.case))
     return [f"{status}: {', '.join(cases)}: {why}" for (status, why), cases in labels.items()]
 
 
@@ -120,19 +99,11 @@ def _summary(phase: Phase) -> str:
         parts.append(f"{by_torch} gave torch's own result, which does not test the file's kernels")
     if failed := sum(counts[status] for status in FAILURES):
         parts.append(f"{failed} failed")
+    if uncounted := counts[Status.UNCOUNTED]:
+        parts.append(f"{uncounted} did not count, because torch fails them")
     if counts[Status.NOT_RUN]:
         parts.append(f"{counts[Status.NOT_RUN]} did not run")
     if phase.error:
         parts.append(phase.error)
     verdict = "" if phase.passed else " FAILED"
     return f"{phase.name}{verdict} ({phase.seconds:.1f} s): {'; '.join(parts)}"
-
-
-def _label(case: Case) -> str:
-    if "batch" in case and "n" in case:
-        return f"{case['batch']}x{case['n']} {case.get('case', '')}".rstrip()
-    return " ".join(f"{key}={value}" for key, value in case.items())
-
-
-def _microseconds(nanoseconds: float) -> str:
-    return f"{nanoseconds / 1e3:.1f}"

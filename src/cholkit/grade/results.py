@@ -16,6 +16,7 @@ class Status(StrEnum):
     FAIL = "fail"
     CRASH = "crash"
     TIMEOUT = "timeout"
+    UNCOUNTED = "uncounted"  # Torch fails on this input, so it is not held against the file.
     NOT_RUN = "not run"
 
 
@@ -35,6 +36,12 @@ class Row:
     best_ns: float | None = None
     worst_ns: float | None = None
     baseline_ns: float | None = None
+    frobenius: float | None = None
+    upper: float | None = None
+    median_ns: float | None = None
+    initial_loss: float | None = None
+    loss: float | None = None
+    baseline_loss: float | None = None
 
 
 @dataclass

@@ -10,18 +10,22 @@ from functools import partial
 from pathlib import Path
 
 from cholkit.errors import CholkitError
-from cholkit.grade.problem import Problem, Shape
+from cholkit.grade.problem import Case, Problem, Shape
 from cholkit.grade.process import run_child
 from cholkit.grade.protocol import Transcript, spec_text
 from cholkit.grade.report import Report
 from cholkit.grade.results import Phase, Row, Run
+from cholkit.grade.stress_plan import stress_cases
 
 IMPORT_TIMEOUT_S = 120
 PHASES = {
     "test": ("test",),
     "benchmark": ("benchmark",),
     "leaderboard": ("test", "benchmark", "leaderboard"),
+    "stress": ("stress",),
+    "validate": ("validate",),
 }
+CPU_MODES = ("test", "stress")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Request:
     shapes: Sequence[Shape] = ()
     seed: int | None = None
     quick: bool = False
+    cases: Sequence[Case] = ()  # For stress, in place of its own.
 
 
 def has_gpu_driver() -> bool:
@@ -44,10 +49,10 @@ def has_gpu_driver() -> bool:
 
 def grade(problem: Problem, request: Request, report: Report) -> Run:
     """Run the mode's phases up to the first that fails. The result keeps every finished row."""
-    if request.mode != "test" and not has_gpu_driver():
+    if request.mode not in CPU_MODES and not has_gpu_driver():
         raise CholkitError(
             f"{request.mode} needs a GPU, and this machine has no NVIDIA driver; "
-            "only test runs without one"
+            f"only {' and '.join(CPU_MODES)} run without one"
         )
     run = Run(str(request.submission), request.mode, request.seed, request.quick)
     environment = _environment(request)
@@ -59,10 +64,16 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
         for phase_name in PHASES[request.mode]:
             if not run.passed:
                 break
-            rows = [Row(case) for case in problem.cases(phase_name, request.shapes)]
+            rows = [Row(case) for case in _cases(problem, phase_name, request)]
             run.phases.append(Phase(phase_name, rows))
             _run_last_phase(run, problem, folder, environment, report)
     return run
+
+
+def _cases(problem: Problem, phase: str, request: Request) -> Sequence[Case]:
+    if phase == "stress":
+        return request.cases or stress_cases(problem.folder, request.shapes)
+    return problem.cases(phase, request.shapes)
 
 
 def _import_once(run: Run, folder: Path, environment: dict[str, str], report: Report) -> None:
@@ -97,7 +108,7 @@ def _environment(request: Request) -> dict[str, str]:
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         "POPCORN_SEED": "" if request.seed is None else str(request.seed),
         "CHOLKIT_QUICK": "1" if request.quick else "",
-        "CHOLKIT_ANY_SIZE": "1" if request.shapes else "",
+        "CHOLKIT_ANY_SIZE": "1" if request.shapes or request.cases else "",
         "PYTHONSAFEPATH": "",  # The staged files import each other.
         "PYTHONUNBUFFERED": "1",  # What was printed must survive a crash,
         "PYTHONFAULTHANDLER": "1",  # and a segmentation fault should name its line.

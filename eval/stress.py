@@ -1,0 +1,34 @@
+"""One case of `stress`: the board's checks, on an input that torch can factor."""
+
+import torch
+from checks import CheckError, ResidualError, check_factors, without_tf32
+from devices import Device
+from stress_inputs import generate_stress_input
+from timing import Kernel
+from torch import Tensor
+from trials import Fields, check_input
+
+from task import TestSpec
+
+
+def run_stress(kernel: Kernel, spec: TestSpec, device: Device) -> Fields:
+    with without_tf32():  # Every file gets the same input, whatever it turned on.
+        matrix = generate_stress_input(spec)
+        objection = _torch_failure(matrix)
+    if objection:
+        return {"message": f"torch fails too: {objection}", "status": "uncounted"}
+    try:
+        return check_input(kernel, matrix, device, second_call=False)
+    except ResidualError as error:
+        return {"units": error.units, "error": str(error), "status": "fail"}
+
+
+def _torch_failure(matrix: Tensor) -> str | None:
+    factor, status = torch.linalg.cholesky_ex(matrix)
+    if status.any():
+        return "it finds a pivot that is not positive"
+    try:
+        check_factors([matrix], [factor])
+    except CheckError as error:
+        return str(error)
+    return None
