@@ -410,15 +410,14 @@ __device__ __forceinline__ void st_cs(T* to, T value) {
   __stcs(to, value);
 }
 
-__device__ __forceinline__ void prefetch_l2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-__device__ __forceinline__ uint64_t ld_acquire(const uint64_t* flag) {
+// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
+__device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
   uint64_t value;
-  asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
   return value;
 }
+
+__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
 __device__ __forceinline__ void st_release(uint64_t* flag, uint64_t value) {
   asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
@@ -549,10 +548,6 @@ struct Matrix {
     return scale_for(row < size ? input[offset(row, row)] : 1.0f);
   }
 
-  __device__ void prefetch(int row, int column) const {
-    if (row < size && column < size) ptx::prefetch_l2(source + offset(row, column));
-  }
-
   __device__ __forceinline__ Band<Aligned> band(int top, int left) const {
     const int row = top + Block::row(0), column = left + Block::column();
     const auto room = [&](int r) { return row + 2 * r < size ? size - column : 0; };
@@ -650,7 +645,7 @@ __device__ __forceinline__ Block factor_pivot(const Block& block, Pivot& pivot,
   const bool refine = ptx::vote_any(largest > kRefineAbove);
   pivot.inverse.store(split(inverse));
   if (lane == 0) pivot.refine = refine;
-  if (refine) pivot.factor.store(split(factor));
+  if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
   return factor;
 }
 
@@ -663,7 +658,7 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot& pivot
 #pragma unroll
   for (int i = 0; i < Count; ++i)
     solved[i] = product(split(blocks[i]), inverse) * (1 / kInverseGain);
-  if (refine) {
+  if (__builtin_expect(refine, false)) {
     const Split factor = pivot.factor.right();
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
@@ -676,7 +671,7 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot& pivot
 }
 #line 10 "kernels_cu/triangle.cuh"
 // Named barriers. Barrier 0 belongs to the whole block.
-enum Barrier { kPivotReady = 1, kStripSolved, kWorkers };
+enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
 
 // The factor of `Strips` strips, as operands.
 template <int Strips>
@@ -904,7 +899,15 @@ struct Ring {
 #line 6 "kernels_cu/dataflow/shared.cuh"
 namespace dataflow {
 
-constexpr int kStages = 3;
+// One block on a multiprocessor has the registers to run the critical path without spills. Two
+// hide each other's waits, which pays when there is work enough.
+template <bool Aligned, int Occupancy>
+struct Config {
+  static_assert(Occupancy == 1 || Occupancy == 2);
+  static constexpr bool kAligned = Aligned;
+  static constexpr int kOccupancy = Occupancy;
+  static constexpr int kStages = Occupancy == 1 ? 7 : 3;
+};
 
 // A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
 // others are its own.
@@ -930,11 +933,13 @@ struct Announcement {
 };
 
 using Assignments = Ring<Assignment, 1>;
-using Stages = Ring<Stage, kStages>;
 using Announcements = Ring<Announcement, 2>;
+template <class Config>
+using Stages = Ring<Stage, Config::kStages>;
 
+template <class Config>
 struct Shared {
-  Stages stages;
+  Stages<Config> stages;
   Tile neighbour;  // The tile left of the diagonal one, on its way to update it.
   Triangle<kStrips> triangle;
   PivotScratch scratch;
@@ -946,10 +951,10 @@ struct Shared {
 #line 8 "kernels_cu/dataflow/feeder.cuh"
 namespace dataflow {
 
-template <bool Aligned>
+template <class Config>
 class Feeder {
  public:
-  __device__ Feeder(const Job& job, Shared& shared)
+  __device__ Feeder(const Job& job, Shared<Config>& shared)
       : job_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
 
   __device__ __forceinline__ void run() {
@@ -987,22 +992,14 @@ class Feeder {
     if (lane == 0) assignment.task = task, assignment.epoch = epoch_;
     if (task.height == 0) return;
 
-    const auto matrix = job_.matrix<Aligned>(task.matrix);
-    float scales[kOperands][2];
+    const auto matrix = job_.matrix<Config::kAligned>(task.matrix);
+    constexpr int kEach = kOperands * kTile / 32;
+    float scales[kEach];  // All loads go out before the first is used.
 #pragma unroll
-    for (int i = 0; i < 2 * kOperands; ++i)
-      scales[i / 2][i % 2] = matrix.scale(operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
-
-    // The workers will want the task's input next.
-    const int left = max(task.column, 0) * kTile;
-    const int right = (task.column + 1 + task.diagonal) * kTile;
-    for (int row = lane; row < task.height * kTile; row += 32)
-      for (int column = left; column < right; column += 32)
-        matrix.prefetch(task.row * kTile + row, column);
-
+    for (int i = 0; i < kEach; ++i)
+      scales[i] = matrix.scale(operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
 #pragma unroll
-    for (int i = 0; i < 2 * kOperands; ++i)
-      assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i / 2][i % 2];
+    for (int i = 0; i < kEach; ++i) assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i];
   }
 
   __device__ __forceinline__ void feed(const Task& task) {
@@ -1017,8 +1014,9 @@ class Feeder {
       const uint64_t needed = wanted ? epoch_ + column + 1 : 0;
       if (!ptx::vote_any(seen < needed)) return;
       do {
-        if (seen < needed) seen = ptx::ld_acquire(progress);
+        if (seen < needed) seen = ptx::ld_relaxed(progress);
       } while (ptx::vote_any(seen < needed));
+      ptx::fence_acquire();
       ptx::fence_proxy_async_global();
     };
 
@@ -1038,7 +1036,7 @@ class Feeder {
 
   const Job& job_;
   Assignments::Producer assignments_;
-  Stages::Producer stages_;
+  typename Stages<Config>::Producer stages_;
   uint64_t epoch_ = 0;
 };
 
@@ -1099,14 +1097,15 @@ struct Strips {
     });
   }
 
-  // Subtracts own[h] * transpose(other) from tile h.
+  // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places.
+  template <int Places = kStrips>
   __device__ __forceinline__ void subtract(const Slice* own, const Slice& other) {
     Split left[Height][kDepth];
 #pragma unroll
     for (int i = 0; i < Height * kDepth; ++i)
       left[i / kDepth][i % kDepth] = own[i / kDepth].at[i % kDepth][strip].left();
 #pragma unroll
-    for (int k = 0; k < kStrips; ++k) {
+    for (int k = 0; k < Places; ++k) {
       if (!holds(k)) continue;
       Split right[kDepth];
 #pragma unroll
@@ -1141,6 +1140,8 @@ struct Strips {
 #line 9 "kernels_cu/dataflow/worker.cuh"
 namespace dataflow {
 
+enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
+
 template <class T>
 __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
   constexpr int kWords = sizeof(T) / sizeof(uint4);
@@ -1150,10 +1151,10 @@ __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
       reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
 }
 
-template <bool Aligned>
+template <class Config>
 class Worker {
  public:
-  __device__ Worker(const Job& job, Shared& shared, int strip)
+  __device__ Worker(const Job& job, Shared<Config>& shared, int strip)
       : job_(job),
         shared_(shared),
         assignments_{shared.assignments},
@@ -1220,12 +1221,18 @@ class Worker {
       neighbour.solve_against(stages_.acquire().triangle, [&](int, int k, const Split& halves) {
         shared_.neighbour.at(strip_, k).store(halves);
         tile(0, task_.column).at(strip_, k).store(halves);
+        last -= product(halves, halves);
       });
-      release_stage();
       announce(task_.column);
-      ptx::bar_sync<kWorkers>(kStrips);
+      // The first strip has only its diagonal block, so it goes straight on to the first pivot.
+      if (strip_ == 0) {
+        ptx::bar_arrive<kNeighbourSolved>(kStrips);
+      } else {
+        ptx::bar_sync<kNeighbourSolved>(kStrips);
 #pragma unroll
-      for (const Slice& slice : shared_.neighbour.slices) diagonal.subtract(&slice, slice);
+        for (const Slice& slice : shared_.neighbour.slices)
+          diagonal.subtract<kStrips - 1>(&slice, slice);
+      }
     }
 
     last = factor_strip(
@@ -1235,8 +1242,9 @@ class Worker {
     export_strip(tile(0, task_.row).triangle);
     announce(task_.row);
 
-    // This also keeps the next task out of the shared triangle until all have left it.
-    ptx::bar_sync<kWorkers>(kStrips);
+    // The rest is off the critical path.
+    if (has_neighbour) release_stage();
+    ptx::bar_sync<kTriangleFree>(kStrips);
     diagonal.store(matrix(), top(), corner);
     matrix().band(top(), corner).zero((strip_ + 1) * kBlock, kTile);
     if (has_neighbour) {
@@ -1245,7 +1253,9 @@ class Worker {
     }
   }
 
-  __device__ Matrix<Aligned> matrix() const { return job_.matrix<Aligned>(task_.matrix); }
+  __device__ Matrix<Config::kAligned> matrix() const {
+    return job_.matrix<Config::kAligned>(task_.matrix);
+  }
 
   // The first entry of this warp's strip in the task's first tile.
   __device__ int top() const { return task_.row * kTile + strip_ * kBlock; }
@@ -1287,15 +1297,16 @@ class Worker {
   // Once all four warps have called this, the task's tiles in `column` are announced.
   __device__ __forceinline__ void announce(int column) {
     Announcement& news = announcements_.acquire();
-    if (threadIdx.x == 0)
+    // The first and the last warp each announce from the critical path; a middle one never does.
+    if (strip_ == 1 && ptx::lane() == 0)
       news = {job_.progress(task_.matrix, task_.row), epoch_ + column + 1, task_.height};
     announcements_.release();
   }
 
   const Job& job_;
-  Shared& shared_;
+  Shared<Config>& shared_;
   Assignments::Consumer assignments_;
-  Stages::Consumer stages_;
+  typename Stages<Config>::Consumer stages_;
   Announcements::Producer announcements_;
   const int strip_;
   Task task_;
@@ -1307,11 +1318,9 @@ class Worker {
 namespace dataflow {
 
 constexpr int kThreads = 32 * (kStrips + 2);  // The workers, the feeder and the announcer.
-constexpr int kBlocksPerMultiprocessor = 2;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
-__device__ __forceinline__ void announce(Shared& shared) {
-  Announcements::Consumer announcements{shared.announcements};
+__device__ __forceinline__ void announce(Announcements::Consumer announcements) {
   while (true) {
     const Announcement news = announcements.acquire();
     if (news.height == 0) return;
@@ -1320,10 +1329,10 @@ __device__ __forceinline__ void announce(Shared& shared) {
   }
 }
 
-template <bool Aligned>
-__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+template <class Config>
+__global__ void __launch_bounds__(kThreads, Config::kOccupancy)
     kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared>();
+  auto& shared = ptx::shared_memory<Shared<Config>>();
   if (threadIdx.x == 0) {
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
@@ -1333,26 +1342,26 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
   ptx::sync_block();
 
   if (const int warp = ptx::warp(); warp < kStrips)
-    Worker<Aligned>(job, shared, warp).run();
+    Worker<Config>(job, shared, warp).run();
   else if (warp == kStrips)
-    Feeder<Aligned>(job, shared).run();
+    Feeder<Config>(job, shared).run();
   else
-    announce(shared);
+    announce({shared.announcements});
 }
 
-template <bool Aligned>
-void launch(const Device& device, const Job& job, int blocks_per_multiprocessor) {
+template <class Config>
+void launch(const Device& device, const Job& job) {
   const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix,
-                              blocks_per_multiprocessor * device.multiprocessors());
-  device.launch<kernel<Aligned>, Shared>(blocks, kThreads, job);
+                              Config::kOccupancy * device.multiprocessors());
+  device.launch<kernel<Config>, Shared<Config>>(blocks, kThreads, job);
 }
 
 }  // namespace dataflow
 #line 1 "kernels_cu/resident.cuh"
 // The resident family, for n up to 256: one thread block factors one matrix in shared memory.
 //
-// Each entry of the lower triangle is read once, just before its turn, and each entry of the
-// result is written once, as soon as it is known.
+// Each entry of the lower triangle is read once, and each entry of the result is written once,
+// as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
 #line 9 "kernels_cu/resident.cuh"
 namespace resident {
 
@@ -1374,15 +1383,12 @@ __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips)
   const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
   const int lane = ptx::lane(), strip = ptx::warp(), top = strip * kBlock;
 
-  // Ask for everything at once, so that the strip waits for device memory only here.
+  // Blocks are loaded a step ahead of their turn.
   const float scale = matrix.scale(top + lane % kBlock);
   const auto band = matrix.band(top, 0);
   const Block diagonal = band.load(top);
   Block next = {};
   if (strip > 0) next = band.load(0);
-#pragma unroll 1
-  for (int left = kBlock * (1 + lane / kBlock); Strips > 2 && left < top; left += 2 * kBlock)
-    matrix.prefetch(top + lane % kBlock, left);
   if (lane < kBlock) shared.scales[top + lane] = scale;
   ptx::sync_block();
 
@@ -1432,21 +1438,30 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= rows),
           "a panel's width must be a multiple of 64");
   require(panel.height == 1 || panel.height == kMaxHeight, "a task's height must be 1 or 2");
-  require(panel.group > 0 && panel.occupancy > 0, "group and occupancy must be positive");
+  require(panel.group > 0, "a group must hold at least one matrix");
+  require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
   return {panel.batch, ceil_div(rows, kTile), ceil_div(std::min(panel.width, rows), kTile),
           panel.height, std::min(panel.group, panel.batch)};
 }
 
 template <bool Aligned>
-constexpr auto launch_resident = resident::launch<Aligned, 2, 4, 8, 12, 16>;
+void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
+  resident::launch<Aligned, 2, 4, 8, 12, 16>(device, input, output, batch, n);
+}
+
+template <bool Aligned>
+void launch_dataflow(const Device& device, const dataflow::Job& job, int occupancy) {
+  using namespace dataflow;
+  (occupancy == 1 ? launch<Config<Aligned, 1>> : launch<Config<Aligned, 2>>)(device, job);
+}
 
 }  // namespace
 
 void factor_resident(int device, Address input, Address output, int batch, int n) {
   const float* from = pointer<float>(input);
   float* to = pointer<float>(output);
-  const auto launch = rows_are_aligned(from, to, n) ? launch_resident<true> : launch_resident<false>;
-  launch(Device(device), from, to, batch, n);
+  const bool aligned = rows_are_aligned(from, to, n);
+  (aligned ? launch_resident<true> : launch_resident<false>)(Device(device), from, to, batch, n);
 }
 
 std::pair<int64_t, int64_t> panel_workspace(const Panel& panel) {
@@ -1470,8 +1485,8 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
                 pointer<Tile>(tiles),
                 pointer<Counter>(counters),
                 {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  const auto run = rows_are_aligned(job.input, job.output, job.n) ? launch<true> : launch<false>;
-  run(Device(device), job, panel.occupancy);
+  const bool aligned = rows_are_aligned(job.input, job.output, job.n);
+  (aligned ? launch_dataflow<true> : launch_dataflow<false>)(Device(device), job, panel.occupancy);
 }
 """
 
@@ -1529,7 +1544,7 @@ n = [1, inf]
 engine = "triton"
 """,
     "sm_90": r"""
-# Measured on an H100. The first route whose ranges hold the batch and n wins.
+# For the H100. The first route whose ranges hold the batch and n wins.
 version = 1
 capability = 90
 shared_memory = 232448
@@ -1538,15 +1553,62 @@ shared_memory = 232448
 n = [1, 256]
 engine = "resident"
 
+# Few matrices: the chain of pivots sets the time, and it runs best alone on a multiprocessor.
 [[route]]
-n = [257, 12287]
+n = [257, 640]
+batch = [1, 40]
 engine = "dataflow"
-settings = { height = 2, group = 128, occupancy = 2 }
+settings = { height = 2, group = 40, occupancy = 1 }
 
 [[route]]
-n = [12288, inf]
+n = [641, 1280]
+batch = [1, 24]
+engine = "dataflow"
+settings = { height = 2, group = 24, occupancy = 1 }
+
+[[route]]
+n = [1281, 2560]
+batch = [1, 8]
+engine = "dataflow"
+settings = { height = 2, group = 8, occupancy = 1 }
+
+[[route]]
+n = [2561, 4608]
+batch = [1, 2]
+engine = "dataflow"
+settings = { height = 2, group = 2, occupancy = 1 }
+
+[[route]]
+n = [4609, 6144]
+batch = [1, 1]
+engine = "dataflow"
+settings = { height = 2, group = 1, occupancy = 1 }
+
+# Many matrices: enough of them advance together to hide the chain, but few enough for L2.
+[[route]]
+n = [257, 640]
+engine = "dataflow"
+settings = { height = 2, group = 64, occupancy = 2 }
+
+[[route]]
+n = [641, 896]
+engine = "dataflow"
+settings = { height = 2, group = 50, occupancy = 2 }
+
+[[route]]
+n = [897, 1280]
+engine = "dataflow"
+settings = { height = 2, group = 30, occupancy = 2 }
+
+[[route]]
+n = [1281, 10240]
+engine = "dataflow"
+settings = { height = 2, group = 16, occupancy = 2 }
+
+[[route]]
+n = [10241, inf]
 engine = "wide"
-settings = { width = 1024, height = 2, group = 128, occupancy = 2 }
+settings = { width = 2048, height = 2, group = 16, occupancy = 2 }
 """,
 }
 

@@ -20,21 +20,30 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= rows),
           "a panel's width must be a multiple of 64");
   require(panel.height == 1 || panel.height == kMaxHeight, "a task's height must be 1 or 2");
-  require(panel.group > 0 && panel.occupancy > 0, "group and occupancy must be positive");
+  require(panel.group > 0, "a group must hold at least one matrix");
+  require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
   return {panel.batch, ceil_div(rows, kTile), ceil_div(std::min(panel.width, rows), kTile),
           panel.height, std::min(panel.group, panel.batch)};
 }
 
 template <bool Aligned>
-constexpr auto launch_resident = resident::launch<Aligned, 2, 4, 8, 12, 16>;
+void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
+  resident::launch<Aligned, 2, 4, 8, 12, 16>(device, input, output, batch, n);
+}
+
+template <bool Aligned>
+void launch_dataflow(const Device& device, const dataflow::Job& job, int occupancy) {
+  using namespace dataflow;
+  (occupancy == 1 ? launch<Config<Aligned, 1>> : launch<Config<Aligned, 2>>)(device, job);
+}
 
 }  // namespace
 
 void factor_resident(int device, Address input, Address output, int batch, int n) {
   const float* from = pointer<float>(input);
   float* to = pointer<float>(output);
-  const auto launch = rows_are_aligned(from, to, n) ? launch_resident<true> : launch_resident<false>;
-  launch(Device(device), from, to, batch, n);
+  const bool aligned = rows_are_aligned(from, to, n);
+  (aligned ? launch_resident<true> : launch_resident<false>)(Device(device), from, to, batch, n);
 }
 
 std::pair<int64_t, int64_t> panel_workspace(const Panel& panel) {
@@ -58,6 +67,6 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
                 pointer<Tile>(tiles),
                 pointer<Counter>(counters),
                 {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  const auto run = rows_are_aligned(job.input, job.output, job.n) ? launch<true> : launch<false>;
-  run(Device(device), job, panel.occupancy);
+  const bool aligned = rows_are_aligned(job.input, job.output, job.n);
+  (aligned ? launch_dataflow<true> : launch_dataflow<false>)(Device(device), job, panel.occupancy);
 }

@@ -105,10 +105,6 @@ struct Matrix {
     return scale_for(row < size ? input[offset(row, row)] : 1.0f);
   }
 
-  __device__ void prefetch(int row, int column) const {
-    if (row < size && column < size) ptx::prefetch_l2(source + offset(row, column));
-  }
-
   __device__ __forceinline__ Band<Aligned> band(int top, int left) const {
     const int row = top + Block::row(0), column = left + Block::column();
     const auto room = [&](int r) { return row + 2 * r < size ? size - column : 0; };

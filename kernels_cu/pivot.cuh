@@ -90,7 +90,7 @@ __device__ __forceinline__ Block factor_pivot(const Block& block, Pivot& pivot,
   const bool refine = ptx::vote_any(largest > kRefineAbove);
   pivot.inverse.store(split(inverse));
   if (lane == 0) pivot.refine = refine;
-  if (refine) pivot.factor.store(split(factor));
+  if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
   return factor;
 }
 
@@ -103,7 +103,7 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot& pivot
 #pragma unroll
   for (int i = 0; i < Count; ++i)
     solved[i] = product(split(blocks[i]), inverse) * (1 / kInverseGain);
-  if (refine) {
+  if (__builtin_expect(refine, false)) {
     const Split factor = pivot.factor.right();
 #pragma unroll
     for (int i = 0; i < Count; ++i) {

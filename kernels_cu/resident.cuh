@@ -1,7 +1,7 @@
 // The resident family, for n up to 256: one thread block factors one matrix in shared memory.
 //
-// Each entry of the lower triangle is read once, just before its turn, and each entry of the
-// result is written once, as soon as it is known.
+// Each entry of the lower triangle is read once, and each entry of the result is written once,
+// as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
 #pragma once
 #include "launch.cuh"
 #include "triangle.cuh"
@@ -26,15 +26,12 @@ __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips)
   const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
   const int lane = ptx::lane(), strip = ptx::warp(), top = strip * kBlock;
 
-  // Ask for everything at once, so that the strip waits for device memory only here.
+  // Blocks are loaded a step ahead of their turn.
   const float scale = matrix.scale(top + lane % kBlock);
   const auto band = matrix.band(top, 0);
   const Block diagonal = band.load(top);
   Block next = {};
   if (strip > 0) next = band.load(0);
-#pragma unroll 1
-  for (int left = kBlock * (1 + lane / kBlock); Strips > 2 && left < top; left += 2 * kBlock)
-    matrix.prefetch(top + lane % kBlock, left);
   if (lane < kBlock) shared.scales[top + lane] = scale;
   ptx::sync_block();
 

@@ -8,7 +8,7 @@
 #include "pivot.cuh"
 
 // Named barriers. Barrier 0 belongs to the whole block.
-enum Barrier { kPivotReady = 1, kStripSolved, kWorkers };
+enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
 
 // The factor of `Strips` strips, as operands.
 template <int Strips>

@@ -7,10 +7,10 @@
 
 namespace dataflow {
 
-template <bool Aligned>
+template <class Config>
 class Feeder {
  public:
-  __device__ Feeder(const Job& job, Shared& shared)
+  __device__ Feeder(const Job& job, Shared<Config>& shared)
       : job_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
 
   __device__ __forceinline__ void run() {
@@ -48,22 +48,14 @@ class Feeder {
     if (lane == 0) assignment.task = task, assignment.epoch = epoch_;
     if (task.height == 0) return;
 
-    const auto matrix = job_.matrix<Aligned>(task.matrix);
-    float scales[kOperands][2];
+    const auto matrix = job_.matrix<Config::kAligned>(task.matrix);
+    constexpr int kEach = kOperands * kTile / 32;
+    float scales[kEach];  // All loads go out before the first is used.
 #pragma unroll
-    for (int i = 0; i < 2 * kOperands; ++i)
-      scales[i / 2][i % 2] = matrix.scale(operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
-
-    // The workers will want the task's input next.
-    const int left = max(task.column, 0) * kTile;
-    const int right = (task.column + 1 + task.diagonal) * kTile;
-    for (int row = lane; row < task.height * kTile; row += 32)
-      for (int column = left; column < right; column += 32)
-        matrix.prefetch(task.row * kTile + row, column);
-
+    for (int i = 0; i < kEach; ++i)
+      scales[i] = matrix.scale(operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
 #pragma unroll
-    for (int i = 0; i < 2 * kOperands; ++i)
-      assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i / 2][i % 2];
+    for (int i = 0; i < kEach; ++i) assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i];
   }
 
   __device__ __forceinline__ void feed(const Task& task) {
@@ -78,8 +70,9 @@ class Feeder {
       const uint64_t needed = wanted ? epoch_ + column + 1 : 0;
       if (!ptx::vote_any(seen < needed)) return;
       do {
-        if (seen < needed) seen = ptx::ld_acquire(progress);
+        if (seen < needed) seen = ptx::ld_relaxed(progress);
       } while (ptx::vote_any(seen < needed));
+      ptx::fence_acquire();
       ptx::fence_proxy_async_global();
     };
 
@@ -99,7 +92,7 @@ class Feeder {
 
   const Job& job_;
   Assignments::Producer assignments_;
-  Stages::Producer stages_;
+  typename Stages<Config>::Producer stages_;
   uint64_t epoch_ = 0;
 };
 

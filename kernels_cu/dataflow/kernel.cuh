@@ -13,11 +13,9 @@
 namespace dataflow {
 
 constexpr int kThreads = 32 * (kStrips + 2);  // The workers, the feeder and the announcer.
-constexpr int kBlocksPerMultiprocessor = 2;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
-__device__ __forceinline__ void announce(Shared& shared) {
-  Announcements::Consumer announcements{shared.announcements};
+__device__ __forceinline__ void announce(Announcements::Consumer announcements) {
   while (true) {
     const Announcement news = announcements.acquire();
     if (news.height == 0) return;
@@ -26,10 +24,10 @@ __device__ __forceinline__ void announce(Shared& shared) {
   }
 }
 
-template <bool Aligned>
-__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+template <class Config>
+__global__ void __launch_bounds__(kThreads, Config::kOccupancy)
     kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared>();
+  auto& shared = ptx::shared_memory<Shared<Config>>();
   if (threadIdx.x == 0) {
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
@@ -39,18 +37,18 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
   ptx::sync_block();
 
   if (const int warp = ptx::warp(); warp < kStrips)
-    Worker<Aligned>(job, shared, warp).run();
+    Worker<Config>(job, shared, warp).run();
   else if (warp == kStrips)
-    Feeder<Aligned>(job, shared).run();
+    Feeder<Config>(job, shared).run();
   else
-    announce(shared);
+    announce({shared.announcements});
 }
 
-template <bool Aligned>
-void launch(const Device& device, const Job& job, int blocks_per_multiprocessor) {
+template <class Config>
+void launch(const Device& device, const Job& job) {
   const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix,
-                              blocks_per_multiprocessor * device.multiprocessors());
-  device.launch<kernel<Aligned>, Shared>(blocks, kThreads, job);
+                              Config::kOccupancy * device.multiprocessors());
+  device.launch<kernel<Config>, Shared<Config>>(blocks, kThreads, job);
 }
 
 }  // namespace dataflow

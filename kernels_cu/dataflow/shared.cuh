@@ -5,7 +5,15 @@
 
 namespace dataflow {
 
-constexpr int kStages = 3;
+// One block on a multiprocessor has the registers to run the critical path without spills. Two
+// hide each other's waits, which pays when there is work enough.
+template <bool Aligned, int Occupancy>
+struct Config {
+  static_assert(Occupancy == 1 || Occupancy == 2);
+  static constexpr bool kAligned = Aligned;
+  static constexpr int kOccupancy = Occupancy;
+  static constexpr int kStages = Occupancy == 1 ? 7 : 3;
+};
 
 // A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
 // others are its own.
@@ -31,11 +39,13 @@ struct Announcement {
 };
 
 using Assignments = Ring<Assignment, 1>;
-using Stages = Ring<Stage, kStages>;
 using Announcements = Ring<Announcement, 2>;
+template <class Config>
+using Stages = Ring<Stage, Config::kStages>;
 
+template <class Config>
 struct Shared {
-  Stages stages;
+  Stages<Config> stages;
   Tile neighbour;  // The tile left of the diagonal one, on its way to update it.
   Triangle<kStrips> triangle;
   PivotScratch scratch;

@@ -50,14 +50,15 @@ struct Strips {
     });
   }
 
-  // Subtracts own[h] * transpose(other) from tile h.
+  // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places.
+  template <int Places = kStrips>
   __device__ __forceinline__ void subtract(const Slice* own, const Slice& other) {
     Split left[Height][kDepth];
 #pragma unroll
     for (int i = 0; i < Height * kDepth; ++i)
       left[i / kDepth][i % kDepth] = own[i / kDepth].at[i % kDepth][strip].left();
 #pragma unroll
-    for (int k = 0; k < kStrips; ++k) {
+    for (int k = 0; k < Places; ++k) {
       if (!holds(k)) continue;
       Split right[kDepth];
 #pragma unroll

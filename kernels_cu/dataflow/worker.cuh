@@ -8,6 +8,8 @@
 
 namespace dataflow {
 
+enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
+
 template <class T>
 __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
   constexpr int kWords = sizeof(T) / sizeof(uint4);
@@ -17,10 +19,10 @@ __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
       reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
 }
 
-template <bool Aligned>
+template <class Config>
 class Worker {
  public:
-  __device__ Worker(const Job& job, Shared& shared, int strip)
+  __device__ Worker(const Job& job, Shared<Config>& shared, int strip)
       : job_(job),
         shared_(shared),
         assignments_{shared.assignments},
@@ -87,12 +89,18 @@ class Worker {
       neighbour.solve_against(stages_.acquire().triangle, [&](int, int k, const Split& halves) {
         shared_.neighbour.at(strip_, k).store(halves);
         tile(0, task_.column).at(strip_, k).store(halves);
+        last -= product(halves, halves);
       });
-      release_stage();
       announce(task_.column);
-      ptx::bar_sync<kWorkers>(kStrips);
+      // The first strip has only its diagonal block, so it goes straight on to the first pivot.
+      if (strip_ == 0) {
+        ptx::bar_arrive<kNeighbourSolved>(kStrips);
+      } else {
+        ptx::bar_sync<kNeighbourSolved>(kStrips);
 #pragma unroll
-      for (const Slice& slice : shared_.neighbour.slices) diagonal.subtract(&slice, slice);
+        for (const Slice& slice : shared_.neighbour.slices)
+          diagonal.subtract<kStrips - 1>(&slice, slice);
+      }
     }
 
     last = factor_strip(
@@ -102,8 +110,9 @@ class Worker {
     export_strip(tile(0, task_.row).triangle);
     announce(task_.row);
 
-    // This also keeps the next task out of the shared triangle until all have left it.
-    ptx::bar_sync<kWorkers>(kStrips);
+    // The rest is off the critical path.
+    if (has_neighbour) release_stage();
+    ptx::bar_sync<kTriangleFree>(kStrips);
     diagonal.store(matrix(), top(), corner);
     matrix().band(top(), corner).zero((strip_ + 1) * kBlock, kTile);
     if (has_neighbour) {
@@ -112,7 +121,9 @@ class Worker {
     }
   }
 
-  __device__ Matrix<Aligned> matrix() const { return job_.matrix<Aligned>(task_.matrix); }
+  __device__ Matrix<Config::kAligned> matrix() const {
+    return job_.matrix<Config::kAligned>(task_.matrix);
+  }
 
   // The first entry of this warp's strip in the task's first tile.
   __device__ int top() const { return task_.row * kTile + strip_ * kBlock; }
@@ -154,15 +165,16 @@ class Worker {
   // Once all four warps have called this, the task's tiles in `column` are announced.
   __device__ __forceinline__ void announce(int column) {
     Announcement& news = announcements_.acquire();
-    if (threadIdx.x == 0)
+    // The first and the last warp each announce from the critical path; a middle one never does.
+    if (strip_ == 1 && ptx::lane() == 0)
       news = {job_.progress(task_.matrix, task_.row), epoch_ + column + 1, task_.height};
     announcements_.release();
   }
 
   const Job& job_;
-  Shared& shared_;
+  Shared<Config>& shared_;
   Assignments::Consumer assignments_;
-  Stages::Consumer stages_;
+  typename Stages<Config>::Consumer stages_;
   Announcements::Producer announcements_;
   const int strip_;
   Task task_;

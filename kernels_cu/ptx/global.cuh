@@ -15,15 +15,14 @@ __device__ __forceinline__ void st_cs(T* to, T value) {
   __stcs(to, value);
 }
 
-__device__ __forceinline__ void prefetch_l2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-__device__ __forceinline__ uint64_t ld_acquire(const uint64_t* flag) {
+// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
+__device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
   uint64_t value;
-  asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
   return value;
 }
+
+__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
 __device__ __forceinline__ void st_release(uint64_t* flag, uint64_t value) {
   asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");

@@ -40,7 +40,12 @@ def test_wide_panels(kernels, n, width):
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [({"height": 3}, "height"), ({"group": 0}, "group"), ({"width": 96}, "multiple of 64")],
+    [
+        ({"height": 3}, "height"),
+        ({"group": 0}, "group"),
+        ({"occupancy": 3}, "occupancy"),
+        ({"width": 96}, "multiple of 64"),
+    ],
 )
 def test_a_bad_setting_is_named(kernels, setting, cause):
     with pytest.raises(ValueError, match=cause):
@@ -55,5 +60,6 @@ def test_a_full_card_changes_no_bit(kernels, batch, n):
     expected = factor_dataflow(kernels, matrices, **PLAIN)
     assert_is_factor(matrices, expected)
     for _ in range(50):
-        factors = factor_dataflow(kernels, matrices, height=2, group=64, occupancy=2)
-        assert torch.equal(factors, expected)
+        for occupancy in (1, 2):
+            factors = factor_dataflow(kernels, matrices, height=2, group=64, occupancy=occupancy)
+            assert torch.equal(factors, expected)

@@ -13,10 +13,7 @@ void st_cs(T* to, T value) {
   *to = value;
 }
 
-// A read, so that the sanitizer checks the address.
-inline void prefetch_l2(const void* address) { (void)*static_cast<const volatile char*>(address); }
-
-inline uint64_t ld_acquire(const uint64_t* flag) {
+inline uint64_t ld_relaxed(const uint64_t* flag) {
   machine::yield();
   return *flag;
 }
@@ -25,6 +22,7 @@ inline void st_release(uint64_t* flag, uint64_t value) { *flag = value; }
 
 inline uint64_t atom_add(uint64_t* counter, uint64_t step) { return (*counter += step) - step; }
 
+inline void fence_acquire() {}
 inline void fence_proxy_async_global() {}
 inline void fence_proxy_async_shared() {}
 
