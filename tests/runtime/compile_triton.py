@@ -1,4 +1,4 @@
-"""Compiles the bundled Triton kernels for the capability in argv, and prints their shared memory."""
+"""Compiles the bundled Triton kernels for one capability, and prints their shared memory."""
 
 import sys
 

@@ -28,7 +28,9 @@ struct Mbarrier {
   }
 };
 
-inline void mbarrier_init(Mbarrier& barrier, uint8_t arrivals) { barrier = {0, arrivals, arrivals, 0}; }
+inline void mbarrier_init(Mbarrier& barrier, uint8_t arrivals) {
+  barrier = {0, arrivals, arrivals, 0};
+}
 
 inline void mbarrier_arrive(Mbarrier& barrier) {
   if (barrier.pending-- == 0) machine::fail("too many arrivals at an mbarrier");

@@ -30,7 +30,8 @@ inline void fence_proxy_async_shared() {}
 // the destination holds NaN.
 inline void cp_async_bulk(void* to, const void* from, int bytes, Mbarrier& done) {
   if ((uintptr_t(to) | uintptr_t(from) | bytes) % 16) machine::fail("a misaligned bulk copy");
-  const std::vector<char> data(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
+  const char* first = static_cast<const char*>(from);
+  const std::vector<char> data(first, first + bytes);
   std::memset(to, 0xff, bytes);
   machine::defer([=, &done] {
     std::memcpy(to, data.data(), bytes);
