@@ -36,11 +36,13 @@ def _subtract_earlier_columns(
     lower = (rows[:, None] < n) & (columns[None, :] <= rows[:, None])
 
     remainder = tl.load(target, mask=lower, other=0.0)
-    for k in range(start, first, STEP):
-        depth = k + tl.arange(0, STEP)
+    # Not a `range`: with numpy 2.4, Triton 3.6's interpreter cannot turn an argument into a bound.
+    while start < first:
+        depth = start + tl.arange(0, STEP)
         left = tl.load(factor + rows[:, None] * n + depth[None, :], rows[:, None] < n, 0.0)
         right = tl.load(factor + columns[None, :] * n + depth[:, None], columns[None, :] < n, 0.0)
         remainder -= tl.dot(left, right, input_precision="tf32x3")
+        start += STEP
     tl.store(target, remainder, mask=lower)
 
 
