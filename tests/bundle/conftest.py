@@ -39,7 +39,12 @@ FILES = {
     "cu/api.cu": '#include "api.h"\nint answer() { return 42; }\n',
     "cu/api.h": "#pragma once\nint answer();\n",
     "cu/bindings.cpp": '#include "api.h"\n',
-    "routes/sm_90.toml": 'engine = "tile"\n',
+    "routes/sm_90.toml": """
+        version = 1
+        capability = 90
+        shared_memory = 1024
+        route = [{ n = [1, inf], engine = "tile" }]
+        """,
 }
 
 

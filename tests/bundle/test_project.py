@@ -12,8 +12,13 @@ from cholkit.bundle.build import bundle
     ("old", "new", "line", "cause"),
     [
         ("version = 1", "version = 2\nnovelty = 1", 1, "`version` must be 1"),
+        ("version", "verison", 1, "did you mean `version`?"),
         ("leaderboard", "leaderbord", 2, "did you mean `leaderboard`?"),
         ('"B200"', '"B200 H100"', 3, "`gpu` must be a single name"),
+        ("version = 1", 'version = "1"', 1, "must be a whole number, 0 or more, not '1'"),
+        ("gpu = ", "gpu =\xa0", 3, "the line holds a no-break space"),
+        ("cholesky", "cholesky.", 2, "must be a single name"),
+        ("cholesky", "Cholesky", 2, "must be in lower case"),
         ('"B200"', "200", 3, "`gpu` must be a non-empty string"),
         ('"B200"', "B200", 3, "invalid TOML"),
         ('entry = "app/entry.py"', "", 5, "`python.entry` is missing"),
@@ -23,6 +28,8 @@ from cholkit.bundle.build import bundle
         ("[cuda]", "[cdua]", 9, "did you mean `cuda`?"),
         ("bindings =", "zzz =", 11, "`cuda.zzz` is an unknown key; known: source, bindings"),
         ('"routes"', '"gone"', 14, "gone, which is not a directory"),
+        ('"routes"', '"cu"', 14, "cu, which holds no .toml file"),
+        ('"routes"', '"routes"\n[routes.engines]\ntile = 1', 16, "`routes.engines.tile` must be"),
     ],
 )
 def test_a_mistake_in_the_manifest_is_located(project, old, new, line, cause):
@@ -47,11 +54,12 @@ def test_the_manifest_can_allow_another_package(project):
 
 
 def test_route_tables_are_embedded_as_written(project):
-    table = "# Größe\npath = 'a\\b'\n"
+    sm_90 = (project.root / "routes/sm_90.toml").read_text()
+    table = "# Größe, a\\b\n" + sm_90.replace("90", "0")
     project.write({"routes/portable.toml": table, "routes/.hidden.toml": "?", "routes/x.md": "?"})
     project.write({"app/helper.py": "from app.embedded import ROUTE_TABLES\ndouble = len\n"})
     tables = project.run()["ROUTE_TABLES"]
-    assert list(tables.items()) == [("portable", f"\n{table}"), ("sm_90", '\nengine = "tile"\n')]
+    assert list(tables.items()) == [("portable", f"\n{table}"), ("sm_90", f"\n{sm_90}")]
 
 
 @pytest.mark.parametrize(

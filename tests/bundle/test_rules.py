@@ -5,6 +5,8 @@ import pytest
 KERNEL = b"def custom_kernel(data):\n    return data + 1\n"
 GPU = b"#!POPCORN gpu B200\n"
 
+ANY_CARD = 'version = 1\ncapability = 0\nshared_memory = 0\nroute = [{n = [1, inf], engine = "a"}]'
+
 
 @pytest.fixture
 def lint(cholkit, tmp_path, monkeypatch):
@@ -64,7 +66,7 @@ def test_lint_lists_every_violation(lint):
     ("name", "text", "line"),
     [
         ("cu/api.h", "#pragma once\n#include <iostream>\n", 2),
-        ("routes/sm_90.toml", "a = 1\n# downstream\n", 2),
+        ("routes/sm_90.toml", f"{ANY_CARD}\n# downstream\n", 5),
         ("app/helper.py", '"""\nDoubling.\n\nUpstream.\n"""\ndouble = abs\n', 4),
         ("app/helper.py", "double = max(\n  1,\n  'stream'\n)\n", 3),
         ("app/helper.py", "from torch.cuda import (\n  Event,\n  Stream,\n)\ndouble = abs\n", 3),

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cholkit.bundle.text import Line, read_lines
-from cholkit.bundle.tomlfile import Table, parse_toml
+from cholkit.bundle.tomlfile import Table, versioned_table
 from cholkit.errors import CholkitError
 from cholkit.paths import MANIFEST
 
 VERSION = 1
 DEFAULT_PACKAGES = ("torch", "triton", "task")
+# Of a board or a GPU. The client puts it into a URL as it is, and a leading dash is an option.
+NAME = re.compile(r"\w([\w.+-]*\w)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Manifest:
     cuda_source: Path | None
     cpp_source: Path | None
     route_tables: tuple[Path, ...] | None
+    engines: dict[str, list[str]] | None  # each engine that a route may name, and its settings
 
 
 def load_manifest(project: Path) -> Manifest:
@@ -31,16 +34,13 @@ def load_manifest(project: Path) -> Manifest:
     if not (root / MANIFEST).is_file():
         raise CholkitError(f"{project} is not a project: it has no {MANIFEST}")
     lines = read_lines(root, root / MANIFEST)
-    values = parse_toml(lines)
-    _check_version(Table(lines, values, keys=values))
-
-    top = Table(lines, values, ("version", "leaderboard", "gpu", "python", "cuda", "routes"))
+    top = versioned_table(lines, VERSION, ("leaderboard", "gpu", "python", "cuda", "routes"))
     python = top.table("python", ("entry", "embedded", "packages"))
     cuda = top.table("cuda", ("source", "bindings"))
-    routes = top.table("routes", ("directory",))
+    routes = top.table("routes", ("directory", "engines"))
     return Manifest(
         root=root,
-        leaderboard=_word(top, "leaderboard"),
+        leaderboard=_leaderboard(top),
         gpu=_word(top, "gpu"),
         entry=_entry(root, python),
         embedded=python.string("embedded") if "embedded" in python else None,
@@ -48,20 +48,23 @@ def load_manifest(project: Path) -> Manifest:
         cuda_source=_file(root, cuda, "source") if "cuda" in top else None,
         cpp_source=_file(root, cuda, "bindings") if "bindings" in cuda else None,
         route_tables=_route_tables(root, routes) if "routes" in top else None,
+        engines=_engines(routes) if "engines" in routes else None,
     )
-
-
-def _check_version(top: Table) -> None:
-    # Checked ahead of the keys: in a newer file, unknown keys are not the cause.
-    if "version" not in top or top.get("version") != VERSION:
-        raise top.error("version", f"must be {VERSION}, the only format that this cholkit reads")
 
 
 def _word(table: Table, key: str) -> Line:
     value = table.string(key)
-    if not re.fullmatch(r"[\w.+-]+", value):
-        raise table.error(key, f"must be a single name, not {value!r}")
+    if not NAME.fullmatch(value):
+        raise table.error(key, f"must be a single name, in ASCII, not {value!r}")
     return Line(value, table.locate(key))
+
+
+def _leaderboard(top: Table) -> Line:
+    # The client lowers the name, and the server then compares it with the file's.
+    name = _word(top, "leaderboard")
+    if name.text != name.text.lower():
+        raise top.error("leaderboard", f"must be in lower case: {name.text.lower()}")
+    return name
 
 
 def _file(root: Path, table: Table, key: str) -> Path:
@@ -78,9 +81,17 @@ def _entry(root: Path, python: Table) -> Path:
     return path
 
 
+def _engines(routes: Table) -> dict[str, list[str]]:
+    engines = routes.table("engines", keys=None)
+    return {name: engines.strings(name) for name in engines}
+
+
 def _route_tables(root: Path, routes: Table) -> tuple[Path, ...]:
     name = routes.string("directory")
     if not (root / name).is_dir():
         raise routes.error("directory", f"names {name}, which is not a directory")
     # Editors and macOS leave hidden companions of a file beside it.
-    return tuple(sorted((root / name).glob("[!.]*.toml")))
+    tables = tuple(sorted((root / name).glob("[!.]*.toml")))
+    if not tables:
+        raise routes.error("directory", f"names {name}, which holds no .toml file")
+    return tables

@@ -14,8 +14,8 @@ from cholkit.bundle.flatten import check_not_a_script, import_block, section
 from cholkit.bundle.manifest import Manifest
 from cholkit.bundle.modules import find_modules, parse_python
 from cholkit.bundle.names import check_names, top_level_names
+from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.text import Line, join, line_number, raw_string, read_lines, relative_name
-from cholkit.bundle.tomlfile import parse_toml
 from cholkit.errors import Location, SourceError
 from cholkit.paths import builtin_project
 
@@ -84,16 +84,16 @@ def _constants(manifest: Manifest) -> dict[str, list[Line]]:
                 raise SourceError(Location(relative_name(manifest.root, path)), "holds no code")
             constants[name] = raw_string(f"{name} = ", lines)
     if manifest.route_tables is not None:
-        tables = [line for path in manifest.route_tables for line in _route(manifest.root, path)]
+        files = {path.stem: read_lines(manifest.root, path) for path in manifest.route_tables}
+        tables = [line for name, lines in files.items() for line in _route(name, lines)]
+        check_route_tables(files.values(), manifest.engines)
         frame = Location(TEMPLATE)
         constants["ROUTE_TABLES"] = [Line("ROUTE_TABLES = {", frame), *tables, Line("}", frame)]
     return constants
 
 
-def _route(root: Path, path: Path) -> list[Line]:
-    lines = read_lines(root, path)
-    parse_toml(lines)
-    return raw_string(f"    {json.dumps(path.stem, ensure_ascii=False)}: ", lines, ",")
+def _route(name: str, lines: list[Line]) -> list[Line]:
+    return raw_string(f"    {json.dumps(name, ensure_ascii=False)}: ", lines, ",")
 
 
 def _read_template(root: Path) -> list[Line]:

@@ -3,7 +3,8 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from cholkit.bundle.text import Line, join
@@ -18,21 +19,35 @@ def parse_toml(lines: list[Line]) -> dict[str, Any]:
         cause, _, position = str(error).rpartition(" (at ")
         found = re.match(r"line (\d+)", position)
         line = lines[min(int(found[1]), len(lines)) - 1] if found else lines[-1]
+        # A pasted no-break space or curly quote looks right in an editor.
+        if odd := re.search(r"[\xa0\u2000-\u202f\ufeff]", line.text.partition("#")[0]):
+            cause += f"; the line holds a {unicodedata.name(odd[0], 'hidden character').lower()}"
         raise SourceError(line.origin, f"invalid TOML: {cause}") from None
 
 
+def suggest(word: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f"did you mean `{close[0]}`?" if close else f"known: {', '.join(known) or 'none'}"
+
+
 class Table:
-    """One table of a TOML file. It refuses any key outside `keys`."""
+    """One table of a TOML file. It refuses any key outside `keys`, unless that is None."""
 
     def __init__(
-        self, lines: list[Line], values: dict[str, Any], keys: Collection[str], name: str = ""
+        self,
+        lines: list[Line],
+        values: dict[str, Any],
+        keys: Collection[str] | None,
+        name: str = "",
+        start: int | None = None,
     ) -> None:
-        self._lines, self._values, self._name = lines, values, name
+        self._lines, self._values, self._name, self._start = lines, values, name, start
         for key in values:
-            if key not in keys:
-                close = difflib.get_close_matches(key, keys, n=1)
-                hint = f"did you mean `{close[0]}`?" if close else f"known: {', '.join(keys)}"
-                raise self.error(key, f"is an unknown key; {hint}")
+            if keys is not None and key not in keys:
+                raise self.error(key, f"is an unknown key; {suggest(key, keys)}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
 
     def __contains__(self, key: str) -> bool:
         return key in self._values
@@ -48,31 +63,73 @@ class Table:
             raise self.error(key, "must be a non-empty string")
         return value
 
+    def whole_number(self, key: str) -> int:
+        value = self.get(key)
+        if type(value) is not int or value < 0:  # isinstance would let `true` through
+            raise self.error(key, f"must be a whole number, 0 or more, not {value!r}")
+        return value
+
     def strings(self, key: str) -> list[str]:
         value = self.get(key)
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise self.error(key, "must be a list of strings")
         return value
 
-    def table(self, key: str, keys: Collection[str]) -> "Table":
+    def table(self, key: str, keys: Collection[str] | None) -> "Table":
         """The table under `key`, empty when there is none."""
         value = self._values.get(key, {})
         if not isinstance(value, dict):
             raise self.error(key, "must be a table")
-        return Table(self._lines, value, keys, key)
+        return Table(self._lines, value, keys, self._dotted(key), self._find(key))
+
+    def tables(self, key: str, keys: Collection[str]) -> list["Table"]:
+        """The array of tables under `key`."""
+        items = self.get(key)
+        if not isinstance(items, list) or not items or not all(type(i) is dict for i in items):
+            raise self.error(key, f"must be one or more tables, each headed [[{key}]]")
+        starts = self._item_starts(key)
+        return [Table(self._lines, i, keys, self._dotted(key), next(starts, None)) for i in items]
 
     def error(self, key: str, cause: str) -> SourceError:
-        dotted = f"{self._name}.{key}" if self._name else key
-        return SourceError(self.locate(key), f"`{dotted}` {cause}")
+        return SourceError(self.locate(key), f"`{self._dotted(key)}` {cause}")
 
     def locate(self, key: str) -> Location:
         """The line that sets `key`, else the table's first line. tomllib keeps no positions."""
-        start = self._find(self._name, 0) if self._name else None
-        found = self._find(key, start or 0)
-        index = start if found is None else found
+        index = self._find(key)
         return Location(self._lines[0].origin.path, None if index is None else index + 1)
 
-    def _find(self, key: str, start: int) -> int | None:
+    def _dotted(self, key: str) -> str:
+        return f"{self._name}.{key}" if self._name else key
+
+    def _find(self, key: str) -> int | None:
+        if key not in self:
+            return self._start
         pattern = re.compile(rf"""^([^#]*[\[{{,.])?\s*["']?{re.escape(key)}["']?\s*[=.\]]""")
-        rows = range(start, len(self._lines))
-        return next((row for row in rows if pattern.match(self._lines[row].text)), None)
+        rows = range(self._start or 0, len(self._lines))
+        return next((row for row in rows if pattern.match(self._lines[row].text)), self._start)
+
+    def _item_starts(self, key: str) -> Iterator[int]:
+        """The row of each `[[key]]` header, or of each opening brace in `key = [{...}, ...]`."""
+        header = re.compile(rf"""\s*\[\[\s*["']?{re.escape(key)}["']?\s*\]\]""")
+        first = self._find(key) or 0
+        codes = [line.text.partition("#")[0] for line in self._lines[first:]]
+        if header.match(codes[0]):
+            yield from (row for row, code in enumerate(codes, first) if header.match(code))
+            return
+        depth = 0
+        for row, code in enumerate(codes, first):
+            for brace in re.findall("[{}]", code):
+                if depth == 0:
+                    yield row
+                depth += 1 if brace == "{" else -1
+
+
+def versioned_table(lines: list[Line], version: int, keys: Collection[str]) -> Table:
+    """The top of a file that holds `version` and `keys`."""
+    values = parse_toml(lines)
+    # In a newer file, unknown keys are not the cause.
+    newer = values.get("version", version) != version
+    top = Table(lines, values, None if newer else ("version", *keys))
+    if top.whole_number("version") != version:
+        raise top.error("version", f"must be {version}, the only format that this cholkit reads")
+    return top
