@@ -1,21 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+MODE = test
+DRY_RUN =
 
-.PHONY: submission test lint test-gpu format
+.PHONY: submission submit test lint test-gpu format
 
 submission: .venv/build.stamp
 	$(BIN)/python build_submission.py
 
+# The mode goes through the environment, so that neither make nor the shell interprets it.
+unexport MODE
+submit: export SUBMIT_MODE := $(value MODE)
+submit: .venv/build.stamp
+	$(BIN)/python -m cholkit submit --mode="$$SUBMIT_MODE" $(if $(DRY_RUN),--dry-run)
+
 test: lint
 	$(BIN)/python -m pytest
 
-# Two runs of mypy: eval/ is staged flat beside task.py, so its files are top-level modules.
+# Separate runs of mypy: eval/ and the example each import from their own folder.
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/black --check --quiet --diff .
 	$(BIN)/mypy src runtime kernels_triton task.py build_submission.py
 	MYPYPATH=eval $(BIN)/mypy eval
+	MYPYPATH=examples/vectorsum_v2 $(BIN)/mypy examples/vectorsum_v2
 
 # For a GPU machine that brings its own torch: installs nothing, and needs no bundler.
 test-gpu:

@@ -54,3 +54,8 @@ def test_the_installed_build_writes_the_same_bytes_here(site, installed, tmp_pat
 
 def test_the_installed_evaluator_grades_the_packaged_submission(site, installed):
     assert "2x32" in installed(site / "bin" / "cholkit", "eval", "--shape", "2x32")
+
+
+def test_the_installed_package_starts_a_project_that_builds(site, installed, tmp_path):
+    installed(site / "bin" / "cholkit", "init", "new")
+    assert bundle(tmp_path / "new") == bundle(ROOT / "examples" / "vectorsum_v2")

@@ -10,8 +10,11 @@ from cholkit.errors import CholkitError
 # Loaded on use: a machine that only grades lacks the bundler's packages, and the reverse.
 _COMMANDS = {
     "build": "cholkit.bundle.command:build",
+    "doctor": "cholkit.doctor.command:doctor",
     "eval": "cholkit.grade.command:evaluate",
+    "init": "cholkit.init:init",
     "lint": "cholkit.bundle.command:lint",
+    "submit": "cholkit.upload.command:submit",
 }
 
 

@@ -27,10 +27,18 @@ class RuleViolations(CholkitError):
         self.violations = violations
 
 
-def lint_file(path: Path) -> None:
+def lint_file(path: Path) -> bytes:
+    """The file's bytes, which have passed every rule."""
     name = str(path)
     data = read_bytes(path, name)
     check(split(decode(data, name), name), len(data))
+    return data
+
+
+def directives(data: bytes) -> dict[str, str]:
+    """The `leaderboard` and `gpu` that a file names. It must have passed the rules."""
+    matches = map(_DIRECTIVE.match, re.split(r"[\r\n]", data.decode("utf-8-sig")))
+    return {_DIRECTIVE_KEYS[found[2].lower()]: found[3].split()[0] for found in matches if found}
 
 
 def check(lines: list[Line], size: int) -> None:

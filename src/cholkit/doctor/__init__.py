@@ -1,0 +1,1 @@
+"""What this machine has of the things that cholkit and its kernels need."""

@@ -1,0 +1,48 @@
+"""Asking other programs about themselves, when any of them may be absent, broken or stuck."""
+
+import re
+import subprocess
+import sys
+
+TIMEOUT_S = 60
+
+
+class Unavailable(Exception):
+    """Why a program gave no answer."""
+
+
+def ask(*command: str) -> str:
+    """What the command prints."""
+    try:
+        result = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TIMEOUT_S,
+        )
+    except FileNotFoundError:
+        raise Unavailable(f"{command[0]} was not found") from None
+    except OSError as error:
+        raise Unavailable(f"cannot run {command[0]}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise Unavailable(f"{command[0]} gave no answer in {TIMEOUT_S} s") from None
+    if result.returncode != 0 or not result.stdout.strip():
+        said = (result.stderr.strip() or result.stdout.strip()).rpartition("\n")[2]
+        raise Unavailable(said or f"{command[0]} ended with status {result.returncode}, silently")
+    return result.stdout.strip()
+
+
+def ask_package(package: str, *expressions: str) -> list[str]:
+    """The values of the expressions. A child imports the package, since a broken one can crash."""
+    code = f"import {package}; print({', '.join(expressions)}, sep='\\n')"
+    # -P keeps a folder named like the package, in the current directory, from standing in for it.
+    return ask(sys.executable, "-P", "-c", code).splitlines()[-len(expressions) :]
+
+
+def older(version: str, least: str) -> bool:
+    def numbers(text: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", text)[:2]]
+
+    return numbers(version) < numbers(least)

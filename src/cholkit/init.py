@@ -1,0 +1,49 @@
+"""The `init` command."""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from cholkit.bundle.command import OUTPUT
+from cholkit.errors import CholkitError
+from cholkit.paths import builtin_project
+
+EXAMPLE = "examples/vectorsum_v2"
+
+
+@click.command()
+@click.argument("directory", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def init(directory: Path) -> None:
+    """Start a small project, for the vectorsum_v2 board.
+
+    DIR may exist already. No file is ever overwritten.
+    """
+    files = {directory / name: data for name, data in _example().items()}
+    # The first build would replace an existing output, so that is in the way too.
+    taken = [str(path) for path in (*files, directory / OUTPUT) if os.path.lexists(path)]
+    if taken:
+        raise CholkitError(f"{', '.join(taken)} would be overwritten; choose another directory")
+    try:
+        # Folders first: if one cannot be made, no file is left to block a second try.
+        for path in files:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        for path, data in files.items():
+            with path.open("xb") as file:
+                file.write(data)
+    except OSError as error:
+        raise CholkitError(f"cannot write {error.filename or path}: {error.strerror}") from None
+    place = shlex.quote(os.path.join(os.curdir, directory))
+    click.echo(f"Started a project. To build it:\n  cd {place}\n  cholkit build")
+
+
+def _example() -> dict[Path, bytes]:
+    """The example's sources, without anything that building or importing it leaves behind."""
+    root = builtin_project() / EXAMPLE
+    names = [path.relative_to(root) for path in sorted(root.rglob("*")) if path.is_file()]
+    return {
+        name: (root / name).read_bytes()
+        for name in names
+        if name != Path(OUTPUT) and "__pycache__" not in name.parts
+    }

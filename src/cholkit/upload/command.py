@@ -1,0 +1,87 @@
+"""The `submit` command."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from cholkit.bundle.command import OUTPUT, build
+from cholkit.bundle.manifest import NAME
+from cholkit.errors import CholkitError
+from cholkit.paths import MANIFEST
+from cholkit.upload.client import UPLOAD_NAME, Request, upload
+from cholkit.upload.failures import explain, show_command
+from cholkit.upload.result import MODES, Result, read_result
+
+
+@click.command()
+@click.argument(
+    "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option("--mode", type=click.Choice(MODES), default="test", show_default=True)
+@click.option("--leaderboard", metavar="NAME", help="The board, for a file that names none.")
+@click.option("--gpu", metavar="NAME", help="The GPU. Default: the one that the file names.")
+@click.option("--dry-run", is_flag=True, help="Build and lint, then only print the command.")
+def submit(
+    file: Path | None, mode: str, leaderboard: str | None, gpu: str | None, dry_run: bool
+) -> None:
+    """Build, lint and upload with popcorn-cli.
+
+    FILE is uploaded as it is. The default is ./submission.py, which is built first if the current
+    directory has a submission.toml.
+    """
+    # Imported late, so that `cholkit --help` works without KernelGuard.
+    from cholkit.bundle.rules import directives, lint_file
+
+    file = file or _default_file()
+    data = lint_file(file)
+    named = directives(data)
+    request = Request(
+        _name("leaderboard", leaderboard, named, file), _name("gpu", gpu, named, file), mode
+    )
+    if named.get("leaderboard", request.leaderboard) != request.leaderboard:
+        raise CholkitError(f"{file} is for {named['leaderboard']}, not {request.leaderboard}")
+
+    if dry_run:
+        if file != Path(UPLOAD_NAME):
+            click.echo(f"{file} would be copied to a temporary {UPLOAD_NAME}", err=True)
+        click.echo(shlex.join(request.command()))
+        return
+    reply = upload(request, data, lambda line: click.echo(line, err=True))
+    result = read_result(reply.output, mode) if reply.status == 0 else None
+    if result is None:
+        click.echo(reply.output, err=True, nl=False)
+        raise CholkitError(explain(request, reply))
+    _report(request, result)
+
+
+def _default_file() -> Path:
+    if Path(MANIFEST).is_file():
+        click.get_current_context().invoke(build)
+    elif not Path(OUTPUT).is_file():
+        raise CholkitError(f"this directory has no {MANIFEST} or {OUTPUT}; name a file to upload")
+    return Path(OUTPUT)
+
+
+def _name(key: str, option: str | None, named: dict[str, str], file: Path) -> str:
+    name = named.get(key) if option is None else option
+    if name is None:
+        raise CholkitError(f"{file} has no `#!POPCORN {key} NAME` line; add one, or pass --{key}")
+    if not NAME.fullmatch(name):
+        raise CholkitError(f"{name!r} is not the name of a {key}")
+    return name
+
+
+def _report(request: Request, result: Result) -> None:
+    click.echo(f"submission {result.submission_id}: {request.leaderboard} on {request.gpu}")
+    for run in result.runs:
+        score = "" if run.score is None else f", score {run.score * 1e6:,.3f} us"
+        click.echo(f"  {run.name} {run.state}{score}")
+    # A failure stops the later phases, so it is the cause of any that are missing.
+    failed = [run for run in result.runs if run.passed is False]
+    missing = [run for run in result.runs if run.passed is None]
+    if faults := failed + missing:
+        raise CholkitError(
+            f"submission {result.submission_id} did not pass: its {faults[0].name} run "
+            f"{faults[0].state}; see {show_command(result.submission_id)}"
+        )

@@ -1,0 +1,33 @@
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from cholkit.cli import main
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Installs a stand-in program. PATH holds nothing else, so the real client is out of reach."""
+    folder = tmp_path / "stand ins"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    def write(name, code):
+        path = folder / name
+        path.parent.mkdir(exist_ok=True)
+        # A shebang cannot hold a path with spaces. To Python, the second line is only a string.
+        path.write_text(f'#!/bin/sh\n"exec" "{sys.executable}" "-S" "$0" "$@"\n{code}\n')
+        path.chmod(0o755)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run(install, tmp_path, monkeypatch):
+    """Runs cholkit in an empty directory."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return lambda *args: CliRunner().invoke(main, args, catch_exceptions=False)

@@ -1,0 +1,79 @@
+"""`cholkit doctor`, on machines made of stand-ins."""
+
+import re
+import sys
+
+import pytest
+
+TORCH = """
+from types import SimpleNamespace as Names
+__version__ = {!r}
+version, cuda = Names(cuda={!r}), Names(is_available=lambda: {})
+"""
+
+
+@pytest.fixture
+def doctor(run, install, tmp_path, monkeypatch):
+    """Reports by name, on a machine that has only the given packages and installed programs."""
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr("cholkit.doctor.checks.DEFAULT_CUDA_HOME", str(tmp_path))
+    for name in ("CUDA_HOME", "CUDA_PATH", "CXX"):
+        monkeypatch.delenv(name, raising=False)
+
+    def report(**packages):
+        for name in ("torch", "triton"):
+            absent = f"raise ModuleNotFoundError('No module named {name}')"
+            (tmp_path / f"{name}.py").write_text(packages.get(name, absent))
+        result = run("doctor")
+        assert result.exit_code == 0
+        entries = re.findall(r"^\w.*(?:\n .*)?", result.stdout, re.MULTILINE)
+        return {entry.split()[1]: " ".join(entry.split()) for entry in entries}
+
+    return report
+
+
+def test_a_bare_machine_gets_a_remedy_for_everything(doctor, monkeypatch):
+    for name in ("black", "kernelguard"):
+        monkeypatch.setitem(sys.modules, name, None)
+    report = doctor()
+    assert {"GPU", "nvcc", "ninja", "torch", "Triton", "client"} <= report.keys()
+    assert all(entry.startswith("gap ") and " -> " in entry for entry in report.values())
+    assert "lacks black, kernelguard" in report["bundler"]
+
+
+def test_a_complete_machine_has_no_gap(doctor, install, tmp_path):
+    install("nvidia-smi", "print('Card A, 1 MiB\\nCard B, 2 MiB')")
+    install("nvcc", "print('release 12.10, V12.10.1')")
+    for name in ("c++", "ninja", "popcorn-cli"):
+        install(name, "print('1.2.3')")
+    (tmp_path / ".popcorn.yaml").touch()
+    report = doctor(torch=TORCH.format("2.12.0+cu130", "13.0", True), triton="__version__='3.10.0'")
+    assert all(entry.startswith("ok ") for entry in report.values()), report
+    assert report["GPU"] == "ok GPU Card A, 1 MiB; Card B, 2 MiB"
+
+
+def test_cuda_home_outranks_path_and_may_be_too_old(doctor, install, monkeypatch):
+    install("nvcc", "print('release 13.0')")
+    old = install("bin/nvcc", "print('release 12.6')")
+    monkeypatch.setenv("CUDA_HOME", str(old.parents[1]))
+    assert doctor()["nvcc"].startswith(f"gap nvcc 12.6 at {old} -> install CUDA 12.8 or later")
+
+
+def test_a_broken_driver_is_quoted(doctor, install):
+    install("nvidia-smi", "print('version mismatch'); raise SystemExit(18)")
+    assert doctor()["GPU"].startswith("gap GPU version mismatch -> ")
+
+
+@pytest.mark.parametrize(
+    ("torch", "words"),
+    [
+        (TORCH.format("2.9.1", "12.8", True), "2.9.1 -> `pip install 'torch>=2.11'`"),
+        (TORCH.format("2.12.0", None, False), "install a CUDA build"),
+        (TORCH.format("2.12.0", "13.0", False), "the driver supports CUDA 13.0"),
+        ("import os; os._exit(3)", "ended with status 3"),
+    ],
+    ids=["old", "cpu", "no-gpu", "crash"],
+)
+def test_each_gap_in_torch_is_told_apart(doctor, torch, words):
+    entry = doctor(torch=torch)["torch"]
+    assert entry.startswith("gap ") and words in entry

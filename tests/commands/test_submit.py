@@ -1,0 +1,210 @@
+"""`cholkit submit` and `make submit`, against a stand-in for the client."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+MAKE = shutil.which("make")
+MAKEFILE = Path(__file__).resolve().parents[2] / "Makefile"
+KERNEL = "def custom_kernel(data):\n    return data + 1\n"
+SOURCE = f"#!POPCORN leaderboard sum\n#!POPCORN gpu L4\n{KERNEL}"
+COMMAND = "submit submission.py --leaderboard sum --gpu L4 --mode test --no-tui"
+ACCEPTED = "Submission 77 accepted. Waiting for results...\n"
+
+STAND_IN = """
+import json, signal, sys
+with open({log!r}, "a") as log:
+    print(json.dumps([" ".join(sys.argv[1:]), open(sys.argv[2]).read()]), file=log)
+print({stderr!r}, end="", file=sys.stderr, flush=True)
+print({stdout!r}, end="")
+{ending}
+"""
+
+
+def entry(mode, secret=False, passed=True, score=None):
+    return {"mode": mode, "secret": secret, "runner": "L4", "score": score, "passed": passed}
+
+
+def printed(runs, done=True):
+    fields = {"done": done, "leaderboard": "sum", "runs": runs, "submission_id": 77}
+    return f"\n{json.dumps(fields, indent=2)}\n"
+
+
+PASSED = printed([entry("test")])
+PUBLIC = [entry("test"), entry("benchmark"), entry("leaderboard", score=0.00012345)]
+SECRET = [entry("test", True), entry("benchmark", True), entry("leaderboard", True, score=0.002)]
+
+
+@pytest.fixture
+def client(install, run, tmp_path):
+    """Installs the stand-in. What it returns lists the uploads so far."""
+    Path("submission.py").write_text(SOURCE)
+    log = tmp_path / "uploads"
+    log.touch()
+
+    def script(stdout=PASSED, stderr=ACCEPTED, ending=""):
+        code = STAND_IN.format(log=str(log), stdout=stdout, stderr=stderr, ending=ending)
+        install("popcorn-cli", code)
+        return lambda: [json.loads(line) for line in log.read_text().splitlines()]
+
+    return script
+
+
+def error_line(result):
+    assert result.exit_code == 1
+    line = result.stderr.splitlines()[-1]
+    assert line.startswith("Error: ")
+    return line
+
+
+def test_the_default_is_one_upload_in_test_mode(run, client):
+    uploads = client()
+    result = run("submit")
+    assert (result.exit_code, result.stderr) == (0, ACCEPTED)
+    assert result.stdout == "submission 77: sum on L4\n  test passed\n"
+    assert uploads() == [[COMMAND, SOURCE]]
+
+
+def test_a_project_is_built_first(run, client):
+    uploads = client()
+    Path("submission.py").unlink()
+    run("init", ".")
+    Path("submission.py").write_text("stale")
+    assert run("submit", "--gpu", "A100").exit_code == 0
+    ((command, sent),) = uploads()
+    assert "--leaderboard vectorsum_v2 --gpu A100" in command
+    assert "def _sum_blocks" in sent and sent == Path("submission.py").read_text()
+
+
+@pytest.mark.parametrize("name", ["-x.py", "my $(kernel); é.py"])
+def test_any_file_travels_as_submission_py(run, client, name):
+    uploads = client()
+    Path(name).write_text(KERNEL)
+    assert run("submit", "--leaderboard", "sum", "--gpu", "L4", "--", name).exit_code == 0
+    assert uploads() == [[COMMAND, KERNEL]]
+
+
+def test_a_dry_run_prints_the_command_and_uploads_nothing(run, client):
+    uploads = client()
+    Path("saved.py").write_bytes(SOURCE.replace("\n", "\r\n").encode("utf-8-sig"))
+    result = run("submit", "saved.py", "--dry-run")
+    assert (result.exit_code, result.stdout) == (0, f"popcorn-cli {COMMAND}\n")
+    assert "saved.py would be copied" in result.stderr
+    assert uploads() == []
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (f"{SOURCE}# upstream\n", [], "submission.py:5: `upstream`"),
+        (KERNEL, [], "add one, or pass --leaderboard"),
+        (SOURCE, ["--leaderboard", "other"], "is for sum, not other"),
+        (SOURCE, ["--gpu=--help"], "'--help' is not the name of a gpu"),
+        (SOURCE.replace("sum", "a/b"), [], "'a/b' is not the name of a leaderboard"),
+    ],
+)
+def test_a_bad_request_is_not_sent(run, client, text, options, cause):
+    uploads = client()
+    Path("submission.py").write_text(text)
+    result = run("submit", *options)
+    assert result.exit_code == 1 and cause in result.stderr
+    assert uploads() == []
+
+
+def test_an_empty_directory_has_nothing_to_upload(run):
+    assert "name a file to upload" in error_line(run("submit"))
+
+
+def test_a_missing_client_is_named(run):
+    Path("submission.py").write_text(SOURCE)
+    assert "popcorn-cli was not found; install it from" in error_line(run("submit"))
+
+
+def test_a_ranked_entry_prints_its_scores(run, client):
+    client(f"\nGeomean score (public) on L4: 0.00012345 s\n{printed(SECRET + PUBLIC)}")
+    result = run("submit", "--mode", "leaderboard")
+    assert result.exit_code == 0
+    assert "  leaderboard passed, score 123.450 us\n" in result.stdout
+    assert "  secret leaderboard passed, score 2,000.000 us\n" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("mode", "runs", "cause"),
+    [
+        ("test", [entry("test", passed=False)], "its test run failed"),
+        ("test", [], "its test run is missing"),
+        ("test", [entry("test"), entry("test", passed=False)], "its test run failed"),
+        ("benchmark", [entry("test")], "its benchmark run is missing"),
+        ("leaderboard", PUBLIC, "its secret test run is missing"),
+        ("leaderboard", [entry("test", True, passed=False)], "its secret test run failed"),
+    ],
+)
+def test_a_client_that_exits_0_may_still_have_failed(run, client, mode, runs, cause):
+    client(printed(runs))
+    line = error_line(run("submit", "--mode", mode))
+    assert cause in line and "submissions show 77" in line
+
+
+@pytest.mark.parametrize("stdout", ["", "{", "{}", printed([1]), printed(PUBLIC, done=False)])
+def test_an_unreadable_result_is_no_success(run, client, stdout):
+    client(f"{stdout}\n")
+    line = error_line(run("submit"))
+    assert "printed no result" in line and "submissions show 77" in line
+
+
+@pytest.mark.parametrize(
+    ("before", "error", "remedy"),
+    [
+        ("", "Config file not found at x", "not logged in; run `popcorn-cli register github`"),
+        ("", "cli_id not found in config file", "not logged in"),
+        ("", "Server returned status 401 Unauthorized: no", "`popcorn-cli reregister github`"),
+        ("", "Server returned status 429 Too Many Requests: Try again in 90s.", "again in 90 s"),
+        ("", "Server returned status 429 Too Many Requests: ", "submit again later"),
+        ("", "Server returned status 400: The deadline to submit to sum has passed.\nA", "eval`"),
+        ("", "Server returned status 400 Bad Request: no\nsuch GPU", "upload: no such GPU"),
+        ("", "Server returned status 502 Bad Gateway: ", "submissions list --leaderboard sum"),
+        ("", "operation timed out", "submissions list --leaderboard sum"),
+        (ACCEPTED, "connection reset", "not upload it again: see `popcorn-cli submissions show 77"),
+        (ACCEPTED, "Server returned status 429 Too Many Requests: ", "do not upload it again"),
+        (ACCEPTED, "Submission 77 hacked: a rule", "submission 77 was flagged (a rule)"),
+        (ACCEPTED, "Submission 77 timed_out: slow", "submission 77 timed out (slow)"),
+    ],
+)
+def test_a_failure_gets_one_line_and_no_second_upload(run, client, before, error, remedy):
+    uploads = client("", f"{before}Application error: {error}\n", "sys.exit(1)")
+    result = run("submit")
+    assert remedy in error_line(result)
+    assert result.stderr == f"{before}{error_line(result)}\n"
+    assert len(uploads()) == 1
+
+
+def test_an_interrupt_keeps_the_id(run, client, monkeypatch):
+    def interrupt_once_accepted(line, **options):
+        if "accepted" in line:
+            raise KeyboardInterrupt
+
+    client(ending="signal.pause()")
+    monkeypatch.setattr("click.echo", interrupt_once_accepted)
+    line = error_line(run("submit"))
+    assert "interrupted" in line and "submissions show 77" in line
+
+
+@pytest.mark.skipif(MAKE is None, reason="needs make")
+@pytest.mark.parametrize(
+    ("variables", "options"),
+    [
+        ([], ["--mode=test"]),
+        (["MODE=benchmark", "DRY_RUN=1"], ["--mode=benchmark", "--dry-run"]),
+        (["MODE=a; $(error b) `c`"], ["--mode=a; $(error b) `c`"]),
+    ],
+)
+def test_make_hands_its_variables_over(install, monkeypatch, variables, options):
+    monkeypatch.setenv("MODE", "leaderboard")  # a stray variable must not enter the ranking
+    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    folder = install("python", "import json, sys; print(json.dumps(sys.argv[1:]))").parent
+    command = [MAKE, "-sf", MAKEFILE, "-o", ".venv/build.stamp", "submit", "BIN=.", *variables]
+    output = subprocess.check_output(command, cwd=folder)
+    assert json.loads(output) == ["-m", "cholkit", "submit", *options]
