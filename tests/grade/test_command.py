@@ -44,6 +44,7 @@ TASK = {
         {"name": "main.py", "source": "../stand_in.py"},
     ],
     "config": {"main": "main.py"},
+    "ranking_by": "geom",
     "tests": [{"batch": 1, "n": n, "seed": n} for n in (2, 3, 4)],
     "benchmarks": [{"batch": 5, "n": n, "seed": n, "case": "long_name_" * 6} for n in (6, 7)],
 }
@@ -286,3 +287,11 @@ def test_shape_selects_cases_or_makes_a_dense_one():
     assert [case.get("case") for case in cases] == ["spectrum", "diagonal", None, None]
     assert cases[2]["seed"] == 48096
     assert cases[3] == {"batch": 3, "n": 100, "cond": 2, "seed": 41032}
+
+
+def test_json_of_one_run_has_exactly_the_documented_keys(grade):
+    document = grade("benchmark").json
+    asked, found = "submission mode seed quick", "device torch import_seconds interrupted passed"
+    assert set(document) == {"version", "phases", "rows", *asked.split(), *found.split()}
+    scores = {"geomean_ns", "baseline_geomean_ns"}
+    assert set(document["phases"][0]) == {"name", "passed", "error", "seconds", *scores}

@@ -3,7 +3,7 @@
 import re
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,9 +11,14 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
+from cholkit.grade.comparison import has_times, line_up, name_runs
+from cholkit.grade.comparison_table import print_comparison
+from cholkit.grade.outputs import check_plot, check_writable, plot_option, write_plot
 from cholkit.grade.problem import Case, Problem, Shape
 from cholkit.grade.report import Report
+from cholkit.grade.results import TIMED, Run
 from cholkit.grade.run import PHASES, Request, grade
+from cholkit.grade.saved import save_runs
 from cholkit.grade.stress_plan import parse_case_name
 from cholkit.paths import builtin_project
 
@@ -43,8 +48,17 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
 @click.argument("mode", type=click.Choice(list(PHASES)), required=False)
 @click.option(
     "--submission",
+    "submissions",
+    multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The file to grade.  [default: ./submission.py, else cholkit's own]",
+    help="The file to grade. Repeat it to compare files.  "
+    "[default: ./submission.py, else the problem's own]",
+)
+@click.option(
+    "--problem",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Another board's problem folder, with its task.yml.  [default: Cholesky]",
 )
 @click.option(
     "--shape",
@@ -69,14 +83,17 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write the results to this file, pass or fail.",
 )
+@plot_option
 @click.option("--quick", is_flag=True, help="Time each shape briefly, and check it once.")
 def evaluate(
     mode: str | None,
-    submission: Path | None,
+    submissions: Sequence[Path],
+    folder: Path | None,
     shapes: list[Shape],
     cases: list[Case],
     seed: int | None,
     json_file: Path | None,
+    plot_file: Path | None,
     quick: bool,
 ) -> None:
     """Grade a submission with the leaderboard's inputs, checks and timing.
@@ -85,21 +102,62 @@ def evaluate(
     a training loop. Only test and stress run without a GPU.
     """
     mode = mode or ("benchmark" if quick else "test")
+    folder = folder or builtin_project() / "eval"
+    board = _board_name(folder)
     _check_selection(mode, shapes, cases)
+    if board is not None and (quick or mode not in ("test", *TIMED)):
+        feature = "--quick" if quick else mode
+        raise click.UsageError(f"{feature} is part of cholkit's own problem, and not of {board}")
     try:
+        problem = Problem.load(folder)
         if find_spec("torch") is None:
             raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
-        request = Request(submission or _default_submission(), mode, shapes, seed, quick, cases)
-        if json_file:
-            _check_writable(json_file, request.submission)
-        with _termination_as_interrupt():
-            run = grade(Problem.load(builtin_project() / "eval"), request, Report(_program()))
-        if json_file:
-            json_file.write_text(run.to_json(), encoding="utf-8")
+        submissions = submissions or [_default_submission(folder, board)]
+        _check_outputs(mode, submissions, json_file, plot_file)
+        requests = [Request(path, mode, shapes, seed, quick, cases, board) for path in submissions]
+        runs = _grade_in_turn(problem, requests, json_file)
+        _conclude(runs, plot_file)
     except (CholkitError, OSError) as error:
         raise click.ClickException(str(error)) from None
-    if not run.passed:
-        sys.exit(INTERRUPTED if run.interrupted else 1)
+    if not all(run.passed for run in runs):
+        sys.exit(INTERRUPTED if runs[-1].interrupted else 1)
+
+
+def _grade_in_turn(
+    problem: Problem, requests: Sequence[Request], json_file: Path | None
+) -> list[Run]:
+    """A file that fails does not stop the next. An interrupt does."""
+    runs = []
+    for request in requests:
+        with _termination_as_interrupt():
+            runs.append(grade(problem, request, Report(_program())))
+        if json_file:
+            save_runs(json_file, runs, several=len(requests) > 1)
+        if runs[-1].interrupted:
+            break
+    return runs
+
+
+def _conclude(runs: Sequence[Run], plot_file: Path | None) -> None:
+    entries = name_runs(runs)
+    comparison = line_up(entries) if any(map(has_times, runs)) else None
+    if len(runs) > 1:
+        click.echo()
+        if comparison:
+            print_comparison(comparison)
+        else:
+            for entry in entries:
+                click.echo(f"{entry.name}: {'passed' if entry.run.passed else 'FAILED'}")
+    if plot_file and comparison:
+        write_plot(comparison, plot_file)
+    elif plot_file:
+        click.echo(f"no case was timed, so {plot_file} was not written", err=True)
+
+
+def _board_name(folder: Path) -> str | None:
+    """None for cholkit's own problem, by whatever path it was named."""
+    folder = folder.resolve()
+    return None if folder == (builtin_project() / "eval").resolve() else folder.name
 
 
 def _check_selection(mode: str, shapes: list[Shape], cases: list[Case]) -> None:
@@ -115,25 +173,25 @@ def _program() -> list[str]:
     return context.command_path.split() if context.parent else [sys.executable, sys.argv[0]]
 
 
-def _default_submission() -> Path:
-    for path in (Path("submission.py"), builtin_project() / "submission.py"):
+def _default_submission(folder: Path, board: str | None) -> Path:
+    home = builtin_project() if board is None else folder
+    for path in (Path("submission.py"), home / "submission.py"):
         if path.is_file():
             return path
     raise CholkitError("there is no submission.py: run `make submission`, or pass --submission")
 
 
-def _check_writable(path: Path, submission: Path) -> None:
-    """Fail now, and not after minutes of timing. An earlier result stays until it is replaced."""
-    existed = path.exists()
-    if existed and path.samefile(submission):
-        raise CholkitError(f"--json would overwrite the submission, {path}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.open("a").close()
-    except OSError as error:
-        raise CholkitError(f"cannot write {path}: {error.strerror}") from None
-    if not existed:
-        path.unlink()
+def _check_outputs(
+    mode: str, submissions: Sequence[Path], json_file: Path | None, plot_file: Path | None
+) -> None:
+    if plot_file:
+        if mode not in TIMED:
+            raise click.UsageError(f"--plot goes with {', '.join(TIMED)} or --quick")
+        if json_file and json_file.resolve() == plot_file.resolve():
+            raise click.UsageError("--json and --plot name the same file")
+        check_plot(plot_file, submissions, "the submission")
+    if json_file:
+        check_writable("--json", json_file, submissions, "the submission")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from cholkit.grade.results import FAILURES, Phase, Row, Status
 ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
 TIME_KEYS = ("mean", "std", "err", "best", "worst", "median", "baseline")
 FIGURE_KEYS = ("units", "frobenius", "upper", "initial-loss", "loss", "baseline-loss")
+FACT_KEYS = ("check", "device", "torch", "error", "test-count", "benchmark-count")
 WRONG_RESULT = 112
 EXIT_MEANINGS = {
     110: "a CUDA failure",
@@ -37,6 +38,7 @@ class Transcript:
         self.facts: dict[str, str] = {}  # The keys that belong to no row.
         self._extension_s = 0.0
         self._unfinished: Row | None = None
+        self._explained: Row | None = None  # Whose message the last line was part of.
         self._computed_by_torch: set[int] = set()
 
     def time_limit(self) -> float:
@@ -44,20 +46,24 @@ class Transcript:
 
     def feed(self, line: str) -> None:
         key, _, value = (part.strip() for part in line.partition(":"))
+        explained, self._explained = self._explained, None
         if match := ROW_KEY.fullmatch(key):
             if int(match[1]) < len(self.phase.rows):
                 self._feed_row(int(match[1]), match[2], value)
         elif key == "extend-timeout":
             self._extension_s += _number(value) or 0
-        else:
+        elif key in FACT_KEYS:
             self.facts[key] = value
+        elif explained:  # Some evaluators send a message with its line breaks.
+            explained.message = f"{explained.message}\n{line}".rstrip()
+            self._explained = explained
 
     def _feed_row(self, index: int, key: str, value: str) -> None:
         row = self.phase.rows[index]
         if key == "spec" and row.status is Status.NOT_RUN:
             self._unfinished = row
         elif key in ("message", "error"):
-            row.message = value
+            row.message, self._explained = value, row
         elif key == "computed-by" and value == "torch":
             self._computed_by_torch.add(index)
         elif key in FIGURE_KEYS:

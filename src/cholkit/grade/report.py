@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 import click
-from rich.console import Console
 
 from cholkit.grade.process import Ending
 from cholkit.grade.protocol import describe_exit
 from cholkit.grade.results import FAILURES, Phase, Run, Status
 from cholkit.grade.stress_report import family_table, stress_notes
-from cholkit.grade.tables import case_table, label, microseconds, validation_table
+from cholkit.grade.tables import case_table, label, microseconds, print_table, validation_table
 
 TAIL_LINES = 25
 WARNING_LINE = re.compile(r"warning\b", re.IGNORECASE)
@@ -22,8 +21,6 @@ TABLES = {"stress": family_table, "validate": validation_table}
 class Report:
     def __init__(self, program: Sequence[str]) -> None:
         self._program = program  # The start of a command that repeats a case.
-        # Wider than any table, so that no column is cut or wrapped when the output is a file.
-        self._console = Console(width=1000, markup=False, emoji=False, highlight=False)
         self._shown: set[str] = set()
 
     def progress(self, text: str) -> None:
@@ -59,7 +56,8 @@ class Report:
         where = f" on {run.device}, torch {run.torch}" if run.device else ""
         click.echo(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
         if any(row.status is not Status.NOT_RUN for row in phase.rows):
-            self._console.print(TABLES.get(phase.name, case_table)(phase))
+            special = TABLES.get(phase.name)
+            print_table(special(phase) if special else case_table(phase, run))
         notes = stress_notes(run, phase, self._program) if phase.name == "stress" else _notes(phase)
         for line in [*notes, _summary(phase)]:
             click.echo(line)

@@ -1,13 +1,14 @@
 """What a run found: rows within phases, and their form as JSON."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from statistics import geometric_mean
+from typing import Any
 
 from cholkit.grade.problem import Case
+from cholkit.grade.ranking import Ranking, Time
 
 JSON_VERSION = 1
+TIMED = ("benchmark", "leaderboard")  # The modes, and their phases, that give a score.
 
 
 class Status(StrEnum):
@@ -43,6 +44,18 @@ class Row:
     loss: float | None = None
     baseline_loss: float | None = None
 
+    @property
+    def time(self) -> Time | None:
+        return None if self.status in FAILURES else _time(self.mean_ns, self.err_ns)
+
+    @property
+    def baseline(self) -> Time | None:
+        return _time(self.baseline_ns)
+
+
+def _time(mean_ns: float | None, err_ns: float | None = None) -> Time | None:
+    return Time(mean_ns, err_ns or 0.0) if mean_ns and mean_ns > 0 else None
+
 
 @dataclass
 class Phase:
@@ -52,16 +65,15 @@ class Phase:
     error: str | None = None  # Why the child stopped early.
     seconds: float = 0.0
 
-    def geomean_ns(self) -> float | None:
-        return self._geomean([row.mean_ns for row in self.rows])
+    def score_ns(self, ranking: Ranking) -> float | None:
+        return self._score(ranking, [row.time for row in self.rows])
 
-    def baseline_geomean_ns(self) -> float | None:
-        return self._geomean([row.baseline_ns for row in self.rows])
+    def baseline_score_ns(self, ranking: Ranking) -> float | None:
+        return self._score(ranking, [row.baseline for row in self.rows])
 
-    def _geomean(self, times: list[float | None]) -> float | None:
-        """None unless every row counts: a mean of the survivors would flatter a failed run."""
-        known = [time for time in times if time]
-        return geometric_mean(known) if self.passed and 0 < len(known) == len(times) else None
+    def _score(self, ranking: Ranking, times: list[Time | None]) -> float | None:
+        score = ranking.score(times)
+        return score.mean_ns if score and self.passed else None
 
 
 @dataclass
@@ -75,25 +87,31 @@ class Run:
     import_seconds: float | None = None
     interrupted: bool = False
     phases: list[Phase] = field(default_factory=list)
+    problem: str | None = None  # The name of its folder, unless it is cholkit's own.
+    ranking: Ranking = Ranking.GEOM
 
     @property
     def passed(self) -> bool:
         return not self.interrupted and all(phase.passed for phase in self.phases)
 
-    def to_json(self) -> str:
+    def to_document(self) -> dict[str, Any]:
         document = {"version": JSON_VERSION, **asdict(self), "passed": self.passed}
+        del document["problem"], document["ranking"]
+        if self.problem is not None:
+            document |= {"problem": self.problem, "ranking_by": self.ranking}
         document["phases"] = [
             {
                 "name": phase.name,
                 "passed": phase.passed,
                 "error": phase.error,
                 "seconds": phase.seconds,
-                "geomean_ns": phase.geomean_ns(),
-                "baseline_geomean_ns": phase.baseline_geomean_ns(),
+                "geomean_ns": phase.score_ns(Ranking.GEOM),
+                "baseline_geomean_ns": phase.baseline_score_ns(Ranking.GEOM),
             }
+            | ({} if self.problem is None else {"score_ns": phase.score_ns(self.ranking)})
             for phase in self.phases
         ]
         document["rows"] = [
             {"phase": phase.name, **asdict(row)} for phase in self.phases for row in phase.rows
         ]
-        return json.dumps(document, indent=2) + "\n"
+        return document

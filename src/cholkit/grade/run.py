@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from cholkit.errors import CholkitError
+from cholkit.grade.machine import find_machine
 from cholkit.grade.problem import Case, Problem, Shape
 from cholkit.grade.process import run_child
 from cholkit.grade.protocol import Transcript, spec_text
@@ -36,6 +37,7 @@ class Request:
     seed: int | None = None
     quick: bool = False
     cases: Sequence[Case] = ()  # For stress, in place of its own.
+    board: str | None = None  # The problem's name, unless it is cholkit's own.
 
 
 def has_gpu_driver() -> bool:
@@ -49,23 +51,19 @@ def has_gpu_driver() -> bool:
 
 def grade(problem: Problem, request: Request, report: Report) -> Run:
     """Run the mode's phases up to the first that fails. The result keeps every finished row."""
-    if request.mode not in CPU_MODES and not has_gpu_driver():
-        raise CholkitError(
-            f"{request.mode} needs a GPU, and this machine has no NVIDIA driver; "
-            f"only {' and '.join(CPU_MODES)} run without one"
-        )
     run = Run(str(request.submission), request.mode, request.seed, request.quick)
-    environment = _environment(request)
+    run.problem, run.ranking = request.board, problem.ranking
+    environment = _environment(request, _check_device(run, report))
+    plan = {name: _cases(problem, name, request) for name in PHASES[request.mode]}
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
         problem.stage(request.submission, folder)
         if not request.quick:
             _import_once(run, folder, environment, report)
-        for phase_name in PHASES[request.mode]:
+        for phase_name, cases in plan.items():
             if not run.passed:
                 break
-            rows = [Row(case) for case in _cases(problem, phase_name, request)]
-            run.phases.append(Phase(phase_name, rows))
+            run.phases.append(Phase(phase_name, [Row(case) for case in cases]))
             _run_last_phase(run, problem, folder, environment, report)
     return run
 
@@ -73,7 +71,27 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
 def _cases(problem: Problem, phase: str, request: Request) -> Sequence[Case]:
     if phase == "stress":
         return request.cases or stress_cases(problem.folder, request.shapes)
-    return problem.cases(phase, request.shapes)
+    if cases := problem.cases(phase, request.shapes):
+        return cases
+    raise CholkitError(f"{problem.folder / 'task.yml'} has no cases for {phase}")
+
+
+def _check_device(run: Run, report: Report) -> bool:
+    """Say whether there may be a GPU, and refuse a mode that cannot do without."""
+    if run.problem is None:
+        if run.mode not in CPU_MODES and not has_gpu_driver():
+            raise CholkitError(
+                f"{run.mode} needs a GPU, and this machine has no NVIDIA driver; "
+                f"only {' and '.join(CPU_MODES)} run without one"
+            )
+        return has_gpu_driver()
+    machine = find_machine()
+    run.device, run.torch = machine.device, machine.torch
+    if not machine.has_gpu:
+        if run.mode not in CPU_MODES:
+            raise CholkitError(f"{run.mode} needs a GPU, and torch {machine.torch} finds none")
+        report.progress("torch finds no GPU, and most boards' evaluators fail without one")
+    return machine.has_gpu
 
 
 def _import_once(run: Run, folder: Path, environment: dict[str, str], report: Report) -> None:
@@ -102,7 +120,7 @@ def _run_last_phase(
     report.phase(run, phase, ending)
 
 
-def _environment(request: Request) -> dict[str, str]:
+def _environment(request: Request, has_gpu: bool) -> dict[str, str]:
     settings = {
         # Torch looks for ninja on PATH, and an environment that is not activated is not there.
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
@@ -113,7 +131,7 @@ def _environment(request: Request) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",  # What was printed must survive a crash,
         "PYTHONFAULTHANDLER": "1",  # and a segmentation fault should name its line.
     }
-    if not has_gpu_driver():
+    if not has_gpu:
         settings["TRITON_INTERPRET"] = "1"
     inherited = {key: value for key, value in os.environ.items() if key not in settings}
     return inherited | {key: value for key, value in settings.items() if value}

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from rich import box
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from cholkit.grade.problem import Case
-from cholkit.grade.results import FAILURES, Phase, Row, Status
+from cholkit.grade.results import FAILURES, Phase, Row, Run, Status
 
 COLOURS = {Status.PASS: "green", Status.TORCH: "yellow", **dict.fromkeys(FAILURES, "red")}
+MATRIX_KEYS = {"batch", "n", "cond", "seed", "case"}
 
 
 def new_table(names: Sequence[str], figures: Sequence[str]) -> Table:
@@ -19,16 +21,23 @@ def new_table(names: Sequence[str], figures: Sequence[str]) -> Table:
     return table
 
 
-def case_table(phase: Phase) -> Table:
-    timed = any(row.mean_ns for row in phase.rows)
-    headers = ["time µs", "± %", "runs", "torch µs", "speed-up"] if timed else []
-    table = new_table(["case", "result"], [*headers, "units"])
+def print_table(table: Table) -> None:
+    # Wider than any table, so that no column is cut or wrapped when the output is a file.
+    Console(width=1000, markup=False, emoji=False, highlight=False).print(table)
+
+
+def case_table(phase: Phase, run: Run) -> Table:
+    headers = ["time µs", "± %", "runs"] if any(row.mean_ns for row in phase.rows) else []
+    if headers and any(row.baseline_ns for row in phase.rows):
+        headers += ["torch µs", "speed-up"]
+    with_units = run.problem is None  # Other evaluators measure no residual.
+    table = new_table(["case", "result"], headers + ["units"] * with_units)
     for row in phase.rows:
-        timing = _timing_cells(row) if timed else []
-        table.add_row(label(row.case), _result(row), *timing, _figure(row.units, ".3g"))
-    if score := phase.geomean_ns():
-        total = Row({}, mean_ns=score, baseline_ns=phase.baseline_geomean_ns())
-        table.add_row("geometric mean", "", *_timing_cells(total), style="bold")
+        cells = _timing_cells(row)[: len(headers)] + [_figure(row.units, ".3g")] * with_units
+        table.add_row(label(row.case), _result(row), *cells)
+    if score := phase.score_ns(run.ranking):
+        total = Row({}, mean_ns=score, baseline_ns=phase.baseline_score_ns(run.ranking))
+        table.add_row(run.ranking.caption, "", *_timing_cells(total)[: len(headers)], style="bold")
     return table
 
 
@@ -67,8 +76,30 @@ def _figure(value: float | None, form: str) -> str:
 
 
 def label(case: Case) -> str:
-    if "batch" in case and "n" in case:
+    if _is_matrix(case):
         return f"{case['batch']}x{case['n']} {case.get('case', '')}".rstrip()
+    return _pairs(case)
+
+
+def distinct_labels(cases: Sequence[Case]) -> list[str]:
+    """Labels without the seed and the keys that never vary, where that tells the cases apart."""
+    varying = {key for case in cases for key in case if case[key] != cases[0].get(key)}
+    shown = (varying - {"seed"}) or {key for case in cases for key in case} - {"seed"}
+    short = [
+        label(case) if _is_matrix(case) else _pairs({k: v for k, v in case.items() if k in shown})
+        for case in cases
+    ]
+    return [
+        text if text and short.count(text) == 1 else _pairs(case)
+        for text, case in zip(short, cases, strict=True)
+    ]
+
+
+def _is_matrix(case: Case) -> bool:
+    return {"batch", "n"} <= case.keys() <= MATRIX_KEYS
+
+
+def _pairs(case: Case) -> str:
     return " ".join(f"{key}={value}" for key, value in case.items())
 
 

@@ -1,0 +1,151 @@
+"""Lines up the timings of several runs, case by case, for the table and the plot."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from cholkit.errors import CholkitError
+from cholkit.grade.floor import h100_floor_ns
+from cholkit.grade.problem import Case
+from cholkit.grade.ranking import Time
+from cholkit.grade.results import TIMED, Row, Run, Status
+from cholkit.grade.tables import distinct_labels
+
+NOISE_ERRORS = 2
+# A standard error describes one process, and cannot see the drift from one process to the next.
+NOISE_FRACTION = 0.01
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    run: Run
+
+    @property
+    def rows(self) -> dict[str, Row]:
+        """Those of the last timed phase, by case."""
+        timed = [phase for phase in self.run.phases if phase.name in TIMED]
+        return {_key(row.case): row for row in timed[-1].rows} if timed else {}
+
+    @property
+    def timing(self) -> str:
+        timed = [phase.name for phase in self.run.phases if phase.name in TIMED]
+        name = timed[-1] if timed else self.run.mode
+        return f"quick {name}" if self.run.quick else name
+
+
+@dataclass(frozen=True)
+class Line:
+    """A case, or the score."""
+
+    label: str
+    times: list[Time | None]  # By entry.
+    gaps: list[str]  # By entry: what to say where there is no time.
+    torch: Time | None
+    floor: Time | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    entries: Sequence[Entry]  # Ratios are to the first.
+    lines: list[Line]
+    score: Line
+    cautions: list[str]
+
+
+def within_noise(one: Time, other: Time) -> bool:
+    errors = NOISE_ERRORS * math.hypot(one.err_ns, other.err_ns)
+    drift = NOISE_FRACTION * min(one.mean_ns, other.mean_ns)
+    return abs(one.mean_ns - other.mean_ns) <= max(errors, drift)
+
+
+def name_runs(runs: Sequence[Run], sources: Sequence[str] = ()) -> list[Entry]:
+    """Name runs by the first of file name, source, path and position that tells them apart."""
+    paths = [run.submission for run in runs]
+    files = [PurePath(path).name for path in paths]
+    numbered = [f"{file} ({index})" for index, file in enumerate(files, 1)]
+    names = next(each for each in (files, sources, paths, numbered) if len(set(each)) == len(runs))
+    return [Entry(name, run) for name, run in zip(names, runs, strict=True)]
+
+
+def has_times(run: Run) -> bool:
+    return any(row.time for row in Entry("", run).rows.values())
+
+
+def line_up(entries: Sequence[Entry]) -> Comparison:
+    if not any(has_times(entry.run) for entry in entries):
+        raise CholkitError("no case was timed, so there is nothing to compare")
+    tables = [entry.rows for entry in entries]
+    cases = {key: row.case for table in tables for key, row in table.items()}
+    shared = [key for key in cases if all(key in table for table in tables if table)]
+    if not shared:
+        raise CholkitError("the runs have no case in common")
+    # From one run alone, so that the column never mixes cards.
+    torch_from = next((e for e in entries if any(r.baseline for r in e.rows.values())), None)
+    baselines = {key: row.baseline for key, row in torch_from.rows.items()} if torch_from else {}
+    cholesky = all(_is_cholesky(entry.run) for entry in entries)
+    lines = {
+        key: Line(
+            label,
+            [table[key].time if key in table else None for table in tables],
+            [table[key].status if key in table else Status.NOT_RUN for table in tables],
+            baselines.get(key),
+            _floor(cases[key]) if cholesky else None,
+        )
+        for key, label in zip(cases, distinct_labels(list(cases.values())), strict=True)
+    }
+    score = _score(entries, [lines[key] for key in shared], len(lines))
+    return Comparison(entries, list(lines.values()), score, _cautions(entries, torch_from))
+
+
+def _score(entries: Sequence[Entry], lines: Sequence[Line], total: int) -> Line:
+    rule = entries[0].run.ranking
+    return Line(
+        rule.caption + ("" if len(lines) == total else f" of {len(lines)} shared"),
+        [
+            rule.score([line.times[index] for line in lines]) if entry.run.passed else None
+            for index, entry in enumerate(entries)
+        ],
+        ["no score"] * len(entries),
+        rule.score([line.torch for line in lines]),
+        rule.score([line.floor for line in lines]),
+    )
+
+
+def _cautions(entries: Sequence[Entry], torch_from: Entry | None) -> list[str]:
+    """What differs besides the submissions."""
+    runs = [entry.run for entry in entries]
+    cards = [run.device or "an unknown card" for run in runs if has_times(run)]
+    differences = {
+        "are from different cards": cards,
+        "used different versions of torch": [run.torch for run in runs if run.torch],
+        "were timed differently": [entry.timing for entry in entries if entry.rows],
+        "are of different problems": [run.problem or "cholkit's own" for run in runs],
+    }
+    cautions = [
+        f"The runs {difference}: {', '.join(dict.fromkeys(values))}."
+        for difference, values in differences.items()
+        if len(set(values)) > 1
+    ]
+    if torch_from and len(set(cards)) > 1:
+        cautions.append(f"Torch's times are from the run of {torch_from.name}.")
+    return cautions + [
+        f"{e.name} did not pass, and has no score." for e in entries if not e.run.passed
+    ]
+
+
+def _key(case: Case) -> str:
+    return repr(sorted(case.items()))
+
+
+def _is_cholesky(run: Run) -> bool:
+    """Other boards also have a batch and an n, and the floor says nothing of them."""
+    return run.problem is None or "cholesky" in run.problem.lower()
+
+
+def _floor(case: Case) -> Time | None:
+    batch, n = case.get("batch"), case.get("n")
+    if isinstance(batch, int) and isinstance(n, int) and min(batch, n) > 0:
+        return Time(h100_floor_ns(batch, n))
+    return None

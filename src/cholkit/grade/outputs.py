@@ -1,0 +1,56 @@
+"""The files that a command writes. They are checked first, and not after minutes of timing."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from cholkit.errors import CholkitError
+from cholkit.grade.comparison import Comparison
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+plot_option = click.option(
+    "--plot",
+    "plot_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw time by shape in this PNG, SVG or PDF file. Needs matplotlib.",
+)
+
+
+def check_writable(option: str, path: Path, inputs: Sequence[Path], role: str) -> None:
+    """An earlier result stays until it is replaced. `role` says what the inputs are."""
+    existed = path.exists()
+    if existed and any(map(path.samefile, inputs)):
+        raise CholkitError(f"{option} would overwrite {role}, {path}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.open("a").close()
+    except OSError as error:
+        raise CholkitError(f"cannot write {path}: {error.strerror}") from None
+    if not existed:
+        path.unlink()
+
+
+def check_plot(path: Path, inputs: Sequence[Path], role: str) -> None:
+    if path.suffix.lower() not in PLOT_SUFFIXES:
+        raise CholkitError(f"--plot needs a name that ends in {', '.join(PLOT_SUFFIXES)}: {path}")
+    try:
+        importlib.import_module("matplotlib.figure")
+    except ImportError as error:
+        raise CholkitError(
+            f"--plot needs matplotlib ({error}): run `{sys.executable} -m pip install matplotlib`"
+        ) from None
+    check_writable("--plot", path, inputs, role)
+
+
+def write_plot(comparison: Comparison, path: Path) -> None:
+    from cholkit.grade.plot import save_plot  # Nothing else may need matplotlib.
+
+    try:
+        save_plot(comparison, path)
+    except OSError as error:
+        raise CholkitError(f"cannot write {path}: {error.strerror}") from None
+    click.echo(f"wrote {path}", err=True)
