@@ -10,6 +10,7 @@ from cholkit.errors import CholkitError
 # Loaded on use: a machine that only grades lacks the bundler's packages, and the reverse.
 _COMMANDS = {
     "build": "cholkit.bundle.command:build",
+    "compare": "cholkit.grade.compare:compare",
     "doctor": "cholkit.doctor.command:doctor",
     "eval": "cholkit.grade.command:evaluate",
     "init": "cholkit.init:init",
