@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MODE = test
 DRY_RUN =
 
-.PHONY: submission submit test lint test-gpu format
+.PHONY: submission submit test lint test-gpu sanitize format
 
 submission: .venv/build.stamp
 	$(BIN)/python build_submission.py
@@ -22,13 +22,20 @@ test: lint
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/black --check --quiet --diff .
-	$(BIN)/mypy src runtime kernels_triton task.py build_submission.py
+	$(BIN)/mypy src benchmarks runtime kernels_triton task.py build_submission.py
 	MYPYPATH=eval $(BIN)/mypy eval
 	MYPYPATH=examples/vectorsum_v2 $(BIN)/mypy examples/vectorsum_v2
 
 # For a GPU machine that brings its own torch: installs nothing, and needs no bundler.
 test-gpu:
 	$(PYTHON) -m pytest -m gpu tests/kernels tests/runtime tests/grade
+
+# Without torch's cache of memory, each tensor is an allocation whose bounds memcheck knows.
+sanitize: export PYTORCH_NO_CUDA_MEMORY_CACHING = 1
+sanitize: sanitize-memcheck sanitize-racecheck
+
+sanitize-%:
+	compute-sanitizer --tool $* --error-exitcode 1 $(PYTHON) -m tests.kernels.every_rung
 
 format: .venv/dev.stamp
 	$(BIN)/ruff check --quiet --fix-only .

@@ -36,26 +36,31 @@ CUDA_SOURCE = r"""
 // What Python calls. Tensors arrive as addresses, which keeps torch's headers out of the build.
 #line 3 "kernels_cu/api.h"
 #include <cstdint>
-#include <utility>
 
 using Address = uintptr_t;
 
 void factor_resident(int device, Address input, Address output, int batch, int n);
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
+// A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int height, group, occupancy;
+  int group, occupancy;
+  bool fast;    // Whether the matrices start on the fast rung.
+  bool resume;  // Whether earlier launches have tried that rung, and left their marks.
 };
 
-// The bytes of tiles and of counters that factor_panel needs.
-std::pair<int64_t, int64_t> panel_workspace(const Panel& panel);
+// The sizes of factor_panel's three workspaces.
+int64_t tile_bytes(const Panel& panel);
+int64_t ticket_bytes();
+int64_t stamp_bytes(int batch, int n);
 
-// The counters must start as zeros and be left to this function ever after. `halves` is 0
-// unless later panels follow; see dataflow::History.
+// Tickets and stamps must start as zeros, and be left to this function ever after. The launches
+// that share one batch share its stamps, and each needs fresh tickets. `halves` is 0 unless later
+// panels follow; see dataflow::History.
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address counters, Address halves, Address unscale, int halves_rows,
-                  int halves_pitch);
+                  Address tickets, Address stamps, Address halves, Address unscale,
+                  int halves_rows, int halves_pitch);
 #line 1 "kernels_cu/dataflow/kernel.cuh"
 // The tile dataflow family: one persistent launch factors a batch, or one wide panel of it.
 //
@@ -116,103 +121,18 @@ class Device {
 //
 // It runs ahead of the workers, so the next task's operands arrive during this task's solve.
 // Lane o looks after operand o.
-#line 1 "kernels_cu/dataflow/shared.cuh"
-// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
+#line 1 "kernels_cu/dataflow/dispenser.cuh"
+// Drawing tasks, rung after rung.
+//
+// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
+// below. A block that draws one of the next rung's waits until this rung's are all retired. Then
+// it goes on if some matrix has failed, and otherwise stops.
 #line 1 "kernels_cu/dataflow/job.cuh"
-// The arguments of the tile kernel, and what it keeps in global memory.
-#line 1 "kernels_cu/triangle.cuh"
-// Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
-//
-// A warp works along its strip from the left. For each block it subtracts the products of the
-// blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
-// it factors the pivot that the warps below are waiting for. So one warp is always on the
-// critical path while the others prepare their sums.
-#line 1 "kernels_cu/pivot.cuh"
-// Factoring a diagonal block in one warp, in FP32, and solving the blocks below it.
-//
-// Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
-// run the same instructions, which turn it into the inverse of the factor at no extra cost.
-#line 1 "kernels_cu/matrix.cuh"
-// Moving blocks between global memory and registers, with exact scaling on the way.
-//
-// The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
-// diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
+// The arguments of the tile kernel, and the counters through which its blocks talk.
+#line 1 "kernels_cu/ladder.cuh"
+// The precision ladder. A matrix that fails on one rung is factored again on the next.
 #line 1 "kernels_cu/block.cuh"
-// The 16x16 block, from which every kernel is built, and its products on the tensor cores.
-//
-// A product takes each FP32 operand as the sum of a high and a low FP16 half, and adds three of
-// the four partial products. That keeps 22 bits of each operand.
-#line 1 "kernels_cu/ptx/math.cuh"
-// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
-#line 3 "kernels_cu/ptx/math.cuh"
-#include <cstdint>
-
-namespace ptx {
-
-__device__ __forceinline__ float rsqrt(float x) {
-  float y;
-  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-  return y;
-}
-
-// Rounds to nearest; `first` lands in the low half.
-__device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
-  uint32_t pair;
-  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  return pair;
-}
-
-__device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
-  float2 y;
-  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
-      : "=f"(y.x), "=f"(y.y)
-      : "r"(pair));
-  return y;
-}
-
-}  // namespace ptx
-#line 1 "kernels_cu/ptx/mma.cuh"
-// The tensor-core instructions that Hopper and Blackwell share.
-#line 1 "kernels_cu/ptx/shared.cuh"
-// The block's shared memory.
-#line 3 "kernels_cu/ptx/shared.cuh"
-#include <cstdint>
-
-namespace ptx {
-
-template <class Layout>
-__device__ __forceinline__ Layout& shared_memory() {
-  extern __shared__ __align__(128) unsigned char bytes[];
-  return *reinterpret_cast<Layout*>(bytes);
-}
-
-__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
-
-}  // namespace ptx
-#line 5 "kernels_cu/ptx/mma.cuh"
-namespace ptx {
-
-// (d0 d1; d2 d3) += a * b, with FP16 operands and an FP32 sum.
-__device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3,
-                                             const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-
-// Loads four 8x8 FP16 matrices. Lane l names row l % 8 of matrix l / 8.
-__device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
-                                            const uint32_t* row) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
-               : "r"(shared_address(row))
-               : "memory");
-}
-
-}  // namespace ptx
+// The 16x16 block of FP32, from which every kernel is built.
 #line 1 "kernels_cu/ptx/warp.cuh"
 // A thread's place in its block, and exchanges between the lanes of a warp.
 #line 4 "kernels_cu/ptx/warp.cuh"
@@ -235,7 +155,7 @@ __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLan
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
 
 }  // namespace ptx
-#line 10 "kernels_cu/block.cuh"
+#line 5 "kernels_cu/block.cuh"
 constexpr int kBlock = 16;
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -250,6 +170,7 @@ struct Block {
 
   static __device__ int row(int r) { return ptx::lane() / 8 * 4 + ptx::lane() / 4 % 2 + 2 * r; }
   static __device__ int column() { return ptx::lane() % 4 * 4; }
+  static __device__ bool on_diagonal(int r, int c) { return row(r) == column() + c; }
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
   __device__ void set_quad(int r, float4 q) {
@@ -264,6 +185,14 @@ struct Block {
     for (int i = 0; i < 8; ++i) block.at[i / 4][i % 4] = entry(i / 4, i % 4);
     return block;
   }
+
+  // Whether this lane's entries are numbers, and none is larger than `limit`.
+  __device__ __forceinline__ bool within(float limit) const {
+    bool all = true;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
+    return all;
+  }
 };
 
 __device__ __forceinline__ void operator-=(Block& a, const Block& b) {
@@ -273,88 +202,72 @@ __device__ __forceinline__ void operator-=(Block& a, const Block& b) {
 __device__ __forceinline__ Block operator*(const Block& a, float factor) {
   return Block::of([&](int r, int c) { return a.at[r][c] * factor; });
 }
-
-// A block as an operand. Word r + 2h holds the halves of at[r][2h] and at[r][2h + 1].
-struct Split {
-  uint32_t high[4], low[4];
+#line 5 "kernels_cu/ladder.cuh"
+enum Rung {
+  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
+  kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
+  kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
 };
 
-__device__ __forceinline__ Split split(const Block& block) {
-  Split halves;
-#pragma unroll
-  for (int word = 0; word < 4; ++word) {
-    const float* pair = &block.at[word % 2][word / 2 * 2];
-    halves.high[word] = ptx::cvt_f16x2(pair[0], pair[1]);
-    const float2 rounded = ptx::cvt_f32x2(halves.high[word]);
-    halves.low[word] = ptx::cvt_f16x2(pair[0] - rounded.x, pair[1] - rounded.y);
-  }
-  return halves;
+// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
+constexpr Rung kTopRung = kLifted;
+
+// Raises a diagonal block of a matrix of order n. That adds at most 4 units to the residual.
+__device__ __forceinline__ Block lifted(const Block& block, int n) {
+  const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
+  return Block::of(
+      [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
 }
+#line 1 "kernels_cu/dataflow/tile.cuh"
+// Finished tiles, in the forms in which later tasks and later panels read them.
+#line 1 "kernels_cu/triangle.cuh"
+// Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
+//
+// A warp works along its strip from the left. For each block it subtracts the products of the
+// blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
+// it factors the pivot that the warps below are waiting for. So one warp is always on the
+// critical path while the others prepare their sums.
+#line 1 "kernels_cu/pivot.cuh"
+// Factoring a diagonal block in one warp, in FP32, and solving the blocks below it.
+//
+// Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
+// run the same instructions, which turn it into the inverse of the factor at no extra cost.
+#line 6 "kernels_cu/pivot.cuh"
+#include <cfloat>
 
-// A Split in memory. Word by word it is four 8x8 matrices, which ldmatrix reads without conflicts.
-struct alignas(16) Packed {
-  uint32_t high[4][32], low[4][32];
-
-  __device__ __forceinline__ void store(const Split& halves) {
-#pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      high[word][ptx::lane()] = halves.high[word];
-      low[word][ptx::lane()] = halves.low[word];
-    }
-  }
-
-  // Both loads give the same Split, from shared memory. Each fills the registers in the order
-  // that its side of an mma wants, which saves moving them.
-  __device__ __forceinline__ Split left() const { return load<1, 2>(ptx::lane() / 8); }
-  __device__ __forceinline__ Split right() const {
-    return load<2, 1>(ptx::lane() / 8 % 2 * 2 + ptx::lane() / 16);
-  }
-
- private:
-  template <int Second, int Third>
-  __device__ __forceinline__ Split load(int word) const {
-    Split s;
-    const int first = ptx::lane() % 8 * 4;
-    ptx::ldmatrix_x4(s.high[0], s.high[Second], s.high[Third], s.high[3], &high[word][first]);
-    ptx::ldmatrix_x4(s.low[0], s.low[Second], s.low[Third], s.low[3], &low[word][first]);
-    return s;
-  }
-};
-
-// sum += x * transpose(y), for one half of each.
-__device__ __forceinline__ void add_product(Block& sum, const uint32_t (&x)[4],
-                                            const uint32_t (&y)[4]) {
-  auto& at = sum.at;
-  ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x, y[0], y[2]);
-  ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x, y[1], y[3]);
-}
-
-// The sum of x[k] * transpose(y[k]). Tensor cores truncate as they add, so the sum starts from
-// zero, takes the small terms first and stays short; callers go on from there in FP32.
-template <int Depth>
-__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
-  Block sum = {};
-#pragma unroll
-  for (int k = 0; k < Depth; ++k) {
-    add_product(sum, x[k].low, y[k].high);
-    add_product(sum, x[k].high, y[k].low);
-  }
-#pragma unroll
-  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].high, y[k].high);
-  return sum;
-}
-
-__device__ __forceinline__ Block product(const Split& x, const Split& y) {
-  return product<1>({x}, {y});
-}
+#line 1 "kernels_cu/matrix.cuh"
+// Moving blocks between global memory and registers, with exact scaling on the way.
+//
+// The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
+// diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
 #line 1 "kernels_cu/ptx/global.cuh"
 // Global memory: single-use data, flags between blocks, and bulk copies.
 #line 1 "kernels_cu/ptx/barrier.cuh"
 // Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
+#line 1 "kernels_cu/ptx/shared.cuh"
+// The block's shared memory.
+#line 3 "kernels_cu/ptx/shared.cuh"
+#include <cstdint>
+
+namespace ptx {
+
+template <class Layout>
+__device__ __forceinline__ Layout& shared_memory() {
+  extern __shared__ __align__(128) unsigned char bytes[];
+  return *reinterpret_cast<Layout*>(bytes);
+}
+
+__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+}  // namespace ptx
 #line 5 "kernels_cu/ptx/barrier.cuh"
 namespace ptx {
 
 __device__ __forceinline__ void sync_block() { __syncthreads(); }
+
+__device__ __forceinline__ bool sync_block_any(bool value) { return __syncthreads_or(value); }
 
 template <int Name>
 __device__ __forceinline__ void bar_sync(int warps) {
@@ -419,8 +332,12 @@ __device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
 
 __device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
-__device__ __forceinline__ void st_release(uint64_t* flag, uint64_t value) {
-  asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
+__device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
+  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
+}
+
+__device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step) {
+  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
 }
 
 __device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
@@ -485,6 +402,17 @@ struct RowScales {
   }
 };
 
+// Stores up to `count` entries of a quad. Every store is a trip to L2, so it pairs what it can.
+__device__ __forceinline__ void store_unaligned(float* to, float4 quad, int count) {
+  const bool odd = uintptr_t(to) % sizeof(float2);
+  if (count > 0 && (odd || count == 1)) to[0] = quad.x;
+  if (count > 1 + odd)
+    *reinterpret_cast<float2*>(to + odd) = odd ? float2{quad.y, quad.z} : float2{quad.x, quad.y};
+  if (count > 3 && !odd) *reinterpret_cast<float2*>(to + 2) = {quad.z, quad.w};
+  if (odd ? count == 2 || count > 3 : count == 3)
+    to[min(count - 1, 3)] = count == 2 ? quad.y : count == 3 ? quad.z : quad.w;
+}
+
 // Sixteen rows of a matrix and of its factor, from some column on. Blocks are named by their
 // offset `x` from that column. What lies outside the matrix reads as zero and takes no writes.
 // `Aligned` promises that every row starts on a 16-byte boundary.
@@ -513,26 +441,20 @@ struct Band {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       float* to = output + r * step + x;
-      if (Aligned && x < room[r]) ptx::st_cs(reinterpret_cast<float4*>(to), block.quad(r));
-#pragma unroll
-      for (int c = 0; c < 4; ++c)
-        if (!Aligned && x + c < room[r]) to[c] = block.at[r][c];
+      if (!Aligned)
+        store_unaligned(to, block.quad(r), room[r] - x);
+      else if (x < room[r])
+        ptx::st_cs(reinterpret_cast<float4*>(to), block.quad(r));
     }
   }
-
-  __device__ __forceinline__ void zero(int from, int to) const {
-#pragma unroll 1
-    for (int x = from; x < to; x += kBlock) store(x, Block{});
-  }
-
-  // Continues a scaled diagonal block past the matrix's end as an identity.
-  __device__ __forceinline__ Block pad(const Block& diagonal) const {
-    return Block::of([&](int r, int c) {
-      const bool padding = room[r] <= 0 && Block::row(r) == Block::column() + c;
-      return padding ? kUnit * kUnit : diagonal.at[r][c];
-    });
-  }
 };
+
+// Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
+__device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
+  return Block::of([&](int r, int c) {
+    return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
+  });
+}
 
 // One matrix and its factor, or a trailing corner of both.
 template <bool Aligned>
@@ -554,24 +476,233 @@ struct Matrix {
     const int64_t first = offset(row, column);
     return {source + first, output + first, 2 * pitch, {room(0), room(1)}};
   }
+
+  // Zeroes the output's sixteen rows from `top`, between two columns.
+  __device__ __forceinline__ void zero(int top, int left, int right) const {
+    if constexpr (Aligned) {
+      const auto rows = band(top, 0);
+#pragma unroll 1
+      for (int x = left; x < right; x += kBlock) rows.store(x, Block{});
+    } else {
+#pragma unroll 1
+      for (int x = left + ptx::lane(); x < min(right, size); x += 32)
+#pragma unroll 4
+        for (int row = top; row < min(top + kBlock, size); ++row) output[offset(row, x)] = 0;
+    }
+  }
 };
 
 inline bool rows_are_aligned(const float* input, const float* output, int n) {
   return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
 }
-#line 8 "kernels_cu/pivot.cuh"
+#line 1 "kernels_cu/operand.cuh"
+// Blocks as FP16 operands, and their products on the tensor cores.
+#line 1 "kernels_cu/ptx/math.cuh"
+// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
+#line 3 "kernels_cu/ptx/math.cuh"
+#include <cstdint>
+
+namespace ptx {
+
+__device__ __forceinline__ float rsqrt(float x) {
+  float y;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+// Rounds to nearest; `first` lands in the low half.
+__device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
+  uint32_t pair;
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  return pair;
+}
+
+__device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
+  float2 y;
+  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
+      : "=f"(y.x), "=f"(y.y)
+      : "r"(pair));
+  return y;
+}
+
+}  // namespace ptx
+#line 1 "kernels_cu/ptx/mma.cuh"
+// The tensor-core instructions that Hopper and Blackwell share.
+#line 5 "kernels_cu/ptx/mma.cuh"
+namespace ptx {
+
+// (d0 d1; d2 d3) += a * b, with FP16 operands and an FP32 sum.
+__device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3,
+                                             const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// Loads four 8x8 FP16 matrices. Lane l names row l % 8 of matrix l / 8.
+__device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
+                                            const uint32_t* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
+               : "r"(shared_address(row))
+               : "memory");
+}
+
+}  // namespace ptx
+#line 7 "kernels_cu/operand.cuh"
+// Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
+struct Half {
+  uint32_t words[4];
+
+  static __device__ __forceinline__ Half of(const Block& block) {
+    Half half;
+#pragma unroll
+    for (int word = 0; word < 4; ++word) {
+      const float* pair = &block.at[word % 2][word / 2 * 2];
+      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
+    }
+    return half;
+  }
+
+  __device__ __forceinline__ Block widened() const {
+    return Block::of([&](int r, int c) {
+      const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
+      return c % 2 ? pair.y : pair.x;
+    });
+  }
+
+  __device__ __forceinline__ Half operator-() const {
+    constexpr uint32_t kSigns = 0x80008000;
+    return {{words[0] ^ kSigns, words[1] ^ kSigns, words[2] ^ kSigns, words[3] ^ kSigns}};
+  }
+};
+
+// A block as a sum of halves, each of which keeps 11 more bits.
+template <int Parts>
+struct Halves {
+  static constexpr int kParts = Parts;
+  Half parts[Parts];
+};
+using Rounded = Halves<1>;
+using Split = Halves<2>;
+
+__device__ __forceinline__ Split split(Block block) {
+  const Half high = Half::of(block);
+  block -= high.widened();
+  return {{high, Half::of(block)}};
+}
+
+// Makes an operand of a solved block. Rounding changes the block too, so that later updates are
+// exact for the factor that is returned.
+template <class Operand>
+__device__ __forceinline__ Operand settle(Block& block) {
+  if constexpr (Operand::kParts == 2) {
+    return split(block);
+  } else {
+    const Half rounded = Half::of(block);
+    block = rounded.widened();
+    return {{rounded}};
+  }
+}
+
+// An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
+template <class Operand>
+struct alignas(16) Packed {
+  uint32_t words[Operand::kParts][4][32];
+
+  __device__ __forceinline__ void store(const Operand& operand) {
+#pragma unroll
+    for (int i = 0; i < 4 * Operand::kParts; ++i)
+      words[i / 4][i % 4][ptx::lane()] = operand.parts[i / 4].words[i % 4];
+  }
+
+  // Both loads give the same operand, from shared memory. Each fills the registers in the order
+  // that its side of an mma wants, which saves moving them.
+  __device__ __forceinline__ Operand left() const { return load<1, 2>(ptx::lane() / 8); }
+  __device__ __forceinline__ Operand right() const {
+    return load<2, 1>(ptx::lane() / 8 % 2 * 2 + ptx::lane() / 16);
+  }
+
+ private:
+  template <int Second, int Third>
+  __device__ __forceinline__ Operand load(int word) const {
+    Operand operand;
+#pragma unroll
+    for (int part = 0; part < Operand::kParts; ++part) {
+      auto& to = operand.parts[part].words;
+      const uint32_t* row = &words[part][word][ptx::lane() % 8 * 4];
+      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row);
+    }
+    return operand;
+  }
+};
+
+// sum += x * transpose(y).
+__device__ __forceinline__ void add_product(Block& sum, const Half& x, const Half& y) {
+  auto& at = sum.at;
+  ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
+  ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
+}
+
+// The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
+// truncate as they add, so the sum starts from zero, takes the small terms first and stays short.
+template <int Depth>
+__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
+  Block sum = {};
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) {
+    add_product(sum, x[k].parts[1], y[k].parts[0]);
+    add_product(sum, x[k].parts[0], y[k].parts[1]);
+  }
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
+  return sum;
+}
+
+// Subtracts the sum of x[k] * transpose(y[k]). Beside FP16's rounding the truncation is small, so
+// rounded operands go straight into the block.
+template <class Operand, int Depth>
+__device__ __forceinline__ void subtract_product(Block& block, const Operand (&x)[Depth],
+                                                 const Operand (&y)[Depth]) {
+  if constexpr (Operand::kParts == 2) {
+    block -= product(x, y);
+  } else {
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
+  }
+}
+
+template <int Parts>
+__device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
+                                                 const Halves<Parts>& y) {
+  subtract_product<Halves<Parts>, 1>(block, {x}, {y});
+}
+#line 11 "kernels_cu/pivot.cuh"
 // The inverse is kept times this, which puts its entries where FP16 has all of its bits.
 constexpr float kInverseGain = 2 * kUnit;
 
-// A solve through an inverse loses as many bits as the inverse is large. Entries over this
-// (a well-conditioned block has about 1 or 2) ask for one step of refinement.
-constexpr float kRefineAbove = 12;
+// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
+// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
+// refine their solves.
+constexpr float kLargeInverse = 12;
 
 // What a solve needs to know of a factored diagonal block.
+template <class Operand>
 struct Pivot {
-  Packed inverse;
-  Packed factor;  // Written only if `refine` is set.
+  Packed<Split> inverse;
+};
+
+template <>
+struct Pivot<Split> {
+  Packed<Split> inverse;
+  Packed<Split> factor;  // Written only if `refine` is set.
   int refine;
+};
+
+struct FactoredBlock {
+  Block factor;
+  bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
 
 // Where a warp turns a block into rows and back. The padding spreads rows over the banks.
@@ -615,14 +746,15 @@ __device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
   }
 }
 
-// Returns the factor of `block`, whose upper triangle may hold anything, and fills in `pivot`.
-__device__ __forceinline__ Block factor_pivot(const Block& block, Pivot& pivot,
-                                              PivotScratch& scratch) {
+// Factors `block`, whose upper triangle may hold anything, and fills in `pivot`.
+template <class Operand>
+__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
+                                                      PivotScratch& scratch) {
   const int lane = ptx::lane();
-  const Block identity = Block::of(
-      [](int r, int c) { return Block::row(r) == Block::column() + c ? kInverseGain : 0.0f; });
   scratch.store(0, block);
-  scratch.store(kBlock, identity);
+  scratch.store(kBlock, Block::of([](int r, int c) {
+                  return Block::on_diagonal(r, c) ? kInverseGain : 0.0f;
+                }));
   ptx::sync_warp();
 
   float row[kBlock];
@@ -638,32 +770,36 @@ __device__ __forceinline__ Block factor_pivot(const Block& block, Pivot& pivot,
     const int i = Block::row(r), j = Block::column() + c;
     return j <= i ? scratch.at[j][i] : 0.0f;
   });
-
-  float largest = 0;
-#pragma unroll
-  for (int i = 0; i < 8; ++i) largest = fmaxf(largest, fabsf(inverse.at[i / 4][i % 4]));
-  const bool refine = ptx::vote_any(largest > kRefineAbove);
   pivot.inverse.store(split(inverse));
-  if (lane == 0) pivot.refine = refine;
-  if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
-  return factor;
+
+  if constexpr (Operand::kParts == 1) {
+    return {factor, inverse.within(kLargeInverse)};
+  } else {
+    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
+    if (lane == 0) pivot.refine = refine;
+    if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
+    return {factor, factor.within(FLT_MAX)};
+  }
 }
 
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-template <int Count>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot& pivot) {
+template <class Operand, int Count>
+__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
   const Split inverse = pivot.inverse.right();
-  const bool refine = pivot.refine;
+  const auto divided = [&](const Block& block, float sign) {
+    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
+  };
   Block solved[Count];
 #pragma unroll
-  for (int i = 0; i < Count; ++i)
-    solved[i] = product(split(blocks[i]), inverse) * (1 / kInverseGain);
-  if (__builtin_expect(refine, false)) {
-    const Split factor = pivot.factor.right();
+  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
+  if constexpr (Operand::kParts == 2) {
+    if (__builtin_expect(pivot.refine, false)) {
+      const Split factor = pivot.factor.right();
 #pragma unroll
-    for (int i = 0; i < Count; ++i) {
-      blocks[i] -= product(split(solved[i]), factor);
-      solved[i] -= product(split(blocks[i]), inverse) * (-1 / kInverseGain);
+      for (int i = 0; i < Count; ++i) {
+        subtract_product(blocks[i], split(solved[i]), factor);
+        solved[i] -= divided(blocks[i], -1);
+      }
     }
   }
 #pragma unroll
@@ -674,50 +810,50 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot& pivot
 enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
 
 // The factor of `Strips` strips, as operands.
-template <int Strips>
+template <int Strips, class Operand>
 struct Triangle {
-  Packed below_diagonal[triangular(Strips - 1)];
-  Pivot pivots[Strips];
+  Packed<Operand> below_diagonal[triangular(Strips - 1)];
+  Pivot<Operand> pivots[Strips];
 
-  __device__ Packed* row(int strip) { return below_diagonal + triangular(strip - 1); }
-  __device__ const Packed* row(int strip) const { return below_diagonal + triangular(strip - 1); }
+  __device__ auto* row(int strip) { return below_diagonal + triangular(strip - 1); }
+  __device__ auto* row(int strip) const { return below_diagonal + triangular(strip - 1); }
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
 // strip's block k and `emit(k, block)` receives the factor's. Returns the factor's diagonal block.
-template <int Strips, class Fetch, class Emit>
-__device__ __forceinline__ Block factor_strip(Triangle<Strips>& triangle, PivotScratch& scratch,
-                                              int strip, int strips, Block diagonal, Fetch fetch,
-                                              Emit emit) {
-  Packed* own = triangle.row(strip);
+template <int Strips, class Operand, class Fetch, class Emit>
+__device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
+                                                      PivotScratch& scratch, int strip, int strips,
+                                                      Block diagonal, Fetch fetch, Emit emit) {
+  auto* own = triangle.row(strip);
   // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
   constexpr bool kUnrolled = Strips <= 4;
 #pragma unroll(kUnrolled ? Strips : 1)
   for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
-    const Packed* above = triangle.row(k);
+    const auto* above = triangle.row(k);
     Block block[1] = {fetch(k)};
     if (k > 0) ptx::bar_sync<kStripSolved>(warps);
 #pragma unroll 2
-    for (int j = 0; j < k; ++j) block[0] -= product(own[j].left(), above[j].right());
+    for (int j = 0; j < k; ++j) subtract_product(block[0], own[j].left(), above[j].right());
 
     ptx::bar_sync<kPivotReady>(warps);
     solve(block, triangle.pivots[k]);
-    const Split solved = split(block[0]);
+    const Operand solved = settle<Operand>(block[0]);
     own[k].store(solved);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
-    diagonal -= product(solved, solved);
+    subtract_product(diagonal, solved, solved);
     emit(k, block[0]);
   }
-  const Block factor = factor_pivot(diagonal, triangle.pivots[strip], scratch);
+  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch);
   ptx::bar_arrive<kPivotReady>(strips - strip);
-  return factor;
+  return factored;
 }
 #line 1 "kernels_cu/dataflow/schedule.cuh"
 // What the tile kernel has to do, and in which order.
 //
-// The matrix is cut into 64x64 tiles. A task finishes one or two tiles of one column; the task
+// The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
 // just below the diagonal also finishes the diagonal tile to its right, which leaves the
 // critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
 #line 9 "kernels_cu/dataflow/schedule.cuh"
@@ -725,20 +861,24 @@ namespace dataflow {
 
 constexpr int kStrips = 4;
 constexpr int kTile = kStrips * kBlock;
-constexpr int kMaxHeight = 2;  // Tiles in a task.
+constexpr int kHeight = 2;  // Tiles in a plain task. They share an operand, which spares L2.
 
 struct Task {
+  enum Kind {
+    kStop,
+    kPause,  // Does nothing. Once it is taken, the block's earlier tasks are finished.
+    kPlain,
+    kDiagonal,  // Goes on to tile (row, row).
+  } kind;
   int matrix;
   int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
-  int height;       // Zero says that no task is left.
-  bool diagonal;    // Whether it goes on to tile (row, row).
+  int height;       // Less than kHeight on the diagonal, and at the foot of a column.
 };
 
 // The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
 struct Schedule {
   int batch, rows, columns;
-  int height;  // Tiles in a task, where the column has as many left.
-  int group;   // Matrices that advance together.
+  int group;  // Matrices that advance together.
 
   // Finished tiles are packed row by row.
   __host__ __device__ int tiles_before(int row) const {
@@ -749,7 +889,7 @@ struct Schedule {
   __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
   __host__ __device__ int tasks_in(int step) const {
     const int plain = step < 0 ? 0 : rows - step - 1 - has_diagonal(step);
-    return has_diagonal(step) + (height == 1 ? plain : ceil_div(plain, kMaxHeight));
+    return has_diagonal(step) + ceil_div(plain, kHeight);
   }
 
   int tasks_per_matrix() const {
@@ -759,7 +899,6 @@ struct Schedule {
   }
 
   __device__ Task task(int ticket, int per_matrix) const {
-    if (ticket >= batch * per_matrix) return {};
     const int first = ticket / (group * per_matrix) * group;
     const int members = min(group, batch - first);
     ticket -= first * per_matrix;
@@ -768,9 +907,67 @@ struct Schedule {
     int index = ticket / members, step = -1;
     while (index >= tasks_in(step)) index -= tasks_in(step++);
 
-    if (index < has_diagonal(step)) return {matrix, step + 1, step, 1, true};
-    const int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * height;
-    return {matrix, row, step, min(height, rows - row), false};
+    if (index < has_diagonal(step)) return {Task::kDiagonal, matrix, step + 1, step, 1};
+    const int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * kHeight;
+    return {Task::kPlain, matrix, row, step, min(kHeight, rows - row)};
+  }
+};
+
+}  // namespace dataflow
+#line 6 "kernels_cu/dataflow/tile.cuh"
+namespace dataflow {
+
+// The unit that is copied and multiplied: a rounded tile, or half of a split one.
+template <class Operand>
+struct Slice {
+  static constexpr int kWidth = kStrips / Operand::kParts;
+  Packed<Operand> at[kWidth][kStrips];
+};
+
+template <class Operand>
+union Tile {
+  Slice<Operand> slices[Operand::kParts];
+  Triangle<kStrips, Operand> triangle;  // On the diagonal.
+
+  __device__ Packed<Operand>& at(int strip, int k) {
+    return slices[k / Slice<Operand>::kWidth].at[k % Slice<Operand>::kWidth][strip];
+  }
+};
+
+// Room that serves every rung in turn.
+template <template <class> class Form>
+union AnyRung {
+  Form<Rounded> rounded;
+  Form<Split> split;
+
+  template <class Operand>
+  __device__ Form<Operand>& as() {
+    return reinterpret_cast<Form<Operand>&>(*this);
+  }
+};
+
+// Row-major copies of a wide panel's scaled halves, for the product that updates later panels.
+struct History {
+  uint16_t* halves;  // [batch][parts][rows][pitch]; null if nobody will read them.
+  float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
+  int rows, pitch;
+
+  template <class Operand>
+  __device__ __forceinline__ void record(int matrix, int top, int left, Block block,
+                                         const RowScales& scales) const {
+    const Operand operand = settle<Operand>(block);
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const int row = top + Block::row(r), column = left + Block::column();
+#pragma unroll
+      for (int part = 0; part < Operand::kParts; ++part) {
+        const int64_t plane = matrix * Operand::kParts + part;
+        const auto& words = operand.parts[part].words;
+        uint16_t* to = halves + (plane * rows + row) * pitch + column;
+        *reinterpret_cast<uint2*>(to) = {words[r], words[r + 2]};
+      }
+      if (column == 0) unscale[matrix * rows + row] = scales.inverse(r);
+    }
   }
 };
 
@@ -778,49 +975,18 @@ struct Schedule {
 #line 6 "kernels_cu/dataflow/job.cuh"
 namespace dataflow {
 
-constexpr int kDepth = 2;  // Blocks in one tensor-core sum.
-
-// Half a tile, as operands: the unit that is copied and multiplied.
-struct Slice {
-  Packed at[kDepth][kStrips];
-};
-constexpr int kSlices = kStrips / kDepth;
-
-// A finished tile, as later tasks read it.
-union Tile {
-  Slice slices[kSlices];
-  Triangle<kStrips> triangle;  // On the diagonal.
-
-  __device__ Packed& at(int strip, int k) { return slices[k / kDepth].at[k % kDepth][strip]; }
-};
-
-// A count in the low half and the launch's epoch in the high half. Epochs only rise, so a value
-// from an earlier launch reads as "nothing yet" and no launch has to clear it.
 struct Counter {
   uint64_t value;
   char padding[120];  // A cache line each, so that polling one does not slow the next.
 };
-constexpr uint64_t kEpoch = uint64_t(1) << 32;
 
-// Row-major copies of a wide panel's scaled halves, for the product that updates later panels.
-struct History {
-  uint16_t* halves;  // [batch][high, low][rows][pitch]; null if nobody will read them.
-  float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
-  int rows, pitch;
+// Progress is a stamp: from the high bits down, the launch's epoch, the rung, and a count of tile
+// columns. Stamps only rise, so an old one reads as "nothing yet" and no launch has to clear it.
+constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
 
-  __device__ __forceinline__ void record(int matrix, int top, int left, const Block& block,
-                                         const RowScales& scales) const {
-    const Split words = split(block);
-    const int64_t plane = int64_t(rows) * pitch;
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const int64_t row = top + Block::row(r), column = left + Block::column();
-      uint16_t* high = halves + 2 * plane * matrix + row * pitch + column;
-      *reinterpret_cast<uint2*>(high) = {words.high[r], words.high[r + 2]};
-      *reinterpret_cast<uint2*>(high + plane) = {words.low[r], words.low[r + 2]};
-      if (column == 0) unscale[matrix * rows + row] = scales.inverse(r);
-    }
-  }
+struct Tickets {
+  Counter drawn;       // With the epoch in its high half.
+  Counter retired[2];  // Odd and even epochs take turns, and each zeroes the other's.
 };
 
 // The arguments of one launch.
@@ -828,11 +994,15 @@ struct Job {
   const float* input;
   float* output;
   int n;
-  int first;  // The panel's first column. Past 0, the output holds the updated panel.
+  bool aligned;  // Whether every row starts on a 16-byte boundary.
+  int first;     // The panel's first column. Past 0, the output holds the updated panel.
   Schedule schedule;
   int tasks_per_matrix;
-  Tile* tiles;
-  Counter* counters;  // The next ticket, then the finished tiles of each tile row.
+  Rung start, top;  // Where every matrix starts, and how far this launch may climb.
+  bool resume;      // Whether earlier launches have run the starting rung.
+  AnyRung<Tile>* tiles;
+  Tickets* tickets;
+  Counter* stamps;  // The highest rung that any matrix has asked for, then each tile row's.
   History history;
 
   template <bool Aligned>
@@ -841,17 +1011,95 @@ struct Job {
     return {input + corner, (first > 0 ? output : input) + corner, output + corner, n - first, n};
   }
 
-  __device__ Tile* tile_row(int matrix, int row) const {
+  __device__ AnyRung<Tile>* tile_row(int matrix, int row) const {
     return tiles + int64_t(matrix) * schedule.tiles_before(schedule.rows) +
            schedule.tiles_before(row);
   }
 
-  __device__ Counter* progress(int matrix, int row) const {
-    return counters + 1 + matrix * schedule.rows + row;
+  __device__ uint64_t* wanted() const { return &stamps[0].value; }
+
+  // Every panel numbers its rows from 0, but its stamps go on from the panel before.
+  __device__ uint64_t* progress(int matrix, int row) const {
+    return &stamps[1 + matrix * ceil_div(n, kTile) + row].value;
+  }
+
+  // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
+  __device__ uint64_t stamp(uint64_t base, int column) const {
+    return base + first / kTile + column + 1;
   }
 };
 
 }  // namespace dataflow
+#line 9 "kernels_cu/dataflow/dispenser.cuh"
+namespace dataflow {
+
+// Run by a whole warp.
+class Dispenser {
+ public:
+  __device__ explicit Dispenser(const Job& job)
+      : job_(job), rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
+
+  // `finish_tasks()` must return only when the block has finished all the tasks that it drew.
+  template <class Finish>
+  __device__ __forceinline__ Task draw(Finish finish_tasks) {
+    const uint64_t drawn = from_lane_0([&] { return ptx::atom_add(&job_.tickets->drawn.value, 1); });
+    epoch_ = drawn / kEpoch;
+    const int ticket = drawn % kEpoch;
+    for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
+      if (rung_ == job_.top) return stop(ticket);
+      finish_tasks();
+      if (!from_lane_0([&] { return await_verdict(); })) return stop(ticket);
+      held_ = 0;
+    }
+    ++held_;
+    return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
+  }
+
+  __device__ Rung rung() const { return rung_; }
+  __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
+
+  // Whether a matrix has reached this rung and not given it up, by the progress of its first row.
+  __device__ bool on_this_rung(uint64_t progress) const {
+    return (rung_ == job_.start || progress >= base()) && progress < base() + kRungStep;
+  }
+
+ private:
+  template <class Action>
+  static __device__ __forceinline__ uint64_t from_lane_0(Action action) {
+    return ptx::shfl<uint64_t>(ptx::lane() == 0 ? action() : 0, 0);
+  }
+
+  __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
+
+  // Retires this block's tickets, waits for everyone else's, and says whether to climb.
+  __device__ __forceinline__ bool await_verdict() const {
+    uint64_t* retired = &job_.tickets->retired[epoch_ % 2].value;
+    ptx::red_add_release(retired, held_);
+    while (ptx::ld_relaxed(retired) < uint64_t(end_)) {
+    }
+    ptx::fence_acquire();
+    return ptx::ld_relaxed(job_.wanted()) >= base() + kRungStep;
+  }
+
+  // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
+  __device__ __forceinline__ Task stop(int ticket) const {
+    if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
+      job_.tickets->retired[1 - epoch_ % 2].value = 0;
+      ptx::atom_add(&job_.tickets->drawn.value, kEpoch - (ticket + 1));
+    }
+    return {Task::kStop};
+  }
+
+  const Job& job_;
+  Rung rung_;
+  int end_;       // Of this rung's tickets.
+  int held_ = 0;  // Tickets drawn and not yet retired.
+  uint32_t epoch_ = 0;
+};
+
+}  // namespace dataflow
+#line 1 "kernels_cu/dataflow/shared.cuh"
+// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
 #line 1 "kernels_cu/dataflow/ring.cuh"
 // A queue in shared memory, from some warps of a block to others.
 #line 6 "kernels_cu/dataflow/ring.cuh"
@@ -877,8 +1125,10 @@ struct Ring {
     __device__ __forceinline__ Slot& acquire() {
       while (!ptx::mbarrier_try_wait((Produces ? ring.emptied : ring.filled)[index], parity)) {
       }
-      return ring.slots[index];
+      return slot();
     }
+
+    __device__ Slot& slot() const { return ring.slots[index]; }
 
     // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
     template <class T>
@@ -899,72 +1149,77 @@ struct Ring {
 #line 6 "kernels_cu/dataflow/shared.cuh"
 namespace dataflow {
 
-// One block on a multiprocessor has the registers to run the critical path without spills. Two
-// hide each other's waits, which pays when there is work enough.
-template <bool Aligned, int Occupancy>
-struct Config {
-  static_assert(Occupancy == 1 || Occupancy == 2);
-  static constexpr bool kAligned = Aligned;
-  static constexpr int kOccupancy = Occupancy;
-  static constexpr int kStages = Occupancy == 1 ? 7 : 3;
-};
-
 // A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
 // others are its own.
-constexpr int kOperands = 1 + kMaxHeight;
+constexpr int kOperands = 1 + kHeight;
+
+struct Order {
+  Task task;
+  Rung rung;
+  uint64_t base;  // The stamp at which that rung began.
+};
 
 struct Assignment {
   alignas(16) float scales[kOperands][kTile];
-  Task task;
-  uint64_t epoch;
+  Order order;
 };
 
 // A task's stages are the slices left of its column, in order, and then the diagonal tile.
+template <class Operand>
 union Stage {
-  Slice operands[kOperands];
-  Triangle<kStrips> triangle;
+  Slice<Operand> operands[kOperands];
+  Triangle<kStrips, Operand> triangle;
 };
 
-// Says that the tiles of `height` rows are in memory up to some column. No rows: no more tasks.
+// Says that the tiles of `height` rows are in memory up to some stamp. No rows: no more tasks.
 struct Announcement {
-  Counter* progress;
-  uint64_t value;
-  int height;
+  int matrix, row, height;
+  uint64_t stamp;
 };
 
 using Assignments = Ring<Assignment, 1>;
 using Announcements = Ring<Announcement, 2>;
-template <class Config>
-using Stages = Ring<Stage, Config::kStages>;
 
-template <class Config>
+// One block on a multiprocessor has the most registers for the critical path. Two hide each
+// other's waits, which pays when there is work enough.
+template <int Occupancy>
+using Stages = Ring<AnyRung<Stage>, Occupancy == 1 ? 7 : 3>;
+
+template <int Occupancy>
 struct Shared {
-  Stages<Config> stages;
-  Tile neighbour;  // The tile left of the diagonal one, on its way to update it.
-  Triangle<kStrips> triangle;
+  Stages<Occupancy> stages;
+  AnyRung<Tile> neighbour;  // The tile left of the diagonal one, on its way to update it.
+  AnyRung<Tile> diagonal;
   PivotScratch scratch;
   Assignments assignments;
   Announcements announcements;
 };
 
 }  // namespace dataflow
-#line 8 "kernels_cu/dataflow/feeder.cuh"
+#line 9 "kernels_cu/dataflow/feeder.cuh"
 namespace dataflow {
 
-template <class Config>
+template <int Occupancy>
 class Feeder {
  public:
-  __device__ Feeder(const Job& job, Shared<Config>& shared)
-      : job_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
+  __device__ Feeder(const Job& job, Shared<Occupancy>& shared)
+      : job_(job), dispenser_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
 
   __device__ __forceinline__ void run() {
     while (true) {
-      Assignment& assignment = assignments_.acquire();
-      const Task task = draw();
-      describe(task, assignment);
-      assignments_.release();
-      if (task.height == 0) return;
-      if (task.column >= 0) feed(task);
+      assignments_.acquire();  // A ticket drawn any sooner would only keep an idle block from it.
+      const Task task = dispenser_.draw([&] {
+        assign({Task::kPause});
+        assignments_.acquire();
+      });
+      if (task.kind == Task::kStop) return assign(task);
+
+      const uint64_t progress = ptx::ld_relaxed(job_.progress(task.matrix, 0));
+      load_scales(task, assignments_.slot());
+      if (ptx::vote_any(!dispenser_.on_this_rung(progress))) continue;
+      assign(task);
+      if (task.column < 0) continue;
+      dispenser_.rung() == kFast ? feed<Rounded>(task) : feed<Split>(task);
     }
   }
 
@@ -973,26 +1228,14 @@ class Feeder {
     return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
   }
 
-  __device__ __forceinline__ Task draw() {
-    uint64_t ticket = 0;
-    if (ptx::lane() == 0) {
-      uint64_t* counter = &job_.counters[0].value;
-      ticket = ptx::atom_add(counter, 1);
-      // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
-      const uint64_t tickets = job_.schedule.batch * job_.tasks_per_matrix + gridDim.x;
-      if (ticket % kEpoch == tickets - 1) ptx::atom_add(counter, kEpoch - tickets);
-    }
-    ticket = ptx::shfl(ticket, 0);
-    epoch_ = ticket / kEpoch * kEpoch;
-    return job_.schedule.task(ticket % kEpoch, job_.tasks_per_matrix);
+  __device__ __forceinline__ void assign(const Task& task) {
+    if (ptx::lane() == 0) assignments_.slot().order = {task, dispenser_.rung(), dispenser_.base()};
+    assignments_.release();
   }
 
-  __device__ __forceinline__ void describe(const Task& task, Assignment& assignment) const {
+  __device__ __forceinline__ void load_scales(const Task& task, Assignment& assignment) const {
     const int lane = ptx::lane();
-    if (lane == 0) assignment.task = task, assignment.epoch = epoch_;
-    if (task.height == 0) return;
-
-    const auto matrix = job_.matrix<Config::kAligned>(task.matrix);
+    const auto matrix = job_.matrix<false>(task.matrix);
     constexpr int kEach = kOperands * kTile / 32;
     float scales[kEach];  // All loads go out before the first is used.
 #pragma unroll
@@ -1002,42 +1245,44 @@ class Feeder {
     for (int i = 0; i < kEach; ++i) assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i];
   }
 
+  template <class Operand>
   __device__ __forceinline__ void feed(const Task& task) {
     const int lane = ptx::lane();
     const bool active = lane <= task.height;
     const int row = operand_row(task, active ? lane : 0);
-    const Tile* tiles = job_.tile_row(task.matrix, row);
-    const uint64_t* progress = &job_.progress(task.matrix, row)->value;
+    AnyRung<Tile>* tiles = job_.tile_row(task.matrix, row);
+    const uint64_t* progress = job_.progress(task.matrix, row);
 
     uint64_t seen = 0;
-    const auto await_tile = [&](int column, bool wanted) {
-      const uint64_t needed = wanted ? epoch_ + column + 1 : 0;
-      if (!ptx::vote_any(seen < needed)) return;
-      do {
-        if (seen < needed) seen = ptx::ld_relaxed(progress);
-      } while (ptx::vote_any(seen < needed));
-      ptx::fence_acquire();
-      ptx::fence_proxy_async_global();
+    const auto await_tile = [&](int column, bool wanted) -> const Tile<Operand>& {
+      const uint64_t needed = wanted ? job_.stamp(dispenser_.base(), column) : 0;
+      if (ptx::vote_any(seen < needed)) {
+        do {
+          if (seen < needed) seen = ptx::ld_relaxed(progress);
+        } while (ptx::vote_any(seen < needed));
+        ptx::fence_acquire();
+        ptx::fence_proxy_async_global();
+      }
+      return tiles[column].template as<Operand>();
     };
 
     for (int column = 0; column < task.column; ++column) {
-      await_tile(column, active);
-      for (const Slice& slice : tiles[column].slices) {
-        Stage& stage = stages_.acquire();
+      for (const Slice<Operand>& slice : await_tile(column, active).slices) {
+        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
         if (active) stages_.copy(stage.operands[lane], slice);
         stages_.release();
       }
     }
-    Stage& stage = stages_.acquire();
-    await_tile(task.column, lane == 0);
-    if (lane == 0) stages_.copy(stage.triangle, tiles[task.column].triangle);
+    Stage<Operand>& stage = stages_.acquire().template as<Operand>();
+    const Tile<Operand>& diagonal = await_tile(task.column, lane == 0);
+    if (lane == 0) stages_.copy(stage.triangle, diagonal.triangle);
     stages_.release();
   }
 
   const Job& job_;
+  Dispenser dispenser_;
   Assignments::Producer assignments_;
-  typename Stages<Config>::Producer stages_;
-  uint64_t epoch_ = 0;
+  typename Stages<Occupancy>::Producer stages_;
 };
 
 }  // namespace dataflow
@@ -1098,37 +1343,43 @@ struct Strips {
   }
 
   // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places.
-  template <int Places = kStrips>
-  __device__ __forceinline__ void subtract(const Slice* own, const Slice& other) {
-    Split left[Height][kDepth];
+  template <int Places = kStrips, class Operand>
+  __device__ __forceinline__ void subtract(const Slice<Operand>* own, const Slice<Operand>& other) {
+    // Split products are summed in pairs, which halves the FP32 additions.
+    constexpr int kDepth = Operand::kParts;
 #pragma unroll
-    for (int i = 0; i < Height * kDepth; ++i)
-      left[i / kDepth][i % kDepth] = own[i / kDepth].at[i % kDepth][strip].left();
+    for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
+      Operand left[Height][kDepth];
 #pragma unroll
-    for (int k = 0; k < Places; ++k) {
-      if (!holds(k)) continue;
-      Split right[kDepth];
+      for (int i = 0; i < Height * kDepth; ++i)
+        left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
 #pragma unroll
-      for (int d = 0; d < kDepth; ++d) right[d] = other.at[d][place(k)].right();
+      for (int k = 0; k < Places; ++k) {
+        if (!holds(k)) continue;
+        Operand right[kDepth];
 #pragma unroll
-      for (int h = 0; h < Height; ++h) at[k][h] -= product(left[h], right);
+        for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][place(k)].right();
+#pragma unroll
+        for (int h = 0; h < Height; ++h) subtract_product(at[k][h], left[h], right);
+      }
     }
   }
 
-  // Solves against a diagonal tile, a block at a time. `emit(h, k, halves)` gets each result.
-  template <class Emit>
-  __device__ __forceinline__ void solve_against(const Triangle<kStrips>& triangle, Emit emit) {
+  // Solves against a diagonal tile, a block at a time. `emit(h, k, operand)` gets each result.
+  template <class Operand, class Emit>
+  __device__ __forceinline__ void solve_against(const Triangle<kStrips, Operand>& triangle,
+                                                Emit emit) {
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
       solve(at[k], triangle.pivots[k]);
-      Split solved[Height];
+      Operand solved[Height];
 #pragma unroll
-      for (int h = 0; h < Height; ++h) solved[h] = split(at[k][h]);
+      for (int h = 0; h < Height; ++h) solved[h] = settle<Operand>(at[k][h]);
 #pragma unroll
       for (int later = k + 1; later < kStrips; ++later) {
-        const Split right = triangle.row(later)[k].right();
+        const Operand right = triangle.row(later)[k].right();
 #pragma unroll
-        for (int h = 0; h < Height; ++h) at[later][h] -= product(solved[h], right);
+        for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
       }
 #pragma unroll
       for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
@@ -1151,167 +1402,204 @@ __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
       reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
 }
 
-template <class Config>
-class Worker {
- public:
-  __device__ Worker(const Job& job, Shared<Config>& shared, int strip)
-      : job_(job),
-        shared_(shared),
-        assignments_{shared.assignments},
-        stages_{shared.stages},
-        announcements_{shared.announcements},
-        strip_(strip) {}
+// A worker warp's ends of the block's queues.
+template <int Occupancy>
+struct Queues {
+  Assignments::Consumer assignments;
+  typename Stages<Occupancy>::Consumer stages;
+  Announcements::Producer announcements;
 
-  __device__ __forceinline__ void run() {
-    while (true) {
-      const Assignment& assignment = assignments_.acquire();
-      task_ = assignment.task, epoch_ = assignment.epoch;
-      if (task_.height == 0) return announce(0);
-      if (task_.diagonal)
-        finish_diagonal(assignment);
-      else if (task_.height == 1)
-        finish_plain<1>(assignment);
-      else
-        finish_plain<kMaxHeight>(assignment);
-    }
+  // Once all four warps have called this, the announcer gets the news.
+  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
+    Announcement& slot = announcements.acquire();
+    // The first and the last warp each announce from the critical path; a middle one never does.
+    if (strip == 1 && ptx::lane() == 0) slot = news;
+    announcements.release();
+  }
+};
+
+// One warp's work on one task.
+template <int Occupancy, class Operand>
+struct Worker {
+  const Job& job;
+  Shared<Occupancy>& shared;
+  Queues<Occupancy>& queues;
+  const int strip;
+  const Task task;
+  const Rung rung;
+  const uint64_t base;
+
+  __device__ __forceinline__ void finish(const Assignment& assignment) {
+    task.kind == Task::kDiagonal ? finish_diagonal(assignment) : finish_plain(assignment);
   }
 
  private:
-  template <int Height>
+  // At the foot of a column the second tile is computed too, from stale operands, and dropped.
   __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
-    Strips<Height> tiles{strip_};
-    tiles.load(matrix(), top(), left());
-    zero_mirror_image();
+    Strips<kHeight> tiles{strip};
+    with_matrix([&](const auto& matrix) {
+      tiles.load(matrix, top(), left());
+      zero_mirror_image(matrix);
+    });
     tiles.scale(assignment.scales + 1, assignment.scales[0]);
-    assignments_.release();
+    queues.assignments.release();
 
-    for_each_slice([&](const Slice* operands) { tiles.subtract(operands + 1, operands[0]); });
-    tiles.solve_against(stages_.acquire().triangle, [&](int h, int k, const Split& halves) {
-      tile(h, task_.column).at(strip_, k).store(halves);
+    for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
+    tiles.solve_against(acquire_stage().triangle, [&](int h, int k, const Operand& solved) {
+      if (h == 0 || h < task.height) tile(h, task.column).at(strip, k).store(solved);
     });
     release_stage();
-    announce(task_.column);
+    announce(task.column);
 
-    tiles.store(matrix(), top(), left());
-    if (job_.history.halves)
+    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left()); });
+    if (job.history.halves)
       tiles.for_each_block([&](int h, int k) {
-        job_.history.record(task_.matrix, job_.first + top() + h * kTile,
-                            job_.first + left() + k * kBlock, tiles.at[k][h], tiles.rows[h]);
+        if (h >= task.height) return;
+        job.history.record<Operand>(task.matrix, job.first + top() + h * kTile,
+                                    job.first + left() + k * kBlock, tiles.at[k][h], tiles.rows[h]);
       });
   }
 
   __device__ __forceinline__ void finish_diagonal(const Assignment& assignment) {
-    const bool has_neighbour = task_.column >= 0;
-    const int corner = task_.row * kTile;
-    Strips<1> neighbour{strip_};
-    Strips<1, true> diagonal{strip_};
-    diagonal.load(matrix(), top(), corner);
-    if (has_neighbour) neighbour.load(matrix(), top(), left());
+    const bool has_neighbour = task.column >= 0;
+    const int corner = task.row * kTile;
+    Strips<1> neighbour{strip};
+    Strips<1, true> diagonal{strip};
+    with_matrix([&](const auto& matrix) {
+      diagonal.load(matrix, top(), corner);
+      if (has_neighbour) neighbour.load(matrix, top(), left());
+    });
     diagonal.scale(assignment.scales + 1, assignment.scales[1]);
     neighbour.scale(assignment.scales + 1, assignment.scales[0]);
-    assignments_.release();
+    queues.assignments.release();
     Block& last = diagonal.at[diagonal.kLast][0];
-    last = matrix().band(top(), corner).pad(last);
+    last = padded(last, job.n - job.first - top());
+    if (Operand::kParts == 2 && rung == kLifted) last = lifted(last, job.n);
 
     if (has_neighbour) {
-      for_each_slice([&](const Slice* operands) {
+      Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
+      for_each_slice([&](const auto* operands) {
         neighbour.subtract(operands + 1, operands[0]);
         diagonal.subtract(operands + 1, operands[1]);
       });
-      neighbour.solve_against(stages_.acquire().triangle, [&](int, int k, const Split& halves) {
-        shared_.neighbour.at(strip_, k).store(halves);
-        tile(0, task_.column).at(strip_, k).store(halves);
-        last -= product(halves, halves);
+      neighbour.solve_against(acquire_stage().triangle, [&](int, int k, const Operand& solved) {
+        nearby.at(strip, k).store(solved);
+        tile(0, task.column).at(strip, k).store(solved);
+        subtract_product(last, solved, solved);
       });
-      announce(task_.column);
+      announce(task.column);
       // The first strip has only its diagonal block, so it goes straight on to the first pivot.
-      if (strip_ == 0) {
+      if (strip == 0) {
         ptx::bar_arrive<kNeighbourSolved>(kStrips);
       } else {
         ptx::bar_sync<kNeighbourSolved>(kStrips);
 #pragma unroll
-        for (const Slice& slice : shared_.neighbour.slices)
-          diagonal.subtract<kStrips - 1>(&slice, slice);
+        for (const auto& slice : nearby.slices) diagonal.subtract<kStrips - 1>(&slice, slice);
       }
     }
 
-    last = factor_strip(
-        shared_.triangle, shared_.scratch, strip_, kStrips, last,
-        [&](int k) { return diagonal.at[k][0]; },
+    auto& triangle = shared.diagonal.template as<Operand>().triangle;
+    const auto [factor, sound] = factor_strip(
+        triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
         [&](int k, const Block& block) { diagonal.at[k][0] = block; });
-    export_strip(tile(0, task_.row).triangle);
-    announce(task_.row);
+    export_strip(tile(0, task.row).triangle, triangle);
+    announce(task.row);
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
+    if (rung < kTopRung && ptx::vote_any(!sound)) give_up_rung();
     ptx::bar_sync<kTriangleFree>(kStrips);
-    diagonal.store(matrix(), top(), corner);
-    matrix().band(top(), corner).zero((strip_ + 1) * kBlock, kTile);
-    if (has_neighbour) {
-      neighbour.store(matrix(), top(), left());
-      zero_mirror_image();
-    }
+    last = factor;
+    with_matrix([&](const auto& matrix) {
+      diagonal.store(matrix, top(), corner);
+      matrix.zero(top(), top() + kBlock, corner + kTile);
+      if (!has_neighbour) return;
+      neighbour.store(matrix, top(), left());
+      zero_mirror_image(matrix);
+    });
   }
 
-  __device__ Matrix<Config::kAligned> matrix() const {
-    return job_.matrix<Config::kAligned>(task_.matrix);
+  // Only loads and stores care for alignment, so the arithmetic is compiled once.
+  template <class Use>
+  __device__ __forceinline__ void with_matrix(Use use) const {
+    if (__builtin_expect(job.aligned, true))
+      use(job.matrix<true>(task.matrix));
+    else
+      use(job.matrix<false>(task.matrix));
   }
 
   // The first entry of this warp's strip in the task's first tile.
-  __device__ int top() const { return task_.row * kTile + strip_ * kBlock; }
-  __device__ int left() const { return task_.column * kTile; }
+  __device__ int top() const { return task.row * kTile + strip * kBlock; }
+  __device__ int left() const { return task.column * kTile; }
 
-  __device__ Tile& tile(int h, int column) const {
-    return job_.tile_row(task_.matrix, task_.row + h)[column];
+  __device__ Tile<Operand>& tile(int h, int column) const {
+    return job.tile_row(task.matrix, task.row + h)[column].template as<Operand>();
   }
 
   template <class Update>
   __device__ __forceinline__ void for_each_slice(Update update) {
 #pragma unroll 1
-    for (int slice = 0; slice < task_.column * kSlices; ++slice) {
-      update(stages_.acquire().operands);
+    for (int slice = 0; slice < task.column * Operand::kParts; ++slice) {
+      update(acquire_stage().operands);
       release_stage();
     }
+  }
+
+  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
+    return queues.stages.acquire().template as<Operand>();
   }
 
   // Without the fence, the next copy can overtake this warp's last reads of the stage.
   __device__ __forceinline__ void release_stage() {
     ptx::fence_proxy_async_shared();
-    stages_.release();
+    queues.stages.release();
   }
 
-  __device__ __forceinline__ void zero_mirror_image() const {
-    matrix().band(left() + strip_ * kBlock, task_.row * kTile).zero(0, task_.height * kTile);
+  template <bool Aligned>
+  __device__ __forceinline__ void zero_mirror_image(const Matrix<Aligned>& matrix) const {
+    matrix.zero(left() + strip * kBlock, task.row * kTile, (task.row + task.height) * kTile);
   }
 
   // Copies this warp's share of the diagonal tile to global memory.
-  __device__ __forceinline__ void export_strip(Triangle<kStrips>& to) const {
-    const Triangle<kStrips>& from = shared_.triangle;
+  __device__ __forceinline__ void export_strip(Triangle<kStrips, Operand>& to,
+                                               const Triangle<kStrips, Operand>& from) const {
     ptx::sync_warp();
 #pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
-      if (k < strip_) copy_by_warp(to.row(strip_)[k], from.row(strip_)[k]);
-    copy_by_warp(to.pivots[strip_], from.pivots[strip_]);
+      if (k < strip) copy_by_warp(to.row(strip)[k], from.row(strip)[k]);
+    copy_by_warp(to.pivots[strip], from.pivots[strip]);
   }
 
-  // Once all four warps have called this, the task's tiles in `column` are announced.
   __device__ __forceinline__ void announce(int column) {
-    Announcement& news = announcements_.acquire();
-    // The first and the last warp each announce from the critical path; a middle one never does.
-    if (strip_ == 1 && ptx::lane() == 0)
-      news = {job_.progress(task_.matrix, task_.row), epoch_ + column + 1, task_.height};
-    announcements_.release();
+    queues.announce(strip, {task.matrix, task.row, task.height, job.stamp(base, column)});
   }
 
-  const Job& job_;
-  Shared<Config>& shared_;
-  Assignments::Consumer assignments_;
-  typename Stages<Config>::Consumer stages_;
-  Announcements::Producer announcements_;
-  const int strip_;
-  Task task_;
-  uint64_t epoch_;
+  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
+  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
+  __device__ __forceinline__ void give_up_rung() const {
+    const uint64_t next = base + kRungStep;
+#pragma unroll 1
+    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
+      ptx::red_max_release(job.progress(task.matrix, row), next);
+    if (ptx::lane() == 0) ptx::red_max_release(job.wanted(), next);
+  }
 };
+
+template <int Occupancy>
+__device__ __forceinline__ void work(const Job& job, Shared<Occupancy>& shared, int strip) {
+  Queues<Occupancy> queues{{shared.assignments}, {shared.stages}, {shared.announcements}};
+  while (true) {
+    const Assignment& assignment = queues.assignments.acquire();
+    const auto [task, rung, base] = assignment.order;
+    if (task.kind == Task::kStop) return queues.announce(strip, {});
+    if (task.kind == Task::kPause)
+      queues.assignments.release();
+    else if (rung == kFast)
+      Worker<Occupancy, Rounded>{job, shared, queues, strip, task, rung, base}.finish(assignment);
+    else
+      Worker<Occupancy, Split>{job, shared, queues, strip, task, rung, base}.finish(assignment);
+  }
+}
 
 }  // namespace dataflow
 #line 13 "kernels_cu/dataflow/kernel.cuh"
@@ -1320,19 +1608,20 @@ namespace dataflow {
 constexpr int kThreads = 32 * (kStrips + 2);  // The workers, the feeder and the announcer.
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
-__device__ __forceinline__ void announce(Announcements::Consumer announcements) {
+__device__ __forceinline__ void announce(const Job& job, Announcements::Consumer announcements) {
   while (true) {
     const Announcement news = announcements.acquire();
     if (news.height == 0) return;
-    if (ptx::lane() < news.height) ptx::st_release(&news.progress[ptx::lane()].value, news.value);
+    if (ptx::lane() < news.height)
+      ptx::red_max_release(job.progress(news.matrix, news.row + ptx::lane()), news.stamp);
     announcements.release();
   }
 }
 
-template <class Config>
-__global__ void __launch_bounds__(kThreads, Config::kOccupancy)
+template <int Occupancy>
+__global__ void __launch_bounds__(kThreads, Occupancy)
     kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared<Config>>();
+  auto& shared = ptx::shared_memory<Shared<Occupancy>>();
   if (threadIdx.x == 0) {
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
@@ -1342,18 +1631,18 @@ __global__ void __launch_bounds__(kThreads, Config::kOccupancy)
   ptx::sync_block();
 
   if (const int warp = ptx::warp(); warp < kStrips)
-    Worker<Config>(job, shared, warp).run();
+    work(job, shared, warp);
   else if (warp == kStrips)
-    Feeder<Config>(job, shared).run();
+    Feeder<Occupancy>(job, shared).run();
   else
-    announce({shared.announcements});
+    announce(job, {shared.announcements});
 }
 
-template <class Config>
+template <int Occupancy>
 void launch(const Device& device, const Job& job) {
   const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix,
-                              Config::kOccupancy * device.multiprocessors());
-  device.launch<kernel<Config>, Shared<Config>>(blocks, kThreads, job);
+                              Occupancy * device.multiprocessors());
+  device.launch<kernel<Occupancy>, Shared<Occupancy>>(blocks, kThreads, job);
 }
 
 }  // namespace dataflow
@@ -1362,22 +1651,20 @@ void launch(const Device& device, const Job& job) {
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written once,
 // as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
-#line 9 "kernels_cu/resident.cuh"
+// At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
+#line 11 "kernels_cu/resident.cuh"
 namespace resident {
 
 template <int Strips>
 struct Shared {
-  Triangle<Strips> triangle;
+  Triangle<Strips, Split> triangle;
   PivotScratch scratch;
   float scales[Strips * kBlock];
 };
 
-// Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
-constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
-
-template <int Strips, bool Aligned>
-__global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
-    kernel(const float* input, float* output, int n) {
+// Factors this warp's strip, and returns whether this lane found it sound.
+template <int Strips, bool Aligned, Rung OnRung>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
   const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
@@ -1386,24 +1673,43 @@ __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips)
   // Blocks are loaded a step ahead of their turn.
   const float scale = matrix.scale(top + lane % kBlock);
   const auto band = matrix.band(top, 0);
-  const Block diagonal = band.load(top);
-  Block next = {};
+  Block diagonal = band.load(top), next = {};
   if (strip > 0) next = band.load(0);
   if (lane < kBlock) shared.scales[top + lane] = scale;
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
+  diagonal = padded(rows.apply(diagonal, shared.scales + top), n - top);
+  if (OnRung == kLifted) diagonal = lifted(diagonal, n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(next, shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
     return block;
   };
   const auto emit = [&](int k, const Block& block) { band.store(k * kBlock, rows.undo(block)); };
-  emit(strip, factor_strip(shared.triangle, shared.scratch, strip, ceil_div(n, kBlock),
-                           band.pad(rows.apply(diagonal, shared.scales + top)), fetch, emit));
+  const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
+                                            ceil_div(n, kBlock), diagonal, fetch, emit);
+  emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
-  band.zero(top + kBlock, n);
+  matrix.zero(top, top + kBlock, n);
+  return sound;
+}
+
+// Out of line, so that this rare path takes no registers from the usual one.
+template <int Strips>
+__device__ __noinline__ void retry(const float* input, float* output, int n) {
+  attempt<Strips, false, kLifted>(input, output, n);
+}
+
+// Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
+constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
+
+template <int Strips, bool Aligned>
+__global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
+    kernel(const float* input, float* output, int n) {
+  const bool sound = attempt<Strips, Aligned, kAccurate>(input, output, n);
+  if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
 }
 
 // Launches the first of the listed capacities that holds the matrix.
@@ -1437,22 +1743,15 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   const int rows = panel.n - panel.first;
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= rows),
           "a panel's width must be a multiple of 64");
-  require(panel.height == 1 || panel.height == kMaxHeight, "a task's height must be 1 or 2");
   require(panel.group > 0, "a group must hold at least one matrix");
   require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
   return {panel.batch, ceil_div(rows, kTile), ceil_div(std::min(panel.width, rows), kTile),
-          panel.height, std::min(panel.group, panel.batch)};
+          std::min(panel.group, panel.batch)};
 }
 
 template <bool Aligned>
 void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
   resident::launch<Aligned, 2, 4, 8, 12, 16>(device, input, output, batch, n);
-}
-
-template <bool Aligned>
-void launch_dataflow(const Device& device, const dataflow::Job& job, int occupancy) {
-  using namespace dataflow;
-  (occupancy == 1 ? launch<Config<Aligned, 1>> : launch<Config<Aligned, 2>>)(device, job);
 }
 
 }  // namespace
@@ -1464,29 +1763,39 @@ void factor_resident(int device, Address input, Address output, int batch, int n
   (aligned ? launch_resident<true> : launch_resident<false>)(Device(device), from, to, batch, n);
 }
 
-std::pair<int64_t, int64_t> panel_workspace(const Panel& panel) {
-  const auto schedule = schedule_for(panel);
-  const int64_t batch = panel.batch;
-  return {batch * schedule.tiles_before(schedule.rows) * sizeof(dataflow::Tile),
-          (1 + batch * schedule.rows) * sizeof(dataflow::Counter)};
+int64_t tile_bytes(const Panel& panel) {
+  using namespace dataflow;
+  const Schedule schedule = schedule_for(panel);
+  return int64_t(panel.batch) * schedule.tiles_before(schedule.rows) * sizeof(AnyRung<Tile>);
+}
+
+int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
+
+int64_t stamp_bytes(int batch, int n) {
+  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
 }
 
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address counters, Address halves, Address unscale, int halves_rows,
-                  int halves_pitch) {
+                  Address tickets, Address stamps, Address halves, Address unscale,
+                  int halves_rows, int halves_pitch) {
   using namespace dataflow;
   const Schedule schedule = schedule_for(panel);
+  const Rung start = panel.fast ? kFast : kAccurate;
   const Job job{pointer<float>(input),
                 pointer<float>(output),
                 panel.n,
+                rows_are_aligned(pointer<float>(input), pointer<float>(output), panel.n),
                 panel.first,
                 schedule,
                 schedule.tasks_per_matrix(),
-                pointer<Tile>(tiles),
-                pointer<Counter>(counters),
+                start,
+                panel.width < panel.n ? start : std::max(start, kTopRung),
+                panel.resume,
+                pointer<AnyRung<Tile>>(tiles),
+                pointer<Tickets>(tickets),
+                pointer<Counter>(stamps),
                 {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  const bool aligned = rows_are_aligned(job.input, job.output, job.n);
-  (aligned ? launch_dataflow<true> : launch_dataflow<false>)(Device(device), job, panel.occupancy);
+  (panel.occupancy == 1 ? launch<1> : launch<2>)(Device(device), job);
 }
 """
 
@@ -1499,35 +1808,43 @@ CPP_SOURCE = r"""
 // What Python calls. Tensors arrive as addresses, which keeps torch's headers out of the build.
 #line 3 "kernels_cu/api.h"
 #include <cstdint>
-#include <utility>
 
 using Address = uintptr_t;
 
 void factor_resident(int device, Address input, Address output, int batch, int n);
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
+// A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int height, group, occupancy;
+  int group, occupancy;
+  bool fast;    // Whether the matrices start on the fast rung.
+  bool resume;  // Whether earlier launches have tried that rung, and left their marks.
 };
 
-// The bytes of tiles and of counters that factor_panel needs.
-std::pair<int64_t, int64_t> panel_workspace(const Panel& panel);
+// The sizes of factor_panel's three workspaces.
+int64_t tile_bytes(const Panel& panel);
+int64_t ticket_bytes();
+int64_t stamp_bytes(int batch, int n);
 
-// The counters must start as zeros and be left to this function ever after. `halves` is 0
-// unless later panels follow; see dataflow::History.
+// Tickets and stamps must start as zeros, and be left to this function ever after. The launches
+// that share one batch share its stamps, and each needs fresh tickets. `halves` is 0 unless later
+// panels follow; see dataflow::History.
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address counters, Address halves, Address unscale, int halves_rows,
-                  int halves_pitch);
+                  Address tickets, Address stamps, Address halves, Address unscale,
+                  int halves_rows, int halves_pitch);
 #line 6 "kernels_cu/bindings.cpp"
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   using namespace pybind11::literals;
   // Local, so that two builds of this file can live in one process.
   pybind11::class_<Panel>(module, "Panel", pybind11::module_local())
-      .def(pybind11::init<int, int, int, int, int, int, int>(), "batch"_a, "n"_a, "first"_a,
-           "width"_a, "height"_a, "group"_a, "occupancy"_a);
+      .def(pybind11::init<int, int, int, int, int, int, bool, bool>(), "batch"_a, "n"_a,
+           "first"_a, "width"_a, "group"_a, "occupancy"_a, "fast"_a,
+           "resume"_a = false);
   module.def("factor_resident", factor_resident);
-  module.def("panel_workspace", panel_workspace);
+  module.def("tile_bytes", tile_bytes);
+  module.attr("TICKET_BYTES") = ticket_bytes();
+  module.def("stamp_bytes", stamp_bytes);
   module.def("factor_panel", factor_panel);
 }
 """
@@ -1555,60 +1872,66 @@ engine = "resident"
 
 # Few matrices: the chain of pivots sets the time, and it runs best alone on a multiprocessor.
 [[route]]
-n = [257, 640]
+n = [257, 511]
 batch = [1, 40]
 engine = "dataflow"
-settings = { height = 2, group = 40, occupancy = 1 }
+settings = { fast = 0, group = 40, occupancy = 1 }
+
+[[route]]
+n = [512, 640]
+batch = [1, 40]
+engine = "dataflow"
+settings = { fast = 1, group = 40, occupancy = 1 }
 
 [[route]]
 n = [641, 1280]
 batch = [1, 24]
 engine = "dataflow"
-settings = { height = 2, group = 24, occupancy = 1 }
+settings = { fast = 1, group = 24, occupancy = 1 }
 
 [[route]]
 n = [1281, 2560]
 batch = [1, 8]
 engine = "dataflow"
-settings = { height = 2, group = 8, occupancy = 1 }
+settings = { fast = 1, group = 8, occupancy = 1 }
 
 [[route]]
 n = [2561, 4608]
 batch = [1, 2]
 engine = "dataflow"
-settings = { height = 2, group = 2, occupancy = 1 }
+settings = { fast = 1, group = 2, occupancy = 1 }
 
 [[route]]
 n = [4609, 6144]
 batch = [1, 1]
 engine = "dataflow"
-settings = { height = 2, group = 1, occupancy = 1 }
+settings = { fast = 1, group = 1, occupancy = 1 }
 
 # Many matrices: enough of them advance together to hide the chain, but few enough for L2.
 [[route]]
-n = [257, 640]
+n = [257, 511]
 engine = "dataflow"
-settings = { height = 2, group = 64, occupancy = 2 }
+settings = { fast = 0, group = 64, occupancy = 2 }
 
 [[route]]
-n = [641, 896]
+n = [512, 640]
 engine = "dataflow"
-settings = { height = 2, group = 50, occupancy = 2 }
+settings = { fast = 1, group = 128, occupancy = 2 }
 
 [[route]]
-n = [897, 1280]
+n = [641, 1280]
 engine = "dataflow"
-settings = { height = 2, group = 30, occupancy = 2 }
+settings = { fast = 1, group = 60, occupancy = 2 }
 
 [[route]]
 n = [1281, 10240]
 engine = "dataflow"
-settings = { height = 2, group = 16, occupancy = 2 }
+settings = { fast = 1, group = 16, occupancy = 2 }
 
 [[route]]
 n = [10241, inf]
 engine = "wide"
-settings = { width = 2048, height = 2, group = 16, occupancy = 2 }
+settings = { fast = 1, width = 2048, group = 16, occupancy = 2 }
 """,
 }
 
@@ -1616,9 +1939,9 @@ settings = { width = 2048, height = 2, group = 16, occupancy = 2 }
 # ---- begin kernels_triton/blocked.py ----
 # A complete blocked Cholesky in Triton, for machines where the CUDA engines cannot run.
 #
-# It is left-looking on two levels and works in place on a copy of the lower triangle. A wide panel
-# takes all earlier columns' updates in one product. Each narrow step within it takes the rest,
-# factors its diagonal block and solves the rows below by substitution.
+# It is left-looking on two levels. A panel takes all earlier columns' updates in one product. One
+# program then factors its top corner in narrow steps, and others take the rows below through the
+# same steps, solving by substitution. It starts on the accurate rung, and climbs to the lifted one.
 
 
 BLOCKED_PANEL = 256
@@ -1626,110 +1949,171 @@ BLOCKED_STEP = 32
 BLOCKED_ROWS = 64
 
 
-# Triton would compile anew for each count that is 1 or a multiple of 16.
-@triton.jit(do_not_specialize=["row_tiles", "column_tiles"])
-def _subtract_earlier_columns(
+@triton.jit
+def _less_earlier_columns(
+    block: tl.tensor,
     factor: tl.tensor,
     n: tl.tensor,
-    first: tl.tensor,
+    rows: tl.tensor,
+    columns: tl.tensor,
     start: tl.tensor,
-    row_tiles: tl.tensor,
-    column_tiles: tl.tensor,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
+    stop: tl.tensor,
     STEP: tl.constexpr,
-) -> None:
-    """Update one tile right of column `first` by the columns from `start` up to `first`."""
-    tile = tl.program_id(0)
-    factor += (tile // (row_tiles * column_tiles)).to(tl.int64) * n * n
-    rows = (first + tile // column_tiles % row_tiles * ROWS + tl.arange(0, ROWS)).to(tl.int64)
-    columns = (first + tile % column_tiles * COLUMNS + tl.arange(0, COLUMNS)).to(tl.int64)
-    target = factor + rows[:, None] * n + columns[None, :]
-    lower = (rows[:, None] < n) & (columns[None, :] <= rows[:, None])
-
-    remainder = tl.load(target, mask=lower, other=0.0)
+) -> tl.tensor:
+    """`block`, less the updates of the factor's columns from `start` up to `stop`."""
     # Not a `range`: with numpy 2.4, Triton 3.6's interpreter cannot turn an argument into a bound.
-    while start < first:
+    while start < stop:
         depth = start + tl.arange(0, STEP)
-        left = tl.load(factor + rows[:, None] * n + depth[None, :], rows[:, None] < n, 0.0)
-        right = tl.load(factor + columns[None, :] * n + depth[:, None], columns[None, :] < n, 0.0)
-        remainder -= tl.dot(left, right, input_precision="tf32x3")
+        left = tl.load(factor + rows * n + depth[None, :], rows < n, 0.0)
+        right = tl.load(factor + columns * n + depth[:, None], columns < n, 0.0)
+        block -= tl.dot(left, right, input_precision="tf32x3")
         start += STEP
-    tl.store(target, remainder, mask=lower)
+    return block
 
 
 @triton.jit
-def _factor_diagonal_block(
-    factor: tl.tensor, n: tl.tensor, first: tl.tensor, STEP: tl.constexpr
+def _factor_step(
+    factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor, STEP: tl.constexpr
 ) -> None:
     index = tl.arange(0, STEP)
-    rows, columns = index[:, None], index[None, :]
-    target = factor + ((tl.program_id(0).to(tl.int64) * n + first + rows) * n + first + columns)
-    lower = (first + rows < n) & (columns <= rows)
+    rows, columns = (first + index).to(tl.int64)[:, None], (first + index).to(tl.int64)[None, :]
+    target = factor + rows * n + columns
+    lower = (rows < n) & (columns <= rows)
 
     # Past the matrix's end, the block goes on as an identity.
     block = tl.where(lower, tl.load(target, mask=lower), (rows == columns).to(tl.float32))
+    block = _less_earlier_columns(block, factor, n, rows, columns, panel, first, STEP)
     for k in range(STEP):
-        current = columns == k
+        current = index[None, :] == k
         column = tl.sum(tl.where(current, block, 0.0), axis=1)
         pivot = tl.sum(tl.where(index == k, column, 0.0), axis=0)
         column = tl.where(index >= k, column / tl.sqrt_rn(pivot), 0.0)
         block = tl.where(current, column[:, None], block - column[:, None] * column[None, :])
     tl.store(target, block, mask=lower)
+    tl.debug_barrier()  # The program's other threads read this next.
 
 
-@triton.jit(do_not_specialize=["row_tiles"])
-def _solve_rows_below(
+@triton.jit
+def _solve_step(
     factor: tl.tensor,
     n: tl.tensor,
+    panel: tl.tensor,
     first: tl.tensor,
+    top: tl.tensor,
+    bottom: tl.tensor,
+    ROWS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    index = tl.arange(0, STEP)[None, :]
+    rows, columns = (top + tl.arange(0, ROWS)).to(tl.int64)[:, None], (first + index).to(tl.int64)
+    target = factor + rows * n + columns
+
+    block = tl.load(target, mask=rows < bottom, other=0.0)
+    block = _less_earlier_columns(block, factor, n, rows, columns, panel, first, STEP)
+    diagonal = tl.load(factor + columns * (n + 1))
+    for k in range(STEP):
+        # Column k is final but for its division, which the last line does for all at once.
+        solved = tl.sum(tl.where(index == k, block / diagonal, 0.0), axis=1)
+        block -= solved[:, None] * tl.load(factor + columns * n + first + k, index > k, 0.0)
+    tl.store(target, block / diagonal, mask=rows < bottom)
+    tl.debug_barrier()
+
+
+# Triton would compile anew for each count that is 1 or a multiple of 16.
+@triton.jit(do_not_specialize=["n", "row_tiles", "column_tiles"])
+def _start_panel(
+    data: tl.tensor,
+    factor: tl.tensor,
+    pending: tl.tensor,
+    n: tl.tensor,
+    panel: tl.tensor,
+    lift: tl.tensor,
+    row_tiles: tl.tensor,
+    column_tiles: tl.tensor,
+    ROWS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    """Write one tile of the input, less the earlier panels' updates, into the factor."""
+    tile = tl.program_id(0)
+    matrix = (tile // (row_tiles * column_tiles)).to(tl.int64)
+    if tl.load(pending + matrix):
+        index = panel + tl.arange(0, ROWS).to(tl.int64)
+        rows = tile // column_tiles % row_tiles * ROWS + index[:, None]
+        columns = tile % column_tiles * ROWS + index[None, :]
+        offsets = (matrix * n + rows) * n + columns
+        lower = (rows < n) & (columns <= rows)
+        block = tl.load(data + offsets, lower, 0.0) * tl.where(rows == columns, lift, 1.0)
+        own, start = factor + matrix * n * n, 0 * panel
+        block = _less_earlier_columns(block, own, n, rows, columns, start, panel, STEP)
+        tl.store(factor + offsets, block, mask=lower)
+
+
+@triton.jit(do_not_specialize=["n", "end"])
+def _factor_corner(
+    factor: tl.tensor,
+    pending: tl.tensor,
+    n: tl.tensor,
+    panel: tl.tensor,
+    end: tl.tensor,
+    ROWS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    matrix = tl.program_id(0).to(tl.int64)
+    if tl.load(pending + matrix):
+        own, first = factor + matrix * n * n, panel
+        while first < end:
+            _factor_step(own, n, panel, first, STEP)
+            top = first + STEP
+            while top < end:
+                _solve_step(own, n, panel, first, top, end, ROWS, STEP)
+                top += ROWS
+            first += STEP
+
+
+@triton.jit(do_not_specialize=["n", "row_tiles"])
+def _solve_below_corner(
+    factor: tl.tensor,
+    pending: tl.tensor,
+    n: tl.tensor,
+    panel: tl.tensor,
+    end: tl.tensor,
     row_tiles: tl.tensor,
     ROWS: tl.constexpr,
     STEP: tl.constexpr,
 ) -> None:
     tile = tl.program_id(0)
-    corner = factor + (((tile // row_tiles).to(tl.int64) * n + first) * n + first)
-    index = tl.arange(0, STEP)
-    columns = index[None, :]
-    rows = (STEP + tile % row_tiles * ROWS + tl.arange(0, ROWS)).to(tl.int64)[:, None]
-    target = corner + rows * n + columns
-    inside = first + rows < n
-
-    block = tl.load(target, mask=inside, other=0.0)
-    diagonal = tl.load(corner + columns * (n + 1))
-    for k in range(STEP):
-        # Column k is final but for its division, which the last line does for all at once.
-        solved = tl.sum(tl.where(columns == k, block / diagonal, 0.0), axis=1)
-        block -= solved[:, None] * tl.load(corner + columns * n + k, columns > k, 0.0)
-    tl.store(target, block / diagonal, mask=inside)
+    matrix = (tile // row_tiles).to(tl.int64)
+    if tl.load(pending + matrix):
+        own, first, top = factor + matrix * n * n, panel, end + tile % row_tiles * ROWS
+        while first < end:
+            _solve_step(own, n, panel, first, top, n, ROWS, STEP)
+            first += STEP
 
 
-def _update_columns(factor: torch.Tensor, first: int, width: int, start: int) -> None:
-    batch, n, _ = factor.shape
-    columns = min(width, BLOCKED_ROWS)
-    row_tiles = triton.cdiv(n - first, BLOCKED_ROWS)
-    column_tiles = triton.cdiv(min(width, n - first), columns)
-    _subtract_earlier_columns[(batch * row_tiles * column_tiles,)](
-        factor, n, first, start, row_tiles, column_tiles, BLOCKED_ROWS, columns, BLOCKED_STEP
-    )
+def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, lift: float) -> None:
+    """Factor the pending matrices, with their diagonals times `lift`."""
+    batch, n, _ = data.shape
+    for panel in range(0, n, BLOCKED_PANEL):
+        end = min(panel + BLOCKED_PANEL, n)
+        tiles = triton.cdiv(n - panel, BLOCKED_ROWS), triton.cdiv(end - panel, BLOCKED_ROWS)
+        _start_panel[(batch * tiles[0] * tiles[1],)](
+            data, factor, pending, n, panel, lift, *tiles, BLOCKED_ROWS, BLOCKED_STEP
+        )
+        _factor_corner[(batch,)](factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP)
+        if below := triton.cdiv(n - end, BLOCKED_ROWS):
+            _solve_below_corner[(batch * below,)](
+                factor, pending, n, panel, end, below, BLOCKED_ROWS, BLOCKED_STEP
+            )
 
 
 def factor_blocked(data: torch.Tensor) -> torch.Tensor:
     """The lower factors of a contiguous batch of matrices."""
     batch, n, _ = data.shape
-    factor = torch.tril(data)
+    factor = torch.zeros_like(data)
     with torch.cuda.device_of(data):
-        for first in range(0, n, BLOCKED_STEP):
-            panel = first - first % BLOCKED_PANEL
-            if first > panel:
-                _update_columns(factor, first, BLOCKED_STEP, start=panel)
-            elif first > 0:
-                _update_columns(factor, first, BLOCKED_PANEL, start=0)
-            _factor_diagonal_block[(batch,)](factor, n, first, BLOCKED_STEP, num_warps=1)
-            if row_tiles := triton.cdiv(max(n - first - BLOCKED_STEP, 0), BLOCKED_ROWS):
-                _solve_rows_below[(batch * row_tiles,)](
-                    factor, n, first, row_tiles, BLOCKED_ROWS, BLOCKED_STEP
-                )
+        _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0)
+        failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
+        _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
     return factor
 
 
@@ -1739,11 +2123,11 @@ def factor_blocked(data: torch.Tensor) -> torch.Tensor:
 # ---- begin kernels_triton/panel_update.py ----
 # The large product of the wide-panel family: a panel of A, less all that came before it.
 #
-# The operands are the scaled FP16 halves that the tile kernel recorded. One pass over them makes
-# all three products of high and low halves, and Triton picks each card's own instructions for it.
+# The operands are the scaled FP16 halves that the tile kernel recorded: one plane on the fast rung,
+# and a high and a low one on the accurate rung. Triton picks each card's own instructions for them.
 
 
-UPDATE_TILE = 128
+UPDATE_ROWS = 128
 UPDATE_DEPTH = 64
 
 
@@ -1751,34 +2135,40 @@ UPDATE_DEPTH = 64
 def _update_panel_tile(
     data: tl.tensor,
     factor: tl.tensor,
-    halves: tl.tensor_descriptor,
+    row_halves: tl.tensor_descriptor,
+    column_halves: tl.tensor_descriptor,
     unscale: tl.tensor,
     n: tl.tensor,
     plane_rows: tl.tensor,
     first: tl.tensor,
     end: tl.tensor,
     column_tiles: tl.tensor,
-    TILE: tl.constexpr,
+    PLANES: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
     DEPTH: tl.constexpr,
 ) -> None:
     matrix = tl.program_id(1)
-    top = first + tl.program_id(0) // column_tiles * TILE
-    left = first + tl.program_id(0) % column_tiles * TILE
+    top = first + tl.program_id(0) // column_tiles * ROWS
+    left = first + tl.program_id(0) % column_tiles * COLUMNS
     if left > top:
         return
 
-    high = 2 * matrix * plane_rows
+    high = PLANES * matrix * plane_rows
     low = high + plane_rows
-    total = tl.zeros((TILE, TILE), tl.float32)
+    total = tl.zeros((ROWS, COLUMNS), tl.float32)
     for k in range(0, first, DEPTH):
-        row_high, column_high = halves.load([high + top, k]), halves.load([high + left, k])
-        row_low, column_low = halves.load([low + top, k]), halves.load([low + left, k])
-        # Tensor cores truncate as they add, so each short sum joins the total in FP32.
-        part = tl.dot(row_low, column_high.T)
-        part = tl.dot(row_high, column_low.T, part)
-        total += tl.dot(row_high, column_high.T, part)
+        row_high = row_halves.load([high + top, k])
+        column_high = column_halves.load([high + left, k])
+        if PLANES == 1:
+            total = tl.dot(row_high, column_high.T, total)
+        else:
+            # Tensor cores truncate as they add, so each short sum joins the total in FP32.
+            part = tl.dot(row_halves.load([low + top, k]), column_high.T)
+            part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
+            total += tl.dot(row_high, column_high.T, part)
 
-    rows, columns = top + tl.arange(0, TILE), left + tl.arange(0, TILE)
+    rows, columns = top + tl.arange(0, ROWS), left + tl.arange(0, COLUMNS)
     unscale += matrix * plane_rows
     total *= tl.load(unscale + rows, rows < n, 0.0)[:, None]
     total *= tl.load(unscale + columns, columns < n, 0.0)[None, :]
@@ -1787,9 +2177,11 @@ def _update_panel_tile(
     tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
 
 
-def update_stages(major_capability: int) -> int:
-    """Three stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
-    return 3 if major_capability == 9 else 2
+def update_settings(planes: int, major_capability: int) -> dict[str, int]:
+    """The stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
+    columns, stages = (256, 4) if planes == 1 else (128, 3)
+    tile = {"PLANES": planes, "ROWS": UPDATE_ROWS, "COLUMNS": columns, "DEPTH": UPDATE_DEPTH}
+    return {**tile, "num_warps": 8, "num_stages": stages - (major_capability != 9)}
 
 
 def update_panel(
@@ -1802,18 +2194,19 @@ def update_panel(
 ) -> None:
     """Write the updated columns from `first` to `first + width` into `factor`."""
     batch, n, _ = data.shape
-    end = min(first + width, n)
-    column_tiles = triton.cdiv(end - first, UPDATE_TILE)
-    grid = (triton.cdiv(n - first, UPDATE_TILE) * column_tiles, batch)
-    tiles = TensorDescriptor.from_tensor(halves.flatten(0, 2), [UPDATE_TILE, UPDATE_DEPTH])
     major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
+    settings = update_settings(halves.shape[1], major)
+    end = min(first + width, n)
+    column_tiles = triton.cdiv(end - first, settings["COLUMNS"])
+    grid = (triton.cdiv(n - first, UPDATE_ROWS) * column_tiles, batch)
+    operands = [
+        TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
+        for side in ("ROWS", "COLUMNS")
+    ]
     with torch.cuda.device_of(data):
         _update_panel_tile[grid](
-            *(data, factor, tiles, unscale, n, halves.shape[2], first, end, column_tiles),
-            TILE=UPDATE_TILE,
-            DEPTH=UPDATE_DEPTH,
-            num_warps=8,
-            num_stages=update_stages(major),
+            *(data, factor, *operands, unscale, n, halves.shape[2], first, end, column_tiles),
+            **settings,
         )
 
 
@@ -1844,19 +2237,14 @@ def _factor_panel(
     data: torch.Tensor,
     factor: torch.Tensor,
     panel: object,
+    tickets: int,
+    stamps: int,
     history: tuple[int, int, int, int] = NO_HISTORY,
 ) -> None:
-    tile_bytes, counter_bytes = kernels.panel_workspace(panel)
-    tiles = data.new_empty(tile_bytes, dtype=torch.uint8)
-    counters = _counters(data.device, counter_bytes)
+    tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
+    addresses = tiles.data_ptr(), tickets, stamps
     kernels.factor_panel(
-        data.get_device(),
-        data.data_ptr(),
-        factor.data_ptr(),
-        panel,
-        tiles.data_ptr(),
-        counters.data_ptr(),
-        *history,
+        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *addresses, *history
     )
 
 
@@ -1871,7 +2259,10 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, **settings: int) ->
     """The whole matrix as one panel."""
     batch, n, _ = data.shape
     factor = torch.empty_like(data)
-    _factor_panel(kernels, data, factor, kernels.Panel(batch, n, 0, n, **settings))
+    counters = _counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
+    tickets = counters.data_ptr()
+    panel = kernels.Panel(batch, n, 0, n, **settings)
+    _factor_panel(kernels, data, factor, panel, tickets, tickets + kernels.TICKET_BYTES)
     return factor
 
 
@@ -1880,17 +2271,29 @@ def factor_wide(
 ) -> torch.Tensor:
     """Left-looking: one large product updates each panel, and the tile kernel factors it."""
     batch, n, _ = data.shape
-    rows = n + -n % DATAFLOW_TILE
-    last = (n - 1) // width * width
+    if n <= width:
+        return factor_dataflow(kernels, data, **settings)
+    firsts = range(0, n, width)
+    rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
-    halves = data.new_empty((batch, 2, rows, last), dtype=torch.float16)
+    halves = data.new_empty((batch, 1 if settings["fast"] else 2, rows, last), dtype=torch.float16)
     unscale = data.new_empty((batch, rows))
     history = (halves.data_ptr(), unscale.data_ptr(), rows, last)
-    for first in range(0, n, width):
+
+    # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
+    tickets = data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8)
+    stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
+    for first, own in zip(firsts, tickets, strict=False):
         if first > 0:
             update_panel(data, factor, halves, unscale, first, width)
         panel = kernels.Panel(batch, n, first, width, **settings)
-        _factor_panel(kernels, data, factor, panel, history if first < last else NO_HISTORY)
+        record = history if first < last else NO_HISTORY
+        _factor_panel(kernels, data, factor, panel, own.data_ptr(), stamps.data_ptr(), record)
+
+    # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
+    del halves
+    whole = kernels.Panel(batch, n, 0, n, **settings, resume=True)
+    _factor_panel(kernels, data, factor, whole, tickets[-1].data_ptr(), stamps.data_ptr())
     return factor
 
 

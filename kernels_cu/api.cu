@@ -19,22 +19,15 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   const int rows = panel.n - panel.first;
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= rows),
           "a panel's width must be a multiple of 64");
-  require(panel.height == 1 || panel.height == kMaxHeight, "a task's height must be 1 or 2");
   require(panel.group > 0, "a group must hold at least one matrix");
   require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
   return {panel.batch, ceil_div(rows, kTile), ceil_div(std::min(panel.width, rows), kTile),
-          panel.height, std::min(panel.group, panel.batch)};
+          std::min(panel.group, panel.batch)};
 }
 
 template <bool Aligned>
 void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
   resident::launch<Aligned, 2, 4, 8, 12, 16>(device, input, output, batch, n);
-}
-
-template <bool Aligned>
-void launch_dataflow(const Device& device, const dataflow::Job& job, int occupancy) {
-  using namespace dataflow;
-  (occupancy == 1 ? launch<Config<Aligned, 1>> : launch<Config<Aligned, 2>>)(device, job);
 }
 
 }  // namespace
@@ -46,27 +39,37 @@ void factor_resident(int device, Address input, Address output, int batch, int n
   (aligned ? launch_resident<true> : launch_resident<false>)(Device(device), from, to, batch, n);
 }
 
-std::pair<int64_t, int64_t> panel_workspace(const Panel& panel) {
-  const auto schedule = schedule_for(panel);
-  const int64_t batch = panel.batch;
-  return {batch * schedule.tiles_before(schedule.rows) * sizeof(dataflow::Tile),
-          (1 + batch * schedule.rows) * sizeof(dataflow::Counter)};
+int64_t tile_bytes(const Panel& panel) {
+  using namespace dataflow;
+  const Schedule schedule = schedule_for(panel);
+  return int64_t(panel.batch) * schedule.tiles_before(schedule.rows) * sizeof(AnyRung<Tile>);
+}
+
+int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
+
+int64_t stamp_bytes(int batch, int n) {
+  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
 }
 
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address counters, Address halves, Address unscale, int halves_rows,
-                  int halves_pitch) {
+                  Address tickets, Address stamps, Address halves, Address unscale,
+                  int halves_rows, int halves_pitch) {
   using namespace dataflow;
   const Schedule schedule = schedule_for(panel);
+  const Rung start = panel.fast ? kFast : kAccurate;
   const Job job{pointer<float>(input),
                 pointer<float>(output),
                 panel.n,
+                rows_are_aligned(pointer<float>(input), pointer<float>(output), panel.n),
                 panel.first,
                 schedule,
                 schedule.tasks_per_matrix(),
-                pointer<Tile>(tiles),
-                pointer<Counter>(counters),
+                start,
+                panel.width < panel.n ? start : std::max(start, kTopRung),
+                panel.resume,
+                pointer<AnyRung<Tile>>(tiles),
+                pointer<Tickets>(tickets),
+                pointer<Counter>(stamps),
                 {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  const bool aligned = rows_are_aligned(job.input, job.output, job.n);
-  (aligned ? launch_dataflow<true> : launch_dataflow<false>)(Device(device), job, panel.occupancy);
+  (panel.occupancy == 1 ? launch<1> : launch<2>)(Device(device), job);
 }

@@ -42,6 +42,17 @@ struct RowScales {
   }
 };
 
+// Stores up to `count` entries of a quad. Every store is a trip to L2, so it pairs what it can.
+__device__ __forceinline__ void store_unaligned(float* to, float4 quad, int count) {
+  const bool odd = uintptr_t(to) % sizeof(float2);
+  if (count > 0 && (odd || count == 1)) to[0] = quad.x;
+  if (count > 1 + odd)
+    *reinterpret_cast<float2*>(to + odd) = odd ? float2{quad.y, quad.z} : float2{quad.x, quad.y};
+  if (count > 3 && !odd) *reinterpret_cast<float2*>(to + 2) = {quad.z, quad.w};
+  if (odd ? count == 2 || count > 3 : count == 3)
+    to[min(count - 1, 3)] = count == 2 ? quad.y : count == 3 ? quad.z : quad.w;
+}
+
 // Sixteen rows of a matrix and of its factor, from some column on. Blocks are named by their
 // offset `x` from that column. What lies outside the matrix reads as zero and takes no writes.
 // `Aligned` promises that every row starts on a 16-byte boundary.
@@ -70,26 +81,20 @@ struct Band {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       float* to = output + r * step + x;
-      if (Aligned && x < room[r]) ptx::st_cs(reinterpret_cast<float4*>(to), block.quad(r));
-#pragma unroll
-      for (int c = 0; c < 4; ++c)
-        if (!Aligned && x + c < room[r]) to[c] = block.at[r][c];
+      if (!Aligned)
+        store_unaligned(to, block.quad(r), room[r] - x);
+      else if (x < room[r])
+        ptx::st_cs(reinterpret_cast<float4*>(to), block.quad(r));
     }
   }
-
-  __device__ __forceinline__ void zero(int from, int to) const {
-#pragma unroll 1
-    for (int x = from; x < to; x += kBlock) store(x, Block{});
-  }
-
-  // Continues a scaled diagonal block past the matrix's end as an identity.
-  __device__ __forceinline__ Block pad(const Block& diagonal) const {
-    return Block::of([&](int r, int c) {
-      const bool padding = room[r] <= 0 && Block::row(r) == Block::column() + c;
-      return padding ? kUnit * kUnit : diagonal.at[r][c];
-    });
-  }
 };
+
+// Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
+__device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
+  return Block::of([&](int r, int c) {
+    return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
+  });
+}
 
 // One matrix and its factor, or a trailing corner of both.
 template <bool Aligned>
@@ -110,6 +115,20 @@ struct Matrix {
     const auto room = [&](int r) { return row + 2 * r < size ? size - column : 0; };
     const int64_t first = offset(row, column);
     return {source + first, output + first, 2 * pitch, {room(0), room(1)}};
+  }
+
+  // Zeroes the output's sixteen rows from `top`, between two columns.
+  __device__ __forceinline__ void zero(int top, int left, int right) const {
+    if constexpr (Aligned) {
+      const auto rows = band(top, 0);
+#pragma unroll 1
+      for (int x = left; x < right; x += kBlock) rows.store(x, Block{});
+    } else {
+#pragma unroll 1
+      for (int x = left + ptx::lane(); x < min(right, size); x += 32)
+#pragma unroll 4
+        for (int row = top; row < min(top + kBlock, size); ++row) output[offset(row, x)] = 0;
+    }
   }
 };
 

@@ -3,20 +3,35 @@
 // Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
 // run the same instructions, which turn it into the inverse of the factor at no extra cost.
 #pragma once
+#include <cfloat>
+
 #include "matrix.cuh"
+#include "operand.cuh"
 
 // The inverse is kept times this, which puts its entries where FP16 has all of its bits.
 constexpr float kInverseGain = 2 * kUnit;
 
-// A solve through an inverse loses as many bits as the inverse is large. Entries over this
-// (a well-conditioned block has about 1 or 2) ask for one step of refinement.
-constexpr float kRefineAbove = 12;
+// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
+// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
+// refine their solves.
+constexpr float kLargeInverse = 12;
 
 // What a solve needs to know of a factored diagonal block.
+template <class Operand>
 struct Pivot {
-  Packed inverse;
-  Packed factor;  // Written only if `refine` is set.
+  Packed<Split> inverse;
+};
+
+template <>
+struct Pivot<Split> {
+  Packed<Split> inverse;
+  Packed<Split> factor;  // Written only if `refine` is set.
   int refine;
+};
+
+struct FactoredBlock {
+  Block factor;
+  bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
 
 // Where a warp turns a block into rows and back. The padding spreads rows over the banks.
@@ -60,14 +75,15 @@ __device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
   }
 }
 
-// Returns the factor of `block`, whose upper triangle may hold anything, and fills in `pivot`.
-__device__ __forceinline__ Block factor_pivot(const Block& block, Pivot& pivot,
-                                              PivotScratch& scratch) {
+// Factors `block`, whose upper triangle may hold anything, and fills in `pivot`.
+template <class Operand>
+__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
+                                                      PivotScratch& scratch) {
   const int lane = ptx::lane();
-  const Block identity = Block::of(
-      [](int r, int c) { return Block::row(r) == Block::column() + c ? kInverseGain : 0.0f; });
   scratch.store(0, block);
-  scratch.store(kBlock, identity);
+  scratch.store(kBlock, Block::of([](int r, int c) {
+                  return Block::on_diagonal(r, c) ? kInverseGain : 0.0f;
+                }));
   ptx::sync_warp();
 
   float row[kBlock];
@@ -83,32 +99,36 @@ __device__ __forceinline__ Block factor_pivot(const Block& block, Pivot& pivot,
     const int i = Block::row(r), j = Block::column() + c;
     return j <= i ? scratch.at[j][i] : 0.0f;
   });
-
-  float largest = 0;
-#pragma unroll
-  for (int i = 0; i < 8; ++i) largest = fmaxf(largest, fabsf(inverse.at[i / 4][i % 4]));
-  const bool refine = ptx::vote_any(largest > kRefineAbove);
   pivot.inverse.store(split(inverse));
-  if (lane == 0) pivot.refine = refine;
-  if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
-  return factor;
+
+  if constexpr (Operand::kParts == 1) {
+    return {factor, inverse.within(kLargeInverse)};
+  } else {
+    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
+    if (lane == 0) pivot.refine = refine;
+    if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
+    return {factor, factor.within(FLT_MAX)};
+  }
 }
 
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-template <int Count>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot& pivot) {
+template <class Operand, int Count>
+__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
   const Split inverse = pivot.inverse.right();
-  const bool refine = pivot.refine;
+  const auto divided = [&](const Block& block, float sign) {
+    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
+  };
   Block solved[Count];
 #pragma unroll
-  for (int i = 0; i < Count; ++i)
-    solved[i] = product(split(blocks[i]), inverse) * (1 / kInverseGain);
-  if (__builtin_expect(refine, false)) {
-    const Split factor = pivot.factor.right();
+  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
+  if constexpr (Operand::kParts == 2) {
+    if (__builtin_expect(pivot.refine, false)) {
+      const Split factor = pivot.factor.right();
 #pragma unroll
-    for (int i = 0; i < Count; ++i) {
-      blocks[i] -= product(split(solved[i]), factor);
-      solved[i] -= product(split(blocks[i]), inverse) * (-1 / kInverseGain);
+      for (int i = 0; i < Count; ++i) {
+        subtract_product(blocks[i], split(solved[i]), factor);
+        solved[i] -= divided(blocks[i], -1);
+      }
     }
   }
 #pragma unroll

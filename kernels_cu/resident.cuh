@@ -2,7 +2,9 @@
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written once,
 // as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
+// At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
 #pragma once
+#include "ladder.cuh"
 #include "launch.cuh"
 #include "triangle.cuh"
 
@@ -10,17 +12,14 @@ namespace resident {
 
 template <int Strips>
 struct Shared {
-  Triangle<Strips> triangle;
+  Triangle<Strips, Split> triangle;
   PivotScratch scratch;
   float scales[Strips * kBlock];
 };
 
-// Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
-constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
-
-template <int Strips, bool Aligned>
-__global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
-    kernel(const float* input, float* output, int n) {
+// Factors this warp's strip, and returns whether this lane found it sound.
+template <int Strips, bool Aligned, Rung OnRung>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
   const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
@@ -29,24 +28,43 @@ __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips)
   // Blocks are loaded a step ahead of their turn.
   const float scale = matrix.scale(top + lane % kBlock);
   const auto band = matrix.band(top, 0);
-  const Block diagonal = band.load(top);
-  Block next = {};
+  Block diagonal = band.load(top), next = {};
   if (strip > 0) next = band.load(0);
   if (lane < kBlock) shared.scales[top + lane] = scale;
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
+  diagonal = padded(rows.apply(diagonal, shared.scales + top), n - top);
+  if (OnRung == kLifted) diagonal = lifted(diagonal, n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(next, shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
     return block;
   };
   const auto emit = [&](int k, const Block& block) { band.store(k * kBlock, rows.undo(block)); };
-  emit(strip, factor_strip(shared.triangle, shared.scratch, strip, ceil_div(n, kBlock),
-                           band.pad(rows.apply(diagonal, shared.scales + top)), fetch, emit));
+  const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
+                                            ceil_div(n, kBlock), diagonal, fetch, emit);
+  emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
-  band.zero(top + kBlock, n);
+  matrix.zero(top, top + kBlock, n);
+  return sound;
+}
+
+// Out of line, so that this rare path takes no registers from the usual one.
+template <int Strips>
+__device__ __noinline__ void retry(const float* input, float* output, int n) {
+  attempt<Strips, false, kLifted>(input, output, n);
+}
+
+// Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
+constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
+
+template <int Strips, bool Aligned>
+__global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
+    kernel(const float* input, float* output, int n) {
+  const bool sound = attempt<Strips, Aligned, kAccurate>(input, output, n);
+  if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
 }
 
 // Launches the first of the listed capacities that holds the matrix.

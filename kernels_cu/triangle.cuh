@@ -11,43 +11,43 @@
 enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
 
 // The factor of `Strips` strips, as operands.
-template <int Strips>
+template <int Strips, class Operand>
 struct Triangle {
-  Packed below_diagonal[triangular(Strips - 1)];
-  Pivot pivots[Strips];
+  Packed<Operand> below_diagonal[triangular(Strips - 1)];
+  Pivot<Operand> pivots[Strips];
 
-  __device__ Packed* row(int strip) { return below_diagonal + triangular(strip - 1); }
-  __device__ const Packed* row(int strip) const { return below_diagonal + triangular(strip - 1); }
+  __device__ auto* row(int strip) { return below_diagonal + triangular(strip - 1); }
+  __device__ auto* row(int strip) const { return below_diagonal + triangular(strip - 1); }
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
 // strip's block k and `emit(k, block)` receives the factor's. Returns the factor's diagonal block.
-template <int Strips, class Fetch, class Emit>
-__device__ __forceinline__ Block factor_strip(Triangle<Strips>& triangle, PivotScratch& scratch,
-                                              int strip, int strips, Block diagonal, Fetch fetch,
-                                              Emit emit) {
-  Packed* own = triangle.row(strip);
+template <int Strips, class Operand, class Fetch, class Emit>
+__device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
+                                                      PivotScratch& scratch, int strip, int strips,
+                                                      Block diagonal, Fetch fetch, Emit emit) {
+  auto* own = triangle.row(strip);
   // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
   constexpr bool kUnrolled = Strips <= 4;
 #pragma unroll(kUnrolled ? Strips : 1)
   for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
-    const Packed* above = triangle.row(k);
+    const auto* above = triangle.row(k);
     Block block[1] = {fetch(k)};
     if (k > 0) ptx::bar_sync<kStripSolved>(warps);
 #pragma unroll 2
-    for (int j = 0; j < k; ++j) block[0] -= product(own[j].left(), above[j].right());
+    for (int j = 0; j < k; ++j) subtract_product(block[0], own[j].left(), above[j].right());
 
     ptx::bar_sync<kPivotReady>(warps);
     solve(block, triangle.pivots[k]);
-    const Split solved = split(block[0]);
+    const Operand solved = settle<Operand>(block[0]);
     own[k].store(solved);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
-    diagonal -= product(solved, solved);
+    subtract_product(diagonal, solved, solved);
     emit(k, block[0]);
   }
-  const Block factor = factor_pivot(diagonal, triangle.pivots[strip], scratch);
+  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch);
   ptx::bar_arrive<kPivotReady>(strips - strip);
-  return factor;
+  return factored;
 }

@@ -1,8 +1,8 @@
 """A complete blocked Cholesky in Triton, for machines where the CUDA engines cannot run.
 
-It is left-looking on two levels and works in place on a copy of the lower triangle. A wide panel
-takes all earlier columns' updates in one product. Each narrow step within it takes the rest,
-factors its diagonal block and solves the rows below by substitution.
+It is left-looking on two levels. A panel takes all earlier columns' updates in one product. One
+program then factors its top corner in narrow steps, and others take the rows below through the
+same steps, solving by substitution. It starts on the accurate rung, and climbs to the lifted one.
 """
 
 import torch
@@ -14,108 +14,169 @@ BLOCKED_STEP = 32
 BLOCKED_ROWS = 64
 
 
-# Triton would compile anew for each count that is 1 or a multiple of 16.
-@triton.jit(do_not_specialize=["row_tiles", "column_tiles"])
-def _subtract_earlier_columns(
+@triton.jit
+def _less_earlier_columns(
+    block: tl.tensor,
     factor: tl.tensor,
     n: tl.tensor,
-    first: tl.tensor,
+    rows: tl.tensor,
+    columns: tl.tensor,
     start: tl.tensor,
-    row_tiles: tl.tensor,
-    column_tiles: tl.tensor,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
+    stop: tl.tensor,
     STEP: tl.constexpr,
-) -> None:
-    """Update one tile right of column `first` by the columns from `start` up to `first`."""
-    tile = tl.program_id(0)
-    factor += (tile // (row_tiles * column_tiles)).to(tl.int64) * n * n
-    rows = (first + tile // column_tiles % row_tiles * ROWS + tl.arange(0, ROWS)).to(tl.int64)
-    columns = (first + tile % column_tiles * COLUMNS + tl.arange(0, COLUMNS)).to(tl.int64)
-    target = factor + rows[:, None] * n + columns[None, :]
-    lower = (rows[:, None] < n) & (columns[None, :] <= rows[:, None])
-
-    remainder = tl.load(target, mask=lower, other=0.0)
+) -> tl.tensor:
+    """`block`, less the updates of the factor's columns from `start` up to `stop`."""
     # Not a `range`: with numpy 2.4, Triton 3.6's interpreter cannot turn an argument into a bound.
-    while start < first:
+    while start < stop:
         depth = start + tl.arange(0, STEP)
-        left = tl.load(factor + rows[:, None] * n + depth[None, :], rows[:, None] < n, 0.0)
-        right = tl.load(factor + columns[None, :] * n + depth[:, None], columns[None, :] < n, 0.0)
-        remainder -= tl.dot(left, right, input_precision="tf32x3")
+        left = tl.load(factor + rows * n + depth[None, :], rows < n, 0.0)
+        right = tl.load(factor + columns * n + depth[:, None], columns < n, 0.0)
+        block -= tl.dot(left, right, input_precision="tf32x3")
         start += STEP
-    tl.store(target, remainder, mask=lower)
+    return block
 
 
 @triton.jit
-def _factor_diagonal_block(
-    factor: tl.tensor, n: tl.tensor, first: tl.tensor, STEP: tl.constexpr
+def _factor_step(
+    factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor, STEP: tl.constexpr
 ) -> None:
     index = tl.arange(0, STEP)
-    rows, columns = index[:, None], index[None, :]
-    target = factor + ((tl.program_id(0).to(tl.int64) * n + first + rows) * n + first + columns)
-    lower = (first + rows < n) & (columns <= rows)
+    rows, columns = (first + index).to(tl.int64)[:, None], (first + index).to(tl.int64)[None, :]
+    target = factor + rows * n + columns
+    lower = (rows < n) & (columns <= rows)
 
     # Past the matrix's end, the block goes on as an identity.
     block = tl.where(lower, tl.load(target, mask=lower), (rows == columns).to(tl.float32))
+    block = _less_earlier_columns(block, factor, n, rows, columns, panel, first, STEP)
     for k in range(STEP):
-        current = columns == k
+        current = index[None, :] == k
         column = tl.sum(tl.where(current, block, 0.0), axis=1)
         pivot = tl.sum(tl.where(index == k, column, 0.0), axis=0)
         column = tl.where(index >= k, column / tl.sqrt_rn(pivot), 0.0)
         block = tl.where(current, column[:, None], block - column[:, None] * column[None, :])
     tl.store(target, block, mask=lower)
+    tl.debug_barrier()  # The program's other threads read this next.
 
 
-@triton.jit(do_not_specialize=["row_tiles"])
-def _solve_rows_below(
+@triton.jit
+def _solve_step(
     factor: tl.tensor,
     n: tl.tensor,
+    panel: tl.tensor,
     first: tl.tensor,
+    top: tl.tensor,
+    bottom: tl.tensor,
+    ROWS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    index = tl.arange(0, STEP)[None, :]
+    rows, columns = (top + tl.arange(0, ROWS)).to(tl.int64)[:, None], (first + index).to(tl.int64)
+    target = factor + rows * n + columns
+
+    block = tl.load(target, mask=rows < bottom, other=0.0)
+    block = _less_earlier_columns(block, factor, n, rows, columns, panel, first, STEP)
+    diagonal = tl.load(factor + columns * (n + 1))
+    for k in range(STEP):
+        # Column k is final but for its division, which the last line does for all at once.
+        solved = tl.sum(tl.where(index == k, block / diagonal, 0.0), axis=1)
+        block -= solved[:, None] * tl.load(factor + columns * n + first + k, index > k, 0.0)
+    tl.store(target, block / diagonal, mask=rows < bottom)
+    tl.debug_barrier()
+
+
+# Triton would compile anew for each count that is 1 or a multiple of 16.
+@triton.jit(do_not_specialize=["n", "row_tiles", "column_tiles"])
+def _start_panel(
+    data: tl.tensor,
+    factor: tl.tensor,
+    pending: tl.tensor,
+    n: tl.tensor,
+    panel: tl.tensor,
+    lift: tl.tensor,
+    row_tiles: tl.tensor,
+    column_tiles: tl.tensor,
+    ROWS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    """Write one tile of the input, less the earlier panels' updates, into the factor."""
+    tile = tl.program_id(0)
+    matrix = (tile // (row_tiles * column_tiles)).to(tl.int64)
+    if tl.load(pending + matrix):
+        index = panel + tl.arange(0, ROWS).to(tl.int64)
+        rows = tile // column_tiles % row_tiles * ROWS + index[:, None]
+        columns = tile % column_tiles * ROWS + index[None, :]
+        offsets = (matrix * n + rows) * n + columns
+        lower = (rows < n) & (columns <= rows)
+        block = tl.load(data + offsets, lower, 0.0) * tl.where(rows == columns, lift, 1.0)
+        own, start = factor + matrix * n * n, 0 * panel
+        block = _less_earlier_columns(block, own, n, rows, columns, start, panel, STEP)
+        tl.store(factor + offsets, block, mask=lower)
+
+
+@triton.jit(do_not_specialize=["n", "end"])
+def _factor_corner(
+    factor: tl.tensor,
+    pending: tl.tensor,
+    n: tl.tensor,
+    panel: tl.tensor,
+    end: tl.tensor,
+    ROWS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    matrix = tl.program_id(0).to(tl.int64)
+    if tl.load(pending + matrix):
+        own, first = factor + matrix * n * n, panel
+        while first < end:
+            _factor_step(own, n, panel, first, STEP)
+            top = first + STEP
+            while top < end:
+                _solve_step(own, n, panel, first, top, end, ROWS, STEP)
+                top += ROWS
+            first += STEP
+
+
+@triton.jit(do_not_specialize=["n", "row_tiles"])
+def _solve_below_corner(
+    factor: tl.tensor,
+    pending: tl.tensor,
+    n: tl.tensor,
+    panel: tl.tensor,
+    end: tl.tensor,
     row_tiles: tl.tensor,
     ROWS: tl.constexpr,
     STEP: tl.constexpr,
 ) -> None:
     tile = tl.program_id(0)
-    corner = factor + (((tile // row_tiles).to(tl.int64) * n + first) * n + first)
-    index = tl.arange(0, STEP)
-    columns = index[None, :]
-    rows = (STEP + tile % row_tiles * ROWS + tl.arange(0, ROWS)).to(tl.int64)[:, None]
-    target = corner + rows * n + columns
-    inside = first + rows < n
-
-    block = tl.load(target, mask=inside, other=0.0)
-    diagonal = tl.load(corner + columns * (n + 1))
-    for k in range(STEP):
-        # Column k is final but for its division, which the last line does for all at once.
-        solved = tl.sum(tl.where(columns == k, block / diagonal, 0.0), axis=1)
-        block -= solved[:, None] * tl.load(corner + columns * n + k, columns > k, 0.0)
-    tl.store(target, block / diagonal, mask=inside)
+    matrix = (tile // row_tiles).to(tl.int64)
+    if tl.load(pending + matrix):
+        own, first, top = factor + matrix * n * n, panel, end + tile % row_tiles * ROWS
+        while first < end:
+            _solve_step(own, n, panel, first, top, n, ROWS, STEP)
+            first += STEP
 
 
-def _update_columns(factor: torch.Tensor, first: int, width: int, start: int) -> None:
-    batch, n, _ = factor.shape
-    columns = min(width, BLOCKED_ROWS)
-    row_tiles = triton.cdiv(n - first, BLOCKED_ROWS)
-    column_tiles = triton.cdiv(min(width, n - first), columns)
-    _subtract_earlier_columns[(batch * row_tiles * column_tiles,)](
-        factor, n, first, start, row_tiles, column_tiles, BLOCKED_ROWS, columns, BLOCKED_STEP
-    )
+def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, lift: float) -> None:
+    """Factor the pending matrices, with their diagonals times `lift`."""
+    batch, n, _ = data.shape
+    for panel in range(0, n, BLOCKED_PANEL):
+        end = min(panel + BLOCKED_PANEL, n)
+        tiles = triton.cdiv(n - panel, BLOCKED_ROWS), triton.cdiv(end - panel, BLOCKED_ROWS)
+        _start_panel[(batch * tiles[0] * tiles[1],)](
+            data, factor, pending, n, panel, lift, *tiles, BLOCKED_ROWS, BLOCKED_STEP
+        )
+        _factor_corner[(batch,)](factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP)
+        if below := triton.cdiv(n - end, BLOCKED_ROWS):
+            _solve_below_corner[(batch * below,)](
+                factor, pending, n, panel, end, below, BLOCKED_ROWS, BLOCKED_STEP
+            )
 
 
 def factor_blocked(data: torch.Tensor) -> torch.Tensor:
     """The lower factors of a contiguous batch of matrices."""
     batch, n, _ = data.shape
-    factor = torch.tril(data)
+    factor = torch.zeros_like(data)
     with torch.cuda.device_of(data):
-        for first in range(0, n, BLOCKED_STEP):
-            panel = first - first % BLOCKED_PANEL
-            if first > panel:
-                _update_columns(factor, first, BLOCKED_STEP, start=panel)
-            elif first > 0:
-                _update_columns(factor, first, BLOCKED_PANEL, start=0)
-            _factor_diagonal_block[(batch,)](factor, n, first, BLOCKED_STEP, num_warps=1)
-            if row_tiles := triton.cdiv(max(n - first - BLOCKED_STEP, 0), BLOCKED_ROWS):
-                _solve_rows_below[(batch * row_tiles,)](
-                    factor, n, first, row_tiles, BLOCKED_ROWS, BLOCKED_STEP
-                )
+        _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0)
+        failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
+        _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
     return factor

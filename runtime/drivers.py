@@ -27,19 +27,14 @@ def _factor_panel(
     data: torch.Tensor,
     factor: torch.Tensor,
     panel: object,
+    tickets: int,
+    stamps: int,
     history: tuple[int, int, int, int] = NO_HISTORY,
 ) -> None:
-    tile_bytes, counter_bytes = kernels.panel_workspace(panel)
-    tiles = data.new_empty(tile_bytes, dtype=torch.uint8)
-    counters = _counters(data.device, counter_bytes)
+    tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
+    addresses = tiles.data_ptr(), tickets, stamps
     kernels.factor_panel(
-        data.get_device(),
-        data.data_ptr(),
-        factor.data_ptr(),
-        panel,
-        tiles.data_ptr(),
-        counters.data_ptr(),
-        *history,
+        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *addresses, *history
     )
 
 
@@ -54,7 +49,10 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, **settings: int) ->
     """The whole matrix as one panel."""
     batch, n, _ = data.shape
     factor = torch.empty_like(data)
-    _factor_panel(kernels, data, factor, kernels.Panel(batch, n, 0, n, **settings))
+    counters = _counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
+    tickets = counters.data_ptr()
+    panel = kernels.Panel(batch, n, 0, n, **settings)
+    _factor_panel(kernels, data, factor, panel, tickets, tickets + kernels.TICKET_BYTES)
     return factor
 
 
@@ -63,17 +61,29 @@ def factor_wide(
 ) -> torch.Tensor:
     """Left-looking: one large product updates each panel, and the tile kernel factors it."""
     batch, n, _ = data.shape
-    rows = n + -n % DATAFLOW_TILE
-    last = (n - 1) // width * width
+    if n <= width:
+        return factor_dataflow(kernels, data, **settings)
+    firsts = range(0, n, width)
+    rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
-    halves = data.new_empty((batch, 2, rows, last), dtype=torch.float16)
+    halves = data.new_empty((batch, 1 if settings["fast"] else 2, rows, last), dtype=torch.float16)
     unscale = data.new_empty((batch, rows))
     history = (halves.data_ptr(), unscale.data_ptr(), rows, last)
-    for first in range(0, n, width):
+
+    # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
+    tickets = data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8)
+    stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
+    for first, own in zip(firsts, tickets, strict=False):
         if first > 0:
             update_panel(data, factor, halves, unscale, first, width)
         panel = kernels.Panel(batch, n, first, width, **settings)
-        _factor_panel(kernels, data, factor, panel, history if first < last else NO_HISTORY)
+        record = history if first < last else NO_HISTORY
+        _factor_panel(kernels, data, factor, panel, own.data_ptr(), stamps.data_ptr(), record)
+
+    # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
+    del halves
+    whole = kernels.Panel(batch, n, 0, n, **settings, resume=True)
+    _factor_panel(kernels, data, factor, whole, tickets[-1].data_ptr(), stamps.data_ptr())
     return factor
 
 

@@ -5,6 +5,8 @@ import torch
 from eval.inputs import generate_input
 
 EPS = 2.0**-23
+KINDS = ("fast", "accurate", "lifted", "failed")
+LIFT_UNITS = 4.5
 
 
 def board_input(batch, n, case="dense", cond=2, seed=0):
@@ -25,10 +27,37 @@ def residual_units(matrix, factor):
     return (error / (matrix.shape[-1] * EPS * torch.linalg.matrix_norm(matrix, 1))).max().item()
 
 
-def assert_is_factor(matrix, factor):
-    """As good as FP32: half a unit, or the few roundings that no size can avoid."""
+def assert_is_factor(matrix, factor, fast=False):
+    """As good as FP32: half a unit, or the few roundings that no size can avoid.
+
+    The fast rung rounds each entry to 11 bits once, which is 2^12 / n units.
+    """
+    n = matrix.shape[-1]
     assert factor.shape == matrix.shape
     assert factor.dtype == matrix.dtype
     assert factor.triu(1).count_nonzero() == 0
     assert (factor.diagonal(0, -2, -1) > 0).all()
-    assert residual_units(matrix, factor) < max(0.5, 4 / matrix.shape[-1])
+    assert residual_units(matrix, factor) < max(0.5, (2**12 if fast else 4) / n)
+
+
+def matrix_of_kind(kind, n, at):
+    """An easy matrix whose pivot `at` is made small, just negative, or plainly negative."""
+    matrix = board_input(1, n, seed=at).double()
+    matrix.diagonal(0, 1, 2).add_(1)
+    if kind != "fast":
+        lift = 4 * n * EPS
+        share = {"accurate": 2**-9, "lifted": -lift / 3, "failed": -0.1}[kind]
+        matrix[0, at, :], matrix[0, :, at] = matrix[0, 0].clone(), matrix[0, 0].clone()
+        matrix[0, at, at] = matrix[0, 0, 0] * (1 + share)
+    return matrix.float()
+
+
+def rung_of(matrix, factor):
+    """Which rung made a factor, by the marks that each leaves in it."""
+    if factor.diagonal(0, -2, -1).isnan().any():
+        return "failed"
+    lift = min(4 * matrix.shape[-1] * EPS, 2e-4)
+    if factor[0, 0, 0].double() ** 2 / matrix[0, 0, 0] > 1 + lift / 2:
+        return "lifted"
+    low_bits = factor[0, 16:, :16].contiguous().view(torch.int32) & 0x1FFF
+    return "accurate" if low_bits.any() else "fast"

@@ -3,24 +3,32 @@
 // It runs ahead of the workers, so the next task's operands arrive during this task's solve.
 // Lane o looks after operand o.
 #pragma once
+#include "dispenser.cuh"
 #include "shared.cuh"
 
 namespace dataflow {
 
-template <class Config>
+template <int Occupancy>
 class Feeder {
  public:
-  __device__ Feeder(const Job& job, Shared<Config>& shared)
-      : job_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
+  __device__ Feeder(const Job& job, Shared<Occupancy>& shared)
+      : job_(job), dispenser_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
 
   __device__ __forceinline__ void run() {
     while (true) {
-      Assignment& assignment = assignments_.acquire();
-      const Task task = draw();
-      describe(task, assignment);
-      assignments_.release();
-      if (task.height == 0) return;
-      if (task.column >= 0) feed(task);
+      assignments_.acquire();  // A ticket drawn any sooner would only keep an idle block from it.
+      const Task task = dispenser_.draw([&] {
+        assign({Task::kPause});
+        assignments_.acquire();
+      });
+      if (task.kind == Task::kStop) return assign(task);
+
+      const uint64_t progress = ptx::ld_relaxed(job_.progress(task.matrix, 0));
+      load_scales(task, assignments_.slot());
+      if (ptx::vote_any(!dispenser_.on_this_rung(progress))) continue;
+      assign(task);
+      if (task.column < 0) continue;
+      dispenser_.rung() == kFast ? feed<Rounded>(task) : feed<Split>(task);
     }
   }
 
@@ -29,26 +37,14 @@ class Feeder {
     return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
   }
 
-  __device__ __forceinline__ Task draw() {
-    uint64_t ticket = 0;
-    if (ptx::lane() == 0) {
-      uint64_t* counter = &job_.counters[0].value;
-      ticket = ptx::atom_add(counter, 1);
-      // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
-      const uint64_t tickets = job_.schedule.batch * job_.tasks_per_matrix + gridDim.x;
-      if (ticket % kEpoch == tickets - 1) ptx::atom_add(counter, kEpoch - tickets);
-    }
-    ticket = ptx::shfl(ticket, 0);
-    epoch_ = ticket / kEpoch * kEpoch;
-    return job_.schedule.task(ticket % kEpoch, job_.tasks_per_matrix);
+  __device__ __forceinline__ void assign(const Task& task) {
+    if (ptx::lane() == 0) assignments_.slot().order = {task, dispenser_.rung(), dispenser_.base()};
+    assignments_.release();
   }
 
-  __device__ __forceinline__ void describe(const Task& task, Assignment& assignment) const {
+  __device__ __forceinline__ void load_scales(const Task& task, Assignment& assignment) const {
     const int lane = ptx::lane();
-    if (lane == 0) assignment.task = task, assignment.epoch = epoch_;
-    if (task.height == 0) return;
-
-    const auto matrix = job_.matrix<Config::kAligned>(task.matrix);
+    const auto matrix = job_.matrix<false>(task.matrix);
     constexpr int kEach = kOperands * kTile / 32;
     float scales[kEach];  // All loads go out before the first is used.
 #pragma unroll
@@ -58,42 +54,44 @@ class Feeder {
     for (int i = 0; i < kEach; ++i) assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i];
   }
 
+  template <class Operand>
   __device__ __forceinline__ void feed(const Task& task) {
     const int lane = ptx::lane();
     const bool active = lane <= task.height;
     const int row = operand_row(task, active ? lane : 0);
-    const Tile* tiles = job_.tile_row(task.matrix, row);
-    const uint64_t* progress = &job_.progress(task.matrix, row)->value;
+    AnyRung<Tile>* tiles = job_.tile_row(task.matrix, row);
+    const uint64_t* progress = job_.progress(task.matrix, row);
 
     uint64_t seen = 0;
-    const auto await_tile = [&](int column, bool wanted) {
-      const uint64_t needed = wanted ? epoch_ + column + 1 : 0;
-      if (!ptx::vote_any(seen < needed)) return;
-      do {
-        if (seen < needed) seen = ptx::ld_relaxed(progress);
-      } while (ptx::vote_any(seen < needed));
-      ptx::fence_acquire();
-      ptx::fence_proxy_async_global();
+    const auto await_tile = [&](int column, bool wanted) -> const Tile<Operand>& {
+      const uint64_t needed = wanted ? job_.stamp(dispenser_.base(), column) : 0;
+      if (ptx::vote_any(seen < needed)) {
+        do {
+          if (seen < needed) seen = ptx::ld_relaxed(progress);
+        } while (ptx::vote_any(seen < needed));
+        ptx::fence_acquire();
+        ptx::fence_proxy_async_global();
+      }
+      return tiles[column].template as<Operand>();
     };
 
     for (int column = 0; column < task.column; ++column) {
-      await_tile(column, active);
-      for (const Slice& slice : tiles[column].slices) {
-        Stage& stage = stages_.acquire();
+      for (const Slice<Operand>& slice : await_tile(column, active).slices) {
+        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
         if (active) stages_.copy(stage.operands[lane], slice);
         stages_.release();
       }
     }
-    Stage& stage = stages_.acquire();
-    await_tile(task.column, lane == 0);
-    if (lane == 0) stages_.copy(stage.triangle, tiles[task.column].triangle);
+    Stage<Operand>& stage = stages_.acquire().template as<Operand>();
+    const Tile<Operand>& diagonal = await_tile(task.column, lane == 0);
+    if (lane == 0) stages_.copy(stage.triangle, diagonal.triangle);
     stages_.release();
   }
 
   const Job& job_;
+  Dispenser dispenser_;
   Assignments::Producer assignments_;
-  typename Stages<Config>::Producer stages_;
-  uint64_t epoch_ = 0;
+  typename Stages<Occupancy>::Producer stages_;
 };
 
 }  // namespace dataflow

@@ -1,53 +1,22 @@
-// The arguments of the tile kernel, and what it keeps in global memory.
+// The arguments of the tile kernel, and the counters through which its blocks talk.
 #pragma once
-#include "../triangle.cuh"
-#include "schedule.cuh"
+#include "../ladder.cuh"
+#include "tile.cuh"
 
 namespace dataflow {
 
-constexpr int kDepth = 2;  // Blocks in one tensor-core sum.
-
-// Half a tile, as operands: the unit that is copied and multiplied.
-struct Slice {
-  Packed at[kDepth][kStrips];
-};
-constexpr int kSlices = kStrips / kDepth;
-
-// A finished tile, as later tasks read it.
-union Tile {
-  Slice slices[kSlices];
-  Triangle<kStrips> triangle;  // On the diagonal.
-
-  __device__ Packed& at(int strip, int k) { return slices[k / kDepth].at[k % kDepth][strip]; }
-};
-
-// A count in the low half and the launch's epoch in the high half. Epochs only rise, so a value
-// from an earlier launch reads as "nothing yet" and no launch has to clear it.
 struct Counter {
   uint64_t value;
   char padding[120];  // A cache line each, so that polling one does not slow the next.
 };
-constexpr uint64_t kEpoch = uint64_t(1) << 32;
 
-// Row-major copies of a wide panel's scaled halves, for the product that updates later panels.
-struct History {
-  uint16_t* halves;  // [batch][high, low][rows][pitch]; null if nobody will read them.
-  float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
-  int rows, pitch;
+// Progress is a stamp: from the high bits down, the launch's epoch, the rung, and a count of tile
+// columns. Stamps only rise, so an old one reads as "nothing yet" and no launch has to clear it.
+constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
 
-  __device__ __forceinline__ void record(int matrix, int top, int left, const Block& block,
-                                         const RowScales& scales) const {
-    const Split words = split(block);
-    const int64_t plane = int64_t(rows) * pitch;
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const int64_t row = top + Block::row(r), column = left + Block::column();
-      uint16_t* high = halves + 2 * plane * matrix + row * pitch + column;
-      *reinterpret_cast<uint2*>(high) = {words.high[r], words.high[r + 2]};
-      *reinterpret_cast<uint2*>(high + plane) = {words.low[r], words.low[r + 2]};
-      if (column == 0) unscale[matrix * rows + row] = scales.inverse(r);
-    }
-  }
+struct Tickets {
+  Counter drawn;       // With the epoch in its high half.
+  Counter retired[2];  // Odd and even epochs take turns, and each zeroes the other's.
 };
 
 // The arguments of one launch.
@@ -55,11 +24,15 @@ struct Job {
   const float* input;
   float* output;
   int n;
-  int first;  // The panel's first column. Past 0, the output holds the updated panel.
+  bool aligned;  // Whether every row starts on a 16-byte boundary.
+  int first;     // The panel's first column. Past 0, the output holds the updated panel.
   Schedule schedule;
   int tasks_per_matrix;
-  Tile* tiles;
-  Counter* counters;  // The next ticket, then the finished tiles of each tile row.
+  Rung start, top;  // Where every matrix starts, and how far this launch may climb.
+  bool resume;      // Whether earlier launches have run the starting rung.
+  AnyRung<Tile>* tiles;
+  Tickets* tickets;
+  Counter* stamps;  // The highest rung that any matrix has asked for, then each tile row's.
   History history;
 
   template <bool Aligned>
@@ -68,13 +41,21 @@ struct Job {
     return {input + corner, (first > 0 ? output : input) + corner, output + corner, n - first, n};
   }
 
-  __device__ Tile* tile_row(int matrix, int row) const {
+  __device__ AnyRung<Tile>* tile_row(int matrix, int row) const {
     return tiles + int64_t(matrix) * schedule.tiles_before(schedule.rows) +
            schedule.tiles_before(row);
   }
 
-  __device__ Counter* progress(int matrix, int row) const {
-    return counters + 1 + matrix * schedule.rows + row;
+  __device__ uint64_t* wanted() const { return &stamps[0].value; }
+
+  // Every panel numbers its rows from 0, but its stamps go on from the panel before.
+  __device__ uint64_t* progress(int matrix, int row) const {
+    return &stamps[1 + matrix * ceil_div(n, kTile) + row].value;
+  }
+
+  // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
+  __device__ uint64_t stamp(uint64_t base, int column) const {
+    return base + first / kTile + column + 1;
   }
 };
 

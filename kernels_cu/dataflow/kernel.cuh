@@ -15,19 +15,20 @@ namespace dataflow {
 constexpr int kThreads = 32 * (kStrips + 2);  // The workers, the feeder and the announcer.
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
-__device__ __forceinline__ void announce(Announcements::Consumer announcements) {
+__device__ __forceinline__ void announce(const Job& job, Announcements::Consumer announcements) {
   while (true) {
     const Announcement news = announcements.acquire();
     if (news.height == 0) return;
-    if (ptx::lane() < news.height) ptx::st_release(&news.progress[ptx::lane()].value, news.value);
+    if (ptx::lane() < news.height)
+      ptx::red_max_release(job.progress(news.matrix, news.row + ptx::lane()), news.stamp);
     announcements.release();
   }
 }
 
-template <class Config>
-__global__ void __launch_bounds__(kThreads, Config::kOccupancy)
+template <int Occupancy>
+__global__ void __launch_bounds__(kThreads, Occupancy)
     kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared<Config>>();
+  auto& shared = ptx::shared_memory<Shared<Occupancy>>();
   if (threadIdx.x == 0) {
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
@@ -37,18 +38,18 @@ __global__ void __launch_bounds__(kThreads, Config::kOccupancy)
   ptx::sync_block();
 
   if (const int warp = ptx::warp(); warp < kStrips)
-    Worker<Config>(job, shared, warp).run();
+    work(job, shared, warp);
   else if (warp == kStrips)
-    Feeder<Config>(job, shared).run();
+    Feeder<Occupancy>(job, shared).run();
   else
-    announce({shared.announcements});
+    announce(job, {shared.announcements});
 }
 
-template <class Config>
+template <int Occupancy>
 void launch(const Device& device, const Job& job) {
   const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix,
-                              Config::kOccupancy * device.multiprocessors());
-  device.launch<kernel<Config>, Shared<Config>>(blocks, kThreads, job);
+                              Occupancy * device.multiprocessors());
+  device.launch<kernel<Occupancy>, Shared<Occupancy>>(blocks, kThreads, job);
 }
 
 }  // namespace dataflow

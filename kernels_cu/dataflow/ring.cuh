@@ -25,8 +25,10 @@ struct Ring {
     __device__ __forceinline__ Slot& acquire() {
       while (!ptx::mbarrier_try_wait((Produces ? ring.emptied : ring.filled)[index], parity)) {
       }
-      return ring.slots[index];
+      return slot();
     }
+
+    __device__ Slot& slot() const { return ring.slots[index]; }
 
     // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
     template <class T>

@@ -1,6 +1,6 @@
 // What the tile kernel has to do, and in which order.
 //
-// The matrix is cut into 64x64 tiles. A task finishes one or two tiles of one column; the task
+// The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
 // just below the diagonal also finishes the diagonal tile to its right, which leaves the
 // critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
 #pragma once
@@ -10,20 +10,24 @@ namespace dataflow {
 
 constexpr int kStrips = 4;
 constexpr int kTile = kStrips * kBlock;
-constexpr int kMaxHeight = 2;  // Tiles in a task.
+constexpr int kHeight = 2;  // Tiles in a plain task. They share an operand, which spares L2.
 
 struct Task {
+  enum Kind {
+    kStop,
+    kPause,  // Does nothing. Once it is taken, the block's earlier tasks are finished.
+    kPlain,
+    kDiagonal,  // Goes on to tile (row, row).
+  } kind;
   int matrix;
   int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
-  int height;       // Zero says that no task is left.
-  bool diagonal;    // Whether it goes on to tile (row, row).
+  int height;       // Less than kHeight on the diagonal, and at the foot of a column.
 };
 
 // The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
 struct Schedule {
   int batch, rows, columns;
-  int height;  // Tiles in a task, where the column has as many left.
-  int group;   // Matrices that advance together.
+  int group;  // Matrices that advance together.
 
   // Finished tiles are packed row by row.
   __host__ __device__ int tiles_before(int row) const {
@@ -34,7 +38,7 @@ struct Schedule {
   __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
   __host__ __device__ int tasks_in(int step) const {
     const int plain = step < 0 ? 0 : rows - step - 1 - has_diagonal(step);
-    return has_diagonal(step) + (height == 1 ? plain : ceil_div(plain, kMaxHeight));
+    return has_diagonal(step) + ceil_div(plain, kHeight);
   }
 
   int tasks_per_matrix() const {
@@ -44,7 +48,6 @@ struct Schedule {
   }
 
   __device__ Task task(int ticket, int per_matrix) const {
-    if (ticket >= batch * per_matrix) return {};
     const int first = ticket / (group * per_matrix) * group;
     const int members = min(group, batch - first);
     ticket -= first * per_matrix;
@@ -53,9 +56,9 @@ struct Schedule {
     int index = ticket / members, step = -1;
     while (index >= tasks_in(step)) index -= tasks_in(step++);
 
-    if (index < has_diagonal(step)) return {matrix, step + 1, step, 1, true};
-    const int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * height;
-    return {matrix, row, step, min(height, rows - row), false};
+    if (index < has_diagonal(step)) return {Task::kDiagonal, matrix, step + 1, step, 1};
+    const int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * kHeight;
+    return {Task::kPlain, matrix, row, step, min(kHeight, rows - row)};
   }
 };
 

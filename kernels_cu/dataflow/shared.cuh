@@ -5,49 +5,47 @@
 
 namespace dataflow {
 
-// One block on a multiprocessor has the registers to run the critical path without spills. Two
-// hide each other's waits, which pays when there is work enough.
-template <bool Aligned, int Occupancy>
-struct Config {
-  static_assert(Occupancy == 1 || Occupancy == 2);
-  static constexpr bool kAligned = Aligned;
-  static constexpr int kOccupancy = Occupancy;
-  static constexpr int kStages = Occupancy == 1 ? 7 : 3;
-};
-
 // A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
 // others are its own.
-constexpr int kOperands = 1 + kMaxHeight;
+constexpr int kOperands = 1 + kHeight;
+
+struct Order {
+  Task task;
+  Rung rung;
+  uint64_t base;  // The stamp at which that rung began.
+};
 
 struct Assignment {
   alignas(16) float scales[kOperands][kTile];
-  Task task;
-  uint64_t epoch;
+  Order order;
 };
 
 // A task's stages are the slices left of its column, in order, and then the diagonal tile.
+template <class Operand>
 union Stage {
-  Slice operands[kOperands];
-  Triangle<kStrips> triangle;
+  Slice<Operand> operands[kOperands];
+  Triangle<kStrips, Operand> triangle;
 };
 
-// Says that the tiles of `height` rows are in memory up to some column. No rows: no more tasks.
+// Says that the tiles of `height` rows are in memory up to some stamp. No rows: no more tasks.
 struct Announcement {
-  Counter* progress;
-  uint64_t value;
-  int height;
+  int matrix, row, height;
+  uint64_t stamp;
 };
 
 using Assignments = Ring<Assignment, 1>;
 using Announcements = Ring<Announcement, 2>;
-template <class Config>
-using Stages = Ring<Stage, Config::kStages>;
 
-template <class Config>
+// One block on a multiprocessor has the most registers for the critical path. Two hide each
+// other's waits, which pays when there is work enough.
+template <int Occupancy>
+using Stages = Ring<AnyRung<Stage>, Occupancy == 1 ? 7 : 3>;
+
+template <int Occupancy>
 struct Shared {
-  Stages<Config> stages;
-  Tile neighbour;  // The tile left of the diagonal one, on its way to update it.
-  Triangle<kStrips> triangle;
+  Stages<Occupancy> stages;
+  AnyRung<Tile> neighbour;  // The tile left of the diagonal one, on its way to update it.
+  AnyRung<Tile> diagonal;
   PivotScratch scratch;
   Assignments assignments;
   Announcements announcements;

@@ -1,6 +1,6 @@
 // A worker warp's share of a task: the same strip of each of the task's tiles, in registers.
 #pragma once
-#include "job.cuh"
+#include "tile.cuh"
 
 namespace dataflow {
 
@@ -51,37 +51,43 @@ struct Strips {
   }
 
   // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places.
-  template <int Places = kStrips>
-  __device__ __forceinline__ void subtract(const Slice* own, const Slice& other) {
-    Split left[Height][kDepth];
+  template <int Places = kStrips, class Operand>
+  __device__ __forceinline__ void subtract(const Slice<Operand>* own, const Slice<Operand>& other) {
+    // Split products are summed in pairs, which halves the FP32 additions.
+    constexpr int kDepth = Operand::kParts;
 #pragma unroll
-    for (int i = 0; i < Height * kDepth; ++i)
-      left[i / kDepth][i % kDepth] = own[i / kDepth].at[i % kDepth][strip].left();
+    for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
+      Operand left[Height][kDepth];
 #pragma unroll
-    for (int k = 0; k < Places; ++k) {
-      if (!holds(k)) continue;
-      Split right[kDepth];
+      for (int i = 0; i < Height * kDepth; ++i)
+        left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
 #pragma unroll
-      for (int d = 0; d < kDepth; ++d) right[d] = other.at[d][place(k)].right();
+      for (int k = 0; k < Places; ++k) {
+        if (!holds(k)) continue;
+        Operand right[kDepth];
 #pragma unroll
-      for (int h = 0; h < Height; ++h) at[k][h] -= product(left[h], right);
+        for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][place(k)].right();
+#pragma unroll
+        for (int h = 0; h < Height; ++h) subtract_product(at[k][h], left[h], right);
+      }
     }
   }
 
-  // Solves against a diagonal tile, a block at a time. `emit(h, k, halves)` gets each result.
-  template <class Emit>
-  __device__ __forceinline__ void solve_against(const Triangle<kStrips>& triangle, Emit emit) {
+  // Solves against a diagonal tile, a block at a time. `emit(h, k, operand)` gets each result.
+  template <class Operand, class Emit>
+  __device__ __forceinline__ void solve_against(const Triangle<kStrips, Operand>& triangle,
+                                                Emit emit) {
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
       solve(at[k], triangle.pivots[k]);
-      Split solved[Height];
+      Operand solved[Height];
 #pragma unroll
-      for (int h = 0; h < Height; ++h) solved[h] = split(at[k][h]);
+      for (int h = 0; h < Height; ++h) solved[h] = settle<Operand>(at[k][h]);
 #pragma unroll
       for (int later = k + 1; later < kStrips; ++later) {
-        const Split right = triangle.row(later)[k].right();
+        const Operand right = triangle.row(later)[k].right();
 #pragma unroll
-        for (int h = 0; h < Height; ++h) at[later][h] -= product(solved[h], right);
+        for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
       }
 #pragma unroll
       for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);

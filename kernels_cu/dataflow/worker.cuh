@@ -19,166 +19,203 @@ __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
       reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
 }
 
-template <class Config>
-class Worker {
- public:
-  __device__ Worker(const Job& job, Shared<Config>& shared, int strip)
-      : job_(job),
-        shared_(shared),
-        assignments_{shared.assignments},
-        stages_{shared.stages},
-        announcements_{shared.announcements},
-        strip_(strip) {}
+// A worker warp's ends of the block's queues.
+template <int Occupancy>
+struct Queues {
+  Assignments::Consumer assignments;
+  typename Stages<Occupancy>::Consumer stages;
+  Announcements::Producer announcements;
 
-  __device__ __forceinline__ void run() {
-    while (true) {
-      const Assignment& assignment = assignments_.acquire();
-      task_ = assignment.task, epoch_ = assignment.epoch;
-      if (task_.height == 0) return announce(0);
-      if (task_.diagonal)
-        finish_diagonal(assignment);
-      else if (task_.height == 1)
-        finish_plain<1>(assignment);
-      else
-        finish_plain<kMaxHeight>(assignment);
-    }
+  // Once all four warps have called this, the announcer gets the news.
+  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
+    Announcement& slot = announcements.acquire();
+    // The first and the last warp each announce from the critical path; a middle one never does.
+    if (strip == 1 && ptx::lane() == 0) slot = news;
+    announcements.release();
+  }
+};
+
+// One warp's work on one task.
+template <int Occupancy, class Operand>
+struct Worker {
+  const Job& job;
+  Shared<Occupancy>& shared;
+  Queues<Occupancy>& queues;
+  const int strip;
+  const Task task;
+  const Rung rung;
+  const uint64_t base;
+
+  __device__ __forceinline__ void finish(const Assignment& assignment) {
+    task.kind == Task::kDiagonal ? finish_diagonal(assignment) : finish_plain(assignment);
   }
 
  private:
-  template <int Height>
+  // At the foot of a column the second tile is computed too, from stale operands, and dropped.
   __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
-    Strips<Height> tiles{strip_};
-    tiles.load(matrix(), top(), left());
-    zero_mirror_image();
+    Strips<kHeight> tiles{strip};
+    with_matrix([&](const auto& matrix) {
+      tiles.load(matrix, top(), left());
+      zero_mirror_image(matrix);
+    });
     tiles.scale(assignment.scales + 1, assignment.scales[0]);
-    assignments_.release();
+    queues.assignments.release();
 
-    for_each_slice([&](const Slice* operands) { tiles.subtract(operands + 1, operands[0]); });
-    tiles.solve_against(stages_.acquire().triangle, [&](int h, int k, const Split& halves) {
-      tile(h, task_.column).at(strip_, k).store(halves);
+    for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
+    tiles.solve_against(acquire_stage().triangle, [&](int h, int k, const Operand& solved) {
+      if (h == 0 || h < task.height) tile(h, task.column).at(strip, k).store(solved);
     });
     release_stage();
-    announce(task_.column);
+    announce(task.column);
 
-    tiles.store(matrix(), top(), left());
-    if (job_.history.halves)
+    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left()); });
+    if (job.history.halves)
       tiles.for_each_block([&](int h, int k) {
-        job_.history.record(task_.matrix, job_.first + top() + h * kTile,
-                            job_.first + left() + k * kBlock, tiles.at[k][h], tiles.rows[h]);
+        if (h >= task.height) return;
+        job.history.record<Operand>(task.matrix, job.first + top() + h * kTile,
+                                    job.first + left() + k * kBlock, tiles.at[k][h], tiles.rows[h]);
       });
   }
 
   __device__ __forceinline__ void finish_diagonal(const Assignment& assignment) {
-    const bool has_neighbour = task_.column >= 0;
-    const int corner = task_.row * kTile;
-    Strips<1> neighbour{strip_};
-    Strips<1, true> diagonal{strip_};
-    diagonal.load(matrix(), top(), corner);
-    if (has_neighbour) neighbour.load(matrix(), top(), left());
+    const bool has_neighbour = task.column >= 0;
+    const int corner = task.row * kTile;
+    Strips<1> neighbour{strip};
+    Strips<1, true> diagonal{strip};
+    with_matrix([&](const auto& matrix) {
+      diagonal.load(matrix, top(), corner);
+      if (has_neighbour) neighbour.load(matrix, top(), left());
+    });
     diagonal.scale(assignment.scales + 1, assignment.scales[1]);
     neighbour.scale(assignment.scales + 1, assignment.scales[0]);
-    assignments_.release();
+    queues.assignments.release();
     Block& last = diagonal.at[diagonal.kLast][0];
-    last = matrix().band(top(), corner).pad(last);
+    last = padded(last, job.n - job.first - top());
+    if (Operand::kParts == 2 && rung == kLifted) last = lifted(last, job.n);
 
     if (has_neighbour) {
-      for_each_slice([&](const Slice* operands) {
+      Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
+      for_each_slice([&](const auto* operands) {
         neighbour.subtract(operands + 1, operands[0]);
         diagonal.subtract(operands + 1, operands[1]);
       });
-      neighbour.solve_against(stages_.acquire().triangle, [&](int, int k, const Split& halves) {
-        shared_.neighbour.at(strip_, k).store(halves);
-        tile(0, task_.column).at(strip_, k).store(halves);
-        last -= product(halves, halves);
+      neighbour.solve_against(acquire_stage().triangle, [&](int, int k, const Operand& solved) {
+        nearby.at(strip, k).store(solved);
+        tile(0, task.column).at(strip, k).store(solved);
+        subtract_product(last, solved, solved);
       });
-      announce(task_.column);
+      announce(task.column);
       // The first strip has only its diagonal block, so it goes straight on to the first pivot.
-      if (strip_ == 0) {
+      if (strip == 0) {
         ptx::bar_arrive<kNeighbourSolved>(kStrips);
       } else {
         ptx::bar_sync<kNeighbourSolved>(kStrips);
 #pragma unroll
-        for (const Slice& slice : shared_.neighbour.slices)
-          diagonal.subtract<kStrips - 1>(&slice, slice);
+        for (const auto& slice : nearby.slices) diagonal.subtract<kStrips - 1>(&slice, slice);
       }
     }
 
-    last = factor_strip(
-        shared_.triangle, shared_.scratch, strip_, kStrips, last,
-        [&](int k) { return diagonal.at[k][0]; },
+    auto& triangle = shared.diagonal.template as<Operand>().triangle;
+    const auto [factor, sound] = factor_strip(
+        triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
         [&](int k, const Block& block) { diagonal.at[k][0] = block; });
-    export_strip(tile(0, task_.row).triangle);
-    announce(task_.row);
+    export_strip(tile(0, task.row).triangle, triangle);
+    announce(task.row);
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
+    if (rung < kTopRung && ptx::vote_any(!sound)) give_up_rung();
     ptx::bar_sync<kTriangleFree>(kStrips);
-    diagonal.store(matrix(), top(), corner);
-    matrix().band(top(), corner).zero((strip_ + 1) * kBlock, kTile);
-    if (has_neighbour) {
-      neighbour.store(matrix(), top(), left());
-      zero_mirror_image();
-    }
+    last = factor;
+    with_matrix([&](const auto& matrix) {
+      diagonal.store(matrix, top(), corner);
+      matrix.zero(top(), top() + kBlock, corner + kTile);
+      if (!has_neighbour) return;
+      neighbour.store(matrix, top(), left());
+      zero_mirror_image(matrix);
+    });
   }
 
-  __device__ Matrix<Config::kAligned> matrix() const {
-    return job_.matrix<Config::kAligned>(task_.matrix);
+  // Only loads and stores care for alignment, so the arithmetic is compiled once.
+  template <class Use>
+  __device__ __forceinline__ void with_matrix(Use use) const {
+    if (__builtin_expect(job.aligned, true))
+      use(job.matrix<true>(task.matrix));
+    else
+      use(job.matrix<false>(task.matrix));
   }
 
   // The first entry of this warp's strip in the task's first tile.
-  __device__ int top() const { return task_.row * kTile + strip_ * kBlock; }
-  __device__ int left() const { return task_.column * kTile; }
+  __device__ int top() const { return task.row * kTile + strip * kBlock; }
+  __device__ int left() const { return task.column * kTile; }
 
-  __device__ Tile& tile(int h, int column) const {
-    return job_.tile_row(task_.matrix, task_.row + h)[column];
+  __device__ Tile<Operand>& tile(int h, int column) const {
+    return job.tile_row(task.matrix, task.row + h)[column].template as<Operand>();
   }
 
   template <class Update>
   __device__ __forceinline__ void for_each_slice(Update update) {
 #pragma unroll 1
-    for (int slice = 0; slice < task_.column * kSlices; ++slice) {
-      update(stages_.acquire().operands);
+    for (int slice = 0; slice < task.column * Operand::kParts; ++slice) {
+      update(acquire_stage().operands);
       release_stage();
     }
+  }
+
+  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
+    return queues.stages.acquire().template as<Operand>();
   }
 
   // Without the fence, the next copy can overtake this warp's last reads of the stage.
   __device__ __forceinline__ void release_stage() {
     ptx::fence_proxy_async_shared();
-    stages_.release();
+    queues.stages.release();
   }
 
-  __device__ __forceinline__ void zero_mirror_image() const {
-    matrix().band(left() + strip_ * kBlock, task_.row * kTile).zero(0, task_.height * kTile);
+  template <bool Aligned>
+  __device__ __forceinline__ void zero_mirror_image(const Matrix<Aligned>& matrix) const {
+    matrix.zero(left() + strip * kBlock, task.row * kTile, (task.row + task.height) * kTile);
   }
 
   // Copies this warp's share of the diagonal tile to global memory.
-  __device__ __forceinline__ void export_strip(Triangle<kStrips>& to) const {
-    const Triangle<kStrips>& from = shared_.triangle;
+  __device__ __forceinline__ void export_strip(Triangle<kStrips, Operand>& to,
+                                               const Triangle<kStrips, Operand>& from) const {
     ptx::sync_warp();
 #pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
-      if (k < strip_) copy_by_warp(to.row(strip_)[k], from.row(strip_)[k]);
-    copy_by_warp(to.pivots[strip_], from.pivots[strip_]);
+      if (k < strip) copy_by_warp(to.row(strip)[k], from.row(strip)[k]);
+    copy_by_warp(to.pivots[strip], from.pivots[strip]);
   }
 
-  // Once all four warps have called this, the task's tiles in `column` are announced.
   __device__ __forceinline__ void announce(int column) {
-    Announcement& news = announcements_.acquire();
-    // The first and the last warp each announce from the critical path; a middle one never does.
-    if (strip_ == 1 && ptx::lane() == 0)
-      news = {job_.progress(task_.matrix, task_.row), epoch_ + column + 1, task_.height};
-    announcements_.release();
+    queues.announce(strip, {task.matrix, task.row, task.height, job.stamp(base, column)});
   }
 
-  const Job& job_;
-  Shared<Config>& shared_;
-  Assignments::Consumer assignments_;
-  typename Stages<Config>::Consumer stages_;
-  Announcements::Producer announcements_;
-  const int strip_;
-  Task task_;
-  uint64_t epoch_;
+  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
+  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
+  __device__ __forceinline__ void give_up_rung() const {
+    const uint64_t next = base + kRungStep;
+#pragma unroll 1
+    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
+      ptx::red_max_release(job.progress(task.matrix, row), next);
+    if (ptx::lane() == 0) ptx::red_max_release(job.wanted(), next);
+  }
 };
+
+template <int Occupancy>
+__device__ __forceinline__ void work(const Job& job, Shared<Occupancy>& shared, int strip) {
+  Queues<Occupancy> queues{{shared.assignments}, {shared.stages}, {shared.announcements}};
+  while (true) {
+    const Assignment& assignment = queues.assignments.acquire();
+    const auto [task, rung, base] = assignment.order;
+    if (task.kind == Task::kStop) return queues.announce(strip, {});
+    if (task.kind == Task::kPause)
+      queues.assignments.release();
+    else if (rung == kFast)
+      Worker<Occupancy, Rounded>{job, shared, queues, strip, task, rung, base}.finish(assignment);
+    else
+      Worker<Occupancy, Split>{job, shared, queues, strip, task, rung, base}.finish(assignment);
+  }
+}
 
 }  // namespace dataflow

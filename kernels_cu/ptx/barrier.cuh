@@ -6,6 +6,8 @@ namespace ptx {
 
 __device__ __forceinline__ void sync_block() { __syncthreads(); }
 
+__device__ __forceinline__ bool sync_block_any(bool value) { return __syncthreads_or(value); }
+
 template <int Name>
 __device__ __forceinline__ void bar_sync(int warps) {
   asm volatile("bar.sync %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");

@@ -24,8 +24,12 @@ __device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
 
 __device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
-__device__ __forceinline__ void st_release(uint64_t* flag, uint64_t value) {
-  asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
+__device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
+  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
+}
+
+__device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step) {
+  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
 }
 
 __device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {

@@ -55,7 +55,7 @@ struct ThreadBlock {
   }
   ~ThreadBlock() { std::free(shared); }
 
-  int index, running;
+  int index, running, votes = 0;
   std::vector<Warp> warps;
   void* shared;
   NamedBarrier barriers[16];
@@ -173,6 +173,7 @@ void progress() { idle_turns = 0; }
 void defer(std::function<void()> action) { deferred.push_back(std::move(action)); }
 void* shared_memory() { return block->shared; }
 int warps_in_block() { return block->warps.size(); }
+int& block_votes() { return block->votes; }
 
 void barrier(int name, int warps, bool wait) {
   NamedBarrier& named = block->barriers[name];

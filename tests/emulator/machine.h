@@ -8,6 +8,9 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
 #include <vector>
 
 #define __host__
@@ -15,12 +18,13 @@
 #define __global__
 #define __grid_constant__
 #define __forceinline__ inline
+#define __noinline__
 #define __launch_bounds__(...)
 
 using std::max;
 using std::min;
 
-struct float2 { float x, y; };
+struct alignas(8) float2 { float x, y; };
 struct alignas(16) float4 { float x, y, z, w; };
 struct alignas(8) uint2 { uint32_t x, y; };
 struct alignas(16) uint4 { uint32_t x, y, z, w; };
@@ -54,6 +58,7 @@ void* shared_memory();
 
 void barrier(int name, int warps, bool wait);
 int warps_in_block();
+int& block_votes();
 
 // Every lane offers up to 32 bytes, waits for the rest of its warp, and sees all 32 offers.
 struct Offer { alignas(16) char bytes[32]; };

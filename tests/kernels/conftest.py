@@ -7,6 +7,7 @@ import torch
 
 from kernels_triton.blocked import factor_blocked
 from runtime.drivers import factor_dataflow, factor_resident, factor_wide
+from tests import matrices
 from tests.emulator.build import build_emulated_kernels
 
 
@@ -29,18 +30,32 @@ def kernels(device, request, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def engines(kernels):
-    tiling = {"height": 2, "group": 2, "occupancy": 2}
+    tiled = {
+        "dataflow": functools.partial(factor_dataflow, kernels, group=2, occupancy=2),
+        "wide": functools.partial(factor_wide, kernels, width=64, group=2, occupancy=2),
+    }
     return {
         "resident": functools.partial(factor_resident, kernels),
-        "dataflow": functools.partial(factor_dataflow, kernels, **tiling),
-        "wide": functools.partial(factor_wide, kernels, width=64, **tiling),
+        **{name: functools.partial(engine, fast=0) for name, engine in tiled.items()},
+        **{f"fast {name}": functools.partial(engine, fast=1) for name, engine in tiled.items()},
         "triton": factor_blocked,
     }
 
 
-@pytest.fixture(params=["resident", "dataflow", "wide", "triton"])
-def engine(request, engines):
-    return engines[request.param]
+@pytest.fixture(params=["resident", "dataflow", "wide", "fast dataflow", "fast wide", "triton"])
+def engine_name(request):
+    return request.param
+
+
+@pytest.fixture
+def engine(engine_name, engines):
+    return engines[engine_name]
+
+
+@pytest.fixture
+def assert_is_factor(engine_name):
+    """The check for the rung that `engine` starts on."""
+    return functools.partial(matrices.assert_is_factor, fast=engine_name.startswith("fast"))
 
 
 @pytest.fixture(autouse=True)

@@ -3,29 +3,30 @@
 import pytest
 import torch
 
-from tests.matrices import assert_is_factor, board_input, gaussian_process
+from tests import matrices
+from tests.matrices import board_input, gaussian_process
 
 
 @pytest.mark.parametrize("n", [1, 2, 15, 16, 17, 32, 36, 64, 65, 129, 180, 256])
-def test_sizes_around_block_edges(engine, n):
+def test_sizes_around_block_edges(engine, assert_is_factor, n):
     matrix = board_input(2 if n < 100 else 1, n)
     assert_is_factor(matrix, engine(matrix))
 
 
 @pytest.mark.parametrize("case", ["diagonal", "spectrum", "lowrank", "rowscale", "tridiagonal"])
-def test_families_of_the_board(engine, case):
+def test_families_of_the_board(engine, assert_is_factor, case):
     matrix = board_input(1, 132, case, cond=5)
     assert_is_factor(matrix, engine(matrix))
 
 
 @pytest.mark.parametrize("n", [32, 136])
-def test_nearly_singular_diagonal_blocks(engine, device, n):
+def test_nearly_singular_diagonal_blocks(engine, assert_is_factor, device, n):
     matrix = gaussian_process(n, 1e-5, device)
     assert_is_factor(matrix, engine(matrix))
 
 
 @pytest.mark.parametrize("exponents", [(-15, -15), (15, 15), (-15, 15), (15, -15)])
-def test_any_scale_gives_the_scaled_factor(engine, device, exponents):
+def test_any_scale_gives_the_scaled_factor(engine, assert_is_factor, device, exponents):
     matrix = board_input(1, 72)
     scale = torch.logspace(*exponents, 72, device=device)[:, None]
     assert_is_factor(matrix, engine(scale * matrix * scale.mT) / scale)
@@ -47,18 +48,18 @@ def test_misaligned_input_gives_the_same_bits(engine):
 
 @pytest.mark.parametrize("entry", [(0, 0), (70, 3), (71, 71)])
 @pytest.mark.parametrize("value", [-1e3, torch.nan, torch.inf])
-def test_a_bad_matrix_gives_nan_and_spares_its_neighbour(engine, entry, value):
-    matrices = board_input(2, 72)
-    matrices[0][entry] = value
-    factors = engine(matrices)
+def test_a_bad_matrix_gives_nan_and_spares_its_neighbour(engine, assert_is_factor, entry, value):
+    batch = board_input(2, 72)
+    batch[0][entry] = value
+    factors = engine(batch)
     assert factors[0].diagonal().isnan().any()
     assert factors[0].triu(1).count_nonzero() == 0
-    assert_is_factor(matrices[1], factors[1])
+    assert_is_factor(batch[1], factors[1])
 
 
 def test_triton_engine_past_its_first_panel(engines):
     matrix = board_input(1, 300)
-    assert_is_factor(matrix, engines["triton"](matrix))
+    matrices.assert_is_factor(matrix, engines["triton"](matrix))
 
 
 def test_resident_engine_names_its_limit(engines):

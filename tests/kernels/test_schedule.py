@@ -8,40 +8,39 @@ from hypothesis import strategies as st
 from runtime.drivers import factor_dataflow, factor_wide
 from tests.matrices import assert_is_factor, board_input
 
-PLAIN = {"height": 1, "group": 1, "occupancy": 1}
+PLAIN = {"group": 1, "occupancy": 1}
 
 
 @settings(max_examples=20, derandomize=True, deadline=None, database=None)
 @given(
     batch=st.integers(1, 3),
     n=st.integers(65, 330),
-    tiling=st.fixed_dictionaries(
-        {"height": st.integers(1, 2), "group": st.integers(1, 4), "occupancy": st.integers(1, 2)}
-    ),
+    fast=st.integers(0, 1),
+    tiling=st.fixed_dictionaries({"group": st.integers(1, 4), "occupancy": st.integers(1, 2)}),
     resident_blocks=st.integers(1, 4),
     seed=st.integers(0, 1000),
 )
-def test_any_schedule(kernels, batch, n, tiling, resident_blocks, seed):
+def test_any_schedule(kernels, batch, n, fast, tiling, resident_blocks, seed):
     matrices = board_input(batch, n, seed=seed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EMULATOR_SEED", str(seed))
         patch.setenv("EMULATOR_RESIDENT_BLOCKS", str(resident_blocks))
-        factors = factor_dataflow(kernels, matrices, **tiling)
-    assert_is_factor(matrices, factors)
-    assert torch.equal(factors, factor_dataflow(kernels, matrices, **PLAIN))
+        factors = factor_dataflow(kernels, matrices, fast=fast, **tiling)
+    assert_is_factor(matrices, factors, fast)
+    assert torch.equal(factors, factor_dataflow(kernels, matrices, fast=fast, **PLAIN))
 
 
 @pytest.mark.parametrize(("n", "width"), [(256, 128), (321, 128), (400, 192), (100, 128)])
-def test_wide_panels(kernels, n, width):
+@pytest.mark.parametrize("fast", [0, 1])
+def test_wide_panels(kernels, n, width, fast):
     matrices = board_input(2, n)
-    factors = factor_wide(kernels, matrices, width, height=2, group=2, occupancy=2)
-    assert_is_factor(matrices, factors)
+    factors = factor_wide(kernels, matrices, width, fast=fast, group=2, occupancy=2)
+    assert_is_factor(matrices, factors, fast)
 
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
-        ({"height": 3}, "height"),
         ({"group": 0}, "group"),
         ({"occupancy": 3}, "occupancy"),
         ({"width": 96}, "multiple of 64"),
@@ -49,17 +48,19 @@ def test_wide_panels(kernels, n, width):
 )
 def test_a_bad_setting_is_named(kernels, setting, cause):
     with pytest.raises(ValueError, match=cause):
-        factor_wide(kernels, board_input(1, 200), **{"width": 64, **PLAIN, **setting})
+        factor_wide(kernels, board_input(1, 200), **{"width": 64, "fast": 1, **PLAIN, **setting})
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("batch", "n"), [(640, 512), (60, 1024), (2, 4096)])
-def test_a_full_card_changes_no_bit(kernels, batch, n):
+@pytest.mark.parametrize("fast", [0, 1])
+def test_a_full_card_changes_no_bit(kernels, batch, n, fast):
     """Races between the copy engine and the workers show only under this much traffic."""
     matrices = board_input(batch, n)
-    expected = factor_dataflow(kernels, matrices, **PLAIN)
-    assert_is_factor(matrices, expected)
-    for _ in range(50):
+    matrices[1] = board_input(1, n, "lowrank", cond=4)
+    expected = factor_dataflow(kernels, matrices, fast=fast, **PLAIN)
+    assert_is_factor(matrices, expected, fast)
+    for _ in range(30):
         for occupancy in (1, 2):
-            factors = factor_dataflow(kernels, matrices, height=2, group=64, occupancy=occupancy)
+            factors = factor_dataflow(kernels, matrices, fast=fast, group=64, occupancy=occupancy)
             assert torch.equal(factors, expected)

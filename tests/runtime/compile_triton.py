@@ -9,23 +9,27 @@ from triton.compiler import ASTSource
 import submission as s
 
 capability = int(sys.argv[1])
-TYPES = dict.fromkeys(["data", "factor", "unscale"], "*fp32")
-TYPES["halves"] = f"tensordesc<fp16[{s.UPDATE_TILE}, {s.UPDATE_DEPTH}]>"
-CONSTANTS = {
-    "ROWS": s.BLOCKED_ROWS,
-    "COLUMNS": s.BLOCKED_ROWS,
-    "STEP": s.BLOCKED_STEP,
-    "TILE": s.UPDATE_TILE,
-    "DEPTH": s.UPDATE_DEPTH,
-}
-OPTIONS = {"_update_panel_tile": {"num_warps": 8, "num_stages": s.update_stages(capability // 10)}}
 
-for name, kernel in vars(s).items():
-    if isinstance(kernel, triton.JITFunction):
-        constants = {arg: CONSTANTS[arg] for arg in kernel.arg_names if arg in CONSTANTS}
-        signature = {
-            arg: "constexpr" if arg in constants else TYPES.get(arg, "i32")
-            for arg in kernel.arg_names
-        }
-        source, target = ASTSource(kernel, signature, constants), GPUTarget("cuda", capability, 32)
-        print(triton.compile(source, target, OPTIONS.get(name)).metadata.shared)
+
+def compile_kernel(kernel, settings, types=()):
+    types = dict.fromkeys(["data", "factor", "unscale"], "*fp32") | dict(types)
+    constants = {arg: settings[arg] for arg in kernel.arg_names if arg in settings}
+    options = {key: value for key, value in settings.items() if key.startswith("num_")}
+    signature = {
+        arg: "constexpr" if arg in constants else types.get(arg, "i32") for arg in kernel.arg_names
+    }
+    source, target = ASTSource(kernel, signature, constants), GPUTarget("cuda", capability, 32)
+    print(triton.compile(source, target, options).metadata.shared)
+
+
+for planes in (1, 2):
+    settings = s.update_settings(planes, capability // 10)
+    descriptors = {
+        f"{side}_halves": f"tensordesc<fp16[{settings[size]}, {settings['DEPTH']}]>"
+        for side, size in [("row", "ROWS"), ("column", "COLUMNS")]
+    }
+    compile_kernel(s._update_panel_tile, settings, descriptors)
+
+for kernel in (s._start_panel, s._factor_corner, s._solve_below_corner):
+    sizes = {"ROWS": s.BLOCKED_ROWS, "STEP": s.BLOCKED_STEP}
+    compile_kernel(kernel, sizes, {"pending": "*i1", "lift": "fp32"})

@@ -85,7 +85,7 @@ def test_gradient_matches_torch(cholesky, device, view):
 )
 def test_routes_between_the_ranked_shapes(cholesky, batch, n):
     matrices = board_input(batch, n)
-    assert_is_factor(matrices, cholesky(matrices))
+    assert_is_factor(matrices, cholesky(matrices), fast=n >= 512)
 
 
 @pytest.mark.gpu

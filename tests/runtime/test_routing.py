@@ -59,3 +59,4 @@ def test_shipped_tables_serve_every_size(name):
             route = table.route(batch, n)
             assert route.engine in {"triton", *CUDA_DRIVERS}
             assert route.engine != "resident" or n <= 256
+            assert not route.settings.get("fast") or n >= 512

@@ -6,6 +6,17 @@ namespace ptx {
 
 inline void sync_block() { machine::barrier(0, machine::warps_in_block(), true); }
 
+inline bool sync_block_any(bool value) {
+  int& votes = machine::block_votes();
+  votes += value;
+  sync_block();
+  const bool any = votes > 0;
+  sync_block();
+  votes -= value;
+  sync_block();
+  return any;
+}
+
 template <int Name>
 void bar_sync(int warps) {
   machine::barrier(Name, warps, true);

@@ -18,7 +18,13 @@ inline uint64_t ld_relaxed(const uint64_t* flag) {
   return *flag;
 }
 
-inline void st_release(uint64_t* flag, uint64_t value) { *flag = value; }
+// Yields first, so that other blocks can run between the lanes of one instruction.
+inline void red_max_release(uint64_t* flag, uint64_t value) {
+  machine::yield();
+  *flag = max(*flag, value);
+}
+
+inline void red_add_release(uint64_t* counter, uint64_t step) { *counter += step; }
 
 inline uint64_t atom_add(uint64_t* counter, uint64_t step) { return (*counter += step) - step; }
 

@@ -1,0 +1,62 @@
+// Finished tiles, in the forms in which later tasks and later panels read them.
+#pragma once
+#include "../triangle.cuh"
+#include "schedule.cuh"
+
+namespace dataflow {
+
+// The unit that is copied and multiplied: a rounded tile, or half of a split one.
+template <class Operand>
+struct Slice {
+  static constexpr int kWidth = kStrips / Operand::kParts;
+  Packed<Operand> at[kWidth][kStrips];
+};
+
+template <class Operand>
+union Tile {
+  Slice<Operand> slices[Operand::kParts];
+  Triangle<kStrips, Operand> triangle;  // On the diagonal.
+
+  __device__ Packed<Operand>& at(int strip, int k) {
+    return slices[k / Slice<Operand>::kWidth].at[k % Slice<Operand>::kWidth][strip];
+  }
+};
+
+// Room that serves every rung in turn.
+template <template <class> class Form>
+union AnyRung {
+  Form<Rounded> rounded;
+  Form<Split> split;
+
+  template <class Operand>
+  __device__ Form<Operand>& as() {
+    return reinterpret_cast<Form<Operand>&>(*this);
+  }
+};
+
+// Row-major copies of a wide panel's scaled halves, for the product that updates later panels.
+struct History {
+  uint16_t* halves;  // [batch][parts][rows][pitch]; null if nobody will read them.
+  float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
+  int rows, pitch;
+
+  template <class Operand>
+  __device__ __forceinline__ void record(int matrix, int top, int left, Block block,
+                                         const RowScales& scales) const {
+    const Operand operand = settle<Operand>(block);
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const int row = top + Block::row(r), column = left + Block::column();
+#pragma unroll
+      for (int part = 0; part < Operand::kParts; ++part) {
+        const int64_t plane = matrix * Operand::kParts + part;
+        const auto& words = operand.parts[part].words;
+        uint16_t* to = halves + (plane * rows + row) * pitch + column;
+        *reinterpret_cast<uint2*>(to) = {words[r], words[r + 2]};
+      }
+      if (column == 0) unscale[matrix * rows + row] = scales.inverse(r);
+    }
+  }
+};
+
+}  // namespace dataflow

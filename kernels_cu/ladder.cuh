@@ -1,0 +1,19 @@
+// The precision ladder. A matrix that fails on one rung is factored again on the next.
+#pragma once
+#include "block.cuh"
+
+enum Rung {
+  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
+  kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
+  kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
+};
+
+// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
+constexpr Rung kTopRung = kLifted;
+
+// Raises a diagonal block of a matrix of order n. That adds at most 4 units to the residual.
+__device__ __forceinline__ Block lifted(const Block& block, int n) {
+  const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
+  return Block::of(
+      [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
+}

@@ -1,0 +1,133 @@
+// Blocks as FP16 operands, and their products on the tensor cores.
+#pragma once
+#include "block.cuh"
+#include "ptx/math.cuh"
+#include "ptx/mma.cuh"
+
+// Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
+struct Half {
+  uint32_t words[4];
+
+  static __device__ __forceinline__ Half of(const Block& block) {
+    Half half;
+#pragma unroll
+    for (int word = 0; word < 4; ++word) {
+      const float* pair = &block.at[word % 2][word / 2 * 2];
+      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
+    }
+    return half;
+  }
+
+  __device__ __forceinline__ Block widened() const {
+    return Block::of([&](int r, int c) {
+      const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
+      return c % 2 ? pair.y : pair.x;
+    });
+  }
+
+  __device__ __forceinline__ Half operator-() const {
+    constexpr uint32_t kSigns = 0x80008000;
+    return {{words[0] ^ kSigns, words[1] ^ kSigns, words[2] ^ kSigns, words[3] ^ kSigns}};
+  }
+};
+
+// A block as a sum of halves, each of which keeps 11 more bits.
+template <int Parts>
+struct Halves {
+  static constexpr int kParts = Parts;
+  Half parts[Parts];
+};
+using Rounded = Halves<1>;
+using Split = Halves<2>;
+
+__device__ __forceinline__ Split split(Block block) {
+  const Half high = Half::of(block);
+  block -= high.widened();
+  return {{high, Half::of(block)}};
+}
+
+// Makes an operand of a solved block. Rounding changes the block too, so that later updates are
+// exact for the factor that is returned.
+template <class Operand>
+__device__ __forceinline__ Operand settle(Block& block) {
+  if constexpr (Operand::kParts == 2) {
+    return split(block);
+  } else {
+    const Half rounded = Half::of(block);
+    block = rounded.widened();
+    return {{rounded}};
+  }
+}
+
+// An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
+template <class Operand>
+struct alignas(16) Packed {
+  uint32_t words[Operand::kParts][4][32];
+
+  __device__ __forceinline__ void store(const Operand& operand) {
+#pragma unroll
+    for (int i = 0; i < 4 * Operand::kParts; ++i)
+      words[i / 4][i % 4][ptx::lane()] = operand.parts[i / 4].words[i % 4];
+  }
+
+  // Both loads give the same operand, from shared memory. Each fills the registers in the order
+  // that its side of an mma wants, which saves moving them.
+  __device__ __forceinline__ Operand left() const { return load<1, 2>(ptx::lane() / 8); }
+  __device__ __forceinline__ Operand right() const {
+    return load<2, 1>(ptx::lane() / 8 % 2 * 2 + ptx::lane() / 16);
+  }
+
+ private:
+  template <int Second, int Third>
+  __device__ __forceinline__ Operand load(int word) const {
+    Operand operand;
+#pragma unroll
+    for (int part = 0; part < Operand::kParts; ++part) {
+      auto& to = operand.parts[part].words;
+      const uint32_t* row = &words[part][word][ptx::lane() % 8 * 4];
+      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row);
+    }
+    return operand;
+  }
+};
+
+// sum += x * transpose(y).
+__device__ __forceinline__ void add_product(Block& sum, const Half& x, const Half& y) {
+  auto& at = sum.at;
+  ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
+  ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
+}
+
+// The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
+// truncate as they add, so the sum starts from zero, takes the small terms first and stays short.
+template <int Depth>
+__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
+  Block sum = {};
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) {
+    add_product(sum, x[k].parts[1], y[k].parts[0]);
+    add_product(sum, x[k].parts[0], y[k].parts[1]);
+  }
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
+  return sum;
+}
+
+// Subtracts the sum of x[k] * transpose(y[k]). Beside FP16's rounding the truncation is small, so
+// rounded operands go straight into the block.
+template <class Operand, int Depth>
+__device__ __forceinline__ void subtract_product(Block& block, const Operand (&x)[Depth],
+                                                 const Operand (&y)[Depth]) {
+  if constexpr (Operand::kParts == 2) {
+    block -= product(x, y);
+  } else {
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
+  }
+}
+
+template <int Parts>
+__device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
+                                                 const Halves<Parts>& y) {
+  subtract_product<Halves<Parts>, 1>(block, {x}, {y});
+}
