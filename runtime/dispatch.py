@@ -10,6 +10,7 @@ from kernels_triton.blocked import factor_blocked
 from runtime.drivers import CUDA_DRIVERS
 from runtime.embedded import ROUTE_TABLES, TARGET_GPU
 from runtime.extension import load_kernels
+from runtime.replay import factor_replayed
 from runtime.routing import RouteTable, parse_route_table, table_for_card
 
 Engine = Callable[[torch.Tensor], torch.Tensor]
@@ -26,6 +27,11 @@ def _card(device: int) -> tuple[int, RouteTable]:
     return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)
 
 
+def triton_engine(replay: int) -> Engine:
+    # Torch ties all recording to the GPU that recorded first, and would miss another's kernels.
+    return factor_replayed if replay and torch.cuda.device_count() == 1 else factor_blocked
+
+
 @functools.lru_cache(maxsize=1024)
 def engine_for(device: int, batch: int, n: int) -> Engine:
     """The engine for a contiguous float32 batch. Device -1 is the CPU, under the interpreter."""
@@ -33,7 +39,9 @@ def engine_for(device: int, batch: int, n: int) -> Engine:
         return factor_blocked
     capability, table = _card(device)
     route = table.route(batch, n)
-    if route.engine == "triton" or (kernels := load_kernels(capability)) is None:
+    if route.engine == "triton":
+        return triton_engine(**route.settings)
+    if (kernels := load_kernels(capability)) is None:
         return factor_blocked
     return functools.partial(CUDA_DRIVERS[route.engine], kernels, **route.settings)
 
