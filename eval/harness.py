@@ -106,7 +106,7 @@ def run_cases(harness: Harness, mode: Mode, cases: Sequence[Case]) -> Exit:
         for key, value in fields.items():
             pipe.send(f"{mode.prefix}.{index}.{key}", value)
         if "error" in fields:
-            verdict = Exit.WRONG_RESULT if _is_usable(harness.device) else Exit.CUDA_FAILURE
+            verdict = Exit.WRONG_RESULT if is_usable(harness.device) else Exit.CUDA_FAILURE
             if mode.stops_at_failure or verdict is Exit.CUDA_FAILURE:
                 break
     pipe.send("check", "pass" if verdict is Exit.OK else "fail")
@@ -123,7 +123,7 @@ def _attempt(harness: Harness, mode: Mode, case: Case) -> Fields:
         return {"error": f"{type(error).__name__}: {error}"[:500], "status": "fail"}
 
 
-def _is_usable(device: Device) -> bool:
+def is_usable(device: Device) -> bool:
     """After an illegal access every CUDA call fails, so later cases would only repeat the error."""
     try:
         device.synchronize()

@@ -1,6 +1,5 @@
 """From a project's folder to a checked file on disk."""
 
-import os
 from pathlib import Path
 
 from cholkit.bundle import rules
@@ -26,20 +25,3 @@ def is_current(path: Path, data: bytes) -> bool:
         return path.is_file() and path.read_bytes() == data
     except OSError as error:
         raise CholkitError(f"cannot read {path}: {error.strerror}") from None
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Readers of `path` see the old file or the new one, never a part."""
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        raise CholkitError(f"cannot write {path}: it is not a regular file")
-    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            temporary.write_bytes(data)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise CholkitError(f"cannot write {path}: {error.strerror}") from None

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
+from cholkit.files import write_atomically
 from cholkit.paths import default_project
 
 OUTPUT = "submission.py"
@@ -26,7 +27,7 @@ def build(project_dir: Path | None, output: Path | None, check: bool) -> None:
     otherwise the built-in Cholesky project.
     """
     # Imported late, so that `cholkit --help` works without black and KernelGuard.
-    from cholkit.bundle.build import bundle, is_current, write_atomically
+    from cholkit.bundle.build import bundle, is_current
 
     output = output or (project_dir or Path()) / OUTPUT
     data = bundle(project_dir or default_project())

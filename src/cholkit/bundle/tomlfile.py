@@ -80,7 +80,11 @@ class Table:
         value = self._values.get(key, {})
         if not isinstance(value, dict):
             raise self.error(key, "must be a table")
-        return Table(self._lines, value, keys, self._dotted(key), self._find(key))
+        return self.nested(key, value, keys)
+
+    def nested(self, key: str, values: dict[str, Any], keys: Collection[str] | None) -> "Table":
+        """A table that was found under `key`, perhaps inside a list."""
+        return Table(self._lines, values, keys, self._dotted(key), self._find(key))
 
     def tables(self, key: str, keys: Collection[str]) -> list["Table"]:
         """The array of tables under `key`."""

@@ -27,7 +27,7 @@ MAX_SEED = 2**32 - 1
 INTERRUPTED = 130
 
 
-def _parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> list[Shape]:
+def parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> list[Shape]:
     shapes = []
     for text in texts:
         match = re.fullmatch(r"([1-9][0-9]*)[xX]([1-9][0-9]*)", text)
@@ -65,7 +65,7 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
     "shapes",
     metavar="BxN",
     multiple=True,
-    callback=_parse_shapes,
+    callback=parse_shapes,
     help="Run only this batch and size. May be repeated.",
 )
 @click.option(
@@ -129,7 +129,7 @@ def _grade_in_turn(
     """A file that fails does not stop the next. An interrupt does."""
     runs = []
     for request in requests:
-        with _termination_as_interrupt():
+        with termination_as_interrupt():
             runs.append(grade(problem, request, Report(_program())))
         if json_file:
             save_runs(json_file, runs, several=len(requests) > 1)
@@ -195,7 +195,7 @@ def _check_outputs(
 
 
 @contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
+def termination_as_interrupt() -> Iterator[None]:
     """The child has its own process group, so it would keep the GPU if only we were ended."""
     previous = {
         number: signal.signal(number, signal.default_int_handler)

@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -25,6 +26,20 @@ class Ending:
     seconds: float
     stdout: str
     stderr: str
+
+
+def child_environment(changes: Mapping[str, str]) -> dict[str, str]:
+    """Our environment, fitted to a child that runs staged files. An empty value unsets its key."""
+    settings = {
+        # Torch looks for ninja on PATH, and an environment that is not activated is not there.
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+        "PYTHONSAFEPATH": "",  # The staged files import each other.
+        "PYTHONUNBUFFERED": "1",  # What was printed must survive a crash,
+        "PYTHONFAULTHANDLER": "1",  # and a segmentation fault should name its line.
+        **changes,
+    }
+    inherited = {key: value for key, value in os.environ.items() if key not in settings}
+    return inherited | {key: value for key, value in settings.items() if value}
 
 
 def run_child(

@@ -65,13 +65,13 @@ class Report:
     def _relay(self, ending: Ending) -> None:
         """Pass on what the child printed, unless an earlier child printed the same."""
         for name, text in (("stdout", ending.stdout), ("stderr", ending.stderr)):
-            excerpt = _excerpt(text)
+            excerpt = log_excerpt(text)
             if excerpt and excerpt not in self._shown:
                 self._shown.add(excerpt)
                 self.progress(f"{name} of the child process:\n{excerpt}")
 
 
-def _excerpt(text: str) -> str:
+def log_excerpt(text: str) -> str:
     """The last lines, and the first warnings among the rest."""
     lines = text.strip("\n").splitlines()
     earlier, tail = lines[:-TAIL_LINES], lines[-TAIL_LINES:]

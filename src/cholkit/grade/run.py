@@ -1,7 +1,6 @@
 """The server's sequence: stage the files, import the submission once, then run the phases."""
 
 import ctypes
-import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from pathlib import Path
 from cholkit.errors import CholkitError
 from cholkit.grade.machine import find_machine
 from cholkit.grade.problem import Case, Problem, Shape
-from cholkit.grade.process import run_child
+from cholkit.grade.process import child_environment, run_child
 from cholkit.grade.protocol import Transcript, spec_text
 from cholkit.grade.report import Report
 from cholkit.grade.results import Phase, Row, Run
@@ -122,16 +121,10 @@ def _run_last_phase(
 
 def _environment(request: Request, has_gpu: bool) -> dict[str, str]:
     settings = {
-        # Torch looks for ninja on PATH, and an environment that is not activated is not there.
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         "POPCORN_SEED": "" if request.seed is None else str(request.seed),
         "CHOLKIT_QUICK": "1" if request.quick else "",
         "CHOLKIT_ANY_SIZE": "1" if request.shapes or request.cases else "",
-        "PYTHONSAFEPATH": "",  # The staged files import each other.
-        "PYTHONUNBUFFERED": "1",  # What was printed must survive a crash,
-        "PYTHONFAULTHANDLER": "1",  # and a segmentation fault should name its line.
     }
     if not has_gpu:
         settings["TRITON_INTERPRET"] = "1"
-    inherited = {key: value for key, value in os.environ.items() if key not in settings}
-    return inherited | {key: value for key, value in settings.items() if value}
+    return child_environment(settings)
