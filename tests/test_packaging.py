@@ -59,3 +59,11 @@ def test_the_installed_evaluator_grades_the_packaged_submission(site, installed)
 def test_the_installed_package_starts_a_project_that_builds(site, installed, tmp_path):
     installed(site / "bin" / "cholkit", "init", "new")
     assert bundle(tmp_path / "new") == bundle(ROOT / "examples" / "vectorsum_v2")
+
+
+def test_the_installed_tuner_starts_its_worker(site, tmp_path):
+    environment = {**os.environ, "PYTHONPATH": str(site), "CUDA_VISIBLE_DEVICES": ""}
+    command = [sys.executable, site / "bin" / "cholkit", "tune"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and "tuning needs a GPU" in done.stderr
+    assert not (site / "cholkit" / "project" / "build").exists()

@@ -16,6 +16,7 @@ _COMMANDS = {
     "init": "cholkit.init:init",
     "lint": "cholkit.bundle.command:lint",
     "submit": "cholkit.upload.command:submit",
+    "tune": "cholkit.tune.command:tune",
 }
 
 

@@ -14,6 +14,11 @@ def builtin_project() -> Path:
     return _PACKAGED_PROJECT if _PACKAGED_PROJECT.is_dir() else _PACKAGE.parents[1]
 
 
+def is_packaged(project: Path) -> bool:
+    """Whether this is a wheel's copy, which is never written to."""
+    return project.resolve() == _PACKAGED_PROJECT
+
+
 def default_project() -> Path:
     """The current directory if it is a project, else the built-in one."""
     here = Path.cwd()

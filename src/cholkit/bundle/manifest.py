@@ -27,6 +27,7 @@ class Manifest:
     cpp_source: Path | None
     route_tables: tuple[Path, ...] | None
     engines: dict[str, list[str]] | None  # each engine that a route may name, and its settings
+    candidates: Path | None  # what `cholkit tune` may try
 
 
 def load_manifest(project: Path) -> Manifest:
@@ -37,7 +38,7 @@ def load_manifest(project: Path) -> Manifest:
     top = versioned_table(lines, VERSION, ("leaderboard", "gpu", "python", "cuda", "routes"))
     python = top.table("python", ("entry", "embedded", "packages"))
     cuda = top.table("cuda", ("source", "bindings"))
-    routes = top.table("routes", ("directory", "engines"))
+    routes = top.table("routes", ("directory", "engines", "candidates"))
     return Manifest(
         root=root,
         leaderboard=_leaderboard(top),
@@ -49,6 +50,7 @@ def load_manifest(project: Path) -> Manifest:
         cpp_source=_file(root, cuda, "bindings") if "bindings" in cuda else None,
         route_tables=_route_tables(root, routes) if "routes" in top else None,
         engines=_engines(routes) if "engines" in routes else None,
+        candidates=_file(root, routes, "candidates") if "candidates" in routes else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""Reads and checks route tables before the build, when a mistake can still be traced to its line."""
+"""Reads and checks route tables, while a mistake can still be traced to its line."""
 
 import math
 from collections.abc import Iterable

@@ -1,0 +1,1 @@
+"""Time the candidate engines on the GPU at hand, and write its route table."""

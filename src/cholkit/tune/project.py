@@ -1,0 +1,92 @@
+"""The files of a project that tuning reads, and the one that it writes."""
+
+import ast
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from cholkit.bundle.manifest import load_manifest
+from cholkit.bundle.modules import parse_python
+from cholkit.bundle.routes import Engines, RouteTable, check_route_tables
+from cholkit.bundle.text import Line, read_lines, split
+from cholkit.errors import CholkitError
+from cholkit.files import write_atomically
+from cholkit.paths import MANIFEST, is_packaged
+from cholkit.tune.candidates import Candidates, read_candidates
+from cholkit.tune.worker import Card
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    engines: Engines
+    candidates: Candidates
+    texts: dict[Path, list[Line]]  # Of the route tables.
+    tables: dict[Path, RouteTable]
+    submission: Path
+    inputs: list[Path]  # What no output may replace.
+
+    @classmethod
+    def load(cls, folder: Path, submission: Path | None) -> "Project":
+        manifest = load_manifest(folder)
+        root, engines = manifest.root, manifest.engines
+        if not (engines and manifest.route_tables and manifest.candidates):
+            needs = "`directory`, `engines` and `candidates` under [routes]"
+            raise CholkitError(f"{folder / MANIFEST} has nothing to tune: that takes {needs}")
+        submission = submission or root / "submission.py"
+        if not submission.is_file():
+            raise CholkitError(f"there is no {submission}: run `cholkit build` first")
+        candidates = read_candidates(read_lines(root, manifest.candidates), engines)
+        texts = {path: read_lines(root, path) for path in manifest.route_tables}
+        tables = dict(zip(texts, check_route_tables(texts.values(), engines), strict=True))
+        inputs = [submission, root / MANIFEST, manifest.candidates]
+        return cls(root, engines, candidates, texts, tables, submission, inputs)
+
+    @property
+    def home(self) -> Path:
+        """Where outputs go by default."""
+        return Path() if is_packaged(self.root) else self.root
+
+    @property
+    def routes_folder(self) -> Path:
+        return next(iter(self.tables)).parent
+
+    def kernels_digest(self) -> str:
+        """Tells builds apart, unless only their routes differ: those change no measurement."""
+        module = parse_python(read_lines(Path(), self.submission))
+        code = [ast.unparse(statement) for statement in module.body]
+        kept = "\n".join(text for text in code if not text.startswith("ROUTE_TABLES ="))
+        return hashlib.sha256(kept.encode()).hexdigest()[:16]
+
+    def table_in_use(self, card: Card) -> Path:
+        """The most demanding table that the card meets, as the submission picks it."""
+        demands = {
+            (table.capability, table.shared_memory): path
+            for path, table in self.tables.items()
+            if table.capability <= card.capability and table.shared_memory <= card.shared_memory
+        }
+        if not demands:
+            raise CholkitError(f"no table in {self.routes_folder} fits the {card.name}")
+        return demands[max(demands)]
+
+    def default_output(self, card: Card) -> Path:
+        name = f"sm_{card.capability}"
+        if is_packaged(self.root):
+            return Path(f"{name}.toml")
+        path = self.table_in_use(card)
+        table = self.tables[path]
+        if (table.capability, table.shared_memory) == (card.capability, card.shared_memory):
+            return path
+        if self.routes_folder / f"{name}.toml" in self.tables:  # It is another card's.
+            name += f"_{card.shared_memory}"
+        return self.routes_folder / f"{name}.toml"
+
+    def is_bundled(self, path: Path) -> bool:
+        return path.resolve().parent == self.routes_folder.resolve() and path.suffix == ".toml"
+
+    def write_table(self, path: Path, text: str) -> None:
+        """Write a table, unless the next build would refuse it."""
+        others = [lines for at, lines in self.texts.items() if at.resolve() != path.resolve()]
+        beside = others if self.is_bundled(path) else []
+        check_route_tables([*beside, split(text, str(path))], self.engines)
+        write_atomically(path, text.encode())

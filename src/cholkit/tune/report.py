@@ -1,0 +1,55 @@
+"""Shows tuning: plain lines of progress on stderr, and a table of the winners on stdout."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import click
+
+from cholkit.grade.problem import Shape
+from cholkit.grade.ranking import Time
+from cholkit.grade.tables import microseconds, new_table, print_table
+from cholkit.tune.results import Kind, Outcome, Trial
+from cholkit.tune.search import Verdict
+
+NO_WINNER = "every candidate failed"
+
+
+def say(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def label(shape: Shape) -> str:
+    return f"{shape[0]}x{shape[1]}"
+
+
+def tried(trial: Trial, outcome: Outcome) -> None:
+    if outcome.error is not None:
+        result = f"discarded: {outcome.error}"
+    elif trial.kind is Kind.CHECK:
+        result = "passes the checks"
+    else:
+        result = " against ".join(f"{_figure(time)} µs" for time in outcome.times)
+    say(f"  {label(trial.shape)} {trial.choices[0]}: {result}")
+
+
+def decided(position: str, shape: Shape, verdict: Verdict, left_s: float) -> None:
+    say(f"{position} {label(shape)}: {verdict.winner or NO_WINNER} ({left_s:.0f} s left)")
+
+
+def summarize(
+    shapes: Sequence[Shape], verdicts: Mapping[Shape, Verdict], skipped: Collection[Shape]
+) -> None:
+    table = new_table(["shape", "winner"], ["before µs", "after µs", "speed-up"])
+    for shape in shapes:
+        if shape not in verdicts:
+            table.add_row(label(shape), "skipped" if shape in skipped else "not reached")
+            continue
+        verdict = verdicts[shape]
+        before, after = verdict.incumbent_time, verdict.time
+        gain = f"{before.mean_ns / after.mean_ns:.2f}x" if before and after else ""
+        winner = str(verdict.winner or NO_WINNER)
+        table.add_row(label(shape), winner, _figure(before), _figure(after), gain)
+    print_table(table)
+
+
+def _figure(time: Time | None) -> str:
+    return microseconds(time.mean_ns) if time else "failed"

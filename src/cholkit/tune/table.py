@@ -1,0 +1,109 @@
+"""From the winners at a few shapes to a route table for all shapes."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from cholkit.bundle.routes import VERSION, Choice, RouteTable, Span, pieces
+from cholkit.grade.problem import Shape
+from cholkit.tune.candidates import Candidates
+from cholkit.tune.worker import Card
+
+
+@dataclass(frozen=True)
+class Region:
+    n: Span
+    batch: Span
+    choice: Choice
+
+
+def check_limits(table: RouteTable, candidates: Candidates) -> None:
+    """Refuse a table that already breaks a limit, since its routes would be written again."""
+    for n, batch in _cells(table, [], candidates):
+        route = table.route(batch.first, n.first)
+        if not candidates.allows(route.choice, n.first):
+            cause = f"gives n = {n} to `{route.choice}`, which the candidates file forbids there"
+            raise route.source.error("n", cause)
+
+
+def plan_routes(
+    incumbent: RouteTable,
+    winners: Mapping[Shape, Choice],
+    shapes: Collection[Shape],
+    candidates: Candidates,
+) -> list[Region]:
+    """`incumbent` with each winner in its territory. All `shapes` hold one, tuned or not."""
+    before = {shape: incumbent.route(*shape).choice for shape in shapes}
+    claims = {shape: _territory(shape, before, winner) for shape, winner in winners.items()}
+
+    def choose(n: float, batch: float) -> Choice:
+        old = incumbent.route(batch, n).choice
+        for shape, claim in claims.items():
+            inside = n in claim.n and batch in claim.batch and candidates.allows(claim.choice, n)
+            # A winner has beaten one choice, and says nothing about the table's others.
+            if inside and old == before[shape]:
+                return claim.choice
+        return old
+
+    cells = _cells(incumbent, claims.values(), candidates)
+    return _merge([Region(n, batch, choose(n.first, batch.first)) for n, batch in cells])
+
+
+def table_text(card: Card, routes: Iterable[Region]) -> str:
+    lines = [
+        f"# Written by `cholkit tune` on: {card.name}.",
+        "# The first route whose ranges hold the batch and n wins.",
+        f"version = {VERSION}",
+        f"capability = {card.capability}",
+        f"shared_memory = {card.shared_memory}",
+    ]
+    for route in routes:
+        lines += ["", "[[route]]", f"n = {route.n}"]
+        if route.batch != Span():
+            lines.append(f"batch = {route.batch}")
+        lines.append(f'engine = "{route.choice.engine}"')
+        if pairs := ", ".join(f"{name} = {value}" for name, value in route.choice.settings):
+            lines.append(f"settings = {{ {pairs} }}")
+    return "\n".join(lines) + "\n"
+
+
+def _territory(shape: Shape, before: Mapping[Shape, Choice], winner: Choice) -> Region:
+    """The sizes down to the next smaller shape's, and the batches nearest to this one by ratio.
+
+    It reaches down because a larger n may need more shared memory than the one that was tried.
+    """
+    batch, n = shape
+    sizes = {size for _, size in before}
+    first_n = max((size + 1 for size in sizes if size < n), default=1)
+    batches = [other for other, size in before if size == n and before[other, n] == before[shape]]
+    first = max((math.isqrt(other * batch) + 1 for other in batches if other < batch), default=1)
+    last = min((math.isqrt(other * batch) for other in batches if other > batch), default=math.inf)
+    return Region(Span(first_n, n if n < max(sizes) else math.inf), Span(first, last), winner)
+
+
+def _cells(
+    table: RouteTable, claims: Iterable[Region], candidates: Candidates
+) -> list[tuple[Span, Span]]:
+    """All (n, batch), cut so that no route, claim or limit starts or ends inside a cell."""
+    regions = [*(Region(route.n, route.batch, route.choice) for route in table.routes), *claims]
+    sizes = pieces([span for r in regions for span in (r.n, *candidates.limits(r.choice))])
+    batches = pieces([region.batch for region in regions])
+    return [(n, batch) for n in sizes for batch in batches]
+
+
+def _merge(cells: list[Region]) -> list[Region]:
+    """Join equal neighbours, first along the batch and then along n."""
+    routes: list[Region] = []
+    for (n, choice), group in groupby(cells, lambda cell: (cell.n, cell.choice)):
+        run = list(group)
+        batch = Span(run[0].batch.first, run[-1].batch.last)
+        if batch.last == math.inf:
+            batch = Span()  # Sorted behind the smaller batches, it needs no range.
+        for index, route in enumerate(routes):
+            if (route.n.last + 1, route.batch, route.choice) == (n.first, batch, choice):
+                routes[index] = replace(route, n=Span(route.n.first, n.last))
+                break
+        else:
+            routes.append(Region(n, batch, choice))
+    return sorted(routes, key=lambda route: route.batch == Span())

@@ -1,0 +1,53 @@
+import pytest
+
+from cholkit.bundle.text import split
+from cholkit.errors import SourceError
+from cholkit.paths import builtin_project
+from cholkit.tune.candidates import read_candidates
+from cholkit.tune.project import Project
+from cholkit.tune.table import check_limits
+from tests.tune.helpers import CANDIDATES, CANDIDATES_TEXT, ENGINES, choice, dataflow
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("version = 1", "version = 2", 1, "must be 1"),
+        ('["group"]', '["grup"]', 2, "names grup"),
+        ('at_most_batch = ["group"]', "shapes = [[0, 4]]", 2, "must be a list of [batch, n]"),
+        ("dataflow =", "dataflwo =", 6, "did you mean `dataflow`?"),
+        ("[1, 256]", "[256, 1]", 5, "is empty"),
+        ("height = [2, 1]", "", 10, "`settings.height` is missing"),
+        ("[2, 1]", "[]", 11, "one or more values"),
+        ("[2, 1]", "[2, 2]", 11, "lists 2 twice"),
+        ("[2, 1]", "[2, true]", 11, "must be a whole number"),
+        ("value = 1,", "valu = 1,", 13, "did you mean `value`?"),
+    ],
+)
+def test_a_mistake_is_located(old, new, line, cause):
+    with pytest.raises(SourceError) as caught:
+        read_candidates(split(CANDIDATES_TEXT.replace(old, new), "file"), ENGINES)
+    assert caught.value.location.line == line and cause in caught.value.cause
+
+
+@pytest.mark.parametrize(("n", "variants"), [(511, []), (512, [dataflow(fast=1)])])
+def test_a_value_is_offered_only_in_its_range(n, variants):
+    assert CANDIDATES.variants(dataflow(), "fast", (1, n)) == variants
+
+
+def test_values_past_the_batch_count_as_the_batch():
+    assert CANDIDATES.variants(dataflow(group=40), "group", (3, 64)) == [dataflow(group=1)]
+    assert dataflow(group=3) in CANDIDATES.variants(dataflow(group=1), "group", (3, 64))
+
+
+@pytest.mark.parametrize(("n", "width"), [(512, None), (2048, 512), (2049, 2048)])
+def test_a_new_engine_starts_from_shared_settings_and_allowed_values(n, width):
+    expected = width and choice("wide", width=width, group=4)
+    assert CANDIDATES.start("wide", (8, n), like=dataflow(group=4)) == expected
+
+
+def test_the_shipped_candidates_cover_the_engines_and_allow_the_shipped_routes():
+    project = Project.load(builtin_project(), None)
+    assert project.candidates.engines.keys() == project.engines.keys()
+    for table in project.tables.values():
+        check_limits(table, project.candidates)

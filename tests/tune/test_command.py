@@ -1,0 +1,160 @@
+"""`cholkit tune` with a stand-in submission, and the worker in this process."""
+
+import json
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from cholkit.paths import builtin_project
+from cholkit.tune.project import Project
+from tests.tune.helpers import choice, served
+
+pytestmark = pytest.mark.usefixtures("requests")
+
+SHAPES = ["--shape", "2x8", "--shape", "2x12"]
+BEST = [choice("tile", size=4, fast=0), choice("tile", size=4, fast=1)]
+
+
+def routed(path):
+    return [served(path.read_text(), 2, n) for n in (8, 12)]
+
+
+def trials(requests):
+    return [json.dumps(request) for request in requests if "choices" in request]
+
+
+def test_the_winners_are_shown_and_written_for_the_next_build(tune, project):
+    result = tune(*SHAPES)
+    assert result.exit_code == 0, result.output
+    assert routed(project / "routes/sm_90.toml") == BEST
+    assert "2x8 tile size=4 fast=0 5000.0 2000.0 2.50x" in " ".join(result.stdout.split())
+    assert "2/2 2x12: tile size=4 fast=1" in result.stderr
+
+
+def test_output_leaves_the_project_alone(tune, project, tmp_path):
+    before = (project / "routes/sm_90.toml").read_text()
+    tune(*SHAPES, "--output", tmp_path / "new" / "table.toml")
+    assert routed(tmp_path / "new" / "table.toml") == BEST
+    assert (project / "routes/sm_90.toml").read_text() == before
+
+
+def test_a_spent_budget_keeps_the_other_routes_and_a_rerun_repeats_no_trial(
+    tune, project, requests, monkeypatch
+):
+    # A second passes with each request.
+    clock = SimpleNamespace(monotonic=lambda: len(requests))
+    monkeypatch.setattr("cholkit.tune.tuner.time", clock)
+    assert "shapes not reached: 1" in tune(*SHAPES, "--budget", 16).stdout
+    assert routed(project / "routes/sm_90.toml") == [BEST[0], choice("tile", size=1, fast=0)]
+    assert "resuming" in tune(*SHAPES, lines="ROUTE_TABLES = {'built': 'again'}").stderr
+    assert routed(project / "routes/sm_90.toml") == BEST
+    assert len(trials(requests)) == len(set(trials(requests)))
+    assert "is unchanged" in tune(*SHAPES).stdout
+
+
+def test_the_ranked_shapes_come_first(tune, project):
+    candidates = project / "candidates.toml"
+    candidates.write_text("shapes = [[3, 5]]\n" + candidates.read_text())
+    rows = [row.split()[0] for row in tune("--budget", 0).stdout.splitlines() if "  not r" in row]
+    assert (len(rows), rows[0], rows[-2:]) == (16, "4096x32", ["1x32768", "3x5"])
+
+
+def test_results_of_other_kernels_are_set_aside(tune, project):
+    tune("--shape", "2x8")
+    before = (project / "build/tune.json").read_text()
+    result = tune("--shape", "2x8", lines="FAULTS = {4: 'wrong'}")
+    assert "size=4 fast=0: discarded: L L^T - A is" in result.stderr
+    assert routed(project / "routes/sm_90.toml")[0] == choice("tile", size=3, fast=0)
+    assert (project / "build/tune.json.old").read_text() == before
+
+
+def test_a_would_be_winner_also_meets_the_boards_tests_of_its_size(tune, requests):
+    assert tune("--shape", "1x32").exit_code == 0
+    check = [request for request in requests if request["kind"] == "check"][-1]
+    assert check["choices"][0]["settings"] == {"size": 4, "fast": 1}
+    assert "spectrum" in {case.get("case") for case in check["tests"]}
+
+
+@pytest.mark.parametrize(
+    ("lines", "name", "winner"),
+    [
+        ("CARD['major'] = 8", "sm_80", choice("triton", replay=1)),
+        ("CARD['major'] = 10", "sm_100", BEST[0]),
+        (
+            "CARD['shared_memory_per_block_optin'] = 500; FAULTS = {3: 'raises', 4: 'raises'}",
+            "sm_90_500",
+            choice("tile", size=5, fast=0),
+        ),
+        (
+            "CARD.update(major=12, shared_memory_per_block_optin=500); COMPILES = False",
+            "sm_120",
+            choice("triton", replay=1),
+        ),
+    ],
+)
+def test_another_card_gets_a_table_of_its_own_that_fits(tune, project, lines, name, winner):
+    before = (project / "routes/sm_90.toml").read_text()
+    assert tune("--shape", "2x8", lines=lines).exit_code == 0
+    assert routed(project / f"routes/{name}.toml")[0] == winner
+    assert len(Project.load(project, None).tables) == 3
+    assert (project / "routes/sm_90.toml").read_text() == before
+
+
+def test_a_shape_that_is_too_large_is_skipped_and_not_held_against_anyone(tune, project):
+    result = tune(*SHAPES, lines="FAULTS = {1: 'no room'}")
+    assert result.stdout.count("skipped") == 2 and "is unchanged" in result.stdout
+    assert "discarded" not in result.stderr
+
+
+def test_a_shape_where_everything_fails_is_a_failure(tune):
+    lines = "FAULTS = dict.fromkeys(range(8), 'raises'); triton_engine = None"
+    result = tune("--shape", "2x8", lines=lines)
+    assert result.exit_code == 1 and "every candidate failed" in result.stdout
+
+
+def test_a_wheels_own_project_is_not_written_to(tune, project, tmp_path, monkeypatch):
+    monkeypatch.setattr("cholkit.tune.project.is_packaged", lambda root: True)
+    monkeypatch.chdir(tmp_path)
+    tune(*SHAPES)
+    assert routed(tmp_path / "sm_90.toml") == BEST
+    assert (tmp_path / "build/tune.json").is_file() and not (project / "build").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lines", "cause"),
+    [
+        ([], "COMPILES = False", "cannot compile tile, and sm_90.toml needs that"),
+        ([], "del triton_engine", "defines no triton_engine"),
+        (["--output", "routes/copy.toml"], "", "one table is never used"),
+        (["--output", "submission.py"], "", "would overwrite an input"),
+        (["--output", "submission.py/table.toml"], "", "cannot write"),
+        (["--output", "same", "--results", "same"], "", "name the same file"),
+        (["--results", "routes/sm_90.toml"], "", "does not hold results"),
+        (["--results", "newer.json"], "", "has version 2"),
+        (["--submission", "absent.py"], "", "there is no absent.py"),
+    ],
+)
+def test_bad_input_gets_one_error_and_changes_no_table(
+    tune, project, monkeypatch, arguments, lines, cause
+):
+    monkeypatch.chdir(project)
+    (project / "newer.json").write_text('{"version": 2}')
+    before = {path: path.read_text() for path in project.glob("routes/*")}
+    result = tune("--shape", "2x8", *arguments, lines=lines)
+    assert result.exit_code != 0 and cause in result.stderr.splitlines()[-1]
+    assert {path: path.read_text() for path in project.glob("routes/*")} == before
+
+
+def test_a_project_without_routes_has_nothing_to_tune(tune, project):
+    manifest = (builtin_project() / "examples/vectorsum_v2/submission.toml").read_text()
+    (project / "submission.toml").write_text(manifest.replace("vectorsum/entry", "submission"))
+    assert "has nothing to tune" in tune().stderr
+
+
+def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
+    monkeypatch.setattr(submission, "load_kernels", lambda capability: "kernels")
+    bench = sys.modules["tune_worker"].Bench(submission, device=None, capability=90)
+    engines = list(Project.load(builtin_project(), None).engines)
+    assert bench.probe({"engines": engines}) == {"absent": []}
+    assert bench._kernel("triton", {"replay": 0}) is submission.factor_blocked
