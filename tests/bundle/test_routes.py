@@ -105,4 +105,5 @@ def test_a_table_is_refused_exactly_when_the_runtime_would_find_no_route(ranges)
     except LookupError:
         assert "a gap" in refusal(text)
     else:
-        assert check_route_tables([split(text, "a")], ENGINES) is None
+        (checked,) = check_route_tables([split(text, "a")], ENGINES)
+        assert len(checked.routes) == len(ranges)
