@@ -28,7 +28,7 @@ lint: .venv/dev.stamp
 
 # For a GPU machine that brings its own torch: installs nothing, and needs no bundler.
 test-gpu:
-	$(PYTHON) -m pytest -m gpu tests/kernels tests/runtime tests/grade
+	$(PYTHON) -m pytest -m gpu tests/kernels tests/runtime tests/grade tests/tune
 
 # Without torch's cache of memory, each tensor is an allocation whose bounds memcheck knows.
 sanitize: export PYTORCH_NO_CUDA_MEMORY_CACHING = 1

@@ -8,6 +8,8 @@
 import fcntl
 import functools
 import hashlib
+import importlib.machinery
+import importlib.util
 import math
 import os
 import sys
@@ -2156,9 +2158,17 @@ def _update_panel_tile(
     if left > top:
         return
 
+    rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
+    row_unscale = tl.load(unscale + matrix * plane_rows + rows, rows < n, 1.0)
+    column_unscale = tl.load(unscale + matrix * plane_rows + columns, columns < n, 1.0)
+    corner = (matrix.to(tl.int64) * n + top) * n + left
+    offsets = (rows - top) * n + (columns - left)
+    inside = (rows < n) & (columns < end)
+    # The sum starts from minus the input, so that the two never need registers at the same time.
+    total = tl.load(data + corner + offsets, inside) * (-1 / row_unscale) * (1 / column_unscale)
+
     high = PLANES * matrix * plane_rows
     low = high + plane_rows
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
     for k in range(0, first, DEPTH):
         row_high = row_halves.load([high + top, k])
         column_high = column_halves.load([high + left, k])
@@ -2170,13 +2180,7 @@ def _update_panel_tile(
             part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
             total += tl.dot(row_high, column_high.T, part)
 
-    rows, columns = top + tl.arange(0, ROWS), left + tl.arange(0, COLUMNS)
-    unscale += matrix * plane_rows
-    total *= tl.load(unscale + rows, rows < n, 0.0)[:, None]
-    total *= tl.load(unscale + columns, columns < n, 0.0)[None, :]
-    offsets = (matrix.to(tl.int64) * n + rows[:, None]) * n + columns[None, :]
-    inside = (rows[:, None] < n) & (columns[None, :] < end)
-    tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
+    tl.store(factor + corner + offsets, total * -row_unscale * column_unscale, inside)
 
 
 def update_settings(planes: int, major_capability: int) -> dict[str, int]:
@@ -2324,11 +2328,19 @@ def _build_folder(name: str) -> Path:
     return folder
 
 
+def _import_library(library: Path) -> ModuleType:
+    loader = importlib.machinery.ExtensionFileLoader(library.stem, str(library))
+    spec = importlib.machinery.ModuleSpec(library.stem, loader, origin=str(library))
+    module = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
 def build_kernels(capability: int) -> ModuleType:
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
     # Naming the target keeps torch from asking a GPU, of which there may be none.
-    flags = ["-O3", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
+    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     folder = _build_folder(name)
@@ -2337,7 +2349,12 @@ def build_kernels(capability: int) -> ModuleType:
     # with its process, so whoever holds it knows that torch's is stale.
     with open(folder / "builder", "w") as builder:
         fcntl.flock(builder, fcntl.LOCK_EX)
-        (folder / "lock").unlink(missing_ok=True)
+        # The source's `#line` marks name files that are not here, so ninja would always rebuild.
+        library, finished = folder / f"{name}.so", folder / "finished"
+        if finished.exists() and library.exists():
+            return _import_library(library)
+        for stale in (folder / "lock", finished):
+            stale.unlink(missing_ok=True)
         kernels: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
             name,
             CPP_SOURCE,
@@ -2347,6 +2364,7 @@ def build_kernels(capability: int) -> ModuleType:
             build_directory=str(folder),
             no_implicit_headers=True,
         )
+        finished.touch()
     return kernels
 
 

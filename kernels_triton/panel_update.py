@@ -36,9 +36,17 @@ def _update_panel_tile(
     if left > top:
         return
 
+    rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
+    row_unscale = tl.load(unscale + matrix * plane_rows + rows, rows < n, 1.0)
+    column_unscale = tl.load(unscale + matrix * plane_rows + columns, columns < n, 1.0)
+    corner = (matrix.to(tl.int64) * n + top) * n + left
+    offsets = (rows - top) * n + (columns - left)
+    inside = (rows < n) & (columns < end)
+    # The sum starts from minus the input, so that the two never need registers at the same time.
+    total = tl.load(data + corner + offsets, inside) * (-1 / row_unscale) * (1 / column_unscale)
+
     high = PLANES * matrix * plane_rows
     low = high + plane_rows
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
     for k in range(0, first, DEPTH):
         row_high = row_halves.load([high + top, k])
         column_high = column_halves.load([high + left, k])
@@ -50,13 +58,7 @@ def _update_panel_tile(
             part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
             total += tl.dot(row_high, column_high.T, part)
 
-    rows, columns = top + tl.arange(0, ROWS), left + tl.arange(0, COLUMNS)
-    unscale += matrix * plane_rows
-    total *= tl.load(unscale + rows, rows < n, 0.0)[:, None]
-    total *= tl.load(unscale + columns, columns < n, 0.0)[None, :]
-    offsets = (matrix.to(tl.int64) * n + rows[:, None]) * n + columns[None, :]
-    inside = (rows[:, None] < n) & (columns[None, :] < end)
-    tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
+    tl.store(factor + corner + offsets, total * -row_unscale * column_unscale, inside)
 
 
 def update_settings(planes: int, major_capability: int) -> dict[str, int]:

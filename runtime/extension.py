@@ -3,6 +3,8 @@
 import fcntl
 import functools
 import hashlib
+import importlib.machinery
+import importlib.util
 import os
 import sys
 import tempfile
@@ -28,11 +30,19 @@ def _build_folder(name: str) -> Path:
     return folder
 
 
+def _import_library(library: Path) -> ModuleType:
+    loader = importlib.machinery.ExtensionFileLoader(library.stem, str(library))
+    spec = importlib.machinery.ModuleSpec(library.stem, loader, origin=str(library))
+    module = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
 def build_kernels(capability: int) -> ModuleType:
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
     # Naming the target keeps torch from asking a GPU, of which there may be none.
-    flags = ["-O3", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
+    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     folder = _build_folder(name)
@@ -41,7 +51,12 @@ def build_kernels(capability: int) -> ModuleType:
     # with its process, so whoever holds it knows that torch's is stale.
     with open(folder / "builder", "w") as builder:
         fcntl.flock(builder, fcntl.LOCK_EX)
-        (folder / "lock").unlink(missing_ok=True)
+        # The source's `#line` marks name files that are not here, so ninja would always rebuild.
+        library, finished = folder / f"{name}.so", folder / "finished"
+        if finished.exists() and library.exists():
+            return _import_library(library)
+        for stale in (folder / "lock", finished):
+            stale.unlink(missing_ok=True)
         kernels: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
             name,
             CPP_SOURCE,
@@ -51,6 +66,7 @@ def build_kernels(capability: int) -> ModuleType:
             build_directory=str(folder),
             no_implicit_headers=True,
         )
+        finished.touch()
     return kernels
 
 

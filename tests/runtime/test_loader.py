@@ -1,5 +1,7 @@
 """The loader around `load_inline`, which a stand-in replaces here."""
 
+import subprocess
+import sysconfig
 import threading
 import time
 from pathlib import Path
@@ -37,6 +39,20 @@ def test_each_source_and_card_has_its_own_build(loader, monkeypatch):
     monkeypatch.setattr(loader, "CUDA_SOURCE", loader.CUDA_SOURCE + "\n")
     assert names[0] == names[1]
     assert len({*names, loader.build_kernels(90).name}) == 3
+
+
+def test_only_a_finished_build_is_reused(loader):
+    first = loader.build_kernels(90)
+    library = first.folder / f"{first.name}.so"
+    source = f"""#include <Python.h>
+        static PyModuleDef module = {{PyModuleDef_HEAD_INIT, "{first.name}"}};
+        PyMODINIT_FUNC PyInit_{first.name}() {{ return PyModule_Create(&module); }}"""
+    compiler = ["g++", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-xc++", "-"]
+    subprocess.run([*compiler, "-o", library], input=source, text=True, check=True)
+    assert loader.build_kernels(90).__spec__.origin == str(library)
+
+    (first.folder / "finished").unlink()  # As when the linker is killed.
+    assert loader.build_kernels(90) == first
 
 
 def test_a_killed_build_does_not_block_the_next(loader):
