@@ -48,7 +48,7 @@ void factor_resident(int device, Address input, Address output, int batch, int n
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, occupancy;
+  int group, occupancy, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
 };
@@ -128,8 +128,8 @@ class Device {
 // Drawing tasks, rung after rung.
 //
 // Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits until this rung's are all retired. Then
-// it goes on if some matrix has failed, and otherwise stops.
+// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
+// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
 #line 1 "kernels_cu/dataflow/job.cuh"
 // The arguments of the tile kernel, and the counters through which its blocks talk.
 #line 1 "kernels_cu/ladder.cuh"
@@ -213,7 +213,10 @@ enum Rung {
 };
 
 // No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
-constexpr Rung kTopRung = kLifted;
+#ifndef CHOLKIT_TOP_RUNG
+#define CHOLKIT_TOP_RUNG kLifted
+#endif
+constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
 
 // Raises a diagonal block of a matrix of order n. That adds at most 4 units to the residual.
 __device__ __forceinline__ Block lifted(const Block& block, int n) {
@@ -239,10 +242,16 @@ __device__ __forceinline__ Block lifted(const Block& block, int n) {
 #include <cfloat>
 
 #line 1 "kernels_cu/matrix.cuh"
-// Moving blocks between global memory and registers, with exact scaling on the way.
+// A matrix in global memory, and the exact scaling of its blocks.
 //
 // The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
 // diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
+#line 1 "kernels_cu/band.cuh"
+// Moving blocks between global memory and registers.
+//
+// A band is sixteen rows of a matrix and of its factor, from some column on. Blocks are named by
+// their offset `x` from that column. What lies outside the matrix reads as zero and takes no
+// writes. A loaded block must go through regrouped(), which is where the warp waits for it.
 #line 1 "kernels_cu/ptx/global.cuh"
 // Global memory: single-use data, flags between blocks, and bulk copies.
 #line 1 "kernels_cu/ptx/barrier.cuh"
@@ -368,7 +377,77 @@ __device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int by
 }
 
 }  // namespace ptx
-#line 9 "kernels_cu/matrix.cuh"
+#line 10 "kernels_cu/band.cuh"
+// One lane's view of a band. It moves entries of every second row.
+struct BandLane {
+  const float* source;  // Both point at its first entry.
+  float* output;
+  int step;           // From one of its rows to the next.
+  int rows, columns;  // What the matrix has left, from that entry on.
+
+  __device__ bool holds(int i, int x) const { return 2 * i < rows && x < columns; }
+};
+
+// `Aligned` promises that every row starts on a 16-byte boundary.
+template <bool Aligned>
+struct Band : BandLane {
+  static __device__ int first_row() { return Block::row(0); }
+  static __device__ int first_column() { return Block::column(); }
+  static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
+
+  __device__ __forceinline__ Block load(int x) const {
+    Block block = {};
+#pragma unroll
+    for (int r = 0; r < 2; ++r)
+      if (holds(r, x))
+        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(source + r * step + x)));
+    return block;
+  }
+
+  __device__ __forceinline__ void store(int x, const Block& block) const {
+#pragma unroll
+    for (int r = 0; r < 2; ++r)
+      if (holds(r, x)) ptx::st_cs(reinterpret_cast<float4*>(output + r * step + x), block.quad(r));
+  }
+};
+
+// Entries move one at a time here, and an access costs by the rows that it touches. So lanes
+// trade entries until each access covers two whole rows of the block.
+template <>
+struct Band<false> : BandLane {
+  static __device__ int first_row() { return ptx::lane() / 4 % 2; }
+  static __device__ int first_column() { return Block::column() + ptx::lane() / 8; }
+
+  // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
+  static __device__ __forceinline__ Block regrouped(Block block) {
+#pragma unroll
+    for (int bit = 1; bit <= 2; ++bit) {
+      const bool upper = ptx::lane() & 8 * bit;
+#pragma unroll
+      for (int pair = 0; pair < 4; ++pair) {
+        float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
+        const float kept = upper ? low[bit] : low[0];
+        const float traded = ptx::shfl(upper ? low[0] : low[bit], ptx::lane() ^ 8 * bit);
+        low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
+      }
+    }
+    return block;
+  }
+
+  __device__ __forceinline__ Block load(int x) const {
+    return Block::of([&](int r, int c) {
+      return holds(2 * c + r, x) ? ptx::ld_cs(source + (2 * c + r) * step + x) : 0.0f;
+    });
+  }
+
+  __device__ __forceinline__ void store(int x, const Block& block) const {
+    const Block by_rows = regrouped(block);
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      if (holds(i, x)) ptx::st_cs(output + i * step + x, by_rows.at[i % 2][i / 2]);
+  }
+};
+#line 8 "kernels_cu/matrix.cuh"
 // A scaled row of L has a norm of 1 to 2 times this. It is as large as FP16 allows for scaled
 // entries of A, which keeps the low halves of small entries from underflowing.
 constexpr int kUnitExponent = 6;
@@ -405,53 +484,6 @@ struct RowScales {
   }
 };
 
-// Stores up to `count` entries of a quad. Every store is a trip to L2, so it pairs what it can.
-__device__ __forceinline__ void store_unaligned(float* to, float4 quad, int count) {
-  const bool odd = uintptr_t(to) % sizeof(float2);
-  if (count > 0 && (odd || count == 1)) to[0] = quad.x;
-  if (count > 1 + odd)
-    *reinterpret_cast<float2*>(to + odd) = odd ? float2{quad.y, quad.z} : float2{quad.x, quad.y};
-  if (count > 3 && !odd) *reinterpret_cast<float2*>(to + 2) = {quad.z, quad.w};
-  if (odd ? count == 2 || count > 3 : count == 3)
-    to[min(count - 1, 3)] = count == 2 ? quad.y : count == 3 ? quad.z : quad.w;
-}
-
-// Sixteen rows of a matrix and of its factor, from some column on. Blocks are named by their
-// offset `x` from that column. What lies outside the matrix reads as zero and takes no writes.
-// `Aligned` promises that every row starts on a 16-byte boundary.
-template <bool Aligned>
-struct Band {
-  const float* source;  // Both point at this lane's first entry.
-  float* output;
-  int step;     // From its first row to its second.
-  int room[2];  // The entries left in each row, or 0 for a row past the end.
-
-  __device__ __forceinline__ Block load(int x) const {
-    Block block = {};
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const float* from = source + r * step + x;
-      if (Aligned && x < room[r])
-        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(from)));
-#pragma unroll
-      for (int c = 0; c < 4; ++c)
-        if (!Aligned && x + c < room[r]) block.at[r][c] = from[c];
-    }
-    return block;
-  }
-
-  __device__ __forceinline__ void store(int x, const Block& block) const {
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      float* to = output + r * step + x;
-      if (!Aligned)
-        store_unaligned(to, block.quad(r), room[r] - x);
-      else if (x < room[r])
-        ptx::st_cs(reinterpret_cast<float4*>(to), block.quad(r));
-    }
-  }
-};
-
 // Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
 __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
   return Block::of([&](int r, int c) {
@@ -474,10 +506,9 @@ struct Matrix {
   }
 
   __device__ __forceinline__ Band<Aligned> band(int top, int left) const {
-    const int row = top + Block::row(0), column = left + Block::column();
-    const auto room = [&](int r) { return row + 2 * r < size ? size - column : 0; };
+    const int row = top + Band<Aligned>::first_row(), column = left + Band<Aligned>::first_column();
     const int64_t first = offset(row, column);
-    return {source + first, output + first, 2 * pitch, {room(0), room(1)}};
+    return {{source + first, output + first, 2 * pitch, size - row, size - column}};
   }
 
   // Zeroes the output's sixteen rows from `top`, between two columns.
@@ -490,7 +521,8 @@ struct Matrix {
 #pragma unroll 1
       for (int x = left + ptx::lane(); x < min(right, size); x += 32)
 #pragma unroll 4
-        for (int row = top; row < min(top + kBlock, size); ++row) output[offset(row, x)] = 0;
+        for (int row = top; row < min(top + kBlock, size); ++row)
+          ptx::st_cs(output + offset(row, x), 0.0f);
     }
   }
 };
@@ -875,29 +907,36 @@ struct Task {
   } kind;
   int matrix;
   int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
-  int height;       // Less than kHeight on the diagonal, and at the foot of a column.
+  int height;       // Less than kHeight on the diagonal, and at the foot of a band.
 };
 
 // The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
 struct Schedule {
   int batch, rows, columns;
   int group;  // Matrices that advance together.
+  int band;   // Rows that advance together; no fewer than `columns`. Both keep operands in L2.
 
   // Finished tiles are packed row by row.
   __host__ __device__ int tiles_before(int row) const {
     return row <= columns ? triangular(row) : triangular(columns) + (row - columns) * columns;
   }
 
-  // Step c finishes column c, and the diagonal tile of column c + 1. The first step is -1.
+  // Step c finishes column c of the top band, and the next diagonal tile. The first step is -1.
   __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
   __host__ __device__ int tasks_in(int step) const {
-    const int plain = step < 0 ? 0 : rows - step - 1 - has_diagonal(step);
+    const int plain = step < 0 ? 0 : band - step - 1 - has_diagonal(step);
     return has_diagonal(step) + ceil_div(plain, kHeight);
+  }
+
+  // The tasks in each column of a lower band.
+  __host__ __device__ int tasks_from(int top) const {
+    return ceil_div(rows - top < band ? rows - top : band, kHeight);
   }
 
   int tasks_per_matrix() const {
     int tasks = 0;
     for (int step = -1; step < columns; ++step) tasks += tasks_in(step);
+    for (int top = band; top < rows; top += band) tasks += columns * tasks_from(top);
     return tasks;
   }
 
@@ -907,12 +946,17 @@ struct Schedule {
     ticket -= first * per_matrix;
 
     const int matrix = first + ticket % members;
-    int index = ticket / members, step = -1;
-    while (index >= tasks_in(step)) index -= tasks_in(step++);
-
+    int index = ticket / members, step = -1, top = 0;
+    while (step < columns && index >= tasks_in(step)) index -= tasks_in(step++);
     if (index < has_diagonal(step)) return {Task::kDiagonal, matrix, step + 1, step, 1};
-    const int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * kHeight;
-    return {Task::kPlain, matrix, row, step, min(kHeight, rows - row)};
+
+    int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * kHeight;
+    if (step == columns) {
+      for (top = band; index >= columns * tasks_from(top); top += band)
+        index -= columns * tasks_from(top);
+      step = index / tasks_from(top), row = top + index % tasks_from(top) * kHeight;
+    }
+    return {Task::kPlain, matrix, row, step, min(kHeight, min(top + band, rows) - row)};
   }
 };
 
@@ -1005,7 +1049,7 @@ struct Job {
   bool resume;      // Whether earlier launches have run the starting rung.
   AnyRung<Tile>* tiles;
   Tickets* tickets;
-  Counter* stamps;  // The highest rung that any matrix has asked for, then each tile row's.
+  Counter* stamps;  // One for each tile row of each matrix.
   History history;
 
   template <bool Aligned>
@@ -1019,12 +1063,12 @@ struct Job {
            schedule.tiles_before(row);
   }
 
-  __device__ uint64_t* wanted() const { return &stamps[0].value; }
-
-  // Every panel numbers its rows from 0, but its stamps go on from the panel before.
   __device__ uint64_t* progress(int matrix, int row) const {
-    return &stamps[1 + matrix * ceil_div(n, kTile) + row].value;
+    return &stamps[matrix * ceil_div(n, kTile) + first / kTile + row].value;
   }
+
+  // The last row's progress also says how its matrix fared: it ends finished, or on a higher rung.
+  __device__ uint64_t* verdict(int matrix) const { return progress(matrix, schedule.rows - 1); }
 
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
   __device__ uint64_t stamp(uint64_t base, int column) const {
@@ -1045,14 +1089,15 @@ class Dispenser {
   // `finish_tasks()` must return only when the block has finished all the tasks that it drew.
   template <class Finish>
   __device__ __forceinline__ Task draw(Finish finish_tasks) {
-    const uint64_t drawn = from_lane_0([&] { return ptx::atom_add(&job_.tickets->drawn.value, 1); });
+    uint64_t drawn = 0;
+    if (ptx::lane() == 0) drawn = ptx::atom_add(&job_.tickets->drawn.value, 1);
+    drawn = ptx::shfl(drawn, 0);
     epoch_ = drawn / kEpoch;
     const int ticket = drawn % kEpoch;
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
-      if (rung_ == job_.top) return stop(ticket);
+      if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
       finish_tasks();
-      if (!from_lane_0([&] { return await_verdict(); })) return stop(ticket);
-      held_ = 0;
+      retire_tickets();
     }
     ++held_;
     return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
@@ -1061,27 +1106,37 @@ class Dispenser {
   __device__ Rung rung() const { return rung_; }
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
 
-  // Whether a matrix has reached this rung and not given it up, by the progress of its first row.
-  __device__ bool on_this_rung(uint64_t progress) const {
-    return (rung_ == job_.start || progress >= base()) && progress < base() + kRungStep;
+  // Whether a matrix has reached this rung and not given it up.
+  __device__ bool on_this_rung(uint64_t verdict) const {
+    return (rung_ == job_.start || verdict >= base()) && verdict < base() + kRungStep;
   }
 
  private:
-  template <class Action>
-  static __device__ __forceinline__ uint64_t from_lane_0(Action action) {
-    return ptx::shfl<uint64_t>(ptx::lane() == 0 ? action() : 0, 0);
-  }
-
   __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
 
-  // Retires this block's tickets, waits for everyone else's, and says whether to climb.
-  __device__ __forceinline__ bool await_verdict() const {
+  // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
+  __device__ __forceinline__ bool some_matrix_fails() const {
+    const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
+    for (int first = 0; first < job_.schedule.batch; first += 32) {
+      const int matrix = first + ptx::lane();
+      uint64_t verdict = finished;
+      do {
+        if (matrix < job_.schedule.batch) verdict = ptx::ld_relaxed(job_.verdict(matrix));
+      } while (ptx::vote_any(on_this_rung(verdict) && verdict < finished));
+      if (ptx::vote_any(verdict > finished)) return true;
+    }
+    return false;
+  }
+
+  // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.
+  __device__ __forceinline__ void retire_tickets() {
     uint64_t* retired = &job_.tickets->retired[epoch_ % 2].value;
-    ptx::red_add_release(retired, held_);
-    while (ptx::ld_relaxed(retired) < uint64_t(end_)) {
+    ptx::sync_warp();
+    if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
+    held_ = 0;
+    while (ptx::vote_any(ptx::ld_relaxed(retired) < uint64_t(end_))) {
     }
     ptx::fence_acquire();
-    return ptx::ld_relaxed(job_.wanted()) >= base() + kRungStep;
   }
 
   // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
@@ -1105,16 +1160,16 @@ class Dispenser {
 // The tile kernel's shared memory: the queues between its warps, and the workers' own room.
 #line 1 "kernels_cu/dataflow/ring.cuh"
 // A queue in shared memory, from some warps of a block to others.
-#line 6 "kernels_cu/dataflow/ring.cuh"
+#line 5 "kernels_cu/dataflow/ring.cuh"
 template <class Slot, int Slots>
 struct Ring {
   Slot slots[Slots];
   ptx::Mbarrier filled[Slots], emptied[Slots];
 
-  __device__ void init(int producers, int consumers) {
+  __device__ void init(int producing_warps, int consuming_warps) {
     for (int i = 0; i < Slots; ++i) {
-      ptx::mbarrier_init(filled[i], producers);
-      ptx::mbarrier_init(emptied[i], consumers);
+      ptx::mbarrier_init(filled[i], 32 * producing_warps);
+      ptx::mbarrier_init(emptied[i], 32 * consuming_warps);
     }
   }
 
@@ -1140,9 +1195,9 @@ struct Ring {
       ptx::cp_async_bulk(&to, &from, sizeof(T), ring.filled[index]);
     }
 
+    // Every lane arrives. That is faster than electing one, and racecheck can follow it.
     __device__ __forceinline__ void release() {
-      ptx::sync_warp();
-      if (ptx::lane() == 0) ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
+      ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
       if (++index == Slots) index = 0, parity ^= 1;
     }
   };
@@ -1217,9 +1272,9 @@ class Feeder {
       });
       if (task.kind == Task::kStop) return assign(task);
 
-      const uint64_t progress = ptx::ld_relaxed(job_.progress(task.matrix, 0));
+      const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
       load_scales(task, assignments_.slot());
-      if (ptx::vote_any(!dispenser_.on_this_rung(progress))) continue;
+      if (ptx::vote_any(!dispenser_.on_this_rung(verdict))) continue;
       assign(task);
       if (task.column < 0) continue;
       dispenser_.rung() == kFast ? feed<Rounded>(task) : feed<Split>(task);
@@ -1327,11 +1382,14 @@ struct Strips {
     for_each_block([&](int h, int k) {
       at[k][h] = matrix.band(top + h * kTile, left).load(place(k) * kBlock);
     });
+    for_each_block([&](int h, int k) { at[k][h] = Band<Aligned>::regrouped(at[k][h]); });
   }
 
   template <bool Aligned>
-  __device__ __forceinline__ void store(const Matrix<Aligned>& matrix, int top, int left) const {
+  __device__ __forceinline__ void store(const Matrix<Aligned>& matrix, int top, int left,
+                                        int height = Height) const {
     for_each_block([&](int h, int k) {
+      if (h > 0 && h >= height) return;
       matrix.band(top + h * kTile, left).store(place(k) * kBlock, rows[h].undo(at[k][h]));
     });
   }
@@ -1437,7 +1495,7 @@ struct Worker {
   }
 
  private:
-  // At the foot of a column the second tile is computed too, from stale operands, and dropped.
+  // A task of one tile computes a second too, from stale operands, and dropped.
   __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
     Strips<kHeight> tiles{strip};
     with_matrix([&](const auto& matrix) {
@@ -1454,7 +1512,7 @@ struct Worker {
     release_stage();
     announce(task.column);
 
-    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left()); });
+    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left(), task.height); });
     if (job.history.halves)
       tiles.for_each_block([&](int h, int k) {
         if (h >= task.height) return;
@@ -1506,11 +1564,11 @@ struct Worker {
         triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
         [&](int k, const Block& block) { diagonal.at[k][0] = block; });
     export_strip(tile(0, task.row).triangle, triangle);
+    if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     announce(task.row);
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
-    if (rung < kTopRung && ptx::vote_any(!sound)) give_up_rung();
     ptx::bar_sync<kTriangleFree>(kStrips);
     last = factor;
     with_matrix([&](const auto& matrix) {
@@ -1581,10 +1639,11 @@ struct Worker {
   // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
   __device__ __forceinline__ void give_up_rung() const {
     const uint64_t next = base + kRungStep;
+    // The verdict goes first, or those tasks could reach the last row and report success.
+    ptx::red_max_release(job.verdict(task.matrix), next);
 #pragma unroll 1
     for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
       ptx::red_max_release(job.progress(task.matrix, row), next);
-    if (ptx::lane() == 0) ptx::red_max_release(job.wanted(), next);
   }
 };
 
@@ -1682,10 +1741,10 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
-  diagonal = padded(rows.apply(diagonal, shared.scales + top), n - top);
+  diagonal = padded(rows.apply(band.regrouped(diagonal), shared.scales + top), n - top);
   if (OnRung == kLifted) diagonal = lifted(diagonal, n);
   const auto fetch = [&](int k) {
-    const Block block = rows.apply(next, shared.scales + k * kBlock);
+    const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
     return block;
   };
@@ -1741,15 +1800,20 @@ void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
 }
 
+// The size of the fewest equal shares of `total` that are no larger than `limit`.
+int even_share(int total, int limit) { return ceil_div(total, ceil_div(total, limit)); }
+
 dataflow::Schedule schedule_for(const Panel& panel) {
   using namespace dataflow;
-  const int rows = panel.n - panel.first;
-  require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= rows),
+  const int height = panel.n - panel.first;
+  require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= height),
           "a panel's width must be a multiple of 64");
   require(panel.group > 0, "a group must hold at least one matrix");
+  require(panel.band >= kTile, "a band must hold at least 64 rows");
   require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
-  return {panel.batch, ceil_div(rows, kTile), ceil_div(std::min(panel.width, rows), kTile),
-          std::min(panel.group, panel.batch)};
+  const int rows = ceil_div(height, kTile), columns = ceil_div(std::min(panel.width, height), kTile);
+  return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
+          std::max(columns, even_share(rows, panel.band / kTile))};
 }
 
 template <bool Aligned>
@@ -1775,7 +1839,7 @@ int64_t tile_bytes(const Panel& panel) {
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
 int64_t stamp_bytes(int batch, int n) {
-  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
+  return int64_t(batch) * ceil_div(n, dataflow::kTile) * sizeof(dataflow::Counter);
 }
 
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
@@ -1820,7 +1884,7 @@ void factor_resident(int device, Address input, Address output, int batch, int n
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, occupancy;
+  int group, occupancy, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
 };
@@ -1841,8 +1905,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   using namespace pybind11::literals;
   // Local, so that two builds of this file can live in one process.
   pybind11::class_<Panel>(module, "Panel", pybind11::module_local())
-      .def(pybind11::init<int, int, int, int, int, int, bool, bool>(), "batch"_a, "n"_a,
-           "first"_a, "width"_a, "group"_a, "occupancy"_a, "fast"_a,
+      .def(pybind11::init<int, int, int, int, int, int, int, bool, bool>(), "batch"_a, "n"_a,
+           "first"_a, "width"_a, "group"_a, "occupancy"_a, "band"_a = 1 << 30, "fast"_a = false,
            "resume"_a = false);
   module.def("factor_resident", factor_resident);
   module.def("tile_bytes", tile_bytes);
@@ -1874,7 +1938,8 @@ shared_memory = 232448
 n = [1, 256]
 engine = "resident"
 
-# Few matrices: the chain of pivots sets the time, and it runs best alone on a multiprocessor.
+# Below 512 the fast rung's rounding would near the tolerance. A few matrices run best alone on a
+# multiprocessor, and a group is as many as keep their operands in L2.
 [[route]]
 n = [257, 511]
 batch = [1, 40]
@@ -1882,60 +1947,66 @@ engine = "dataflow"
 settings = { fast = 0, group = 40, occupancy = 1 }
 
 [[route]]
-n = [512, 640]
-batch = [1, 40]
-engine = "dataflow"
-settings = { fast = 1, group = 40, occupancy = 1 }
-
-[[route]]
-n = [641, 1280]
-batch = [1, 24]
-engine = "dataflow"
-settings = { fast = 1, group = 24, occupancy = 1 }
-
-[[route]]
-n = [1281, 2560]
-batch = [1, 8]
-engine = "dataflow"
-settings = { fast = 1, group = 8, occupancy = 1 }
-
-[[route]]
-n = [2561, 4608]
-batch = [1, 2]
-engine = "dataflow"
-settings = { fast = 1, group = 2, occupancy = 1 }
-
-[[route]]
-n = [4609, 6144]
-batch = [1, 1]
-engine = "dataflow"
-settings = { fast = 1, group = 1, occupancy = 1 }
-
-# Many matrices: enough of them advance together to hide the chain, but few enough for L2.
-[[route]]
 n = [257, 511]
 engine = "dataflow"
 settings = { fast = 0, group = 64, occupancy = 2 }
 
 [[route]]
 n = [512, 640]
+batch = [1, 64]
 engine = "dataflow"
-settings = { fast = 1, group = 128, occupancy = 2 }
+settings = { fast = 1, group = 64, occupancy = 1 }
 
 [[route]]
-n = [641, 1280]
+n = [512, 640]
 engine = "dataflow"
-settings = { fast = 1, group = 60, occupancy = 2 }
+settings = { fast = 1, group = 96, occupancy = 2 }
 
 [[route]]
-n = [1281, 10240]
+n = [641, 896]
+batch = [1, 40]
 engine = "dataflow"
-settings = { fast = 1, group = 16, occupancy = 2 }
+settings = { fast = 1, group = 40, occupancy = 1 }
+
+[[route]]
+n = [641, 896]
+engine = "dataflow"
+settings = { fast = 1, group = 50, occupancy = 2 }
+
+[[route]]
+n = [897, 1280]
+engine = "dataflow"
+settings = { fast = 1, group = 30, occupancy = 1 }
+
+[[route]]
+n = [1281, 1792]
+engine = "dataflow"
+settings = { fast = 1, group = 16, occupancy = 1 }
+
+[[route]]
+n = [1793, 2560]
+engine = "dataflow"
+settings = { fast = 1, group = 8, occupancy = 1 }
+
+[[route]]
+n = [2561, 4608]
+engine = "dataflow"
+settings = { fast = 1, group = 4, occupancy = 1 }
+
+[[route]]
+n = [4609, 7168]
+engine = "dataflow"
+settings = { fast = 1, group = 2, occupancy = 1 }
+
+[[route]]
+n = [7169, 10240]
+engine = "dataflow"
+settings = { fast = 1, group = 1, occupancy = 1 }
 
 [[route]]
 n = [10241, inf]
 engine = "wide"
-settings = { fast = 1, width = 2048, group = 16, occupancy = 2 }
+settings = { fast = 1, width = 2048, band = 8192, group = 1, occupancy = 1 }
 """,
 }
 
@@ -2336,11 +2407,13 @@ def _import_library(library: Path) -> ModuleType:
     return module
 
 
-def build_kernels(capability: int) -> ModuleType:
+def build_kernels(capability: int, *switches: str) -> ModuleType:
+    """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
     # Naming the target keeps torch from asking a GPU, of which there may be none.
     flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
+    flags += [f"-D{switch}" for switch in switches]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     folder = _build_folder(name)

@@ -48,13 +48,7 @@ def guard_costs() -> Iterator[Finding]:
     """Against a build whose ladder ends at the first rung."""
     capability, table = submission._card(0)
     guarded = submission.load_kernels(capability)
-    source = submission.CUDA_SOURCE
-    submission.CUDA_SOURCE = source.replace("kTopRung = kLifted", "kTopRung = kFast")
-    bare = submission.build_kernels(capability)
-    submission.CUDA_SOURCE = source
-    if bare.__name__ == guarded.__name__:
-        raise RuntimeError("the source no longer sets kTopRung")
-
+    bare = submission.build_kernels(capability, "CHOLKIT_TOP_RUNG=kFast")
     for batch, n in SMALL + MIDDLE + LARGE:
         route = table.route(batch, n)
         driver = submission.CUDA_DRIVERS[route.engine]

@@ -14,15 +14,20 @@ void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
 }
 
+// The size of the fewest equal shares of `total` that are no larger than `limit`.
+int even_share(int total, int limit) { return ceil_div(total, ceil_div(total, limit)); }
+
 dataflow::Schedule schedule_for(const Panel& panel) {
   using namespace dataflow;
-  const int rows = panel.n - panel.first;
-  require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= rows),
+  const int height = panel.n - panel.first;
+  require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= height),
           "a panel's width must be a multiple of 64");
   require(panel.group > 0, "a group must hold at least one matrix");
+  require(panel.band >= kTile, "a band must hold at least 64 rows");
   require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
-  return {panel.batch, ceil_div(rows, kTile), ceil_div(std::min(panel.width, rows), kTile),
-          std::min(panel.group, panel.batch)};
+  const int rows = ceil_div(height, kTile), columns = ceil_div(std::min(panel.width, height), kTile);
+  return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
+          std::max(columns, even_share(rows, panel.band / kTile))};
 }
 
 template <bool Aligned>
@@ -48,7 +53,7 @@ int64_t tile_bytes(const Panel& panel) {
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
 int64_t stamp_bytes(int batch, int n) {
-  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
+  return int64_t(batch) * ceil_div(n, dataflow::kTile) * sizeof(dataflow::Counter);
 }
 
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,

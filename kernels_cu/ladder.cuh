@@ -9,7 +9,10 @@ enum Rung {
 };
 
 // No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
-constexpr Rung kTopRung = kLifted;
+#ifndef CHOLKIT_TOP_RUNG
+#define CHOLKIT_TOP_RUNG kLifted
+#endif
+constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
 
 // Raises a diagonal block of a matrix of order n. That adds at most 4 units to the residual.
 __device__ __forceinline__ Block lifted(const Block& block, int n) {

@@ -1,10 +1,9 @@
-// Moving blocks between global memory and registers, with exact scaling on the way.
+// A matrix in global memory, and the exact scaling of its blocks.
 //
 // The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
 // diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
 #pragma once
-#include "block.cuh"
-#include "ptx/global.cuh"
+#include "band.cuh"
 
 // A scaled row of L has a norm of 1 to 2 times this. It is as large as FP16 allows for scaled
 // entries of A, which keeps the low halves of small entries from underflowing.
@@ -42,53 +41,6 @@ struct RowScales {
   }
 };
 
-// Stores up to `count` entries of a quad. Every store is a trip to L2, so it pairs what it can.
-__device__ __forceinline__ void store_unaligned(float* to, float4 quad, int count) {
-  const bool odd = uintptr_t(to) % sizeof(float2);
-  if (count > 0 && (odd || count == 1)) to[0] = quad.x;
-  if (count > 1 + odd)
-    *reinterpret_cast<float2*>(to + odd) = odd ? float2{quad.y, quad.z} : float2{quad.x, quad.y};
-  if (count > 3 && !odd) *reinterpret_cast<float2*>(to + 2) = {quad.z, quad.w};
-  if (odd ? count == 2 || count > 3 : count == 3)
-    to[min(count - 1, 3)] = count == 2 ? quad.y : count == 3 ? quad.z : quad.w;
-}
-
-// Sixteen rows of a matrix and of its factor, from some column on. Blocks are named by their
-// offset `x` from that column. What lies outside the matrix reads as zero and takes no writes.
-// `Aligned` promises that every row starts on a 16-byte boundary.
-template <bool Aligned>
-struct Band {
-  const float* source;  // Both point at this lane's first entry.
-  float* output;
-  int step;     // From its first row to its second.
-  int room[2];  // The entries left in each row, or 0 for a row past the end.
-
-  __device__ __forceinline__ Block load(int x) const {
-    Block block = {};
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const float* from = source + r * step + x;
-      if (Aligned && x < room[r])
-        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(from)));
-#pragma unroll
-      for (int c = 0; c < 4; ++c)
-        if (!Aligned && x + c < room[r]) block.at[r][c] = from[c];
-    }
-    return block;
-  }
-
-  __device__ __forceinline__ void store(int x, const Block& block) const {
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      float* to = output + r * step + x;
-      if (!Aligned)
-        store_unaligned(to, block.quad(r), room[r] - x);
-      else if (x < room[r])
-        ptx::st_cs(reinterpret_cast<float4*>(to), block.quad(r));
-    }
-  }
-};
-
 // Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
 __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
   return Block::of([&](int r, int c) {
@@ -111,10 +63,9 @@ struct Matrix {
   }
 
   __device__ __forceinline__ Band<Aligned> band(int top, int left) const {
-    const int row = top + Block::row(0), column = left + Block::column();
-    const auto room = [&](int r) { return row + 2 * r < size ? size - column : 0; };
+    const int row = top + Band<Aligned>::first_row(), column = left + Band<Aligned>::first_column();
     const int64_t first = offset(row, column);
-    return {source + first, output + first, 2 * pitch, {room(0), room(1)}};
+    return {{source + first, output + first, 2 * pitch, size - row, size - column}};
   }
 
   // Zeroes the output's sixteen rows from `top`, between two columns.
@@ -127,7 +78,8 @@ struct Matrix {
 #pragma unroll 1
       for (int x = left + ptx::lane(); x < min(right, size); x += 32)
 #pragma unroll 4
-        for (int row = top; row < min(top + kBlock, size); ++row) output[offset(row, x)] = 0;
+        for (int row = top; row < min(top + kBlock, size); ++row)
+          ptx::st_cs(output + offset(row, x), 0.0f);
     }
   }
 };

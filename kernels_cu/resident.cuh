@@ -34,10 +34,10 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
-  diagonal = padded(rows.apply(diagonal, shared.scales + top), n - top);
+  diagonal = padded(rows.apply(band.regrouped(diagonal), shared.scales + top), n - top);
   if (OnRung == kLifted) diagonal = lifted(diagonal, n);
   const auto fetch = [&](int k) {
-    const Block block = rows.apply(next, shared.scales + k * kBlock);
+    const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
     return block;
   };

@@ -38,11 +38,13 @@ def _import_library(library: Path) -> ModuleType:
     return module
 
 
-def build_kernels(capability: int) -> ModuleType:
+def build_kernels(capability: int, *switches: str) -> ModuleType:
+    """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
     # Naming the target keeps torch from asking a GPU, of which there may be none.
     flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
+    flags += [f"-D{switch}" for switch in switches]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     folder = _build_folder(name)

@@ -1,8 +1,8 @@
 // Drawing tasks, rung after rung.
 //
 // Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits until this rung's are all retired. Then
-// it goes on if some matrix has failed, and otherwise stops.
+// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
+// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
 #pragma once
 #include "job.cuh"
 
@@ -17,14 +17,15 @@ class Dispenser {
   // `finish_tasks()` must return only when the block has finished all the tasks that it drew.
   template <class Finish>
   __device__ __forceinline__ Task draw(Finish finish_tasks) {
-    const uint64_t drawn = from_lane_0([&] { return ptx::atom_add(&job_.tickets->drawn.value, 1); });
+    uint64_t drawn = 0;
+    if (ptx::lane() == 0) drawn = ptx::atom_add(&job_.tickets->drawn.value, 1);
+    drawn = ptx::shfl(drawn, 0);
     epoch_ = drawn / kEpoch;
     const int ticket = drawn % kEpoch;
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
-      if (rung_ == job_.top) return stop(ticket);
+      if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
       finish_tasks();
-      if (!from_lane_0([&] { return await_verdict(); })) return stop(ticket);
-      held_ = 0;
+      retire_tickets();
     }
     ++held_;
     return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
@@ -33,27 +34,37 @@ class Dispenser {
   __device__ Rung rung() const { return rung_; }
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
 
-  // Whether a matrix has reached this rung and not given it up, by the progress of its first row.
-  __device__ bool on_this_rung(uint64_t progress) const {
-    return (rung_ == job_.start || progress >= base()) && progress < base() + kRungStep;
+  // Whether a matrix has reached this rung and not given it up.
+  __device__ bool on_this_rung(uint64_t verdict) const {
+    return (rung_ == job_.start || verdict >= base()) && verdict < base() + kRungStep;
   }
 
  private:
-  template <class Action>
-  static __device__ __forceinline__ uint64_t from_lane_0(Action action) {
-    return ptx::shfl<uint64_t>(ptx::lane() == 0 ? action() : 0, 0);
-  }
-
   __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
 
-  // Retires this block's tickets, waits for everyone else's, and says whether to climb.
-  __device__ __forceinline__ bool await_verdict() const {
+  // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
+  __device__ __forceinline__ bool some_matrix_fails() const {
+    const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
+    for (int first = 0; first < job_.schedule.batch; first += 32) {
+      const int matrix = first + ptx::lane();
+      uint64_t verdict = finished;
+      do {
+        if (matrix < job_.schedule.batch) verdict = ptx::ld_relaxed(job_.verdict(matrix));
+      } while (ptx::vote_any(on_this_rung(verdict) && verdict < finished));
+      if (ptx::vote_any(verdict > finished)) return true;
+    }
+    return false;
+  }
+
+  // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.
+  __device__ __forceinline__ void retire_tickets() {
     uint64_t* retired = &job_.tickets->retired[epoch_ % 2].value;
-    ptx::red_add_release(retired, held_);
-    while (ptx::ld_relaxed(retired) < uint64_t(end_)) {
+    ptx::sync_warp();
+    if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
+    held_ = 0;
+    while (ptx::vote_any(ptx::ld_relaxed(retired) < uint64_t(end_))) {
     }
     ptx::fence_acquire();
-    return ptx::ld_relaxed(job_.wanted()) >= base() + kRungStep;
   }
 
   // Every block draws exactly one ticket past the end. The last of those opens a new epoch.

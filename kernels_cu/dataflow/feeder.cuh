@@ -23,9 +23,9 @@ class Feeder {
       });
       if (task.kind == Task::kStop) return assign(task);
 
-      const uint64_t progress = ptx::ld_relaxed(job_.progress(task.matrix, 0));
+      const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
       load_scales(task, assignments_.slot());
-      if (ptx::vote_any(!dispenser_.on_this_rung(progress))) continue;
+      if (ptx::vote_any(!dispenser_.on_this_rung(verdict))) continue;
       assign(task);
       if (task.column < 0) continue;
       dispenser_.rung() == kFast ? feed<Rounded>(task) : feed<Split>(task);

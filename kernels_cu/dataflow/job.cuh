@@ -32,7 +32,7 @@ struct Job {
   bool resume;      // Whether earlier launches have run the starting rung.
   AnyRung<Tile>* tiles;
   Tickets* tickets;
-  Counter* stamps;  // The highest rung that any matrix has asked for, then each tile row's.
+  Counter* stamps;  // One for each tile row of each matrix.
   History history;
 
   template <bool Aligned>
@@ -46,12 +46,12 @@ struct Job {
            schedule.tiles_before(row);
   }
 
-  __device__ uint64_t* wanted() const { return &stamps[0].value; }
-
-  // Every panel numbers its rows from 0, but its stamps go on from the panel before.
   __device__ uint64_t* progress(int matrix, int row) const {
-    return &stamps[1 + matrix * ceil_div(n, kTile) + row].value;
+    return &stamps[matrix * ceil_div(n, kTile) + first / kTile + row].value;
   }
+
+  // The last row's progress also says how its matrix fared: it ends finished, or on a higher rung.
+  __device__ uint64_t* verdict(int matrix) const { return progress(matrix, schedule.rows - 1); }
 
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
   __device__ uint64_t stamp(uint64_t base, int column) const {

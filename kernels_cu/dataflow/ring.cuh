@@ -1,17 +1,16 @@
 // A queue in shared memory, from some warps of a block to others.
 #pragma once
 #include "../ptx/global.cuh"
-#include "../ptx/warp.cuh"
 
 template <class Slot, int Slots>
 struct Ring {
   Slot slots[Slots];
   ptx::Mbarrier filled[Slots], emptied[Slots];
 
-  __device__ void init(int producers, int consumers) {
+  __device__ void init(int producing_warps, int consuming_warps) {
     for (int i = 0; i < Slots; ++i) {
-      ptx::mbarrier_init(filled[i], producers);
-      ptx::mbarrier_init(emptied[i], consumers);
+      ptx::mbarrier_init(filled[i], 32 * producing_warps);
+      ptx::mbarrier_init(emptied[i], 32 * consuming_warps);
     }
   }
 
@@ -37,9 +36,9 @@ struct Ring {
       ptx::cp_async_bulk(&to, &from, sizeof(T), ring.filled[index]);
     }
 
+    // Every lane arrives. That is faster than electing one, and racecheck can follow it.
     __device__ __forceinline__ void release() {
-      ptx::sync_warp();
-      if (ptx::lane() == 0) ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
+      ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
       if (++index == Slots) index = 0, parity ^= 1;
     }
   };

@@ -32,11 +32,14 @@ struct Strips {
     for_each_block([&](int h, int k) {
       at[k][h] = matrix.band(top + h * kTile, left).load(place(k) * kBlock);
     });
+    for_each_block([&](int h, int k) { at[k][h] = Band<Aligned>::regrouped(at[k][h]); });
   }
 
   template <bool Aligned>
-  __device__ __forceinline__ void store(const Matrix<Aligned>& matrix, int top, int left) const {
+  __device__ __forceinline__ void store(const Matrix<Aligned>& matrix, int top, int left,
+                                        int height = Height) const {
     for_each_block([&](int h, int k) {
+      if (h > 0 && h >= height) return;
       matrix.band(top + h * kTile, left).store(place(k) * kBlock, rows[h].undo(at[k][h]));
     });
   }

@@ -51,7 +51,7 @@ struct Worker {
   }
 
  private:
-  // At the foot of a column the second tile is computed too, from stale operands, and dropped.
+  // A task of one tile computes a second too, from stale operands, and dropped.
   __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
     Strips<kHeight> tiles{strip};
     with_matrix([&](const auto& matrix) {
@@ -68,7 +68,7 @@ struct Worker {
     release_stage();
     announce(task.column);
 
-    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left()); });
+    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left(), task.height); });
     if (job.history.halves)
       tiles.for_each_block([&](int h, int k) {
         if (h >= task.height) return;
@@ -120,11 +120,11 @@ struct Worker {
         triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
         [&](int k, const Block& block) { diagonal.at[k][0] = block; });
     export_strip(tile(0, task.row).triangle, triangle);
+    if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     announce(task.row);
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
-    if (rung < kTopRung && ptx::vote_any(!sound)) give_up_rung();
     ptx::bar_sync<kTriangleFree>(kStrips);
     last = factor;
     with_matrix([&](const auto& matrix) {
@@ -195,10 +195,11 @@ struct Worker {
   // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
   __device__ __forceinline__ void give_up_rung() const {
     const uint64_t next = base + kRungStep;
+    // The verdict goes first, or those tasks could reach the last row and report success.
+    ptx::red_max_release(job.verdict(task.matrix), next);
 #pragma unroll 1
     for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
       ptx::red_max_release(job.progress(task.matrix, row), next);
-    if (ptx::lane() == 0) ptx::red_max_release(job.wanted(), next);
   }
 };
 

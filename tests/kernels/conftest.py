@@ -32,7 +32,7 @@ def kernels(device, request, tmp_path_factory):
 def engines(kernels):
     tiled = {
         "dataflow": functools.partial(factor_dataflow, kernels, group=2, occupancy=2),
-        "wide": functools.partial(factor_wide, kernels, width=64, group=2, occupancy=2),
+        "wide": functools.partial(factor_wide, kernels, width=64, band=128, group=2, occupancy=2),
     }
     return {
         "resident": functools.partial(factor_resident, kernels),

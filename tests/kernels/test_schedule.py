@@ -30,11 +30,13 @@ def test_any_schedule(kernels, batch, n, fast, tiling, resident_blocks, seed):
     assert torch.equal(factors, factor_dataflow(kernels, matrices, fast=fast, **PLAIN))
 
 
-@pytest.mark.parametrize(("n", "width"), [(256, 128), (321, 128), (400, 192), (100, 128)])
+@pytest.mark.parametrize(
+    ("n", "width", "band"), [(256, 128, 256), (321, 128, 64), (400, 192, 192), (100, 128, 128)]
+)
 @pytest.mark.parametrize("fast", [0, 1])
-def test_wide_panels(kernels, n, width, fast):
+def test_wide_panels(kernels, n, width, band, fast):
     matrices = board_input(2, n)
-    factors = factor_wide(kernels, matrices, width, fast=fast, group=2, occupancy=2)
+    factors = factor_wide(kernels, matrices, width, band=band, fast=fast, group=2, occupancy=2)
     assert_is_factor(matrices, factors, fast)
 
 
@@ -42,6 +44,7 @@ def test_wide_panels(kernels, n, width, fast):
     ("setting", "cause"),
     [
         ({"group": 0}, "group"),
+        ({"band": 0}, "band"),
         ({"occupancy": 3}, "occupancy"),
         ({"width": 96}, "multiple of 64"),
     ],
