@@ -137,8 +137,10 @@ class Device {
 #line 1 "kernels_cu/block.cuh"
 // The 16x16 block of FP32, from which every kernel is built.
 #line 1 "kernels_cu/ptx/warp.cuh"
-// A thread's place in its block, and exchanges between the lanes of a warp.
-#line 4 "kernels_cu/ptx/warp.cuh"
+// A thread's place in its block and in time, and exchanges between the lanes of a warp.
+#line 3 "kernels_cu/ptx/warp.cuh"
+#include <cstdint>
+
 namespace ptx {
 
 constexpr unsigned kAllLanes = 0xffffffffu;
@@ -156,6 +158,13 @@ __device__ __forceinline__ int warp() { return shfl(int(threadIdx.x / 32), 0); }
 __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
 
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
+
+// Nanoseconds, on a clock that all multiprocessors share.
+__device__ __forceinline__ uint64_t globaltimer() {
+  uint64_t now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
+  return now;
+}
 
 }  // namespace ptx
 #line 5 "kernels_cu/block.cuh"
@@ -218,8 +227,9 @@ enum Rung {
 #endif
 constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
 
-// Raises a diagonal block of a matrix of order n. That adds at most 4 units to the residual.
-__device__ __forceinline__ Block lifted(const Block& block, int n) {
+// A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
+__device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) {
+  if (rung != kLifted) return block;
   const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
   return Block::of(
       [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
@@ -713,7 +723,34 @@ __device__ __forceinline__ void subtract_product(Block& block, const Halves<Part
                                                  const Halves<Parts>& y) {
   subtract_product<Halves<Parts>, 1>(block, {x}, {y});
 }
-#line 11 "kernels_cu/pivot.cuh"
+#line 1 "kernels_cu/trace.cuh"
+// When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
+// It compiles to nothing unless CHOLKIT_TRACE is defined.
+#line 6 "kernels_cu/trace.cuh"
+#ifdef CHOLKIT_TRACE
+constexpr bool kTraced = true;
+#else
+constexpr bool kTraced = false;
+#endif
+
+// Only a task on the diagonal has the three moments of a pivot.
+enum Moment { kBegun, kSummed, kReceived, kPivotBegun, kEliminated, kPivotDone, kEnded, kMoments };
+
+struct TraceRecord {
+  uint64_t nanoseconds[kMoments];
+  uint64_t block;
+};
+
+struct Trace {
+  TraceRecord* record = nullptr;
+
+  __device__ __forceinline__ void mark(Moment moment) const {
+    if (!kTraced || !record || ptx::lane() > 0) return;
+    record->nanoseconds[moment] = ptx::globaltimer();
+    if (moment == kBegun) record->block = blockIdx.x;
+  }
+};
+#line 12 "kernels_cu/pivot.cuh"
 // The inverse is kept times this, which puts its entries where FP16 has all of its bits.
 constexpr float kInverseGain = 2 * kUnit;
 
@@ -755,6 +792,9 @@ struct alignas(16) PivotScratch {
     for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
     return block;
   }
+  __device__ Block load_transposed(int left) const {
+    return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
+  }
 };
 
 // Eliminates all 16 columns. `diagonal` is the lane's own entry on the diagonal. Column k of the
@@ -781,15 +821,11 @@ __device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
   }
 }
 
-// Factors `block`, whose upper triangle may hold anything, and fills in `pivot`.
-template <class Operand>
-__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
-                                                      PivotScratch& scratch) {
+// Returns the factor L of `block`, whose upper triangle may hold anything. Whatever block B the
+// right half of `scratch` held is replaced by the transpose of B * inverse(transpose(L)).
+__device__ __forceinline__ Block factor_block(const Block& block, PivotScratch& scratch) {
   const int lane = ptx::lane();
   scratch.store(0, block);
-  scratch.store(kBlock, Block::of([](int r, int c) {
-                  return Block::on_diagonal(r, c) ? kInverseGain : 0.0f;
-                }));
   ptx::sync_warp();
 
   float row[kBlock];
@@ -800,18 +836,29 @@ __device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<
   eliminate(row, diagonal, scratch);
   ptx::sync_warp();
 
-  const Block inverse = scratch.load(kBlock);
-  const Block factor = Block::of([&](int r, int c) {
-    const int i = Block::row(r), j = Block::column() + c;
-    return j <= i ? scratch.at[j][i] : 0.0f;
+  const Block factor = scratch.load_transposed(0);
+  return Block::of([&](int r, int c) {
+    return Block::column() + c <= Block::row(r) ? factor.at[r][c] : 0.0f;
   });
+}
+
+// Factors `block` and fills in `pivot`.
+template <class Operand>
+__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
+                                                      PivotScratch& scratch, Trace trace) {
+  trace.mark(kPivotBegun);
+  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
+  scratch.store(kBlock, Block::of(gain));
+  const Block factor = factor_block(block, scratch);
+  trace.mark(kEliminated);
+  const Block inverse = scratch.load(kBlock);
   pivot.inverse.store(split(inverse));
 
   if constexpr (Operand::kParts == 1) {
     return {factor, inverse.within(kLargeInverse)};
   } else {
     const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
-    if (lane == 0) pivot.refine = refine;
+    if (ptx::lane() == 0) pivot.refine = refine;
     if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
     return {factor, factor.within(FLT_MAX)};
   }
@@ -859,7 +906,8 @@ struct Triangle {
 template <int Strips, class Operand, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
-                                                      Block diagonal, Fetch fetch, Emit emit) {
+                                                      Block diagonal, Fetch fetch, Emit emit,
+                                                      Trace trace = {}) {
   auto* own = triangle.row(strip);
   // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
   constexpr bool kUnrolled = Strips <= 4;
@@ -881,8 +929,9 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
     subtract_product(diagonal, solved, solved);
     emit(k, block[0]);
   }
-  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch);
+  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch, trace);
   ptx::bar_arrive<kPivotReady>(strips - strip);
+  trace.mark(kPivotDone);
   return factored;
 }
 #line 1 "kernels_cu/dataflow/schedule.cuh"
@@ -1061,6 +1110,14 @@ struct Job {
   __device__ AnyRung<Tile>* tile_row(int matrix, int row) const {
     return tiles + int64_t(matrix) * schedule.tiles_before(schedule.rows) +
            schedule.tiles_before(row);
+  }
+
+  // In a traced build, a record for each strip of each tile follows the tiles.
+  __device__ Trace trace(const Task& task, int strip) const {
+    if (!kTraced) return {};
+    const auto index = tile_row(task.matrix, task.row) - tiles +
+                       (task.kind == Task::kDiagonal ? task.row : task.column);
+    return {reinterpret_cast<TraceRecord*>(tile_row(schedule.batch, 0)) + index * kStrips + strip};
   }
 
   __device__ uint64_t* progress(int matrix, int row) const {
@@ -1491,7 +1548,9 @@ struct Worker {
   const uint64_t base;
 
   __device__ __forceinline__ void finish(const Assignment& assignment) {
+    trace().mark(kBegun);
     task.kind == Task::kDiagonal ? finish_diagonal(assignment) : finish_plain(assignment);
+    trace().mark(kEnded);
   }
 
  private:
@@ -1506,7 +1565,7 @@ struct Worker {
     queues.assignments.release();
 
     for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
-    tiles.solve_against(acquire_stage().triangle, [&](int h, int k, const Operand& solved) {
+    tiles.solve_against(acquire_diagonal_tile(), [&](int h, int k, const Operand& solved) {
       if (h == 0 || h < task.height) tile(h, task.column).at(strip, k).store(solved);
     });
     release_stage();
@@ -1535,7 +1594,7 @@ struct Worker {
     queues.assignments.release();
     Block& last = diagonal.at[diagonal.kLast][0];
     last = padded(last, job.n - job.first - top());
-    if (Operand::kParts == 2 && rung == kLifted) last = lifted(last, job.n);
+    if (Operand::kParts == 2) last = for_rung(rung, last, job.n);
 
     if (has_neighbour) {
       Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
@@ -1543,7 +1602,7 @@ struct Worker {
         neighbour.subtract(operands + 1, operands[0]);
         diagonal.subtract(operands + 1, operands[1]);
       });
-      neighbour.solve_against(acquire_stage().triangle, [&](int, int k, const Operand& solved) {
+      neighbour.solve_against(acquire_diagonal_tile(), [&](int, int k, const Operand& solved) {
         nearby.at(strip, k).store(solved);
         tile(0, task.column).at(strip, k).store(solved);
         subtract_product(last, solved, solved);
@@ -1562,7 +1621,7 @@ struct Worker {
     auto& triangle = shared.diagonal.template as<Operand>().triangle;
     const auto [factor, sound] = factor_strip(
         triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
-        [&](int k, const Block& block) { diagonal.at[k][0] = block; });
+        [&](int k, const Block& block) { diagonal.at[k][0] = block; }, trace());
     export_strip(tile(0, task.row).triangle, triangle);
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     announce(task.row);
@@ -1589,6 +1648,8 @@ struct Worker {
       use(job.matrix<false>(task.matrix));
   }
 
+  __device__ Trace trace() const { return job.trace(task, strip); }
+
   // The first entry of this warp's strip in the task's first tile.
   __device__ int top() const { return task.row * kTile + strip * kBlock; }
   __device__ int left() const { return task.column * kTile; }
@@ -1608,6 +1669,13 @@ struct Worker {
 
   __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
     return queues.stages.acquire().template as<Operand>();
+  }
+
+  __device__ __forceinline__ const Triangle<kStrips, Operand>& acquire_diagonal_tile() {
+    trace().mark(kSummed);
+    const auto& triangle = acquire_stage().triangle;
+    trace().mark(kReceived);
+    return triangle;
   }
 
   // Without the fence, the next copy can overtake this warp's last reads of the stage.
@@ -1708,14 +1776,14 @@ void launch(const Device& device, const Job& job) {
 }
 
 }  // namespace dataflow
-#line 1 "kernels_cu/resident.cuh"
+#line 1 "kernels_cu/resident/by_block.cuh"
 // The resident family, for n up to 256: one thread block factors one matrix in shared memory.
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written once,
 // as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
 // At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
-#line 11 "kernels_cu/resident.cuh"
-namespace resident {
+#line 11 "kernels_cu/resident/by_block.cuh"
+namespace by_block {
 
 template <int Strips>
 struct Shared {
@@ -1741,8 +1809,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
-  diagonal = padded(rows.apply(band.regrouped(diagonal), shared.scales + top), n - top);
-  if (OnRung == kLifted) diagonal = lifted(diagonal, n);
+  diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
+  diagonal = for_rung(OnRung, padded(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
@@ -1787,8 +1855,80 @@ void launch(const Device& device, const float* input, float* output, int batch, 
                                 std::to_string(Strips * kBlock) + ", not " + std::to_string(n));
 }
 
-}  // namespace resident
-#line 6 "kernels_cu/api.cu"
+}  // namespace by_block
+#line 1 "kernels_cu/resident/by_warp.cuh"
+// The resident family, for n up to 32: one warp factors one matrix.
+//
+// No warp waits for another, so twice as many matrices fit on the card as with a warp a strip.
+// The second strip rides along in the first pivot's spare lanes, so there is no inverse to build.
+#line 10 "kernels_cu/resident/by_warp.cuh"
+namespace by_warp {
+
+constexpr int kLargest = 2 * kBlock;
+constexpr int kWarps = 4;
+
+struct Room {
+  PivotScratch scratch;
+  float scales[kLargest];
+};
+using Shared = Room[kWarps];
+
+__device__ __forceinline__ int64_t matrix_index() { return blockIdx.x * kWarps + ptx::warp(); }
+
+// Returns whether this lane found the factor sound.
+template <bool Aligned, Rung OnRung>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
+  const int64_t start = matrix_index() * n * n;
+  const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
+  const auto upper = matrix.band(0, 0), lower = matrix.band(kBlock, 0);
+  Block first = upper.load(0), below = lower.load(0), last = lower.load(kBlock);
+  scales[ptx::lane()] = matrix.scale(ptx::lane());
+  ptx::sync_warp();
+
+  const RowScales upper_rows(scales), lower_rows(scales + kBlock);
+  scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
+  first = upper_rows.apply(upper.regrouped(first), scales);
+  first = factor_block(for_rung(OnRung, padded(first, n), n), scratch);
+  upper.store(0, upper_rows.undo(first));
+  const bool sound = first.within(FLT_MAX);
+  if (n <= kBlock) return sound;
+  matrix.zero(0, kBlock, kLargest);
+
+  below = scratch.load_transposed(kBlock);
+  ptx::sync_warp();
+  lower.store(0, lower_rows.undo(below));
+  last = lower_rows.apply(lower.regrouped(last), scales + kBlock);
+  last = for_rung(OnRung, padded(last, n - kBlock), n);
+  const Split solved = split(below);
+  subtract_product(last, solved, solved);
+  last = factor_block(last, scratch);
+  lower.store(kBlock, lower_rows.undo(last));
+  return sound && last.within(FLT_MAX);
+}
+
+// Out of line, so that this rare path takes no registers from the usual one.
+__device__ __noinline__ void retry(const float* input, float* output, int n) {
+  ptx::sync_warp();
+  attempt<false, kLifted>(input, output, n);
+}
+
+template <bool Aligned>
+__global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
+    kernel(const float* input, float* output, int batch, int n) {
+  if (matrix_index() >= batch) return;
+  const bool sound = attempt<Aligned, kAccurate>(input, output, n);
+  if (kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
+}
+
+template <bool Aligned>
+void launch(const Device& device, const float* input, float* output, int batch, int n) {
+  device.launch<kernel<Aligned>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch,
+                                         n);
+}
+
+}  // namespace by_warp
+#line 7 "kernels_cu/api.cu"
 namespace {
 
 template <class T>
@@ -1818,7 +1958,10 @@ dataflow::Schedule schedule_for(const Panel& panel) {
 
 template <bool Aligned>
 void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
-  resident::launch<Aligned, 2, 4, 8, 12, 16>(device, input, output, batch, n);
+  if (n <= by_warp::kLargest)
+    by_warp::launch<Aligned>(device, input, output, batch, n);
+  else
+    by_block::launch<Aligned, 4, 8, 12, 16>(device, input, output, batch, n);
 }
 
 }  // namespace
@@ -1833,7 +1976,8 @@ void factor_resident(int device, Address input, Address output, int batch, int n
 int64_t tile_bytes(const Panel& panel) {
   using namespace dataflow;
   const Schedule schedule = schedule_for(panel);
-  return int64_t(panel.batch) * schedule.tiles_before(schedule.rows) * sizeof(AnyRung<Tile>);
+  const int64_t each = sizeof(AnyRung<Tile>) + kTraced * kStrips * sizeof(TraceRecord);
+  return each * panel.batch * schedule.tiles_before(schedule.rows);
 }
 
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }

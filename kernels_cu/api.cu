@@ -1,7 +1,8 @@
 // Checks the arguments from Python and picks a kernel for them.
 #include "api.h"
 #include "dataflow/kernel.cuh"
-#include "resident.cuh"
+#include "resident/by_block.cuh"
+#include "resident/by_warp.cuh"
 
 namespace {
 
@@ -32,7 +33,10 @@ dataflow::Schedule schedule_for(const Panel& panel) {
 
 template <bool Aligned>
 void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
-  resident::launch<Aligned, 2, 4, 8, 12, 16>(device, input, output, batch, n);
+  if (n <= by_warp::kLargest)
+    by_warp::launch<Aligned>(device, input, output, batch, n);
+  else
+    by_block::launch<Aligned, 4, 8, 12, 16>(device, input, output, batch, n);
 }
 
 }  // namespace
@@ -47,7 +51,8 @@ void factor_resident(int device, Address input, Address output, int batch, int n
 int64_t tile_bytes(const Panel& panel) {
   using namespace dataflow;
   const Schedule schedule = schedule_for(panel);
-  return int64_t(panel.batch) * schedule.tiles_before(schedule.rows) * sizeof(AnyRung<Tile>);
+  const int64_t each = sizeof(AnyRung<Tile>) + kTraced * kStrips * sizeof(TraceRecord);
+  return each * panel.batch * schedule.tiles_before(schedule.rows);
 }
 
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }

@@ -14,8 +14,9 @@ enum Rung {
 #endif
 constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
 
-// Raises a diagonal block of a matrix of order n. That adds at most 4 units to the residual.
-__device__ __forceinline__ Block lifted(const Block& block, int n) {
+// A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
+__device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) {
+  if (rung != kLifted) return block;
   const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
   return Block::of(
       [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });

@@ -7,6 +7,7 @@
 
 #include "matrix.cuh"
 #include "operand.cuh"
+#include "trace.cuh"
 
 // The inverse is kept times this, which puts its entries where FP16 has all of its bits.
 constexpr float kInverseGain = 2 * kUnit;
@@ -49,6 +50,9 @@ struct alignas(16) PivotScratch {
     for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
     return block;
   }
+  __device__ Block load_transposed(int left) const {
+    return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
+  }
 };
 
 // Eliminates all 16 columns. `diagonal` is the lane's own entry on the diagonal. Column k of the
@@ -75,15 +79,11 @@ __device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
   }
 }
 
-// Factors `block`, whose upper triangle may hold anything, and fills in `pivot`.
-template <class Operand>
-__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
-                                                      PivotScratch& scratch) {
+// Returns the factor L of `block`, whose upper triangle may hold anything. Whatever block B the
+// right half of `scratch` held is replaced by the transpose of B * inverse(transpose(L)).
+__device__ __forceinline__ Block factor_block(const Block& block, PivotScratch& scratch) {
   const int lane = ptx::lane();
   scratch.store(0, block);
-  scratch.store(kBlock, Block::of([](int r, int c) {
-                  return Block::on_diagonal(r, c) ? kInverseGain : 0.0f;
-                }));
   ptx::sync_warp();
 
   float row[kBlock];
@@ -94,18 +94,29 @@ __device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<
   eliminate(row, diagonal, scratch);
   ptx::sync_warp();
 
-  const Block inverse = scratch.load(kBlock);
-  const Block factor = Block::of([&](int r, int c) {
-    const int i = Block::row(r), j = Block::column() + c;
-    return j <= i ? scratch.at[j][i] : 0.0f;
+  const Block factor = scratch.load_transposed(0);
+  return Block::of([&](int r, int c) {
+    return Block::column() + c <= Block::row(r) ? factor.at[r][c] : 0.0f;
   });
+}
+
+// Factors `block` and fills in `pivot`.
+template <class Operand>
+__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
+                                                      PivotScratch& scratch, Trace trace) {
+  trace.mark(kPivotBegun);
+  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
+  scratch.store(kBlock, Block::of(gain));
+  const Block factor = factor_block(block, scratch);
+  trace.mark(kEliminated);
+  const Block inverse = scratch.load(kBlock);
   pivot.inverse.store(split(inverse));
 
   if constexpr (Operand::kParts == 1) {
     return {factor, inverse.within(kLargeInverse)};
   } else {
     const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
-    if (lane == 0) pivot.refine = refine;
+    if (ptx::lane() == 0) pivot.refine = refine;
     if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
     return {factor, factor.within(FLT_MAX)};
   }

@@ -25,7 +25,8 @@ struct Triangle {
 template <int Strips, class Operand, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
-                                                      Block diagonal, Fetch fetch, Emit emit) {
+                                                      Block diagonal, Fetch fetch, Emit emit,
+                                                      Trace trace = {}) {
   auto* own = triangle.row(strip);
   // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
   constexpr bool kUnrolled = Strips <= 4;
@@ -47,7 +48,8 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
     subtract_product(diagonal, solved, solved);
     emit(k, block[0]);
   }
-  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch);
+  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch, trace);
   ptx::bar_arrive<kPivotReady>(strips - strip);
+  trace.mark(kPivotDone);
   return factored;
 }

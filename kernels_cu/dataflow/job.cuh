@@ -46,6 +46,14 @@ struct Job {
            schedule.tiles_before(row);
   }
 
+  // In a traced build, a record for each strip of each tile follows the tiles.
+  __device__ Trace trace(const Task& task, int strip) const {
+    if (!kTraced) return {};
+    const auto index = tile_row(task.matrix, task.row) - tiles +
+                       (task.kind == Task::kDiagonal ? task.row : task.column);
+    return {reinterpret_cast<TraceRecord*>(tile_row(schedule.batch, 0)) + index * kStrips + strip};
+  }
+
   __device__ uint64_t* progress(int matrix, int row) const {
     return &stamps[matrix * ceil_div(n, kTile) + first / kTile + row].value;
   }

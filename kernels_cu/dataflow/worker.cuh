@@ -47,7 +47,9 @@ struct Worker {
   const uint64_t base;
 
   __device__ __forceinline__ void finish(const Assignment& assignment) {
+    trace().mark(kBegun);
     task.kind == Task::kDiagonal ? finish_diagonal(assignment) : finish_plain(assignment);
+    trace().mark(kEnded);
   }
 
  private:
@@ -62,7 +64,7 @@ struct Worker {
     queues.assignments.release();
 
     for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
-    tiles.solve_against(acquire_stage().triangle, [&](int h, int k, const Operand& solved) {
+    tiles.solve_against(acquire_diagonal_tile(), [&](int h, int k, const Operand& solved) {
       if (h == 0 || h < task.height) tile(h, task.column).at(strip, k).store(solved);
     });
     release_stage();
@@ -91,7 +93,7 @@ struct Worker {
     queues.assignments.release();
     Block& last = diagonal.at[diagonal.kLast][0];
     last = padded(last, job.n - job.first - top());
-    if (Operand::kParts == 2 && rung == kLifted) last = lifted(last, job.n);
+    if (Operand::kParts == 2) last = for_rung(rung, last, job.n);
 
     if (has_neighbour) {
       Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
@@ -99,7 +101,7 @@ struct Worker {
         neighbour.subtract(operands + 1, operands[0]);
         diagonal.subtract(operands + 1, operands[1]);
       });
-      neighbour.solve_against(acquire_stage().triangle, [&](int, int k, const Operand& solved) {
+      neighbour.solve_against(acquire_diagonal_tile(), [&](int, int k, const Operand& solved) {
         nearby.at(strip, k).store(solved);
         tile(0, task.column).at(strip, k).store(solved);
         subtract_product(last, solved, solved);
@@ -118,7 +120,7 @@ struct Worker {
     auto& triangle = shared.diagonal.template as<Operand>().triangle;
     const auto [factor, sound] = factor_strip(
         triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
-        [&](int k, const Block& block) { diagonal.at[k][0] = block; });
+        [&](int k, const Block& block) { diagonal.at[k][0] = block; }, trace());
     export_strip(tile(0, task.row).triangle, triangle);
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     announce(task.row);
@@ -145,6 +147,8 @@ struct Worker {
       use(job.matrix<false>(task.matrix));
   }
 
+  __device__ Trace trace() const { return job.trace(task, strip); }
+
   // The first entry of this warp's strip in the task's first tile.
   __device__ int top() const { return task.row * kTile + strip * kBlock; }
   __device__ int left() const { return task.column * kTile; }
@@ -164,6 +168,13 @@ struct Worker {
 
   __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
     return queues.stages.acquire().template as<Operand>();
+  }
+
+  __device__ __forceinline__ const Triangle<kStrips, Operand>& acquire_diagonal_tile() {
+    trace().mark(kSummed);
+    const auto& triangle = acquire_stage().triangle;
+    trace().mark(kReceived);
+    return triangle;
   }
 
   // Without the fence, the next copy can overtake this warp's last reads of the stage.

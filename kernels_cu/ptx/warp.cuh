@@ -1,5 +1,6 @@
-// A thread's place in its block, and exchanges between the lanes of a warp.
+// A thread's place in its block and in time, and exchanges between the lanes of a warp.
 #pragma once
+#include <cstdint>
 
 namespace ptx {
 
@@ -18,5 +19,12 @@ __device__ __forceinline__ int warp() { return shfl(int(threadIdx.x / 32), 0); }
 __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
 
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
+
+// Nanoseconds, on a clock that all multiprocessors share.
+__device__ __forceinline__ uint64_t globaltimer() {
+  uint64_t now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
+  return now;
+}
 
 }  // namespace ptx

@@ -15,7 +15,7 @@ def tiled(driver, **settings):
     return functools.partial(driver, kernels, group=2, **settings)
 
 
-CASES = [(functools.partial(s.factor_resident, kernels), n) for n in (32, 33, 100, 191, 256)]
+CASES = [(functools.partial(s.factor_resident, kernels), n) for n in (27, 32, 33, 100, 191, 256)]
 for fast, occupancy, n in [(1, 1, 260), (1, 2, 259), (0, 2, 260)]:
     CASES.append((tiled(s.factor_dataflow, fast=fast, occupancy=occupancy), n))
     CASES.append((tiled(s.factor_wide, fast=fast, occupancy=occupancy, width=128, band=192), n))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.matrices import KINDS, LIFT_UNITS, matrix_of_kind, residual_units, rung_of
 
 
-@pytest.mark.parametrize("n", [33, 136])
+@pytest.mark.parametrize("n", [27, 33, 136])
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_ends_on_its_rung(engine, engine_name, kind, n):
     matrix = matrix_of_kind(kind, n, at=n - 10)

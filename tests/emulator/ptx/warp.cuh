@@ -22,4 +22,9 @@ inline bool vote_any(bool value) {
 
 inline void sync_warp() { shfl(0, 0); }
 
+inline uint64_t globaltimer() {
+  static uint64_t readings = 0;
+  return ++readings;
+}
+
 }  // namespace ptx

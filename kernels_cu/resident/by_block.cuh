@@ -4,11 +4,11 @@
 // as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
 // At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
 #pragma once
-#include "ladder.cuh"
-#include "launch.cuh"
-#include "triangle.cuh"
+#include "../ladder.cuh"
+#include "../launch.cuh"
+#include "../triangle.cuh"
 
-namespace resident {
+namespace by_block {
 
 template <int Strips>
 struct Shared {
@@ -34,8 +34,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
-  diagonal = padded(rows.apply(band.regrouped(diagonal), shared.scales + top), n - top);
-  if (OnRung == kLifted) diagonal = lifted(diagonal, n);
+  diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
+  diagonal = for_rung(OnRung, padded(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
@@ -80,4 +80,4 @@ void launch(const Device& device, const float* input, float* output, int batch, 
                                 std::to_string(Strips * kBlock) + ", not " + std::to_string(n));
 }
 
-}  // namespace resident
+}  // namespace by_block
