@@ -14,11 +14,12 @@ SOURCES = EMULATOR.parent.parent / "kernels_cu"
 SANITIZERS = ["-fsanitize=address,alignment", "-fno-sanitize-recover=all"]
 
 
-def build_emulated_kernels(folder, sanitize):
+def build_emulated_kernels(folder, sanitize, switches=()):
     """The same Python module as nvcc's, for CPU tensors."""
     shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
     shutil.copytree(EMULATOR, folder, dirs_exist_ok=True)
-    flags = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", "-DTORCH_EXTENSION_NAME=emulated"]
+    flags = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", f"-DTORCH_EXTENSION_NAME={folder.name}"]
+    flags += [f"-D{switch}" for switch in switches]
     flags += ["-fvisibility=hidden", "-march=native"] if platform.machine() == "x86_64" else []
     checked = ["-O1", *SANITIZERS] if sanitize else ["-O2"]
     headers = [Path(torch.__file__).parent / "include", sysconfig.get_path("include")]
@@ -37,7 +38,7 @@ def build_emulated_kernels(folder, sanitize):
 
 
 def load_emulated_kernels(folder):
-    spec = importlib.util.spec_from_file_location("emulated", Path(folder, "emulated.so"))
+    spec = importlib.util.spec_from_file_location(folder.name, folder / "emulated.so")
     kernels = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(kernels)
     return kernels

@@ -19,13 +19,21 @@ def quiet_interpreter():
 
 
 @pytest.fixture(scope="session")
-def kernels(device, request, tmp_path_factory):
-    """The CUDA module: nvcc's on a GPU, and otherwise the same sources on the emulator."""
+def build_kernels(device, request, tmp_path_factory):
+    """Builds the CUDA module: with nvcc on a GPU, and otherwise for the emulator."""
     if device == "cuda":
         major, minor = torch.cuda.get_device_capability()
-        return request.getfixturevalue("submission").build_kernels(10 * major + minor)
+        build = request.getfixturevalue("submission").build_kernels
+        return functools.partial(build, 10 * major + minor)
     sanitize = "libasan" in os.environ.get("LD_PRELOAD", "")
-    return build_emulated_kernels(tmp_path_factory.mktemp("emulator"), sanitize)
+    return lambda *switches: build_emulated_kernels(
+        tmp_path_factory.mktemp("emulator"), sanitize, switches
+    )
+
+
+@pytest.fixture(scope="session")
+def kernels(build_kernels):
+    return build_kernels()
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""What the ladder and odd sizes cost on this GPU. Run it as `python -m benchmarks.ladder`.
+"""The speed targets that the evaluator does not time. Run it as `python -m benchmarks.targets`.
 
 It prints one line for each target, and exits non-zero if any is missed.
 """
@@ -7,9 +7,11 @@ import functools
 import importlib
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import click
 import torch
 
 from eval.inputs import generate_input
@@ -24,6 +26,7 @@ ODD = [(1024, 33), (1024, 63), (256, 100), (256, 127), (64, 255), (16, 447), (64
 ODD += [(60, 1023), (1, 5000), (1, 5001), (1, 16383)]
 
 submission: Any = importlib.import_module("submission")
+AGAINST_TORCH: list[Engine] = [submission.custom_kernel, torch.linalg.cholesky_ex]
 
 
 def microseconds(engines: list[Engine], data: torch.Tensor, repeats: int = 9) -> list[float]:
@@ -66,7 +69,7 @@ def climbs() -> Iterator[Finding]:
         data = generate_input(batch, n, 2, 0)
         data[:, -1, :], data[:, :, -1] = data[:, 0].clone(), data[:, 0].clone()
         data[:, -1, -1] = data[:, 0, 0] * (1 + (2**-9 if n >= 512 else -n * 2**-23))
-        ours, theirs = microseconds([submission.custom_kernel, torch.linalg.cholesky_ex], data, 1)
+        ours, theirs = microseconds(AGAINST_TORCH, data, 1)
         yield f"climb {batch}x{n}: {ours:.1f} us, torch {theirs:.1f}", ours < theirs
 
 
@@ -79,14 +82,49 @@ def odd_sizes() -> Iterator[Finding]:
         yield f"odd {batch}x{n}: {odd:.1f} us, {odd / even:.2f} of the next 64", odd <= 1.5 * even
 
 
-def main() -> int:
-    missed = 0
-    for findings in (odd_sizes(), climbs(), guard_costs()):
-        for text, met in findings:
-            print("ok    " if met else "MISSED", text, flush=True)
-            missed += not met
-    return min(missed, 1)
+def sizes_between() -> Iterator[Finding]:
+    small = [(batch, n) for n in (3, 8, 16, 48, 96, 200) for batch in (1, 16, 1024)]
+    small += [(batch, n) for _, n in SMALL for batch in (1, 16)]
+    large = [(200, 768), (32, 1536), (4, 6000), (1, 12000), (2, 16384)]
+    for batch, n in small + large:
+        ours, theirs = microseconds(AGAINST_TORCH, generate_input(batch, n, 2, 0), 3)
+        margin = 3 if (batch, n) in large else 1
+        yield f"between {batch}x{n}: {ours:.1f} us, torch {theirs:.1f}", margin * ours < theirs
+
+
+def host_paths() -> Iterator[Finding]:
+    """The host must queue a call faster than the GPU runs it."""
+    for batch, n in [*SMALL, MIDDLE[0]]:
+        data = generate_input(batch, n, 2, 0)
+        (gpu,) = microseconds([submission.custom_kernel], data)
+        began = time.perf_counter()
+        for _ in range(200):
+            submission.custom_kernel(data)
+        host = (time.perf_counter() - began) * 1e6 / 200
+        yield f"host {batch}x{n}: {host:.1f} us of {gpu:.1f}", host < gpu
+
+
+GROUPS = {
+    "odd": odd_sizes,
+    "climb": climbs,
+    "guard": guard_costs,
+    "between": sizes_between,
+    "host": host_paths,
+}
+
+
+@click.command(help=__doc__)
+@click.argument("groups", nargs=-1, type=click.Choice(list(GROUPS)))
+def main(groups: tuple[str, ...]) -> None:
+    if not torch.cuda.is_available():
+        raise click.ClickException("the benchmarks need a GPU")
+    all_met = True
+    for group in groups or GROUPS:
+        for text, met in GROUPS[group]():
+            click.echo(f"{'ok' if met else 'MISSED':7}{text}")
+            all_met &= met
+    sys.exit(not all_met)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,0 +1,107 @@
+"""Where the tile kernel's time goes. Run it as `python -m benchmarks.timeline BATCH N`.
+
+It builds the kernels with CHOLKIT_TRACE, and prints one step of the critical path by phase.
+"""
+
+import importlib
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import click
+import torch
+
+from eval.inputs import generate_input
+
+TILE, STRIPS = 64, 4
+# The fields of TraceRecord, in kernels_cu/trace.cuh.
+BEGUN, SUMMED, RECEIVED, PIVOT_BEGUN, ELIMINATED, PIVOT_DONE, ENDED, BLOCK = FIELDS = range(8)
+
+
+def trace(kernels: ModuleType, data: torch.Tensor, **settings: int) -> torch.Tensor:
+    """One launch's records, as [matrix, row, column, strip, field]. Zeros where no task starts."""
+    batch, n, _ = data.shape
+    panel = kernels.Panel(batch, n, 0, n, **settings)
+    factor = torch.empty_like(data)
+    sizes = kernels.tile_bytes(panel), kernels.TICKET_BYTES, kernels.stamp_bytes(batch, n)
+    workspaces = [data.new_zeros(size, dtype=torch.uint8) for size in sizes]
+    buffers = [buffer.data_ptr() for buffer in (data, factor, *workspaces)]
+    for _ in range(3):  # The first launches load the code and raise the clocks.
+        kernels.factor_panel(data.get_device(), *buffers[:2], panel, *buffers[2:], 0, 0, 0, 0)
+
+    side = -(-n // TILE)
+    rows, columns = torch.tril_indices(side, side, device="cpu")
+    records = torch.zeros(batch, side, side, STRIPS, len(FIELDS), dtype=torch.int64, device="cpu")
+    packed = records[:, rows, columns]
+    records[:, rows, columns] = (
+        workspaces[0][-packed.nbytes :].cpu().view(torch.int64).view_as(packed)
+    )
+    return records
+
+
+def step_phases(records: torch.Tensor) -> dict[str, float]:
+    """The mean nanoseconds of each phase, from one diagonal tile's end to the next one's."""
+    diagonal = records.diagonal(0, 1, 2).permute(0, 3, 2, 1)
+    previous, now = diagonal[:, :-1].unbind(2), diagonal[:, 1:].unbind(2)
+    phases = {
+        "hand-off": now[RECEIVED][..., 0] - previous[PIVOT_DONE][..., -1],
+        "solve": now[PIVOT_BEGUN][..., 0] - now[RECEIVED][..., 0],
+        "factor": (now[ELIMINATED] - now[PIVOT_BEGUN]).sum(-1),
+        "inverse": (now[PIVOT_DONE] - now[ELIMINATED]).sum(-1),
+        "update": (now[PIVOT_BEGUN][..., 1:] - now[PIVOT_DONE][..., :-1]).sum(-1),
+    }
+    return {name: spans.double().mean().item() for name, spans in phases.items()}
+
+
+def draw(records: torch.Tensor, path: Path, title: str) -> None:
+    """A line for each thread block, and a bar for each part of each of its tasks."""
+    from matplotlib.figure import Figure
+
+    tasks = records[records[..., 0, BEGUN] > 0][:, -1]
+    on_path = tasks[:, PIVOT_DONE] > 0
+    times = (tasks - tasks[:, BEGUN].min()) / 1000
+    everywhere = torch.ones_like(on_path)
+    parts = [
+        ("load, and sum updates as they appear", "#b8cde0", everywhere, BEGUN, SUMMED),
+        ("wait for the diagonal tile", "#eeeeee", everywhere, SUMMED, RECEIVED),
+        ("solve and store", "#2f6ea5", everywhere, RECEIVED, ENDED),
+        ("critical path", "#d1342b", on_path, RECEIVED, PIVOT_DONE),
+    ]
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    axes = figure.subplots()
+    for label, colour, chosen, start, end in parts:
+        # The first diagonal tile waits for nothing, so it lacks two moments.
+        starts = times[chosen, start].maximum(times[chosen, BEGUN])
+        ends = times[chosen, end].maximum(starts)
+        axes.hlines(tasks[chosen, BLOCK], starts, ends, colour, linewidth=2, label=label)
+    axes.set(title=title, xlabel="µs", ylabel="thread block")
+    figure.legend(loc="outside lower center", ncols=len(parts), frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+@click.command(help=__doc__)
+@click.argument("batch", type=click.IntRange(1))
+@click.argument("n", type=click.IntRange(1))
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the timeline.")
+def main(batch: int, n: int, plot: Path | None) -> None:
+    if not torch.cuda.is_available():
+        raise click.ClickException("the timeline needs a GPU")
+    submission: Any = importlib.import_module("submission")
+    capability, table = submission._card(0)
+    route = table.route(batch, n)
+    if route.engine != "dataflow":
+        raise click.ClickException(f"{batch}x{n} goes to the {route.engine} engine, not dataflow")
+    kernels = submission.build_kernels(capability, "CHOLKIT_TRACE")
+    records = trace(kernels, generate_input(batch, n, 2, 0), **route.settings)
+
+    title = f"{batch}x{n} on {torch.cuda.get_device_name()}"
+    phases = step_phases(records)
+    click.echo(f"{title}: nanoseconds in a step of {TILE} columns")
+    for name, nanoseconds in {**phases, "step": sum(phases.values())}.items():
+        click.echo(f"{name:10}{nanoseconds:8.0f}")
+    if plot:
+        draw(records, plot, title)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""A traced build, and what benchmarks/timeline.py makes of it."""
+
+import pytest
+import torch
+
+from benchmarks import timeline
+from runtime.drivers import factor_dataflow
+from tests.matrices import board_input
+
+SETTINGS = {"fast": 1, "group": 2, "occupancy": 1}
+
+
+@pytest.fixture(scope="module")
+def traced(build_kernels):
+    return build_kernels("CHOLKIT_TRACE")
+
+
+@pytest.fixture(scope="module")
+def records(traced):
+    return timeline.trace(traced, board_input(2, 256), **SETTINGS)
+
+
+def test_tracing_changes_no_bit(traced, kernels):
+    matrices = board_input(2, 200)
+    factors = [factor_dataflow(build, matrices, **SETTINGS) for build in (traced, kernels)]
+    assert torch.equal(*factors)
+
+
+def test_each_task_has_a_record_in_order(records):
+    begun = records[..., timeline.BEGUN] > 0
+    tasks = torch.tensor([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], device="cpu")
+    assert (begun == tasks[..., None]).all()
+    assert (records[:, 3, 3, :, : timeline.BLOCK].diff() >= 0).all()
+
+
+def test_the_phases_add_up_to_a_step(records):
+    done = records[..., -1, timeline.PIVOT_DONE]
+    step = (done[:, 3, 3] - done[:, 0, 0]).double().mean().item() / 3
+    assert sum(timeline.step_phases(records).values()) == pytest.approx(step)
+
+
+def test_the_picture(records, tmp_path):
+    timeline.draw(records, tmp_path / "timeline.svg", "2x256")
+    assert "critical path" in (tmp_path / "timeline.svg").read_text()
