@@ -259,9 +259,9 @@ __device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) 
 #line 1 "kernels_cu/band.cuh"
 // Moving blocks between global memory and registers.
 //
-// A band is sixteen rows of a matrix and of its factor, from some column on. Blocks are named by
-// their offset `x` from that column. What lies outside the matrix reads as zero and takes no
-// writes. A loaded block must go through regrouped(), which is where the warp waits for it.
+// A band is sixteen rows of a matrix and of its factor, from some column on. What lies outside the
+// matrix reads as zero and takes no writes. load(x) asks for the block x columns along, and
+// regrouped() waits for it. Writes go from left to right: append() for each block, then finish().
 #line 1 "kernels_cu/ptx/global.cuh"
 // Global memory: single-use data, flags between blocks, and bulk copies.
 #line 1 "kernels_cu/ptx/barrier.cuh"
@@ -388,18 +388,25 @@ __device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int by
 
 }  // namespace ptx
 #line 10 "kernels_cu/band.cuh"
+// How a matrix fits the kernel that factors it.
+enum Fit {
+  kUnaligned,
+  kAligned,  // Every row starts on a 16-byte boundary.
+  kFull,     // That, and no block reaches past the matrix's end.
+};
+
 // One lane's view of a band. It moves entries of every second row.
 struct BandLane {
   const float* source;  // Both point at its first entry.
   float* output;
   int step;           // From one of its rows to the next.
   int rows, columns;  // What the matrix has left, from that entry on.
+  int written = 0;    // The band's columns so far.
 
   __device__ bool holds(int i, int x) const { return 2 * i < rows && x < columns; }
 };
 
-// `Aligned` promises that every row starts on a 16-byte boundary.
-template <bool Aligned>
+template <Fit F>
 struct Band : BandLane {
   static __device__ int first_row() { return Block::row(0); }
   static __device__ int first_column() { return Block::column(); }
@@ -409,22 +416,33 @@ struct Band : BandLane {
     Block block = {};
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      if (holds(r, x))
+      if (F == kFull || holds(r, x))
         block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(source + r * step + x)));
     return block;
   }
 
-  __device__ __forceinline__ void store(int x, const Block& block) const {
+  __device__ __forceinline__ void append(const Block& block) {
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      if (holds(r, x)) ptx::st_cs(reinterpret_cast<float4*>(output + r * step + x), block.quad(r));
+      if (F == kFull || holds(r, written))
+        ptx::st_cs(reinterpret_cast<float4*>(output + r * step + written), block.quad(r));
+    written += kBlock;
+  }
+
+  // Fills the band with zeros up to `width`.
+  __device__ __forceinline__ void finish(int width) {
+#pragma unroll 1
+    while (written < width) append(Block{});
   }
 };
 
-// Entries move one at a time here, and an access costs by the rows that it touches. So lanes
-// trade entries until each access covers two whole rows of the block.
+// Entries move one at a time here, and an access costs by the rows that it touches, so lanes trade
+// entries until each access covers two rows. Writing part of a sector is slow too, so each row's
+// writes are cut at its own 64-byte boundaries, and what lies past one waits for the next block.
 template <>
-struct Band<false> : BandLane {
+struct Band<kUnaligned> : BandLane {
+  Block waiting = {};
+
   static __device__ int first_row() { return ptx::lane() / 4 % 2; }
   static __device__ int first_column() { return Block::column() + ptx::lane() / 8; }
 
@@ -446,15 +464,29 @@ struct Band<false> : BandLane {
 
   __device__ __forceinline__ Block load(int x) const {
     return Block::of([&](int r, int c) {
-      return holds(2 * c + r, x) ? ptx::ld_cs(source + (2 * c + r) * step + x) : 0.0f;
+      return holds(2 * c + r, x) ? source[(2 * c + r) * step + x] : 0.0f;
     });
   }
 
-  __device__ __forceinline__ void store(int x, const Block& block) const {
-    const Block by_rows = regrouped(block);
+  __device__ __forceinline__ void append(const Block& block) { write(regrouped(block), false); }
+
+  __device__ __forceinline__ void finish(int width) {
+#pragma unroll 1
+    while (written < width + kBlock) write(Block{}, written >= width);
+  }
+
+ private:
+  __device__ __forceinline__ void write(const Block& by_rows, bool only_waiting) {
+    const unsigned address = uintptr_t(output) / sizeof(float);
 #pragma unroll
-    for (int i = 0; i < 8; ++i)
-      if (holds(i, x)) ptx::st_cs(output + i * step + x, by_rows.at[i % 2][i / 2]);
+    for (int i = 0; i < 8; ++i) {
+      const bool waits = (address + i * step) % kBlock < unsigned(first_column());
+      const int x = waits ? written - kBlock : written;
+      const float entry = waits ? waiting.at[i % 2][i / 2] : by_rows.at[i % 2][i / 2];
+      if (holds(i, x) && (waits ? written > 0 : !only_waiting))
+        ptx::st_cs(output + (i * step + x), entry);
+    }
+    waiting = by_rows, written += kBlock;
   }
 };
 #line 8 "kernels_cu/matrix.cuh"
@@ -502,7 +534,7 @@ __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
 }
 
 // One matrix and its factor, or a trailing corner of both.
-template <bool Aligned>
+template <Fit F>
 struct Matrix {
   const float* input;   // Its diagonal decides the scales.
   const float* source;  // What is factored: the input, less any earlier panels' updates.
@@ -512,28 +544,13 @@ struct Matrix {
   __device__ int64_t offset(int row, int column) const { return int64_t(row) * pitch + column; }
 
   __device__ float scale(int row) const {
-    return scale_for(row < size ? input[offset(row, row)] : 1.0f);
+    return scale_for(F == kFull || row < size ? input[offset(row, row)] : 1.0f);
   }
 
-  __device__ __forceinline__ Band<Aligned> band(int top, int left) const {
-    const int row = top + Band<Aligned>::first_row(), column = left + Band<Aligned>::first_column();
+  __device__ __forceinline__ Band<F> band(int top, int left) const {
+    const int row = top + Band<F>::first_row(), column = left + Band<F>::first_column();
     const int64_t first = offset(row, column);
     return {{source + first, output + first, 2 * pitch, size - row, size - column}};
-  }
-
-  // Zeroes the output's sixteen rows from `top`, between two columns.
-  __device__ __forceinline__ void zero(int top, int left, int right) const {
-    if constexpr (Aligned) {
-      const auto rows = band(top, 0);
-#pragma unroll 1
-      for (int x = left; x < right; x += kBlock) rows.store(x, Block{});
-    } else {
-#pragma unroll 1
-      for (int x = left + ptx::lane(); x < min(right, size); x += 32)
-#pragma unroll 4
-        for (int row = top; row < min(top + kBlock, size); ++row)
-          ptx::st_cs(output + offset(row, x), 0.0f);
-    }
   }
 };
 
@@ -1101,8 +1118,8 @@ struct Job {
   Counter* stamps;  // One for each tile row of each matrix.
   History history;
 
-  template <bool Aligned>
-  __device__ Matrix<Aligned> matrix(int index) const {
+  template <Fit F>
+  __device__ Matrix<F> matrix(int index) const {
     const int64_t corner = (int64_t(index) * n + first) * n + first;
     return {input + corner, (first > 0 ? output : input) + corner, output + corner, n - first, n};
   }
@@ -1350,7 +1367,7 @@ class Feeder {
 
   __device__ __forceinline__ void load_scales(const Task& task, Assignment& assignment) const {
     const int lane = ptx::lane();
-    const auto matrix = job_.matrix<false>(task.matrix);
+    const auto matrix = job_.matrix<kUnaligned>(task.matrix);
     constexpr int kEach = kOperands * kTile / 32;
     float scales[kEach];  // All loads go out before the first is used.
 #pragma unroll
@@ -1434,21 +1451,19 @@ struct Strips {
   }
 
   // (top, left) is the first entry of the strip in tile 0.
-  template <bool Aligned>
-  __device__ __forceinline__ void load(const Matrix<Aligned>& matrix, int top, int left) {
+  template <Fit F>
+  __device__ __forceinline__ void load(const Matrix<F>& matrix, int top, int left) {
     for_each_block([&](int h, int k) {
       at[k][h] = matrix.band(top + h * kTile, left).load(place(k) * kBlock);
     });
-    for_each_block([&](int h, int k) { at[k][h] = Band<Aligned>::regrouped(at[k][h]); });
+    for_each_block([&](int h, int k) { at[k][h] = Band<F>::regrouped(at[k][h]); });
   }
 
-  template <bool Aligned>
-  __device__ __forceinline__ void store(const Matrix<Aligned>& matrix, int top, int left,
-                                        int height = Height) const {
-    for_each_block([&](int h, int k) {
-      if (h > 0 && h >= height) return;
-      matrix.band(top + h * kTile, left).store(place(k) * kBlock, rows[h].undo(at[k][h]));
-    });
+  template <Fit F>
+  __device__ __forceinline__ void append_to(Band<F>& band, int h = 0) const {
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k)
+      if (holds(k)) band.append(rows[h].undo(at[k][h]));
   }
 
   __device__ __forceinline__ void scale(const float (*row_scales)[kTile],
@@ -1460,7 +1475,8 @@ struct Strips {
     });
   }
 
-  // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places.
+  // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places. Skipping the
+  // empty places would cost more, in moves of registers, than their products do.
   template <int Places = kStrips, class Operand>
   __device__ __forceinline__ void subtract(const Slice<Operand>* own, const Slice<Operand>& other) {
     // Split products are summed in pairs, which halves the FP32 additions.
@@ -1473,7 +1489,6 @@ struct Strips {
         left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
 #pragma unroll
       for (int k = 0; k < Places; ++k) {
-        if (!holds(k)) continue;
         Operand right[kDepth];
 #pragma unroll
         for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][place(k)].right();
@@ -1571,7 +1586,15 @@ struct Worker {
     release_stage();
     announce(task.column);
 
-    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left(), task.height); });
+    with_matrix([&](const auto& matrix) {
+#pragma unroll
+      for (int h = 0; h < kHeight; ++h) {
+        if (h > 0 && h >= task.height) break;
+        auto band = matrix.band(top() + h * kTile, left());
+        tiles.append_to(band, h);
+        band.finish(kTile);
+      }
+    });
     if (job.history.halves)
       tiles.for_each_block([&](int h, int k) {
         if (h >= task.height) return;
@@ -1631,11 +1654,12 @@ struct Worker {
     ptx::bar_sync<kTriangleFree>(kStrips);
     last = factor;
     with_matrix([&](const auto& matrix) {
-      diagonal.store(matrix, top(), corner);
-      matrix.zero(top(), top() + kBlock, corner + kTile);
-      if (!has_neighbour) return;
-      neighbour.store(matrix, top(), left());
-      zero_mirror_image(matrix);
+      const int from = has_neighbour ? left() : corner;
+      auto band = matrix.band(top(), from);
+      if (has_neighbour) neighbour.append_to(band);
+      diagonal.append_to(band);
+      band.finish(corner + kTile - from);
+      if (has_neighbour) zero_mirror_image(matrix);
     });
   }
 
@@ -1643,9 +1667,9 @@ struct Worker {
   template <class Use>
   __device__ __forceinline__ void with_matrix(Use use) const {
     if (__builtin_expect(job.aligned, true))
-      use(job.matrix<true>(task.matrix));
+      use(job.matrix<kAligned>(task.matrix));
     else
-      use(job.matrix<false>(task.matrix));
+      use(job.matrix<kUnaligned>(task.matrix));
   }
 
   __device__ Trace trace() const { return job.trace(task, strip); }
@@ -1684,9 +1708,9 @@ struct Worker {
     queues.stages.release();
   }
 
-  template <bool Aligned>
-  __device__ __forceinline__ void zero_mirror_image(const Matrix<Aligned>& matrix) const {
-    matrix.zero(left() + strip * kBlock, task.row * kTile, (task.row + task.height) * kTile);
+  template <Fit F>
+  __device__ __forceinline__ void zero_mirror_image(const Matrix<F>& matrix) const {
+    matrix.band(left() + strip * kBlock, task.row * kTile).finish(task.height * kTile);
   }
 
   // Copies this warp's share of the diagonal tile to global memory.
@@ -1776,6 +1800,8 @@ void launch(const Device& device, const Job& job) {
 }
 
 }  // namespace dataflow
+#line 1 "kernels_cu/resident/choose.cuh"
+// Picks the resident kernel for a size and a fit.
 #line 1 "kernels_cu/resident/by_block.cuh"
 // The resident family, for n up to 256: one thread block factors one matrix in shared memory.
 //
@@ -1793,16 +1819,17 @@ struct Shared {
 };
 
 // Factors this warp's strip, and returns whether this lane found it sound.
-template <int Strips, bool Aligned, Rung OnRung>
+template <int Strips, Fit F, Rung OnRung>
 __device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  if (F == kFull) n = Strips * kBlock;
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
-  const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
+  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
   const int lane = ptx::lane(), strip = ptx::warp(), top = strip * kBlock;
 
   // Blocks are loaded a step ahead of their turn.
   const float scale = matrix.scale(top + lane % kBlock);
-  const auto band = matrix.band(top, 0);
+  auto band = matrix.band(top, 0);
   Block diagonal = band.load(top), next = {};
   if (strip > 0) next = band.load(0);
   if (lane < kBlock) shared.scales[top + lane] = scale;
@@ -1810,49 +1837,41 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
-  diagonal = for_rung(OnRung, padded(diagonal, n - top), n);
+  diagonal = for_rung(OnRung, F == kFull ? diagonal : padded(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
     return block;
   };
-  const auto emit = [&](int k, const Block& block) { band.store(k * kBlock, rows.undo(block)); };
+  const auto emit = [&](int, const Block& block) { band.append(rows.undo(block)); };
   const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
                                             ceil_div(n, kBlock), diagonal, fetch, emit);
   emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
-  matrix.zero(top, top + kBlock, n);
+  band.finish(n);
   return sound;
 }
 
 // Out of line, so that this rare path takes no registers from the usual one.
 template <int Strips>
 __device__ __noinline__ void retry(const float* input, float* output, int n) {
-  attempt<Strips, false, kLifted>(input, output, n);
+  attempt<Strips, kUnaligned, kLifted>(input, output, n);
 }
 
 // Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
 constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
 
-template <int Strips, bool Aligned>
+template <int Strips, Fit F>
 __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
     kernel(const float* input, float* output, int n) {
-  const bool sound = attempt<Strips, Aligned, kAccurate>(input, output, n);
+  const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
   if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
 }
 
-// Launches the first of the listed capacities that holds the matrix.
-template <bool Aligned, int Strips, int... Larger>
+template <int Strips, Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  if (n <= Strips * kBlock)
-    device.launch<kernel<Strips, Aligned>, Shared<Strips>>(batch, 32 * ceil_div(n, kBlock), input,
-                                                           output, n);
-  else if constexpr (sizeof...(Larger) > 0)
-    launch<Aligned, Larger...>(device, input, output, batch, n);
-  else
-    throw std::invalid_argument("the resident engine serves n up to " +
-                                std::to_string(Strips * kBlock) + ", not " + std::to_string(n));
+  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, 32 * ceil_div(n, kBlock), input, output, n);
 }
 
 }  // namespace by_block
@@ -1876,12 +1895,13 @@ using Shared = Room[kWarps];
 __device__ __forceinline__ int64_t matrix_index() { return blockIdx.x * kWarps + ptx::warp(); }
 
 // Returns whether this lane found the factor sound.
-template <bool Aligned, Rung OnRung>
+template <Fit F, Rung OnRung>
 __device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  if (F == kFull) n = kLargest;
   auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
   const int64_t start = matrix_index() * n * n;
-  const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
-  const auto upper = matrix.band(0, 0), lower = matrix.band(kBlock, 0);
+  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
+  auto upper = matrix.band(0, 0), lower = matrix.band(kBlock, 0);
   Block first = upper.load(0), below = lower.load(0), last = lower.load(kBlock);
   scales[ptx::lane()] = matrix.scale(ptx::lane());
   ptx::sync_warp();
@@ -1889,46 +1909,76 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(upper.regrouped(first), scales);
-  first = factor_block(for_rung(OnRung, padded(first, n), n), scratch);
-  upper.store(0, upper_rows.undo(first));
+  first = factor_block(for_rung(OnRung, F == kFull ? first : padded(first, n), n), scratch);
+  upper.append(upper_rows.undo(first));
+  upper.finish(n);
   const bool sound = first.within(FLT_MAX);
   if (n <= kBlock) return sound;
-  matrix.zero(0, kBlock, kLargest);
 
   below = scratch.load_transposed(kBlock);
   ptx::sync_warp();
-  lower.store(0, lower_rows.undo(below));
+  lower.append(lower_rows.undo(below));
   last = lower_rows.apply(lower.regrouped(last), scales + kBlock);
-  last = for_rung(OnRung, padded(last, n - kBlock), n);
+  last = for_rung(OnRung, F == kFull ? last : padded(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
   last = factor_block(last, scratch);
-  lower.store(kBlock, lower_rows.undo(last));
+  lower.append(lower_rows.undo(last));
+  lower.finish(n);
   return sound && last.within(FLT_MAX);
 }
 
 // Out of line, so that this rare path takes no registers from the usual one.
 __device__ __noinline__ void retry(const float* input, float* output, int n) {
   ptx::sync_warp();
-  attempt<false, kLifted>(input, output, n);
+  attempt<kUnaligned, kLifted>(input, output, n);
 }
 
-template <bool Aligned>
+template <Fit F>
 __global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
     kernel(const float* input, float* output, int batch, int n) {
   if (matrix_index() >= batch) return;
-  const bool sound = attempt<Aligned, kAccurate>(input, output, n);
+  const bool sound = attempt<F, kAccurate>(input, output, n);
   if (kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
 }
 
-template <bool Aligned>
+template <Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  device.launch<kernel<Aligned>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch,
+  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch,
                                          n);
 }
 
 }  // namespace by_warp
-#line 7 "kernels_cu/api.cu"
+#line 6 "kernels_cu/resident/choose.cuh"
+namespace resident {
+
+template <int Strips, Fit F>
+void launch_one(const Device& device, const float* input, float* output, int batch, int n) {
+  if constexpr (Strips * kBlock == by_warp::kLargest)
+    by_warp::launch<F>(device, input, output, batch, n);
+  else
+    by_block::launch<Strips, F>(device, input, output, batch, n);
+}
+
+// Launches the first of the listed capacities that holds the matrix.
+template <int Strips, int... Larger>
+void launch(const Device& device, const float* input, float* output, int batch, int n) {
+  constexpr int kCapacity = Strips * kBlock;
+  if (n <= kCapacity) {
+    const auto chosen = !rows_are_aligned(input, output, n) ? launch_one<Strips, kUnaligned>
+                        : n < kCapacity                     ? launch_one<Strips, kAligned>
+                                                            : launch_one<Strips, kFull>;
+    chosen(device, input, output, batch, n);
+  } else if constexpr (sizeof...(Larger) > 0) {
+    launch<Larger...>(device, input, output, batch, n);
+  } else {
+    throw std::invalid_argument("the resident engine serves n up to " + std::to_string(kCapacity) +
+                                ", not " + std::to_string(n));
+  }
+}
+
+}  // namespace resident
+#line 6 "kernels_cu/api.cu"
 namespace {
 
 template <class T>
@@ -1956,21 +2006,11 @@ dataflow::Schedule schedule_for(const Panel& panel) {
           std::max(columns, even_share(rows, panel.band / kTile))};
 }
 
-template <bool Aligned>
-void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
-  if (n <= by_warp::kLargest)
-    by_warp::launch<Aligned>(device, input, output, batch, n);
-  else
-    by_block::launch<Aligned, 4, 8, 12, 16>(device, input, output, batch, n);
-}
-
 }  // namespace
 
 void factor_resident(int device, Address input, Address output, int batch, int n) {
-  const float* from = pointer<float>(input);
-  float* to = pointer<float>(output);
-  const bool aligned = rows_are_aligned(from, to, n);
-  (aligned ? launch_resident<true> : launch_resident<false>)(Device(device), from, to, batch, n);
+  resident::launch<2, 4, 8, 12, 16>(Device(device), pointer<float>(input), pointer<float>(output),
+                                    batch, n);
 }
 
 int64_t tile_bytes(const Panel& panel) {
@@ -2143,14 +2183,14 @@ engine = "dataflow"
 settings = { fast = 1, group = 2, occupancy = 1 }
 
 [[route]]
-n = [7169, 10240]
+n = [7169, 9216]
 engine = "dataflow"
 settings = { fast = 1, group = 1, occupancy = 1 }
 
 [[route]]
-n = [10241, inf]
+n = [9217, inf]
 engine = "wide"
-settings = { fast = 1, width = 2048, band = 8192, group = 1, occupancy = 1 }
+settings = { fast = 1, width = 2048, band = 8192, group = 2, occupancy = 1 }
 """,
 }
 

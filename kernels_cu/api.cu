@@ -1,8 +1,7 @@
 // Checks the arguments from Python and picks a kernel for them.
 #include "api.h"
 #include "dataflow/kernel.cuh"
-#include "resident/by_block.cuh"
-#include "resident/by_warp.cuh"
+#include "resident/choose.cuh"
 
 namespace {
 
@@ -31,21 +30,11 @@ dataflow::Schedule schedule_for(const Panel& panel) {
           std::max(columns, even_share(rows, panel.band / kTile))};
 }
 
-template <bool Aligned>
-void launch_resident(const Device& device, const float* input, float* output, int batch, int n) {
-  if (n <= by_warp::kLargest)
-    by_warp::launch<Aligned>(device, input, output, batch, n);
-  else
-    by_block::launch<Aligned, 4, 8, 12, 16>(device, input, output, batch, n);
-}
-
 }  // namespace
 
 void factor_resident(int device, Address input, Address output, int batch, int n) {
-  const float* from = pointer<float>(input);
-  float* to = pointer<float>(output);
-  const bool aligned = rows_are_aligned(from, to, n);
-  (aligned ? launch_resident<true> : launch_resident<false>)(Device(device), from, to, batch, n);
+  resident::launch<2, 4, 8, 12, 16>(Device(device), pointer<float>(input), pointer<float>(output),
+                                    batch, n);
 }
 
 int64_t tile_bytes(const Panel& panel) {

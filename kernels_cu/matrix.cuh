@@ -49,7 +49,7 @@ __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
 }
 
 // One matrix and its factor, or a trailing corner of both.
-template <bool Aligned>
+template <Fit F>
 struct Matrix {
   const float* input;   // Its diagonal decides the scales.
   const float* source;  // What is factored: the input, less any earlier panels' updates.
@@ -59,28 +59,13 @@ struct Matrix {
   __device__ int64_t offset(int row, int column) const { return int64_t(row) * pitch + column; }
 
   __device__ float scale(int row) const {
-    return scale_for(row < size ? input[offset(row, row)] : 1.0f);
+    return scale_for(F == kFull || row < size ? input[offset(row, row)] : 1.0f);
   }
 
-  __device__ __forceinline__ Band<Aligned> band(int top, int left) const {
-    const int row = top + Band<Aligned>::first_row(), column = left + Band<Aligned>::first_column();
+  __device__ __forceinline__ Band<F> band(int top, int left) const {
+    const int row = top + Band<F>::first_row(), column = left + Band<F>::first_column();
     const int64_t first = offset(row, column);
     return {{source + first, output + first, 2 * pitch, size - row, size - column}};
-  }
-
-  // Zeroes the output's sixteen rows from `top`, between two columns.
-  __device__ __forceinline__ void zero(int top, int left, int right) const {
-    if constexpr (Aligned) {
-      const auto rows = band(top, 0);
-#pragma unroll 1
-      for (int x = left; x < right; x += kBlock) rows.store(x, Block{});
-    } else {
-#pragma unroll 1
-      for (int x = left + ptx::lane(); x < min(right, size); x += 32)
-#pragma unroll 4
-        for (int row = top; row < min(top + kBlock, size); ++row)
-          ptx::st_cs(output + offset(row, x), 0.0f);
-    }
   }
 };
 

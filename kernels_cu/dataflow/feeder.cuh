@@ -44,7 +44,7 @@ class Feeder {
 
   __device__ __forceinline__ void load_scales(const Task& task, Assignment& assignment) const {
     const int lane = ptx::lane();
-    const auto matrix = job_.matrix<false>(task.matrix);
+    const auto matrix = job_.matrix<kUnaligned>(task.matrix);
     constexpr int kEach = kOperands * kTile / 32;
     float scales[kEach];  // All loads go out before the first is used.
 #pragma unroll

@@ -35,8 +35,8 @@ struct Job {
   Counter* stamps;  // One for each tile row of each matrix.
   History history;
 
-  template <bool Aligned>
-  __device__ Matrix<Aligned> matrix(int index) const {
+  template <Fit F>
+  __device__ Matrix<F> matrix(int index) const {
     const int64_t corner = (int64_t(index) * n + first) * n + first;
     return {input + corner, (first > 0 ? output : input) + corner, output + corner, n - first, n};
   }

@@ -27,21 +27,19 @@ struct Strips {
   }
 
   // (top, left) is the first entry of the strip in tile 0.
-  template <bool Aligned>
-  __device__ __forceinline__ void load(const Matrix<Aligned>& matrix, int top, int left) {
+  template <Fit F>
+  __device__ __forceinline__ void load(const Matrix<F>& matrix, int top, int left) {
     for_each_block([&](int h, int k) {
       at[k][h] = matrix.band(top + h * kTile, left).load(place(k) * kBlock);
     });
-    for_each_block([&](int h, int k) { at[k][h] = Band<Aligned>::regrouped(at[k][h]); });
+    for_each_block([&](int h, int k) { at[k][h] = Band<F>::regrouped(at[k][h]); });
   }
 
-  template <bool Aligned>
-  __device__ __forceinline__ void store(const Matrix<Aligned>& matrix, int top, int left,
-                                        int height = Height) const {
-    for_each_block([&](int h, int k) {
-      if (h > 0 && h >= height) return;
-      matrix.band(top + h * kTile, left).store(place(k) * kBlock, rows[h].undo(at[k][h]));
-    });
+  template <Fit F>
+  __device__ __forceinline__ void append_to(Band<F>& band, int h = 0) const {
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k)
+      if (holds(k)) band.append(rows[h].undo(at[k][h]));
   }
 
   __device__ __forceinline__ void scale(const float (*row_scales)[kTile],
@@ -53,7 +51,8 @@ struct Strips {
     });
   }
 
-  // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places.
+  // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places. Skipping the
+  // empty places would cost more, in moves of registers, than their products do.
   template <int Places = kStrips, class Operand>
   __device__ __forceinline__ void subtract(const Slice<Operand>* own, const Slice<Operand>& other) {
     // Split products are summed in pairs, which halves the FP32 additions.
@@ -66,7 +65,6 @@ struct Strips {
         left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
 #pragma unroll
       for (int k = 0; k < Places; ++k) {
-        if (!holds(k)) continue;
         Operand right[kDepth];
 #pragma unroll
         for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][place(k)].right();

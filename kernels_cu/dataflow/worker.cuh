@@ -70,7 +70,15 @@ struct Worker {
     release_stage();
     announce(task.column);
 
-    with_matrix([&](const auto& matrix) { tiles.store(matrix, top(), left(), task.height); });
+    with_matrix([&](const auto& matrix) {
+#pragma unroll
+      for (int h = 0; h < kHeight; ++h) {
+        if (h > 0 && h >= task.height) break;
+        auto band = matrix.band(top() + h * kTile, left());
+        tiles.append_to(band, h);
+        band.finish(kTile);
+      }
+    });
     if (job.history.halves)
       tiles.for_each_block([&](int h, int k) {
         if (h >= task.height) return;
@@ -130,11 +138,12 @@ struct Worker {
     ptx::bar_sync<kTriangleFree>(kStrips);
     last = factor;
     with_matrix([&](const auto& matrix) {
-      diagonal.store(matrix, top(), corner);
-      matrix.zero(top(), top() + kBlock, corner + kTile);
-      if (!has_neighbour) return;
-      neighbour.store(matrix, top(), left());
-      zero_mirror_image(matrix);
+      const int from = has_neighbour ? left() : corner;
+      auto band = matrix.band(top(), from);
+      if (has_neighbour) neighbour.append_to(band);
+      diagonal.append_to(band);
+      band.finish(corner + kTile - from);
+      if (has_neighbour) zero_mirror_image(matrix);
     });
   }
 
@@ -142,9 +151,9 @@ struct Worker {
   template <class Use>
   __device__ __forceinline__ void with_matrix(Use use) const {
     if (__builtin_expect(job.aligned, true))
-      use(job.matrix<true>(task.matrix));
+      use(job.matrix<kAligned>(task.matrix));
     else
-      use(job.matrix<false>(task.matrix));
+      use(job.matrix<kUnaligned>(task.matrix));
   }
 
   __device__ Trace trace() const { return job.trace(task, strip); }
@@ -183,9 +192,9 @@ struct Worker {
     queues.stages.release();
   }
 
-  template <bool Aligned>
-  __device__ __forceinline__ void zero_mirror_image(const Matrix<Aligned>& matrix) const {
-    matrix.zero(left() + strip * kBlock, task.row * kTile, (task.row + task.height) * kTile);
+  template <Fit F>
+  __device__ __forceinline__ void zero_mirror_image(const Matrix<F>& matrix) const {
+    matrix.band(left() + strip * kBlock, task.row * kTile).finish(task.height * kTile);
   }
 
   // Copies this warp's share of the diagonal tile to global memory.

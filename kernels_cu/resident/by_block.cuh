@@ -18,16 +18,17 @@ struct Shared {
 };
 
 // Factors this warp's strip, and returns whether this lane found it sound.
-template <int Strips, bool Aligned, Rung OnRung>
+template <int Strips, Fit F, Rung OnRung>
 __device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  if (F == kFull) n = Strips * kBlock;
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
-  const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
+  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
   const int lane = ptx::lane(), strip = ptx::warp(), top = strip * kBlock;
 
   // Blocks are loaded a step ahead of their turn.
   const float scale = matrix.scale(top + lane % kBlock);
-  const auto band = matrix.band(top, 0);
+  auto band = matrix.band(top, 0);
   Block diagonal = band.load(top), next = {};
   if (strip > 0) next = band.load(0);
   if (lane < kBlock) shared.scales[top + lane] = scale;
@@ -35,49 +36,41 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
-  diagonal = for_rung(OnRung, padded(diagonal, n - top), n);
+  diagonal = for_rung(OnRung, F == kFull ? diagonal : padded(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
     return block;
   };
-  const auto emit = [&](int k, const Block& block) { band.store(k * kBlock, rows.undo(block)); };
+  const auto emit = [&](int, const Block& block) { band.append(rows.undo(block)); };
   const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
                                             ceil_div(n, kBlock), diagonal, fetch, emit);
   emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
-  matrix.zero(top, top + kBlock, n);
+  band.finish(n);
   return sound;
 }
 
 // Out of line, so that this rare path takes no registers from the usual one.
 template <int Strips>
 __device__ __noinline__ void retry(const float* input, float* output, int n) {
-  attempt<Strips, false, kLifted>(input, output, n);
+  attempt<Strips, kUnaligned, kLifted>(input, output, n);
 }
 
 // Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
 constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
 
-template <int Strips, bool Aligned>
+template <int Strips, Fit F>
 __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
     kernel(const float* input, float* output, int n) {
-  const bool sound = attempt<Strips, Aligned, kAccurate>(input, output, n);
+  const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
   if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
 }
 
-// Launches the first of the listed capacities that holds the matrix.
-template <bool Aligned, int Strips, int... Larger>
+template <int Strips, Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  if (n <= Strips * kBlock)
-    device.launch<kernel<Strips, Aligned>, Shared<Strips>>(batch, 32 * ceil_div(n, kBlock), input,
-                                                           output, n);
-  else if constexpr (sizeof...(Larger) > 0)
-    launch<Aligned, Larger...>(device, input, output, batch, n);
-  else
-    throw std::invalid_argument("the resident engine serves n up to " +
-                                std::to_string(Strips * kBlock) + ", not " + std::to_string(n));
+  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, 32 * ceil_div(n, kBlock), input, output, n);
 }
 
 }  // namespace by_block

@@ -21,12 +21,13 @@ using Shared = Room[kWarps];
 __device__ __forceinline__ int64_t matrix_index() { return blockIdx.x * kWarps + ptx::warp(); }
 
 // Returns whether this lane found the factor sound.
-template <bool Aligned, Rung OnRung>
+template <Fit F, Rung OnRung>
 __device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  if (F == kFull) n = kLargest;
   auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
   const int64_t start = matrix_index() * n * n;
-  const Matrix<Aligned> matrix{input + start, input + start, output + start, n, n};
-  const auto upper = matrix.band(0, 0), lower = matrix.band(kBlock, 0);
+  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
+  auto upper = matrix.band(0, 0), lower = matrix.band(kBlock, 0);
   Block first = upper.load(0), below = lower.load(0), last = lower.load(kBlock);
   scales[ptx::lane()] = matrix.scale(ptx::lane());
   ptx::sync_warp();
@@ -34,41 +35,42 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(upper.regrouped(first), scales);
-  first = factor_block(for_rung(OnRung, padded(first, n), n), scratch);
-  upper.store(0, upper_rows.undo(first));
+  first = factor_block(for_rung(OnRung, F == kFull ? first : padded(first, n), n), scratch);
+  upper.append(upper_rows.undo(first));
+  upper.finish(n);
   const bool sound = first.within(FLT_MAX);
   if (n <= kBlock) return sound;
-  matrix.zero(0, kBlock, kLargest);
 
   below = scratch.load_transposed(kBlock);
   ptx::sync_warp();
-  lower.store(0, lower_rows.undo(below));
+  lower.append(lower_rows.undo(below));
   last = lower_rows.apply(lower.regrouped(last), scales + kBlock);
-  last = for_rung(OnRung, padded(last, n - kBlock), n);
+  last = for_rung(OnRung, F == kFull ? last : padded(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
   last = factor_block(last, scratch);
-  lower.store(kBlock, lower_rows.undo(last));
+  lower.append(lower_rows.undo(last));
+  lower.finish(n);
   return sound && last.within(FLT_MAX);
 }
 
 // Out of line, so that this rare path takes no registers from the usual one.
 __device__ __noinline__ void retry(const float* input, float* output, int n) {
   ptx::sync_warp();
-  attempt<false, kLifted>(input, output, n);
+  attempt<kUnaligned, kLifted>(input, output, n);
 }
 
-template <bool Aligned>
+template <Fit F>
 __global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
     kernel(const float* input, float* output, int batch, int n) {
   if (matrix_index() >= batch) return;
-  const bool sound = attempt<Aligned, kAccurate>(input, output, n);
+  const bool sound = attempt<F, kAccurate>(input, output, n);
   if (kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
 }
 
-template <bool Aligned>
+template <Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  device.launch<kernel<Aligned>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch,
+  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch,
                                          n);
 }
 

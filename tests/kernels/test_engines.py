@@ -7,7 +7,9 @@ from tests import matrices
 from tests.matrices import board_input, gaussian_process
 
 
-@pytest.mark.parametrize("n", [1, 2, 15, 16, 17, 32, 36, 64, 65, 129, 180, 256])
+@pytest.mark.parametrize(
+    "n", [1, 2, 15, 16, 17, 20, 31, 32, 36, 64, 65, 128, 129, 180, 192, 255, 256]
+)
 def test_sizes_around_block_edges(engine, assert_is_factor, n):
     matrix = board_input(2 if n < 100 else 1, n)
     assert_is_factor(matrix, engine(matrix))

@@ -23,7 +23,7 @@ def hard_among_easy(batch, n):
 
 
 @pytest.mark.parametrize(
-    ("batch", "n"), [(524288, 8), (2000, 257), (600, 513), (1, 10240), (1, 10241), (1, 16384)]
+    ("batch", "n"), [(524288, 8), (2000, 257), (600, 513), (1, 9216), (1, 9217), (1, 16384)]
 )
 def test_workspace_is_bounded(submission, batch, n):
     matrices = hard_among_easy(batch, n)
