@@ -22,6 +22,7 @@ from checks import CheckError
 from devices import Device, find_device
 from inputs import FAMILIES
 from popcorn_io import Case, Exit, Pipe, parse_case
+from profile_case import run_profile
 from stress import run_stress
 from stress_inputs import STRESS_FAMILIES
 from trials import Fields
@@ -63,6 +64,9 @@ class Harness:
     def validate(self, case: Case) -> Fields:
         return run_validation(self.kernel, case.spec, self.device)
 
+    def profile(self, case: Case) -> Fields:
+        return run_profile(self.kernel, sys.modules.get("submission"), case.spec, self.device)
+
     def benchmark(self, case: Case, plan: timing.Plan) -> Fields:
         if os.environ.get("CHOLKIT_QUICK"):
             plan = timing.QUICK
@@ -94,6 +98,7 @@ MODES = {
     ),
     "stress": Mode("test", Harness.stress, needs_gpu=False, families=STRESS_FAMILIES),
     "validate": Mode("test", Harness.validate),
+    "profile": Mode("test", Harness.profile, families=STRESS_FAMILIES),
 }
 
 

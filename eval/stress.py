@@ -14,7 +14,7 @@ from task import TestSpec
 def run_stress(kernel: Kernel, spec: TestSpec, device: Device) -> Fields:
     with without_tf32():  # Every file gets the same input, whatever it turned on.
         matrix = generate_stress_input(spec)
-        objection = _torch_failure(matrix)
+        objection = torch_failure(matrix)
     if objection:
         return {"message": f"torch fails too: {objection}", "status": "uncounted"}
     try:
@@ -23,7 +23,7 @@ def run_stress(kernel: Kernel, spec: TestSpec, device: Device) -> Fields:
         return {"units": error.units, "error": str(error), "status": "fail"}
 
 
-def _torch_failure(matrix: Tensor) -> str | None:
+def torch_failure(matrix: Tensor) -> str | None:
     factor, status = torch.linalg.cholesky_ex(matrix)
     if status.any():
         return "it finds a pivot that is not positive"

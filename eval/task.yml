@@ -12,8 +12,12 @@ files:
   - {name: devices.py, source: devices.py}
   - {name: harness.py, source: harness.py}
   - {name: inputs.py, source: inputs.py}
+  - {name: kernel_trace.py, source: kernel_trace.py}
+  - {name: ncu_target.py, source: ncu_target.py}
   - {name: popcorn_io.py, source: popcorn_io.py}
+  - {name: profile_case.py, source: profile_case.py}
   - {name: reference.py, source: reference.py}
+  - {name: rungs.py, source: rungs.py}
   - {name: stress.py, source: stress.py}
   - {name: stress_inputs.py, source: stress_inputs.py}
   - {name: timing.py, source: timing.py}
@@ -65,6 +69,7 @@ benchmarks:
 # The rest is not part of the leaderboard's format. The cases of `stress` are in stress.yml.
 stress_timeout: 900
 validate_timeout: 600
+profile_timeout: 900
 
 # The training loop makes its own matrices, and ignores cond.
 validations:

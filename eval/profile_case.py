@@ -1,0 +1,68 @@
+"""One case of `profile`: the kernels of a warmed-up call, and the route and rungs that it took."""
+
+import json
+from typing import Any
+
+from checks import CheckError, check_factors, check_form, without_tf32
+from devices import Device
+from kernel_trace import trace_kernels
+from rungs import count_rungs
+from stress import torch_failure
+from stress_inputs import generate_stress_input
+from timing import Kernel
+from torch import Tensor
+from trials import Fields
+
+from task import TestSpec
+
+# The first call may compile, and the second may record a graph.
+WARM_UP_CALLS = 3
+
+
+def profile_input(spec: TestSpec) -> Tensor:
+    with without_tf32():
+        return generate_stress_input(spec)
+
+
+def warm_up(kernel: Kernel, matrix: Tensor, device: Device) -> Tensor:
+    """Return the last factor. The calls get clones, in case the kernel writes to its input."""
+    for _ in range(WARM_UP_CALLS):
+        factor = kernel(matrix.clone())
+    device.synchronize()
+    return factor
+
+
+def run_profile(kernel: Kernel, module: object, spec: TestSpec, device: Device) -> Fields:
+    """A wrong factor fails the case, but its kernels are still listed."""
+    matrix = profile_input(spec)
+    factor = warm_up(kernel, matrix, device)
+    check_form(matrix, factor)
+    route = find_route(module, matrix)
+    rungs = count_rungs(matrix, factor) if route else None  # Other files have no ladder.
+    verdict = _verdict(matrix, factor)
+    del factor  # The traced call takes its memory.
+    kernels = trace_kernels(lambda: kernel(matrix), device)
+    return {"profile": json.dumps({"kernels": kernels, "route": route, "rungs": rungs}), **verdict}
+
+
+def find_route(module: Any, matrix: Tensor) -> dict[str, Any] | None:
+    """What serves this input, if the file is one of cholkit's."""
+    try:
+        capability, table = module._card(matrix.get_device())
+        route = table.route(*matrix.shape[:2])
+        engine = str(route.engine)
+        if engine != "triton" and module.load_kernels(capability) is None:
+            return {"engine": "triton", "settings": {}, "in_place_of": engine}
+        settings = {str(name): int(value) for name, value in route.settings.items()}
+    except Exception:  # Another file may lack these names, or mean anything by them.
+        return None
+    return {"engine": engine, "settings": settings}
+
+
+def _verdict(matrix: Tensor, factor: Tensor) -> Fields:
+    try:
+        return {"units": check_factors([matrix], [factor]), "status": "pass"}
+    except CheckError as error:
+        if objection := torch_failure(matrix):
+            return {"message": f"torch fails too: {objection}", "status": "uncounted"}
+        return {"error": str(error), "status": "fail"}
