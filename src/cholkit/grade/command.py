@@ -15,6 +15,7 @@ from cholkit.grade.comparison import has_times, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
 from cholkit.grade.outputs import check_plot, check_writable, plot_option, write_plot
 from cholkit.grade.problem import Case, Problem, Shape
+from cholkit.grade.profile.ncu_phase import DEFAULT_LAUNCH_COUNT
 from cholkit.grade.report import Report
 from cholkit.grade.results import TIMED, Run
 from cholkit.grade.run import PHASES, Request, grade
@@ -24,6 +25,7 @@ from cholkit.paths import builtin_project
 
 # Mixed with a case's seed, a larger secret could overflow the generator's 64 bits.
 MAX_SEED = 2**32 - 1
+MAX_LAUNCH_COUNT = 10**6
 INTERRUPTED = 130
 
 
@@ -74,7 +76,7 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
     metavar="BxN:FAMILY:COND:SEED",
     multiple=True,
     callback=_parse_cases,
-    help="Run only this case of stress. May be repeated.",
+    help="Run only this case of stress or profile. May be repeated.",
 )
 @click.option("--seed", type=click.IntRange(0, MAX_SEED), metavar="N", help="The secret seed.")
 @click.option(
@@ -85,6 +87,13 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
 )
 @plot_option
 @click.option("--quick", is_flag=True, help="Time each shape briefly, and check it once.")
+@click.option("--ncu", is_flag=True, help="In profile, also run Nsight Compute on each call.")
+@click.option(
+    "--launch-count",
+    type=click.IntRange(2, MAX_LAUNCH_COUNT),
+    metavar="N",
+    help=f"The most launches that --ncu measures in all.  [default: {DEFAULT_LAUNCH_COUNT}]",
+)
 def evaluate(
     mode: str | None,
     submissions: Sequence[Path],
@@ -95,16 +104,19 @@ def evaluate(
     json_file: Path | None,
     plot_file: Path | None,
     quick: bool,
+    ncu: bool,
+    launch_count: int | None,
 ) -> None:
     """Grade a submission with the leaderboard's inputs, checks and timing.
 
     The mode is test by default, and benchmark with --quick. Stress tries hard inputs, and validate
-    a training loop. Only test and stress run without a GPU.
+    a training loop. Profile lists the kernels of one call. Only test and stress run without a GPU.
     """
     mode = mode or ("benchmark" if quick else "test")
     folder = folder or builtin_project() / "eval"
     board = _board_name(folder)
     _check_selection(mode, shapes, cases)
+    launches = _ncu_launches(mode, ncu, launch_count)
     if board is not None and (quick or mode not in ("test", *TIMED)):
         feature = "--quick" if quick else mode
         raise click.UsageError(f"{feature} is part of cholkit's own problem, and not of {board}")
@@ -114,7 +126,9 @@ def evaluate(
             raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
         submissions = submissions or [_default_submission(folder, board)]
         _check_outputs(mode, submissions, json_file, plot_file)
-        requests = [Request(path, mode, shapes, seed, quick, cases, board) for path in submissions]
+        requests = [
+            Request(path, mode, shapes, seed, quick, cases, board, launches) for path in submissions
+        ]
         runs = _grade_in_turn(problem, requests, json_file)
         _conclude(runs, plot_file)
     except (CholkitError, OSError) as error:
@@ -161,10 +175,18 @@ def _board_name(folder: Path) -> str | None:
 
 
 def _check_selection(mode: str, shapes: list[Shape], cases: list[Case]) -> None:
-    if cases and (mode != "stress" or shapes):
-        raise click.UsageError("--case goes with the mode stress, and without --shape")
+    if cases and (mode not in ("stress", "profile") or shapes):
+        raise click.UsageError("--case goes with the mode stress or profile, and without --shape")
     if mode == "validate" and any(n.bit_count() != 1 for _, n in shapes):
         raise click.UsageError("validate needs the n of --shape to be a power of two")
+
+
+def _ncu_launches(mode: str, ncu: bool, launch_count: int | None) -> int | None:
+    if ncu and mode != "profile":
+        raise click.UsageError("--ncu goes with the mode profile")
+    if launch_count and not ncu:
+        raise click.UsageError("--launch-count goes with --ncu")
+    return (launch_count or DEFAULT_LAUNCH_COUNT) if ncu else None
 
 
 def _program() -> list[str]:

@@ -22,6 +22,7 @@ TIMEOUT_KEYS = {
     "leaderboard": "ranked_timeout",
     "stress": "stress_timeout",
     "validate": "validate_timeout",
+    "profile": "profile_timeout",
 }
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from cholkit.grade.problem import Case
 from cholkit.grade.process import Ending
+from cholkit.grade.profile.records import Profile
 from cholkit.grade.results import FAILURES, Phase, Row, Status
 
 ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
@@ -66,6 +67,8 @@ class Transcript:
             row.message, self._explained = value, row
         elif key == "computed-by" and value == "torch":
             self._computed_by_torch.add(index)
+        elif key == "profile":
+            row.profile = Profile.parse(value)
         elif key in FIGURE_KEYS:
             setattr(row, key.replace("-", "_"), _number(value))
         elif key == "runs":

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import click
 
 from cholkit.grade.process import Ending
+from cholkit.grade.profile.display import print_kernels
 from cholkit.grade.protocol import describe_exit
 from cholkit.grade.results import FAILURES, Phase, Run, Status
 from cholkit.grade.stress_report import family_table, stress_notes
@@ -55,7 +56,9 @@ class Report:
         self._relay(ending)
         where = f" on {run.device}, torch {run.torch}" if run.device else ""
         click.echo(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
-        if any(row.status is not Status.NOT_RUN for row in phase.rows):
+        if run.mode == "profile":
+            print_kernels(phase)
+        elif any(row.status is not Status.NOT_RUN for row in phase.rows):
             special = TABLES.get(phase.name)
             print_table(special(phase) if special else case_table(phase, run))
         notes = stress_notes(run, phase, self._program) if phase.name == "stress" else _notes(phase)

@@ -5,10 +5,12 @@ from enum import StrEnum
 from typing import Any
 
 from cholkit.grade.problem import Case
+from cholkit.grade.profile.records import KernelCounters, Profile
 from cholkit.grade.ranking import Ranking, Time
 
 JSON_VERSION = 1
 TIMED = ("benchmark", "leaderboard")  # The modes, and their phases, that give a score.
+PROFILE_KEYS = ("profile", "counters")  # Of a row. Its JSON has them only where they are set.
 
 
 class Status(StrEnum):
@@ -43,6 +45,8 @@ class Row:
     initial_loss: float | None = None
     loss: float | None = None
     baseline_loss: float | None = None
+    profile: Profile | None = None
+    counters: list[KernelCounters] | None = None
 
     @property
     def time(self) -> Time | None:
@@ -51,6 +55,10 @@ class Row:
     @property
     def baseline(self) -> Time | None:
         return _time(self.baseline_ns)
+
+    def to_document(self) -> dict[str, Any]:
+        items = asdict(self).items()
+        return {key: value for key, value in items if value is not None or key not in PROFILE_KEYS}
 
 
 def _time(mean_ns: float | None, err_ns: float | None = None) -> Time | None:
@@ -112,6 +120,8 @@ class Run:
             for phase in self.phases
         ]
         document["rows"] = [
-            {"phase": phase.name, **asdict(row)} for phase in self.phases for row in phase.rows
+            {"phase": phase.name, **row.to_document()}
+            for phase in self.phases
+            for row in phase.rows
         ]
         return document

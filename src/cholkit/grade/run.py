@@ -12,6 +12,8 @@ from cholkit.errors import CholkitError
 from cholkit.grade.machine import find_machine
 from cholkit.grade.problem import Case, Problem, Shape
 from cholkit.grade.process import child_environment, run_child
+from cholkit.grade.profile.ncu import find_ncu
+from cholkit.grade.profile.ncu_phase import NcuPlan, run_ncu
 from cholkit.grade.protocol import Transcript, spec_text
 from cholkit.grade.report import Report
 from cholkit.grade.results import Phase, Row, Run
@@ -24,6 +26,7 @@ PHASES = {
     "leaderboard": ("test", "benchmark", "leaderboard"),
     "stress": ("stress",),
     "validate": ("validate",),
+    "profile": ("profile",),
 }
 CPU_MODES = ("test", "stress")
 
@@ -35,8 +38,9 @@ class Request:
     shapes: Sequence[Shape] = ()
     seed: int | None = None
     quick: bool = False
-    cases: Sequence[Case] = ()  # For stress, in place of its own.
+    cases: Sequence[Case] = ()  # For stress and profile, in place of their own.
     board: str | None = None  # The problem's name, unless it is cholkit's own.
+    ncu_launches: int | None = None  # For profile: run Nsight Compute, on at most so many.
 
 
 def has_gpu_driver() -> bool:
@@ -53,6 +57,7 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
     run = Run(str(request.submission), request.mode, request.seed, request.quick)
     run.problem, run.ranking = request.board, problem.ranking
     environment = _environment(request, _check_device(run, report))
+    ncu = NcuPlan(find_ncu(), request.ncu_launches) if request.ncu_launches else None
     plan = {name: _cases(problem, name, request) for name in PHASES[request.mode]}
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
@@ -64,13 +69,15 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
                 break
             run.phases.append(Phase(phase_name, [Row(case) for case in cases]))
             _run_last_phase(run, problem, folder, environment, report)
+        if ncu and not run.interrupted:
+            _run_ncu_phase(run, ncu, problem, folder, environment, report)
     return run
 
 
 def _cases(problem: Problem, phase: str, request: Request) -> Sequence[Case]:
     if phase == "stress":
         return request.cases or stress_cases(problem.folder, request.shapes)
-    if cases := problem.cases(phase, request.shapes):
+    if cases := request.cases or problem.cases(phase, request.shapes):
         return cases
     raise CholkitError(f"{problem.folder / 'task.yml'} has no cases for {phase}")
 
@@ -117,6 +124,23 @@ def _run_last_phase(
     run.torch = transcript.facts.get("torch", run.torch)
     run.interrupted = ending.interrupted
     report.phase(run, phase, ending)
+
+
+def _run_ncu_phase(
+    run: Run,
+    ncu: NcuPlan,
+    problem: Problem,
+    folder: Path,
+    environment: dict[str, str],
+    report: Report,
+) -> None:
+    """Every case that was traced is measured, so that one failure does not waste the run."""
+    if traced := [row for row in run.phases[-1].rows if row.profile]:
+        report.progress("ncu: starting")
+        phase, ending = run_ncu(ncu, traced, folder, environment, problem.timeouts["profile"])
+        run.phases.append(phase)
+        run.interrupted = ending.interrupted
+        report.phase(run, phase, ending)
 
 
 def _environment(request: Request, has_gpu: bool) -> dict[str, str]:

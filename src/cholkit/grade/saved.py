@@ -9,9 +9,10 @@ from typing import Any
 
 from cholkit.errors import CholkitError
 from cholkit.grade.ranking import Ranking
-from cholkit.grade.results import JSON_VERSION, Phase, Row, Run, Status
+from cholkit.grade.results import JSON_VERSION, PROFILE_KEYS, Phase, Row, Run, Status
 
-FIGURES = [field.name for field in fields(Row) if field.name not in ("case", "status", "message")]
+NOT_FIGURES = ("case", "status", "message", *PROFILE_KEYS)
+FIGURES = [field.name for field in fields(Row) if field.name not in NOT_FIGURES]
 
 
 def save_runs(path: Path, runs: Sequence[Run], several: bool) -> None:

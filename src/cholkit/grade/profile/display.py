@@ -1,0 +1,85 @@
+"""Prints the phases `profile` and `ncu`: a heading and a table of kernels for each case."""
+
+from collections.abc import Sequence
+
+import click
+from rich.table import Table
+
+from cholkit.grade.profile.counters import PEAKS
+from cholkit.grade.profile.names import short_name
+from cholkit.grade.profile.records import KernelCounters, KernelTime, Profile, Route
+from cholkit.grade.results import Phase, Status
+from cholkit.grade.tables import distinct_labels, microseconds, new_table, print_table
+
+UNCLEAR = "unclear (n is at most 16, or the factor is exact in FP16, so no mark tells the rung)"
+
+
+def print_kernels(phase: Phase) -> None:
+    labels = distinct_labels([row.case for row in phase.rows])
+    for label, row in zip(labels, phase.rows, strict=True):
+        if row.profile:
+            residual = "" if row.units is None else f", {row.units:.3g} units"
+            click.echo(f"\n{label}: {row.status}{residual}")
+            _print_profile(row.profile)
+        elif row.counters:
+            click.echo(f"\n{label}")
+            print_table(_counter_table(row.counters))
+        if row.message and row.status in (Status.PASS, Status.UNCOUNTED):
+            click.echo(row.message)  # The report's notes give the other rows' reasons.
+    if any(row.profile or row.counters for row in phase.rows):
+        click.echo()
+
+
+def _print_profile(profile: Profile) -> None:
+    if profile.route:
+        click.echo(f"route: {_describe(profile.route)}")
+    if profile.rungs:
+        names = {"unclear": UNCLEAR}
+        counts = (f"{count} {names.get(rung, rung)}" for rung, count in profile.rungs.items())
+        click.echo(f"rungs: {', '.join(counts)}")
+    if profile.kernels:
+        print_table(_time_table(profile.kernels))
+    else:
+        click.echo("torch's profiler saw no work on the GPU: there was none, or CUPTI cannot trace")
+
+
+def _describe(route: Route) -> str:
+    if route.in_place_of:
+        return f"{route.engine}, because {route.in_place_of} could not be built"
+    return " ".join([route.engine, *(f"{name}={value}" for name, value in route.settings.items())])
+
+
+def _time_table(kernels: Sequence[KernelTime]) -> Table:
+    table = new_table(["kernel"], ["launches", "total µs", "share %"])
+    total_ns = sum(kernel.total_ns for kernel in kernels)
+
+    def cells(launches: int, time_ns: float) -> list[str]:
+        return [str(launches), microseconds(time_ns), f"{100 * time_ns / (total_ns or 1):.1f}"]
+
+    for kernel in kernels:
+        table.add_row(short_name(kernel.name), *cells(kernel.launches, kernel.total_ns))
+    if len(kernels) > 1:
+        table.add_row("all", *cells(sum(each.launches for each in kernels), total_ns), style="bold")
+    return table
+
+
+def _counter_table(kernels: Sequence[KernelCounters]) -> Table:
+    amounts = ["launches", "total µs", "read MB", "written MB"]
+    peaks = [f"{unit} %" for unit in PEAKS]
+    table = new_table(["kernel"], [*amounts, *peaks, "highest", "occupancy %", "registers"])
+    for kernel in kernels:
+        table.add_row(
+            short_name(kernel.name),
+            str(kernel.launches),
+            _cell(kernel.total_ns, unit=1e3),
+            *(_cell(size, 2, unit=1e6) for size in (kernel.read_bytes, kernel.written_bytes)),
+            *map(_cell, kernel.percent_of_peak.values()),
+            kernel.highest or "n/a",
+            _cell(kernel.occupancy),
+            _cell(kernel.registers, 0),
+        )
+    return table
+
+
+def _cell(value: float | None, decimals: int = 1, unit: float = 1) -> str:
+    return "n/a" if value is None else f"{value / unit:.{decimals}f}"
