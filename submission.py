@@ -75,7 +75,9 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
 
 #line 1 "kernels_cu/launch.cuh"
 // The host's side of a launch. All work goes to the default queue.
-#line 3 "kernels_cu/launch.cuh"
+#line 1 "kernels_cu/device.cuh"
+// The host's view of a GPU: all that a launch needs but the queue.
+#line 3 "kernels_cu/device.cuh"
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -86,16 +88,28 @@ inline void check_cuda(cudaError_t status) {
   throw std::runtime_error(std::string("CUDA error in Cholesky: ") + cudaGetErrorString(status));
 }
 
+// Static, because the loader may merge an exported function's variables across two builds.
+template <auto Kernel, class Shared>
+static void allow_shared_memory(int device) {
+  static uint64_t allowed = 0;  // One bit a device.
+  if (allowed >> device & 1) return;
+  check_cuda(
+      cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)));
+  allowed |= uint64_t(1) << device;
+}
+
 // Makes a device current for its own lifetime.
-class Device {
+class CurrentDevice {
  public:
-  explicit Device(int index) : index_(index) {
+  explicit CurrentDevice(int index) : index_(index) {
     check_cuda(cudaGetDevice(&previous_));
     if (previous_ != index_) check_cuda(cudaSetDevice(index_));
   }
-  ~Device() {
+  ~CurrentDevice() {
     if (previous_ != index_) cudaSetDevice(previous_);
   }
+
+  int index() const { return index_; }
 
   int multiprocessors() const {
     int count;
@@ -103,21 +117,20 @@ class Device {
     return count;
   }
 
+ private:
+  int index_, previous_;
+};
+#line 5 "kernels_cu/launch.cuh"
+struct Device : CurrentDevice {
+  using CurrentDevice::CurrentDevice;
+
   // Runs `Kernel` with a `Shared` as each block's shared memory.
   template <auto Kernel, class Shared, class... Args>
   void launch(int blocks, int threads, Args... args) const {
-    static uint64_t prepared = 0;  // One bit a device.
-    if (!(prepared >> index_ & 1)) {
-      check_cuda(cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      sizeof(Shared)));
-      prepared |= uint64_t(1) << index_;
-    }
+    allow_shared_memory<Kernel, Shared>(index());
     Kernel<<<blocks, threads, sizeof(Shared)>>>(args...);
     check_cuda(cudaPeekAtLastError());
   }
-
- private:
-  int index_, previous_;
 };
 #line 1 "kernels_cu/dataflow/feeder.cuh"
 // The warp that draws a block's tasks, waits for their operands and copies them in.
@@ -2195,12 +2208,107 @@ settings = { fast = 1, width = 2048, band = 8192, group = 2, occupancy = 1 }
 }
 
 
+# ---- begin kernels_triton/panel_update.py ----
+# The large product of the wide-panel family: a panel of A, less all that came before it.
+#
+# The operands are the scaled FP16 halves that the tile kernel recorded: one plane on the fast rung,
+# and a high and a low one on the accurate rung. Triton picks each card's own instructions for them.
+
+
+UPDATE_ROWS = 128
+UPDATE_DEPTH = 64
+
+
+@triton.jit(do_not_specialize=["column_tiles"])
+def _update_panel_tile(
+    data: tl.tensor,
+    factor: tl.tensor,
+    row_halves: tl.tensor_descriptor,
+    column_halves: tl.tensor_descriptor,
+    unscale: tl.tensor,
+    n: tl.tensor,
+    plane_rows: tl.tensor,
+    first: tl.tensor,
+    end: tl.tensor,
+    column_tiles: tl.tensor,
+    PLANES: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    DEPTH: tl.constexpr,
+) -> None:
+    matrix = tl.program_id(1)
+    top = first + tl.program_id(0) // column_tiles * ROWS
+    left = first + tl.program_id(0) % column_tiles * COLUMNS
+    if left > top:
+        return
+
+    rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
+    row_unscale = tl.load(unscale + matrix * plane_rows + rows, rows < n, 1.0)
+    column_unscale = tl.load(unscale + matrix * plane_rows + columns, columns < n, 1.0)
+    corner = (matrix.to(tl.int64) * n + top) * n + left
+    offsets = (rows - top) * n + (columns - left)
+    inside = (rows < n) & (columns < end)
+    # The sum starts from minus the input, so that the two never need registers at the same time.
+    total = tl.load(data + corner + offsets, inside) * (-1 / row_unscale) * (1 / column_unscale)
+
+    high = PLANES * matrix * plane_rows
+    low = high + plane_rows
+    for k in range(0, first, DEPTH):
+        row_high = row_halves.load([high + top, k])
+        column_high = column_halves.load([high + left, k])
+        if PLANES == 1:
+            total = tl.dot(row_high, column_high.T, total)
+        else:
+            # Tensor cores truncate as they add, so each short sum joins the total in FP32.
+            part = tl.dot(row_halves.load([low + top, k]), column_high.T)
+            part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
+            total += tl.dot(row_high, column_high.T, part)
+
+    tl.store(factor + corner + offsets, total * -row_unscale * column_unscale, inside)
+
+
+def update_settings(planes: int, major_capability: int) -> dict[str, int]:
+    """The stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
+    columns, stages = (256, 4) if planes == 1 else (128, 3)
+    tile = {"PLANES": planes, "ROWS": UPDATE_ROWS, "COLUMNS": columns, "DEPTH": UPDATE_DEPTH}
+    return {**tile, "num_warps": 8, "num_stages": stages - (major_capability != 9)}
+
+
+def update_panel(
+    data: torch.Tensor,
+    factor: torch.Tensor,
+    halves: torch.Tensor,
+    unscale: torch.Tensor,
+    first: int,
+    width: int,
+) -> None:
+    """Write the updated columns from `first` to `first + width` into `factor`."""
+    batch, n, _ = data.shape
+    major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
+    settings = update_settings(halves.shape[1], major)
+    end = min(first + width, n)
+    column_tiles = triton.cdiv(end - first, settings["COLUMNS"])
+    grid = (triton.cdiv(n - first, UPDATE_ROWS) * column_tiles, batch)
+    operands = [
+        TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
+        for side in ("ROWS", "COLUMNS")
+    ]
+    with torch.cuda.device_of(data):
+        _update_panel_tile[grid](
+            *(data, factor, *operands, unscale, n, halves.shape[2], first, end, column_tiles),
+            **settings,
+        )
+
+
+# ---- end kernels_triton/panel_update.py ----
+
+
 # ---- begin kernels_triton/blocked.py ----
 # A complete blocked Cholesky in Triton, for machines where the CUDA engines cannot run.
 #
 # It is left-looking on two levels. A panel takes all earlier columns' updates in one product. One
 # program then factors its top corner in narrow steps, and others take the rows below through the
-# same steps, solving by substitution. It starts on the accurate rung, and climbs to the lifted one.
+# same steps, solving by substitution. It starts on the accurate rung, and may climb to the lifted one.
 
 
 BLOCKED_PANEL = 256
@@ -2365,113 +2473,124 @@ def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, li
             )
 
 
-def factor_blocked(data: torch.Tensor) -> torch.Tensor:
+def factor_blocked(data: torch.Tensor, may_lift: bool = True) -> torch.Tensor:
     """The lower factors of a contiguous batch of matrices."""
     batch, n, _ = data.shape
     factor = torch.zeros_like(data)
     with torch.cuda.device_of(data):
         _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0)
-        failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
-        _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
+        if may_lift:
+            failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
+            _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
     return factor
 
 
 # ---- end kernels_triton/blocked.py ----
 
 
-# ---- begin kernels_triton/panel_update.py ----
-# The large product of the wide-panel family: a panel of A, less all that came before it.
+# ---- begin runtime/engine.py ----
+# What all engines have in common.
+
+
+# From a contiguous float32 batch of matrices to their lower factors.
+Engine = Callable[[torch.Tensor], torch.Tensor]
+
+# ---- end runtime/engine.py ----
+
+
+# ---- begin runtime/replay.py ----
+# The Triton engine as one CUDA graph, for shapes whose launches take longer than their work.
 #
-# The operands are the scaled FP16 halves that the tile kernel recorded: one plane on the fast rung,
-# and a high and a low one on the accurate rung. Triton picks each card's own instructions for them.
+# A graph belongs to a shape. Each call copies its input in, runs every kernel and copies the factor
+# out, so no result outlives its call.
 
 
-UPDATE_ROWS = 128
-UPDATE_DEPTH = 64
+MEBIBYTE = 1 << 20
 
 
-@triton.jit(do_not_specialize=["column_tiles"])
-def _update_panel_tile(
-    data: tl.tensor,
-    factor: tl.tensor,
-    row_halves: tl.tensor_descriptor,
-    column_halves: tl.tensor_descriptor,
-    unscale: tl.tensor,
-    n: tl.tensor,
-    plane_rows: tl.tensor,
-    first: tl.tensor,
-    end: tl.tensor,
-    column_tiles: tl.tensor,
-    PLANES: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-    DEPTH: tl.constexpr,
-) -> None:
-    matrix = tl.program_id(1)
-    top = first + tl.program_id(0) // column_tiles * ROWS
-    left = first + tl.program_id(0) % column_tiles * COLUMNS
-    if left > top:
-        return
-
-    rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
-    row_unscale = tl.load(unscale + matrix * plane_rows + rows, rows < n, 1.0)
-    column_unscale = tl.load(unscale + matrix * plane_rows + columns, columns < n, 1.0)
-    corner = (matrix.to(tl.int64) * n + top) * n + left
-    offsets = (rows - top) * n + (columns - left)
-    inside = (rows < n) & (columns < end)
-    # The sum starts from minus the input, so that the two never need registers at the same time.
-    total = tl.load(data + corner + offsets, inside) * (-1 / row_unscale) * (1 / column_unscale)
-
-    high = PLANES * matrix * plane_rows
-    low = high + plane_rows
-    for k in range(0, first, DEPTH):
-        row_high = row_halves.load([high + top, k])
-        column_high = column_halves.load([high + left, k])
-        if PLANES == 1:
-            total = tl.dot(row_high, column_high.T, total)
-        else:
-            # Tensor cores truncate as they add, so each short sum joins the total in FP32.
-            part = tl.dot(row_halves.load([low + top, k]), column_high.T)
-            part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
-            total += tl.dot(row_high, column_high.T, part)
-
-    tl.store(factor + corner + offsets, total * -row_unscale * column_unscale, inside)
+@dataclass(frozen=True)
+class Recording:
+    graph: torch.cuda.CUDAGraph
+    source: torch.Tensor
+    factor: torch.Tensor
 
 
-def update_settings(planes: int, major_capability: int) -> dict[str, int]:
-    """The stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
-    columns, stages = (256, 4) if planes == 1 else (128, 3)
-    tile = {"PLANES": planes, "ROWS": UPDATE_ROWS, "COLUMNS": columns, "DEPTH": UPDATE_DEPTH}
-    return {**tile, "num_warps": 8, "num_stages": stages - (major_capability != 9)}
+def _record(data: torch.Tensor) -> Recording:
+    # A buffer made in inference mode could not be written by a call outside it.
+    with torch.inference_mode(False):
+        graph, source = torch.cuda.CUDAGraph(), torch.empty_like(data)
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            return Recording(graph, source, factor_blocked(source))
 
 
-def update_panel(
-    data: torch.Tensor,
-    factor: torch.Tensor,
-    halves: torch.Tensor,
-    unscale: torch.Tensor,
-    first: int,
-    width: int,
-) -> None:
-    """Write the updated columns from `first` to `first + width` into `factor`."""
-    batch, n, _ = data.shape
-    major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
-    settings = update_settings(halves.shape[1], major)
-    end = min(first + width, n)
-    column_tiles = triton.cdiv(end - first, settings["COLUMNS"])
-    grid = (triton.cdiv(n - first, UPDATE_ROWS) * column_tiles, batch)
-    operands = [
-        TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
-        for side in ("ROWS", "COLUMNS")
-    ]
-    with torch.cuda.device_of(data):
-        _update_panel_tile[grid](
-            *(data, factor, *operands, unscale, n, halves.shape[2], first, end, column_tiles),
-            **settings,
-        )
+def _footprint(size: int) -> int:
+    """Bytes that a recording holds: its source, and a pool in the allocator's own granules."""
+    return size + (2 * MEBIBYTE if size <= MEBIBYTE else max(size, 18 * MEBIBYTE) + 2 * MEBIBYTE)
 
 
-# ---- end kernels_triton/panel_update.py ----
+class Replayer:
+    """Keeps the latest shapes' graphs, within 64 MiB plus 1.25 times the input at hand."""
+
+    def __init__(self) -> None:
+        self._recordings: dict[torch.Size, Recording] = {}  # The least recently used is first.
+        self._previous_shape: torch.Size | None = None
+        self._buffers_in_use = threading.Lock()
+
+    def __call__(self, data: torch.Tensor) -> torch.Tensor:
+        with self._buffers_in_use:
+            recording = self._recording_for(data)
+            if recording is None:
+                return factor_blocked(data)
+            recording.source.copy_(data)
+            recording.graph.replay()
+            return recording.factor.clone()
+
+    def _recording_for(self, data: torch.Tensor) -> Recording | None:
+        room = 64 * MEBIBYTE + 1.25 * data.nbytes - _footprint(data.nbytes)
+        if room < 0:
+            return None
+        recording = self._recordings.pop(data.shape, None)
+        while sum(_footprint(kept.source.nbytes) for kept in self._recordings.values()) > room:
+            del self._recordings[next(iter(self._recordings))]
+        # Only a shape that comes twice in a row is recorded. Its first call compiles the kernels,
+        # and a program that cycles through many shapes does not record on every call.
+        if recording is None and data.shape == self._previous_shape:
+            recording = _record(data)
+        self._previous_shape = data.shape
+        if recording is not None:
+            self._recordings[data.shape] = recording
+        return recording
+
+
+factor_replayed = Replayer()
+
+# ---- end runtime/replay.py ----
+
+
+# ---- begin runtime/policy.py ----
+# How the engines run on the leaderboard: on one queue, so that state may outlive a call.
+
+
+FORCED_SETTINGS: dict[str, int] = {}  # Of the CUDA engines, whatever the route says.
+
+_counters_by_device: dict[torch.device, torch.Tensor] = {}
+
+
+def tile_counters(device: torch.device, size: int) -> torch.Tensor:
+    """The tile kernel's counters. They carry its epoch from launch to launch, so they stay."""
+    counters = _counters_by_device.get(device)
+    if counters is None or counters.numel() < size:
+        counters = torch.zeros(size, dtype=torch.uint8, device=device)
+        _counters_by_device[device] = counters
+    return counters
+
+
+def triton_engine(replay: int) -> Engine:
+    # Torch ties all recording to the GPU that recorded first, and would miss another's kernels.
+    return factor_replayed if replay and torch.cuda.device_count() == 1 else factor_blocked
+
+
+# ---- end runtime/policy.py ----
 
 
 # ---- begin runtime/drivers.py ----
@@ -2480,17 +2599,6 @@ def update_panel(
 
 DATAFLOW_TILE = 64
 NO_HISTORY = (0, 0, 0, 0)
-
-_counters_by_device: dict[torch.device, torch.Tensor] = {}
-
-
-def _counters(device: torch.device, size: int) -> torch.Tensor:
-    """The tile kernel's counters. They carry its epoch from launch to launch, so they stay."""
-    counters = _counters_by_device.get(device)
-    if counters is None or counters.numel() < size:
-        counters = torch.zeros(size, dtype=torch.uint8, device=device)
-        _counters_by_device[device] = counters
-    return counters
 
 
 def _factor_panel(
@@ -2520,7 +2628,7 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, **settings: int) ->
     """The whole matrix as one panel."""
     batch, n, _ = data.shape
     factor = torch.empty_like(data)
-    counters = _counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
+    counters = tile_counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
     tickets = counters.data_ptr()
     panel = kernels.Panel(batch, n, 0, n, **settings)
     _factor_panel(kernels, data, factor, panel, tickets, tickets + kernels.TICKET_BYTES)
@@ -2642,75 +2750,6 @@ def load_kernels(capability: int) -> ModuleType | None:
 # ---- end runtime/extension.py ----
 
 
-# ---- begin runtime/replay.py ----
-# The Triton engine as one CUDA graph, for shapes whose launches take longer than their work.
-#
-# A graph belongs to a shape. Each call copies its input in, runs every kernel and copies the factor
-# out, so no result outlives its call.
-
-
-MEBIBYTE = 1 << 20
-
-
-@dataclass(frozen=True)
-class Recording:
-    graph: torch.cuda.CUDAGraph
-    source: torch.Tensor
-    factor: torch.Tensor
-
-
-def _record(data: torch.Tensor) -> Recording:
-    # A buffer made in inference mode could not be written by a call outside it.
-    with torch.inference_mode(False):
-        graph, source = torch.cuda.CUDAGraph(), torch.empty_like(data)
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-            return Recording(graph, source, factor_blocked(source))
-
-
-def _footprint(size: int) -> int:
-    """Bytes that a recording holds: its source, and a pool in the allocator's own granules."""
-    return size + (2 * MEBIBYTE if size <= MEBIBYTE else max(size, 18 * MEBIBYTE) + 2 * MEBIBYTE)
-
-
-class Replayer:
-    """Keeps the latest shapes' graphs, within 64 MiB plus 1.25 times the input at hand."""
-
-    def __init__(self) -> None:
-        self._recordings: dict[torch.Size, Recording] = {}  # The least recently used is first.
-        self._previous_shape: torch.Size | None = None
-        self._buffers_in_use = threading.Lock()
-
-    def __call__(self, data: torch.Tensor) -> torch.Tensor:
-        with self._buffers_in_use:
-            recording = self._recording_for(data)
-            if recording is None:
-                return factor_blocked(data)
-            recording.source.copy_(data)
-            recording.graph.replay()
-            return recording.factor.clone()
-
-    def _recording_for(self, data: torch.Tensor) -> Recording | None:
-        room = 64 * MEBIBYTE + 1.25 * data.nbytes - _footprint(data.nbytes)
-        if room < 0:
-            return None
-        recording = self._recordings.pop(data.shape, None)
-        while sum(_footprint(kept.source.nbytes) for kept in self._recordings.values()) > room:
-            del self._recordings[next(iter(self._recordings))]
-        # Only a shape that comes twice in a row is recorded. Its first call compiles the kernels,
-        # and a program that cycles through many shapes does not record on every call.
-        if recording is None and data.shape == self._previous_shape:
-            recording = _record(data)
-        self._previous_shape = data.shape
-        if recording is not None:
-            self._recordings[data.shape] = recording
-        return recording
-
-
-factor_replayed = Replayer()
-
-# ---- end runtime/replay.py ----
-
-
 # ---- begin runtime/routing.py ----
 # Route tables: which engine serves which sizes on which GPU.
 
@@ -2774,11 +2813,6 @@ def table_for_card(tables: Iterable[RouteTable], capability: int, shared_memory:
 # From a device and a shape to the engine that serves them.
 
 
-Engine = Callable[[torch.Tensor], torch.Tensor]
-
-CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
-
-
 @functools.cache
 def _card(device: int) -> tuple[int, RouteTable]:
     """A GPU's compute capability and route table."""
@@ -2788,33 +2822,26 @@ def _card(device: int) -> tuple[int, RouteTable]:
     return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)
 
 
-def triton_engine(replay: int) -> Engine:
-    # Torch ties all recording to the GPU that recorded first, and would miss another's kernels.
-    return factor_replayed if replay and torch.cuda.device_count() == 1 else factor_blocked
-
-
 @functools.lru_cache(maxsize=1024)
 def engine_for(device: int, batch: int, n: int) -> Engine:
     """The engine for a contiguous float32 batch. Device -1 is the CPU, under the interpreter."""
     if device < 0:
-        return factor_blocked
+        return triton_engine(replay=0)
     capability, table = _card(device)
     route = table.route(batch, n)
     if route.engine == "triton":
         return triton_engine(**route.settings)
     if (kernels := load_kernels(capability)) is None:
-        return factor_blocked
-    return functools.partial(CUDA_DRIVERS[route.engine], kernels, **route.settings)
+        return triton_engine(replay=0)
+    settings = {name: FORCED_SETTINGS.get(name, value) for name, value in route.settings.items()}
+    return functools.partial(CUDA_DRIVERS[route.engine], kernels, **settings)
 
 
-def compile_ahead() -> None:
-    """Build the CUDA engines now. The server imports the file first, perhaps without a GPU."""
-    if torch.cuda.is_available():
-        capability, table = _card(torch.cuda.current_device())
-        if any(route.engine != "triton" for route in table.routes):
-            load_kernels(capability)
-    elif torch.version.cuda and TARGET_GPU in CAPABILITY_OF_GPU:
-        load_kernels(CAPABILITY_OF_GPU[TARGET_GPU])
+def compile_for_card(device: int) -> None:
+    """Build the CUDA engines now, if any of this GPU's routes needs them."""
+    capability, table = _card(device)
+    if any(route.engine != "triton" for route in table.routes):
+        load_kernels(capability)
 
 
 # ---- end runtime/dispatch.py ----
@@ -2853,35 +2880,52 @@ def factor_with_gradient(data: torch.Tensor, factorize: Engine) -> torch.Tensor:
 # ---- end runtime/gradient.py ----
 
 
-# ---- begin runtime/entry.py ----
-# `custom_kernel`: checks the input, and hands it to an engine as one contiguous batch.
+# ---- begin runtime/tensors.py ----
+# Checks a caller's tensor, and hands it to an engine as one contiguous batch.
 
 
 TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
 
 
-def _check_input(data: torch.Tensor) -> None:
+def check_input(data: torch.Tensor) -> None:
     if data.dim() < 2 or data.shape[-1] != data.shape[-2]:
         raise ValueError(f"Cholesky needs square matrices, but the shape is {tuple(data.shape)}")
     if data.dtype not in (torch.float32, torch.float64, torch.complex64, torch.complex128):
         raise TypeError(f"Cholesky needs float32, float64 or complex entries, not {data.dtype}")
 
 
-def _factor_any(data: torch.Tensor) -> torch.Tensor:
-    _check_input(data)
-    if data.dtype != torch.float32 or not (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS)):
-        # Not a job for our kernels. As with them, a failed matrix gets NaN and no exception.
-        factor, failed = torch.linalg.cholesky_ex(data)
-        return torch.where(
-            failed[..., None, None] > 0, factor.new_full((), torch.nan), factor
-        ).tril()
+def suits_engines(data: torch.Tensor) -> bool:
+    return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
+
+
+def factor_any_layout(data: torch.Tensor) -> torch.Tensor:
+    """The contiguous lower factors of a tensor that suits the engines."""
     if data.requires_grad and torch.is_grad_enabled():
-        return factor_with_gradient(data, _factor_any)
+        return factor_with_gradient(data, factor_any_layout)
     if data.numel() == 0:
         return data.new_empty(data.shape)
     n = data.shape[-1]
     matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
     return engine_for(data.get_device(), len(matrices), n)(matrices).view(data.shape)
+
+
+# ---- end runtime/tensors.py ----
+
+
+# ---- begin runtime/entry.py ----
+# What the leaderboard sees: `custom_kernel`, and a build at import.
+
+
+CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
+
+
+def _factor_any(data: torch.Tensor) -> torch.Tensor:
+    check_input(data)
+    if suits_engines(data):
+        return factor_any_layout(data)
+    # As with our kernels, a failed matrix gets NaN and no exception.
+    factor, failed = torch.linalg.cholesky_ex(data)
+    return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()
 
 
 def custom_kernel(data: input_t) -> output_t:
@@ -2892,6 +2936,14 @@ def custom_kernel(data: input_t) -> output_t:
         if n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
             return engine_for(data.get_device(), batch, n)(data)
     return _factor_any(data)
+
+
+def compile_ahead() -> None:
+    """Build the CUDA engines now. The server imports the file first, perhaps without a GPU."""
+    if torch.cuda.is_available():
+        compile_for_card(torch.cuda.current_device())
+    elif torch.version.cuda and TARGET_GPU in CAPABILITY_OF_GPU:
+        load_kernels(CAPABILITY_OF_GPU[TARGET_GPU])
 
 
 compile_ahead()

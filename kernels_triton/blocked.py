@@ -2,7 +2,7 @@
 
 It is left-looking on two levels. A panel takes all earlier columns' updates in one product. One
 program then factors its top corner in narrow steps, and others take the rows below through the
-same steps, solving by substitution. It starts on the accurate rung, and climbs to the lifted one.
+same steps, solving by substitution. It starts on the accurate rung, and may climb to the lifted one.
 """
 
 import torch
@@ -171,12 +171,13 @@ def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, li
             )
 
 
-def factor_blocked(data: torch.Tensor) -> torch.Tensor:
+def factor_blocked(data: torch.Tensor, may_lift: bool = True) -> torch.Tensor:
     """The lower factors of a contiguous batch of matrices."""
     batch, n, _ = data.shape
     factor = torch.zeros_like(data)
     with torch.cuda.device_of(data):
         _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0)
-        failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
-        _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
+        if may_lift:
+            failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
+            _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
     return factor

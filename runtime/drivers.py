@@ -6,20 +6,10 @@ from types import ModuleType
 import torch
 
 from kernels_triton.panel_update import update_panel
+from runtime.policy import tile_counters
 
 DATAFLOW_TILE = 64
 NO_HISTORY = (0, 0, 0, 0)
-
-_counters_by_device: dict[torch.device, torch.Tensor] = {}
-
-
-def _counters(device: torch.device, size: int) -> torch.Tensor:
-    """The tile kernel's counters. They carry its epoch from launch to launch, so they stay."""
-    counters = _counters_by_device.get(device)
-    if counters is None or counters.numel() < size:
-        counters = torch.zeros(size, dtype=torch.uint8, device=device)
-        _counters_by_device[device] = counters
-    return counters
 
 
 def _factor_panel(
@@ -49,7 +39,7 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, **settings: int) ->
     """The whole matrix as one panel."""
     batch, n, _ = data.shape
     factor = torch.empty_like(data)
-    counters = _counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
+    counters = tile_counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
     tickets = counters.data_ptr()
     panel = kernels.Panel(batch, n, 0, n, **settings)
     _factor_panel(kernels, data, factor, panel, tickets, tickets + kernels.TICKET_BYTES)

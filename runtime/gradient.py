@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from runtime.dispatch import Engine
+from runtime.engine import Engine
 
 
 class DifferentiableCholesky(torch.autograd.Function):

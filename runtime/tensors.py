@@ -1,0 +1,32 @@
+"""Checks a caller's tensor, and hands it to an engine as one contiguous batch."""
+
+import os
+
+import torch
+
+from runtime.dispatch import engine_for
+from runtime.gradient import factor_with_gradient
+
+TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
+
+
+def check_input(data: torch.Tensor) -> None:
+    if data.dim() < 2 or data.shape[-1] != data.shape[-2]:
+        raise ValueError(f"Cholesky needs square matrices, but the shape is {tuple(data.shape)}")
+    if data.dtype not in (torch.float32, torch.float64, torch.complex64, torch.complex128):
+        raise TypeError(f"Cholesky needs float32, float64 or complex entries, not {data.dtype}")
+
+
+def suits_engines(data: torch.Tensor) -> bool:
+    return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
+
+
+def factor_any_layout(data: torch.Tensor) -> torch.Tensor:
+    """The contiguous lower factors of a tensor that suits the engines."""
+    if data.requires_grad and torch.is_grad_enabled():
+        return factor_with_gradient(data, factor_any_layout)
+    if data.numel() == 0:
+        return data.new_empty(data.shape)
+    n = data.shape[-1]
+    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
+    return engine_for(data.get_device(), len(matrices), n)(matrices).view(data.shape)
