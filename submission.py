@@ -2308,7 +2308,7 @@ def update_panel(
 #
 # It is left-looking on two levels. A panel takes all earlier columns' updates in one product. One
 # program then factors its top corner in narrow steps, and others take the rows below through the
-# same steps, solving by substitution. It starts on the accurate rung, and may climb to the lifted one.
+# same steps, solving by substitution. It starts on the accurate rung, and may then lift.
 
 
 BLOCKED_PANEL = 256

@@ -9,14 +9,17 @@ from cholkit.bundle.text import join
 from cholkit.errors import CholkitError
 
 
-def bundle(project: Path) -> bytes:
-    """The project's submission, which has passed the leaderboard's rules."""
-    draft = render(load_manifest(project))
+def bundle(project: Path, profile: str | None = None, engine: str | None = None) -> bytes:
+    """The project as one file. One that is for the leaderboard has passed its rules."""
+    manifest = load_manifest(project, profile, engine)
+    draft = render(manifest)
     # Origins are exact only before formatting, so these rules run on both sides of it.
-    rules.check_text(draft)
+    if manifest.variant.for_leaderboard:
+        rules.check_text(draft)
     lines = format_lines(draft)
     data = (join(lines) + "\n").encode()
-    rules.check(lines, len(data))
+    if manifest.variant.for_leaderboard:
+        rules.check(lines, len(data))
     return data
 
 

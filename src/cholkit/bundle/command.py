@@ -17,11 +17,20 @@ OUTPUT = "submission.py"
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help=f"Where to write. Default: {OUTPUT} in PROJECT_DIR, or in the current directory.",
+    help=f"Where to write. Default: {OUTPUT} in PROJECT_DIR, or in the current directory. "
+    "With a profile or an engine, a file named after them in build/.",
 )
+@click.option("--profile", metavar="NAME", help="A profile of submission.toml, such as `library`.")
+@click.option("--engine", metavar="NAME", help="Only this engine, such as `triton`.")
 @click.option("--check", is_flag=True, help="Write nothing; fail if the file is stale.")
-def build(project_dir: Path | None, output: Path | None, check: bool) -> None:
-    """Bundle a project into one file for the leaderboard.
+def build(
+    project_dir: Path | None,
+    output: Path | None,
+    profile: str | None,
+    engine: str | None,
+    check: bool,
+) -> None:
+    """Bundle a project into one file, by default for the leaderboard.
 
     PROJECT_DIR holds a submission.toml. The default is the current directory if it has one, and
     otherwise the built-in Cholesky project.
@@ -29,8 +38,8 @@ def build(project_dir: Path | None, output: Path | None, check: bool) -> None:
     # Imported late, so that `cholkit --help` works without black and KernelGuard.
     from cholkit.bundle.build import bundle, is_current
 
-    output = output or (project_dir or Path()) / OUTPUT
-    data = bundle(project_dir or default_project())
+    output = output or (project_dir or Path()) / _default_output(profile, engine)
+    data = bundle(project_dir or default_project(), profile, engine)
     if is_current(output, data):
         click.echo(f"{output} is up to date")
     elif check:
@@ -39,6 +48,13 @@ def build(project_dir: Path | None, output: Path | None, check: bool) -> None:
     else:
         write_atomically(output, data)
         click.echo(f"wrote {output}: {len(data.splitlines()):,} lines, {len(data):,} bytes")
+
+
+def _default_output(profile: str | None, engine: str | None) -> Path:
+    if profile is None and engine is None:
+        return Path(OUTPUT)
+    stem = profile or Path(OUTPUT).stem
+    return Path("build", f"{stem}_{engine}.py" if engine else f"{stem}.py")
 
 
 @click.command()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cholkit.bundle.text import Line, join, read_lines, relative_name
+from cholkit.bundle.variant import Variant
 from cholkit.errors import Location, SourceError
 
 # Strings are matched too, so that a "/*" inside one opens no comment.
@@ -17,8 +18,8 @@ _INCLUDE_GUARD = re.compile(r"\s*#\s*ifndef\s+(\w+)\s+#\s*define\s+\1\s*\n.*#\s*
 Branches = tuple[Location, ...]
 
 
-def inline_includes(root: Path, path: Path) -> list[Line]:
-    inliner = _Inliner(root)
+def inline_includes(root: Path, path: Path, variant: Variant) -> list[Line]:
+    inliner = _Inliner(root, variant)
     inliner.add_file(path, ())
     return inliner.output
 
@@ -26,6 +27,7 @@ def inline_includes(root: Path, path: Path) -> list[Line]:
 @dataclass
 class _Inliner:
     root: Path
+    variant: Variant
     output: list[Line] = field(default_factory=list)
     inlined: dict[Path, Branches] = field(default_factory=dict)
     # Where the compiler believes that the next line of output comes from.
@@ -56,7 +58,7 @@ class _Inliner:
                 opened.append(line.origin)
 
     def _include(self, includer: Path, name: str, where: Location, branches: Branches) -> None:
-        path = Path(os.path.normpath(includer.parent / name))
+        path = self.variant.source(Path(os.path.normpath(includer.parent / name)), includer)
         shown = relative_name(self.root, path)
         if not path.is_file():
             cause = f'cannot include "{name}": there is no {shown} (system headers take <>)'

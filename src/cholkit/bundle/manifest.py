@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cholkit.bundle.text import Line, read_lines
 from cholkit.bundle.tomlfile import Table, versioned_table
+from cholkit.bundle.variant import Variant, read_variant
 from cholkit.errors import CholkitError
 from cholkit.paths import MANIFEST
 
@@ -28,29 +29,36 @@ class Manifest:
     route_tables: tuple[Path, ...] | None
     engines: dict[str, list[str]] | None  # each engine that a route may name, and its settings
     candidates: Path | None  # what `cholkit tune` may try
+    variant: Variant  # the chosen profile and engine, which the fields above already follow
 
 
-def load_manifest(project: Path) -> Manifest:
+def load_manifest(project: Path, profile: str | None = None, engine: str | None = None) -> Manifest:
     root = project.resolve()
     if not (root / MANIFEST).is_file():
         raise CholkitError(f"{project} is not a project: it has no {MANIFEST}")
     lines = read_lines(root, root / MANIFEST)
-    top = versioned_table(lines, VERSION, ("leaderboard", "gpu", "python", "cuda", "routes"))
+    keys = ("leaderboard", "gpu", "python", "cuda", "routes", "profiles", "engines")
+    top = versioned_table(lines, VERSION, keys)
     python = top.table("python", ("entry", "embedded", "packages"))
     cuda = top.table("cuda", ("source", "bindings"))
     routes = top.table("routes", ("directory", "engines", "candidates"))
+    variant = read_variant(root, top, profile, engine)
+    has_source, has_bindings = "cuda" in top, "bindings" in cuda
+    if not variant.has_cuda:
+        has_source = has_bindings = False
     return Manifest(
         root=root,
         leaderboard=_leaderboard(top),
         gpu=_word(top, "gpu"),
-        entry=_entry(root, python),
+        entry=variant.source(_entry(root, python)),
         embedded=python.string("embedded") if "embedded" in python else None,
-        packages=tuple(python.strings("packages")) if "packages" in python else DEFAULT_PACKAGES,
-        cuda_source=_file(root, cuda, "source") if "cuda" in top else None,
-        cpp_source=_file(root, cuda, "bindings") if "bindings" in cuda else None,
+        packages=_packages(python, variant),
+        cuda_source=variant.source(_file(root, cuda, "source")) if has_source else None,
+        cpp_source=variant.source(_file(root, cuda, "bindings")) if has_bindings else None,
         route_tables=_route_tables(root, routes) if "routes" in top else None,
         engines=_engines(routes) if "engines" in routes else None,
         candidates=_file(root, routes, "candidates") if "candidates" in routes else None,
+        variant=variant,
     )
 
 
@@ -81,6 +89,12 @@ def _entry(root: Path, python: Table) -> Path:
     if path.suffix != ".py" or not path.is_relative_to(root) or ".." in path.parts:
         raise python.error("entry", "must name a .py file inside the project")
     return path
+
+
+def _packages(python: Table, variant: Variant) -> tuple[str, ...]:
+    names = python.strings("packages") if "packages" in python else DEFAULT_PACKAGES
+    # Only the server provides `task`. Elsewhere it is a module of the project like any other.
+    return tuple(name for name in names if variant.for_leaderboard or name != "task")
 
 
 def _engines(routes: Table) -> dict[str, list[str]]:

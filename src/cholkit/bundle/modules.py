@@ -43,8 +43,7 @@ def parse_python(lines: list[Line]) -> ast.Module:
 def find_modules(manifest: Manifest) -> list[Module]:
     """Every module that importing the entry would run, in an order that runs them flat."""
     finder = _Finder(manifest)
-    name = ".".join(manifest.entry.relative_to(manifest.root).with_suffix("").parts)
-    finder.visit(name.removesuffix(".__init__"), manifest.entry, ())
+    finder.visit(finder.name_of(manifest.entry), manifest.entry, ())
     return list(finder.modules.values())
 
 
@@ -66,6 +65,10 @@ class _Finder:
             if target != self.manifest.embedded:
                 self.visit(target, self._file_of(target, module, node), chain)
         self.modules[name] = module
+
+    def name_of(self, path: Path) -> str:
+        parts = path.relative_to(self.manifest.root).with_suffix("").parts
+        return ".".join(parts).removesuffix(".__init__")
 
     def _visit_packages(self, name: str, importers: tuple[str, ...]) -> None:
         """Python runs the `__init__.py` of the packages above a module first."""
@@ -92,8 +95,13 @@ class _Finder:
                     raise SourceError(module.locate(node), cause)
                 if self._is_ours(target, module.locate(node)):
                     self._check_link(module, node, target)
-                    module.links[node] = target
+                    module.links[node] = self._replaced(target, path)
         return module
+
+    def _replaced(self, name: str, importer: Path) -> str:
+        """The module that the profile or the engine puts in the place of `name`."""
+        path = self._find(name)
+        return self.name_of(self.manifest.variant.source(path, importer)) if path else name
 
     def _check_link(self, module: Module, node: ast.ImportFrom, target: str) -> None:
         where = module.locate(node)

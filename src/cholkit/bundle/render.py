@@ -3,7 +3,6 @@
 import difflib
 import json
 import traceback
-from pathlib import Path
 
 import black
 import jinja2
@@ -20,7 +19,7 @@ from cholkit.errors import Location, SourceError
 from cholkit.paths import builtin_project
 
 TEMPLATE = "templates/submission.py.j2"
-ENTRY_POINT = "custom_kernel"
+LIBRARY_TEMPLATE = "templates/library.py.j2"
 
 # Fixed here, so that neither a project's settings nor the running Python changes the bytes.
 _STYLE = black.Mode(target_versions={TargetVersion.PY311}, line_length=100)
@@ -32,8 +31,9 @@ def render(manifest: Manifest) -> list[Line]:
     constants = _constants(manifest)
     check_names(modules, manifest.embedded, constants)
     entry = next(m for m in modules if m.path == relative_name(manifest.root, manifest.entry))
-    if ENTRY_POINT not in top_level_names(entry):
-        raise SourceError(Location(entry.path), f"the entry module must define `{ENTRY_POINT}`")
+    for name in manifest.variant.exports:
+        if name not in top_level_names(entry):
+            raise SourceError(Location(entry.path), f"the entry module must define `{name}`")
     for module in modules:
         if module is not entry:
             check_not_a_script(module)
@@ -44,11 +44,12 @@ def render(manifest: Manifest) -> list[Line]:
     ]
     imports = import_block(modules)
     sections = [lines for lines in map(section, modules) if lines]
-    template = _read_template(manifest.root)
+    template = _read_template(manifest)
     text = _fill(
         template,
         directives=join(directives),
         imports=join(imports),
+        exports=json.dumps(manifest.variant.exports, ensure_ascii=False),
         constants={name: join(lines) for name, lines in constants.items()},
         modules=[join(lines) for lines in sections],
     )
@@ -75,11 +76,13 @@ def format_lines(draft: list[Line]) -> list[Line]:
 
 def _constants(manifest: Manifest) -> dict[str, list[Line]]:
     """The assignments that stand in for the embedded module, by name."""
-    gpu = manifest.gpu
-    constants = {"TARGET_GPU": [Line(f'TARGET_GPU = "{gpu.text}"', gpu.origin)]}
+    constants = {}
+    if manifest.variant.for_leaderboard:
+        gpu = manifest.gpu
+        constants["TARGET_GPU"] = [Line(f'TARGET_GPU = "{gpu.text}"', gpu.origin)]
     for name, path in (("CUDA_SOURCE", manifest.cuda_source), ("CPP_SOURCE", manifest.cpp_source)):
         if path is not None:
-            lines = inline_includes(manifest.root, path)
+            lines = inline_includes(manifest.root, path, manifest.variant)
             if not lines:
                 raise SourceError(Location(relative_name(manifest.root, path)), "holds no code")
             constants[name] = raw_string(f"{name} = ", lines)
@@ -96,9 +99,10 @@ def _route(name: str, lines: list[Line]) -> list[Line]:
     return raw_string(f"    {json.dumps(name, ensure_ascii=False)}: ", lines, ",")
 
 
-def _read_template(root: Path) -> list[Line]:
-    owner = root if (root / TEMPLATE).is_file() else builtin_project()
-    return read_lines(owner, owner / TEMPLATE)
+def _read_template(manifest: Manifest) -> list[Line]:
+    name = TEMPLATE if manifest.variant.for_leaderboard else LIBRARY_TEMPLATE
+    owner = manifest.root if (manifest.root / name).is_file() else builtin_project()
+    return read_lines(owner, manifest.variant.source(owner / name))
 
 
 def _fill(template: list[Line], **values: object) -> str:
@@ -115,14 +119,15 @@ def _fill(template: list[Line], **values: object) -> str:
         # Jinja rewrites tracebacks so that their frames hold the template's line numbers.
         frames = traceback.extract_tb(error.__traceback__)
         rows = [frame.lineno for frame in frames if frame.filename in ("<template>", "<unknown>")]
-        where = Location(TEMPLATE, rows[-1] if rows else None)
+        where = Location(template[0].origin.path, rows[-1] if rows else None)
         raise SourceError(where, f"template error: {error.message}") from None
 
 
 def _trace(text: str, template: list[Line], parts: list[list[Line]]) -> list[Line]:
     """Give each rendered line its origin: one of the `parts`, or else the template."""
     literal = {line.text: line.origin for line in template}
-    lines = [Line(row, literal.get(row, Location(TEMPLATE))) for row in text.split("\n")]
+    frame = Location(template[0].origin.path)
+    lines = [Line(row, literal.get(row, frame)) for row in text.split("\n")]
     for part in parts:
         offset = f"\n{text}\n".find(f"\n{join(part)}\n")
         if offset >= 0:

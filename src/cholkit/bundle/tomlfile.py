@@ -69,6 +69,12 @@ class Table:
             raise self.error(key, f"must be a whole number, 0 or more, not {value!r}")
         return value
 
+    def boolean(self, key: str, default: bool) -> bool:
+        value = self._values.get(key, default)
+        if not isinstance(value, bool):
+            raise self.error(key, f"must be true or false, not {value!r}")
+        return value
+
     def strings(self, key: str) -> list[str]:
         value = self.get(key)
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
@@ -110,7 +116,12 @@ class Table:
             return self._start
         pattern = re.compile(rf"""^([^#]*[\[{{,.])?\s*["']?{re.escape(key)}["']?\s*[=.\]]""")
         rows = range(self._start or 0, len(self._lines))
-        return next((row for row in rows if pattern.match(self._lines[row].text)), self._start)
+        found = [row for row in rows if pattern.match(self._lines[row].text)]
+        if not self._name:
+            # A table at the top may share its name with an earlier key, or an inner table.
+            header = re.compile(rf"\s*\[+\s*{re.escape(key)}\s*[.\]]")
+            found = [row for row in found if header.match(self._lines[row].text)] or found
+        return found[0] if found else self._start
 
     def _item_starts(self, key: str) -> Iterator[int]:
         """The row of each `[[key]]` header, or of each opening brace in `key = [{...}, ...]`."""
