@@ -4,10 +4,13 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MODE = test
 DRY_RUN =
 
-.PHONY: submission submit test lint test-gpu sanitize format
+.PHONY: submission library submit test lint test-gpu sanitize format
 
 submission: .venv/build.stamp
 	$(BIN)/python build_submission.py
+
+library: .venv/build.stamp
+	$(BIN)/python build_submission.py --profile library
 
 # The mode goes through the environment, so that neither make nor the shell interprets it.
 unexport MODE
@@ -27,6 +30,7 @@ lint: .venv/dev.stamp
 	MYPYPATH=examples/vectorsum_v2 $(BIN)/mypy examples/vectorsum_v2
 
 # For a GPU machine that brings its own torch: installs nothing, and needs no bundler.
+# The library's tests run if build/library.py is there, from `make library`.
 test-gpu:
 	$(PYTHON) -m pytest -m gpu tests/kernels tests/runtime tests/grade tests/tune
 

@@ -52,6 +52,12 @@ def test_the_installed_build_writes_the_same_bytes_here(site, installed, tmp_pat
     assert packaged.stat().st_mtime_ns == stamp
 
 
+def test_the_installed_build_writes_the_library_alone(site, installed, tmp_path):
+    installed(site / "bin" / "cholkit", "build", "--profile", "library")
+    assert (tmp_path / "build" / "library.py").read_bytes() == bundle(ROOT, "library")
+    assert not (tmp_path / "submission.py").exists()
+
+
 def test_the_installed_evaluator_grades_the_packaged_submission(site, installed):
     assert "2x32" in installed(site / "bin" / "cholkit", "eval", "--shape", "2x32")
 

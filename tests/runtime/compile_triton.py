@@ -7,6 +7,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 import submission as s
+from kernels_triton.failed_minor import MINOR_STEP, _find_failed_minor
 
 capability = int(sys.argv[1])
 
@@ -33,3 +34,5 @@ for planes in (1, 2):
 for kernel in (s._start_panel, s._factor_corner, s._solve_below_corner):
     sizes = {"ROWS": s.BLOCKED_ROWS, "STEP": s.BLOCKED_STEP}
     compile_kernel(kernel, sizes, {"pending": "*i1", "lift": "fp32"})
+
+compile_kernel(_find_failed_minor, {"STEP": MINOR_STEP}, {"info": "*i32"})

@@ -32,5 +32,5 @@ def test_triton(submission, capability):
     compiler = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
     shared_memory = [int(line) for line in compiler.stdout.split()]
-    assert len(shared_memory) == 5
+    assert len(shared_memory) == 6
     assert max(shared_memory) <= SHARED_MEMORY_LIMIT

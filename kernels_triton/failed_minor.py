@@ -1,0 +1,37 @@
+"""LAPACK's `info`, read off the factors' diagonals.
+
+In every engine a bad pivot or entry spoils its own row and later ones, never an earlier one. So the
+first diagonal entry that is not positive and finite closes the first leading minor that failed.
+"""
+
+import torch
+import triton
+import triton.language as tl
+
+MINOR_STEP = 1024
+
+
+@triton.jit(do_not_specialize=["n"])
+def _find_failed_minor(
+    factor: tl.tensor, info: tl.tensor, n: tl.tensor, STEP: tl.constexpr
+) -> None:
+    matrix = tl.program_id(0).to(tl.int64)
+    start, first_bad = 0 * n, n + tl.zeros([STEP], tl.int32)
+    while start < n:
+        rows = start + tl.arange(0, STEP)
+        entries = tl.load(factor + (matrix * n + rows) * n + rows, rows < n, 1.0)
+        sound = (entries > 0) & (entries < float("inf"))
+        first_bad = tl.minimum(first_bad, tl.where(sound, n, rows))
+        start += STEP
+    row = tl.min(first_bad, axis=0)
+    tl.store(info + matrix, tl.where(row < n, row + 1, 0))
+
+
+def first_failed_minors(factor: torch.Tensor) -> torch.Tensor:
+    """For each contiguous factor, the order of the first leading minor that failed, or 0."""
+    if factor.numel() == 0:
+        return factor.new_zeros(factor.shape[:-2], dtype=torch.int32)
+    info = factor.new_empty(factor.shape[:-2], dtype=torch.int32)
+    with torch.cuda.device_of(factor):
+        _find_failed_minor[(info.numel(),)](factor.detach(), info, factor.shape[-1], MINOR_STEP)
+    return info

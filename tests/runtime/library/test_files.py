@@ -1,0 +1,72 @@
+"""What each build of this project holds, and that it runs far from the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+ADAPTER = "custom_kernel = lambda data: cholesky_ex(data).L\n"
+
+
+def run_python(*arguments, cwd, **variables):
+    environment = {**os.environ, "PYTHONPATH": "", "CUDA_VISIBLE_DEVICES": "", **variables}
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("engine", [None, "triton"])
+def test_the_library_stands_alone_and_compiles_nothing_at_import(build, engine):
+    path = build("library", engine)
+    script = f"""if True:
+        import torch
+        from torch.utils import cpp_extension
+
+        # A CUDA build of torch without a card, where any build would raise.
+        torch.version.cuda, cpp_extension.CUDA_HOME, cpp_extension.load_inline = "13.0", "x", None
+        from {path.stem} import *
+
+        print(cholesky(4 * torch.eye(2)).tolist(), cholesky_ex(torch.ones(3, 3)).info.item())"""
+    printed = run_python("-c", script, cwd=path.parent, TRITON_INTERPRET="1")
+    assert printed == "[[2.0, 0.0], [0.0, 2.0]] 2\n"
+    assert not re.search("POPCORN|from task|CUDAGraph", path.read_text())
+
+
+@pytest.mark.parametrize("profile", [None, "library"])
+def test_a_triton_file_has_no_cuda_and_serves_a_cuda_route(build, profile):
+    path = build(profile, "triton")
+    assert not re.search("CUDA_SOURCE|__global__|load_inline|cpp_extension", path.read_text())
+    script = f"""if True:
+        import torch
+        import {path.stem} as built
+
+        built._card = lambda device: (90, built.parse_route_table(built.ROUTE_TABLES["sm_90"]))
+        print(built.engine_for(0, 1, 1)(torch.full((1, 1, 1), 9.0)).item())"""
+    options = {"TRITON_INTERPRET": "1", "PYTHONPATH": str(ROOT)}
+    assert (
+        run_python("-Werror::RuntimeWarning", "-c", script, cwd=path.parent, **options) == "3.0\n"
+    )
+
+
+def test_the_evaluator_grades_the_library_through_the_documented_line(build, tmp_path):
+    assert ADAPTER.strip() in (ROOT / "docs" / "library.md").read_text()
+    graded = tmp_path / "graded.py"
+    graded.write_text(build("library").read_text() + ADAPTER)
+    arguments = ["--submission", graded, "--shape", "2x16"]
+    assert re.search(r"2x16.*pass", run_python(ROOT / "eval" / "run.py", *arguments, cwd=tmp_path))
+
+
+@pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
+def test_the_cuda_text_compiles_and_launches_on_the_current_stream(library, tmp_path):
+    (tmp_path / "library.cu").write_text(library.CUDA_SOURCE)
+    # Stopping at PTX saves time, and the submission's own test assembles the same kernels.
+    flags = ["-std=c++17", "-arch=compute_90", "-Werror=all-warnings", "-c"]
+    subprocess.run(["nvcc", *flags, "library.cu"], cwd=tmp_path, check=True)
+    (launch,) = re.findall("<<<.*>>>", library.CUDA_SOURCE)
+    assert "current_stream(" in launch
