@@ -43,8 +43,7 @@ struct Band : BandLane {
   __device__ __forceinline__ void append(const Block& block) {
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      if (F == kFull || holds(r, written))
-        ptx::st_cs(reinterpret_cast<float4*>(output + r * step + written), block.quad(r));
+      ptx::st_cs_if(F == kFull || holds(r, written), output + r * step + written, block.quad(r));
     written += kBlock;
   }
 
@@ -60,21 +59,27 @@ struct Band : BandLane {
 // writes are cut at its own 64-byte boundaries, and what lies past one waits for the next block.
 template <>
 struct Band<kUnaligned> : BandLane {
+  // Bit i is for the lane's row i: whether its entries lie past the boundary, and so wait.
+  unsigned waits = rows_that_wait();
   Block waiting = {};
 
-  static __device__ int first_row() { return ptx::lane() / 4 % 2; }
-  static __device__ int first_column() { return Block::column() + ptx::lane() / 8; }
+  static __device__ int first_row() { return ptx::lane_afresh() / 4 % 2; }
+  static __device__ int first_column() {
+    const int lane = ptx::lane_afresh();
+    return lane % 4 * 4 + lane / 8;
+  }
 
   // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
   static __device__ __forceinline__ Block regrouped(Block block) {
+    const int lane = ptx::lane_afresh();
 #pragma unroll
     for (int bit = 1; bit <= 2; ++bit) {
-      const bool upper = ptx::lane() & 8 * bit;
+      const bool upper = lane & 8 * bit;
 #pragma unroll
       for (int pair = 0; pair < 4; ++pair) {
         float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
         const float kept = upper ? low[bit] : low[0];
-        const float traded = ptx::shfl(upper ? low[0] : low[bit], ptx::lane() ^ 8 * bit);
+        const float traded = ptx::shfl(upper ? low[0] : low[bit], lane ^ 8 * bit);
         low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
       }
     }
@@ -83,28 +88,59 @@ struct Band<kUnaligned> : BandLane {
 
   __device__ __forceinline__ Block load(int x) const {
     return Block::of([&](int r, int c) {
-      return holds(2 * c + r, x) ? source[(2 * c + r) * step + x] : 0.0f;
+      return holds(2 * c + r, x) ? (source + (2 * c + r) * step)[x] : 0.0f;
     });
   }
 
   __device__ __forceinline__ void append(const Block& block) { write(regrouped(block), false); }
 
   __device__ __forceinline__ void finish(int width) {
+    const int whole = min(width, columns + first_column()) - kBlock;
 #pragma unroll 1
-    while (written < width + kBlock) write(Block{}, written >= width);
+    while (written < width + kBlock) {
+      write(Block{}, written >= width);
+      if (written <= whole) zero_by_quads(whole);
+    }
   }
 
  private:
+  // How far `entry` lies past a 64-byte boundary.
+  static __device__ int overhang(const float* entry) {
+    return unsigned(uintptr_t(entry)) / sizeof(float) % kBlock;
+  }
+
+  __device__ __forceinline__ unsigned rows_that_wait() const {
+    const int column = first_column();
+    unsigned bits = 0;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) bits |= (overhang(output + i * step) < column) << i;
+    return bits;
+  }
+
   __device__ __forceinline__ void write(const Block& by_rows, bool only_waiting) {
-    const unsigned address = uintptr_t(output) / sizeof(float);
+    const bool now = !only_waiting && written < columns;
+    const bool before = written > 0 && written - kBlock < columns;
+    const unsigned inside = (1u << min(max(rows + 1, 0) / 2, 8)) - 1;
+    const unsigned wanted = inside & ((now ? ~waits : 0) | (before ? waits : 0));
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      const bool waits = (address + i * step) % kBlock < unsigned(first_column());
-      const int x = waits ? written - kBlock : written;
-      const float entry = waits ? waiting.at[i % 2][i / 2] : by_rows.at[i % 2][i / 2];
-      if (holds(i, x) && (waits ? written > 0 : !only_waiting))
-        ptx::st_cs(output + (i * step + x), entry);
+      const bool late = waits & 1 << i;
+      ptx::st_cs_if(wanted & 1 << i, output + (i * step - (late ? kBlock : 0)) + written,
+                    late ? waiting.at[i % 2][i / 2] : by_rows.at[i % 2][i / 2]);
     }
     waiting = by_rows, written += kBlock;
+  }
+
+  // What write() would do with zeros on both sides, up to the block at `last`, in wider stores.
+  __device__ __forceinline__ void zero_by_quads(int last) {
+    const int blocks = (last - written) / kBlock + 1;
+#pragma unroll 1
+    for (int i = ptx::lane_afresh() / 8; i < 8; i += 4) {
+      float* row = output + (i * step - first_column());
+      float* to = row + (written + Block::column() - overhang(row));
+#pragma unroll 1
+      for (int k = 0; k < blocks; ++k) ptx::st_cs_if(2 * i < rows, to + k * kBlock, float4{});
+    }
+    written += blocks * kBlock;
   }
 };

@@ -8,6 +8,15 @@ constexpr unsigned kAllLanes = 0xffffffffu;
 
 __device__ __forceinline__ int lane() { return threadIdx.x % 32; }
 
+// The same, read anew. What a rare path derives from it then stays in that path, where otherwise
+// it would be worked out ahead and hold registers for the whole kernel.
+__device__ __forceinline__ int lane_afresh() {
+  unsigned lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(lane < 32);
+  return lane;
+}
+
 template <class T>
 __device__ __forceinline__ T shfl(T value, int from_lane) {
   return __shfl_sync(kAllLanes, value, from_lane);

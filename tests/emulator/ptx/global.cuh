@@ -9,8 +9,8 @@ T ld_cs(const T* from) {
 }
 
 template <class T>
-void st_cs(T* to, T value) {
-  *to = value;
+void st_cs_if(bool wanted, float* to, T value) {
+  if (wanted) *reinterpret_cast<T*>(to) = value;
 }
 
 inline uint64_t ld_relaxed(const uint64_t* flag) {

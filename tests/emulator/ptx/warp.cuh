@@ -4,6 +4,7 @@
 namespace ptx {
 
 inline int lane() { return threadIdx.x % 32; }
+inline int lane_afresh() { return lane(); }
 inline int warp() { return threadIdx.x / 32; }
 
 template <class T>
