@@ -364,16 +364,16 @@ __device__ __forceinline__ T ld_cs(const T* from) {
 
 // Predicated here, because the compiler would branch around each store and its address.
 __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }" ::"r"(
-                   int(wanted)),
-               "l"(to), "f"(value));
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"
+               :
+               : "r"(int(wanted)), "l"(to), "f"(value));
 }
 
 __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
   asm volatile(
-      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }" ::"r"(
-          int(wanted)),
-      "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
+      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }"
+      :
+      : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
 }
 
 // Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
@@ -1394,6 +1394,22 @@ struct Shared {
   Announcements announcements;
 };
 
+// A worker warp's ends of the block's queues.
+template <int Occupancy>
+struct Queues {
+  Assignments::Consumer assignments;
+  typename Stages<Occupancy>::Consumer stages;
+  Announcements::Producer announcements;
+
+  // Once all four warps have called this, the announcer gets the news.
+  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
+    Announcement& slot = announcements.acquire();
+    // The first and the last warp each announce from the critical path; a middle one never does.
+    if (strip == 1 && ptx::lane() == 0) slot = news;
+    announcements.release();
+  }
+};
+
 }  // namespace dataflow
 #line 9 "kernels_cu/dataflow/feeder.cuh"
 namespace dataflow {
@@ -1601,22 +1617,6 @@ __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
     if (const int i = first + ptx::lane(); i < kWords)
       reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
 }
-
-// A worker warp's ends of the block's queues.
-template <int Occupancy>
-struct Queues {
-  Assignments::Consumer assignments;
-  typename Stages<Occupancy>::Consumer stages;
-  Announcements::Producer announcements;
-
-  // Once all four warps have called this, the announcer gets the news.
-  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
-    Announcement& slot = announcements.acquire();
-    // The first and the last warp each announce from the critical path; a middle one never does.
-    if (strip == 1 && ptx::lane() == 0) slot = news;
-    announcements.release();
-  }
-};
 
 // One warp's work on one task.
 template <int Occupancy, class Operand>
@@ -1870,7 +1870,7 @@ void launch(const Device& device, const Job& job) {
 #line 1 "kernels_cu/resident/choose.cuh"
 // Picks the resident kernel for a size and a fit.
 #line 1 "kernels_cu/resident/by_block.cuh"
-// The resident family, for n up to 256: one thread block factors one matrix in shared memory.
+// The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written once,
 // as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
@@ -1938,7 +1938,8 @@ __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips)
 
 template <int Strips, Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, 32 * ceil_div(n, kBlock), input, output, n);
+  const int threads = 32 * ceil_div(n, kBlock);
+  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, threads, input, output, n);
 }
 
 }  // namespace by_block
@@ -2068,7 +2069,8 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   require(panel.group > 0, "a group must hold at least one matrix");
   require(panel.band >= kTile, "a band must hold at least 64 rows");
   require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
-  const int rows = ceil_div(height, kTile), columns = ceil_div(std::min(panel.width, height), kTile);
+  const int rows = ceil_div(height, kTile);
+  const int columns = ceil_div(std::min(panel.width, height), kTile);
   return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
           std::max(columns, even_share(rows, panel.band / kTile))};
 }
@@ -2180,27 +2182,17 @@ engine = "triton"
 settings = { replay = 0 }
 """,
     "sm_90": r"""
-# For the H100. The first route whose ranges hold the batch and n wins.
+# Written by `cholkit tune` on: NVIDIA H100 80GB HBM3.
+# The first route whose ranges hold the batch and n wins.
 version = 1
 capability = 90
 shared_memory = 232448
 
 [[route]]
-n = [1, 256]
-engine = "resident"
-
-# Below 512 the fast rung's rounding would near the tolerance. A few matrices run best alone on a
-# multiprocessor, and a group is as many as keep their operands in L2.
-[[route]]
 n = [257, 511]
 batch = [1, 40]
 engine = "dataflow"
 settings = { fast = 0, group = 40, occupancy = 1 }
-
-[[route]]
-n = [257, 511]
-engine = "dataflow"
-settings = { fast = 0, group = 64, occupancy = 2 }
 
 [[route]]
 n = [512, 640]
@@ -2209,15 +2201,24 @@ engine = "dataflow"
 settings = { fast = 1, group = 64, occupancy = 1 }
 
 [[route]]
-n = [512, 640]
-engine = "dataflow"
-settings = { fast = 1, group = 96, occupancy = 2 }
-
-[[route]]
 n = [641, 896]
 batch = [1, 40]
 engine = "dataflow"
 settings = { fast = 1, group = 40, occupancy = 1 }
+
+[[route]]
+n = [1, 256]
+engine = "resident"
+
+[[route]]
+n = [257, 511]
+engine = "dataflow"
+settings = { fast = 0, group = 64, occupancy = 2 }
+
+[[route]]
+n = [512, 640]
+engine = "dataflow"
+settings = { fast = 1, group = 96, occupancy = 2 }
 
 [[route]]
 n = [641, 896]

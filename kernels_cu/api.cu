@@ -25,7 +25,8 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   require(panel.group > 0, "a group must hold at least one matrix");
   require(panel.band >= kTile, "a band must hold at least 64 rows");
   require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
-  const int rows = ceil_div(height, kTile), columns = ceil_div(std::min(panel.width, height), kTile);
+  const int rows = ceil_div(height, kTile);
+  const int columns = ceil_div(std::min(panel.width, height), kTile);
   return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
           std::max(columns, even_share(rows, panel.band / kTile))};
 }

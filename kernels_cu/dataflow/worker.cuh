@@ -19,22 +19,6 @@ __device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
       reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
 }
 
-// A worker warp's ends of the block's queues.
-template <int Occupancy>
-struct Queues {
-  Assignments::Consumer assignments;
-  typename Stages<Occupancy>::Consumer stages;
-  Announcements::Producer announcements;
-
-  // Once all four warps have called this, the announcer gets the news.
-  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
-    Announcement& slot = announcements.acquire();
-    // The first and the last warp each announce from the critical path; a middle one never does.
-    if (strip == 1 && ptx::lane() == 0) slot = news;
-    announcements.release();
-  }
-};
-
 // One warp's work on one task.
 template <int Occupancy, class Operand>
 struct Worker {

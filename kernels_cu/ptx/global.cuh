@@ -12,16 +12,16 @@ __device__ __forceinline__ T ld_cs(const T* from) {
 
 // Predicated here, because the compiler would branch around each store and its address.
 __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }" ::"r"(
-                   int(wanted)),
-               "l"(to), "f"(value));
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"
+               :
+               : "r"(int(wanted)), "l"(to), "f"(value));
 }
 
 __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
   asm volatile(
-      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }" ::"r"(
-          int(wanted)),
-      "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
+      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }"
+      :
+      : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
 }
 
 // Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.

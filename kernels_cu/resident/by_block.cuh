@@ -1,4 +1,4 @@
-// The resident family, for n up to 256: one thread block factors one matrix in shared memory.
+// The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written once,
 // as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
@@ -70,7 +70,8 @@ __global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips)
 
 template <int Strips, Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, 32 * ceil_div(n, kBlock), input, output, n);
+  const int threads = 32 * ceil_div(n, kBlock);
+  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, threads, input, output, n);
 }
 
 }  // namespace by_block
