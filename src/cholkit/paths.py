@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from cholkit.errors import CholkitError
+
 MANIFEST = "submission.toml"
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -22,4 +24,10 @@ def is_packaged(project: Path) -> bool:
 def default_project() -> Path:
     """The current directory if it is a project, else the built-in one."""
     here = Path.cwd()
-    return here if (here / MANIFEST).is_file() else builtin_project()
+    if (here / MANIFEST).is_file():
+        return here
+    # Whoever stands in a project's subfolder does not mean the built-in one.
+    for folder in here.parents:
+        if (folder / MANIFEST).is_file():
+            raise CholkitError(f"this directory is inside the project {folder}; run this there")
+    return builtin_project()

@@ -97,3 +97,56 @@ def test_only_building_needs_the_bundlers_packages(project):
     result = cholkit_without(absent, "build", project.root)
     assert result.returncode == 1
     assert result.stderr.startswith("Error: this command needs the package ")
+
+
+@pytest.mark.parametrize(
+    "name", ["app/entry.py", "cu/../app/helper.py", "routes/sm_90.toml", "submission.toml"]
+)
+def test_the_output_never_replaces_a_source(project, cholkit, name):
+    source = project.root / name
+    before = source.read_text()
+    result = cholkit("build", project.root, "-o", source)
+    assert result.exit_code == 1 and "is a source of this build" in result.stderr
+    assert source.read_text() == before
+
+
+def test_an_entry_named_like_the_output_survives(project, cholkit):
+    project.write({"submission.py": "custom_kernel = abs\n"})
+    project.replace("submission.toml", "app/entry.py", "submission.py")
+    assert "name another output with -o" in cholkit("build", project.root).stderr
+    assert (project.root / "submission.py").read_text() == "custom_kernel = abs\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "name"), [((), "submission.py"), (("--profile", "free"), "build/free.py")]
+)
+def test_the_built_in_project_replaces_only_generated_files(
+    project, cholkit, tmp_path, monkeypatch, options, name
+):
+    with (project.root / "submission.toml").open("a") as file:
+        file.write('[profiles.free]\nleaderboard = false\nexports = ["custom_kernel"]\n')
+    monkeypatch.setattr("cholkit.paths.builtin_project", lambda: project.root)
+    monkeypatch.chdir(tmp_path)
+    cholkit("build", *options)
+    project.replace("cu/api.cu", "42", "43")
+    assert cholkit("build", *options).exit_code == 0 and "return 43" in Path(name).read_text()
+
+    Path(name).write_text("mine")
+    assert "cholkit did not write" in cholkit("build", *options).stderr
+    assert Path(name).read_text() == "mine"
+    assert cholkit("build", *options, "-o", name).exit_code == 0
+
+
+@pytest.mark.parametrize("command", ["build", "tune"])
+def test_a_subfolder_points_to_its_project(project, cholkit, monkeypatch, command):
+    monkeypatch.chdir(project.root / "app")
+    result = cholkit(command)
+    assert result.exit_code == 1 and f"inside the project {project.root};" in result.stderr
+
+
+def test_check_accepts_a_checkout_with_crlf_and_a_build_restores_the_bytes(project, cholkit):
+    output, built = project.root / "submission.py", project.build().encode()
+    output.write_bytes(built.replace(b"\n", b"\r\n"))
+    assert cholkit("build", project.root, "--check").exit_code == 0
+    cholkit("build", project.root)
+    assert output.read_bytes() == built
