@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from cholkit.bundle.build import bundle
+from cholkit.errors import CholkitError
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,10 @@ def test_a_project_may_bring_its_own_template(project):
     assert project.build().startswith("# Mine.\n# ---- begin app/helper.py")
 
 
-@pytest.mark.parametrize("text", ["{{ modulez }}", "{% for %}", "# upstream", "def broken(:"])
+@pytest.mark.parametrize(
+    "text",
+    ["{{ modulez }}", "{% for %}", "{{ imports + 1 }}", "{{ 1 / 0 }}", "# upstream", "def bad(:"],
+)
 def test_a_mistake_in_the_template_is_located(project, text):
     project.write({"templates/submission.py.j2": f"{{{{ directives }}}}\n{text}\n"})
     assert project.refusal().startswith("templates/submission.py.j2:2: ")
@@ -104,3 +108,20 @@ def test_the_way_files_are_saved_does_not_change_the_bytes(project, tmp_path, sa
 def test_another_encoding_is_located(project, name):
     (project.root / name).write_bytes("\n# café\n".encode("latin-1"))
     assert project.refusal() == f"{name}:2: byte 0xe9 is not UTF-8; save the file as UTF-8"
+
+
+def test_a_table_with_its_extension_in_capitals_is_not_dropped(project):
+    project.write({"routes/sm_100.TOML": "version = 1\n"})
+    assert project.refusal().startswith("routes/sm_100.TOML: a route table's name must end in")
+
+
+def test_a_misspelt_export_is_traced_to_the_manifest(project):
+    project.replace("submission.toml", "[cuda]", '[profiles.p]\nexports = ["doubel"]\n[cuda]')
+    with pytest.raises(CholkitError, match=r"`doubel`, which submission\.toml:10 exports"):
+        bundle(project.root, "p")
+
+
+def test_a_misspelt_embedded_module_is_traced_to_the_manifest(project):
+    project.replace("submission.toml", "app.embedded", "app.embeded")
+    project.write({"app/embedded.pyi": "", "app/helper.py": "from app.embedded import TARGET_GPU"})
+    assert "`python.embedded` in submission.toml must name it" in project.refusal()

@@ -21,6 +21,7 @@ from tests.tune.helpers import CANDIDATES, CANDIDATES_TEXT, ENGINES, choice, dat
         ("[2, 1]", "[]", 11, "one or more values"),
         ("[2, 1]", "[2, 2]", 11, "lists 2 twice"),
         ("[2, 1]", "[2, true]", 11, "must be a whole number"),
+        ("[2, 1]", "[\n{ value = 2, n = [1, 9] },\n1,\n{ value = 3, n = [9, 1] }]", 14, "is empty"),
         ("value = 1,", "valu = 1,", 13, "did you mean `value`?"),
     ],
 )

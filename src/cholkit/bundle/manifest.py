@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from cholkit.bundle.text import Line, read_lines
+from cholkit.bundle.text import Line, read_lines, relative_name
 from cholkit.bundle.tomlfile import Table, versioned_table
 from cholkit.bundle.variant import Variant, read_variant
-from cholkit.errors import CholkitError
+from cholkit.errors import CholkitError, Location, SourceError
 from cholkit.paths import MANIFEST
 
 VERSION = 1
@@ -107,7 +107,11 @@ def _route_tables(root: Path, routes: Table) -> tuple[Path, ...]:
     if not (root / name).is_dir():
         raise routes.error("directory", f"names {name}, which is not a directory")
     # Editors and macOS leave hidden companions of a file beside it.
-    tables = tuple(sorted((root / name).glob("[!.]*.toml")))
+    tables = tuple(sorted((root / name).glob("[!.]*.[tT][oO][mM][lL]")))
+    for path in tables:
+        if path.suffix != ".toml":
+            cause = "a route table's name must end in .toml, in lower case"
+            raise SourceError(Location(relative_name(root, path)), cause)
     if not tables:
         raise routes.error("directory", f"names {name}, which holds no .toml file")
     return tables

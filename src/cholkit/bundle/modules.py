@@ -10,6 +10,7 @@ from pathlib import Path
 from cholkit.bundle.manifest import Manifest
 from cholkit.bundle.text import Line, join, read_lines
 from cholkit.errors import Location, SourceError
+from cholkit.paths import MANIFEST
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,8 @@ class _Finder:
         path = self._find(name)
         if path is None:
             cause = f"cannot import {name}: there is no {name.replace('.', '/')}.py"
+            if self._path_of(name).with_suffix(".pyi").is_file():
+                cause += f"; for the embedded names, `python.embedded` in {MANIFEST} must name it"
             raise SourceError(importer.locate(node), cause)
         return path
 

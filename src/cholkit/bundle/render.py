@@ -31,9 +31,10 @@ def render(manifest: Manifest) -> list[Line]:
     constants = _constants(manifest)
     check_names(modules, manifest.embedded, constants)
     entry = next(m for m in modules if m.path == relative_name(manifest.root, manifest.entry))
-    for name in manifest.variant.exports:
+    for name, listed_at in manifest.variant.exports.items():
         if name not in top_level_names(entry):
-            raise SourceError(Location(entry.path), f"the entry module must define `{name}`")
+            why = f", which {listed_at} exports" if listed_at else ""
+            raise SourceError(Location(entry.path), f"the entry module must define `{name}`{why}")
     for module in modules:
         if module is not entry:
             check_not_a_script(module)
@@ -49,7 +50,7 @@ def render(manifest: Manifest) -> list[Line]:
         template,
         directives=join(directives),
         imports=join(imports),
-        exports=json.dumps(manifest.variant.exports, ensure_ascii=False),
+        exports=json.dumps(list(manifest.variant.exports), ensure_ascii=False),
         constants={name: join(lines) for name, lines in constants.items()},
         modules=[join(lines) for lines in sections],
     )
@@ -115,12 +116,13 @@ def _fill(template: list[Line], **values: object) -> str:
     )
     try:
         return jinja.from_string(join(template)).render(values)
-    except jinja2.TemplateError as error:
+    except Exception as error:  # An expression in a template may raise anything.
         # Jinja rewrites tracebacks so that their frames hold the template's line numbers.
         frames = traceback.extract_tb(error.__traceback__)
         rows = [frame.lineno for frame in frames if frame.filename in ("<template>", "<unknown>")]
         where = Location(template[0].origin.path, rows[-1] if rows else None)
-        raise SourceError(where, f"template error: {error.message}") from None
+        cause = error.message if isinstance(error, jinja2.TemplateError) else error
+        raise SourceError(where, f"template error: {cause}") from None
 
 
 def _trace(text: str, template: list[Line], parts: list[list[Line]]) -> list[Line]:

@@ -86,19 +86,22 @@ class Table:
         value = self._values.get(key, {})
         if not isinstance(value, dict):
             raise self.error(key, "must be a table")
-        return self.nested(key, value, keys)
-
-    def nested(self, key: str, values: dict[str, Any], keys: Collection[str] | None) -> "Table":
-        """A table that was found under `key`, perhaps inside a list."""
-        return Table(self._lines, values, keys, self._dotted(key), self._find(key))
+        return Table(self._lines, value, keys, self._dotted(key), self._find(key))
 
     def tables(self, key: str, keys: Collection[str]) -> list["Table"]:
         """The array of tables under `key`."""
         items = self.get(key)
         if not isinstance(items, list) or not items or not all(type(i) is dict for i in items):
             raise self.error(key, f"must be one or more tables, each headed [[{key}]]")
-        starts = self._item_starts(key)
-        return [Table(self._lines, i, keys, self._dotted(key), next(starts, None)) for i in items]
+        return self.items(key, keys)
+
+    def items(self, key: str, keys: Collection[str]) -> list[Any]:
+        """The list under `key`, in which each table knows its own line."""
+        starts, name = self._item_starts(key), self._dotted(key)
+        return [
+            Table(self._lines, item, keys, name, next(starts, None)) if type(item) is dict else item
+            for item in self.get(key)
+        ]
 
     def error(self, key: str, cause: str) -> SourceError:
         return SourceError(self.locate(key), f"`{self._dotted(key)}` {cause}")

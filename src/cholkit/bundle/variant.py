@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cholkit.bundle.tomlfile import Table, suggest
-from cholkit.errors import CholkitError
+from cholkit.errors import CholkitError, Location
 from cholkit.paths import MANIFEST
 
 ENTRY_POINT = "custom_kernel"
@@ -20,7 +20,8 @@ class Variant:
 
     for_leaderboard: bool = True
     has_cuda: bool = True
-    exports: tuple[str, ...] = (ENTRY_POINT,)  # what the entry module must define
+    # What the entry module must define, each with the line that lists it.
+    exports: dict[str, Location | None] = field(default_factory=lambda: {ENTRY_POINT: None})
     replacements: dict[Path, Path] = field(default_factory=dict)
 
     def source(self, path: Path, asker: Path | None = None) -> Path:
@@ -56,10 +57,10 @@ def _choose(
 def _profile(root: Path, profiles: Table, name: str) -> Variant:
     table = profiles.table(name, ("leaderboard", "exports", "replace"))
     for_leaderboard = table.boolean("leaderboard", default=True)
-    exports = [ENTRY_POINT] if for_leaderboard else []
+    exports = Variant().exports if for_leaderboard else {}
     if "exports" in table or not for_leaderboard:
-        exports += table.strings("exports")
-    return Variant(for_leaderboard, exports=tuple(exports), replacements=_replacements(root, table))
+        exports |= dict.fromkeys(table.strings("exports"), table.locate("exports"))
+    return Variant(for_leaderboard, exports=exports, replacements=_replacements(root, table))
 
 
 def _engine(root: Path, engines: Table, name: str) -> Variant:

@@ -91,10 +91,9 @@ def _setting(settings: Table, name: str) -> dict[int, Span]:
     if not isinstance(items, list) or not items:
         raise settings.error(name, "must be a list of one or more values")
     values: dict[int, Span] = {}
-    for item in items:
-        if isinstance(item, dict):
-            table = settings.nested(name, item, ("value", "n"))
-            value, span = table.whole_number("value"), _sizes(table)
+    for item in settings.items(name, ("value", "n")):
+        if isinstance(item, Table):
+            value, span = item.whole_number("value"), _sizes(item)
         elif type(item) is int and item >= 0:
             value, span = item, Span()
         else:
