@@ -1,6 +1,7 @@
 """submission.toml, route tables, templates, and files as editors save them."""
 
 import codecs
+import os
 import shutil
 
 import pytest
@@ -125,3 +126,8 @@ def test_a_misspelt_embedded_module_is_traced_to_the_manifest(project):
     project.replace("submission.toml", "app.embedded", "app.embeded")
     project.write({"app/embedded.pyi": "", "app/helper.py": "from app.embedded import TARGET_GPU"})
     assert "`python.embedded` in submission.toml must name it" in project.refusal()
+
+
+def test_a_file_name_that_is_not_utf_8_still_builds(project):
+    (project.root / "routes/sm_90.toml").rename(project.root / os.fsdecode(b"routes/caf\xe9.toml"))
+    assert list(project.run()["ROUTE_TABLES"]) == ["caf\ufffd"]

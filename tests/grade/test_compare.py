@@ -194,3 +194,8 @@ def test_plot_keeps_names_as_text_and_is_repeatable():
     picture = Path("new/one.svg").read_text()
     assert all(text in picture for text in (name, "H100 floor", "b.py (Card Two)"))
     assert picture == Path("two.svg").read_text()
+
+
+def test_a_table_prints_where_the_output_is_ascii():
+    result = CliRunner(charset="ascii").invoke(compare, [save("a", {32: 10})])
+    assert result.exit_code == 0 and "32.00x" in result.output

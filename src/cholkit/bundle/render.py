@@ -3,6 +3,7 @@
 import difflib
 import json
 import traceback
+from pathlib import PurePath
 
 import black
 import jinja2
@@ -88,15 +89,16 @@ def _constants(manifest: Manifest) -> dict[str, list[Line]]:
                 raise SourceError(Location(relative_name(manifest.root, path)), "holds no code")
             constants[name] = raw_string(f"{name} = ", lines)
     if manifest.route_tables is not None:
-        files = {path.stem: read_lines(manifest.root, path) for path in manifest.route_tables}
-        tables = [line for name, lines in files.items() for line in _route(name, lines)]
-        check_route_tables(files.values(), manifest.engines)
+        files = [read_lines(manifest.root, path) for path in manifest.route_tables]
+        tables = [line for lines in files for line in _route(lines)]
+        check_route_tables(files, manifest.engines)
         frame = Location(TEMPLATE)
         constants["ROUTE_TABLES"] = [Line("ROUTE_TABLES = {", frame), *tables, Line("}", frame)]
     return constants
 
 
-def _route(name: str, lines: list[Line]) -> list[Line]:
+def _route(lines: list[Line]) -> list[Line]:
+    name = PurePath(lines[0].origin.path).stem
     return raw_string(f"    {json.dumps(name, ensure_ascii=False)}: ", lines, ",")
 
 

@@ -31,7 +31,8 @@ def split(text: str, name: str) -> list[Line]:
 
 def relative_name(root: Path, path: Path) -> str:
     """How messages and the output name a file: the same wherever the project lies."""
-    return Path(os.path.relpath(path, root)).as_posix()
+    name = Path(os.path.relpath(path, root)).as_posix()
+    return os.fsencode(name).decode(errors="replace")  # As UTF-8, whatever the locale.
 
 
 def read_bytes(path: Path, name: str) -> bytes:

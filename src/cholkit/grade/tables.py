@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import click
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -23,7 +24,12 @@ def new_table(names: Sequence[str], figures: Sequence[str]) -> Table:
 
 def print_table(table: Table) -> None:
     # Wider than any table, so that no column is cut or wrapped when the output is a file.
-    Console(width=1000, markup=False, emoji=False, highlight=False).print(table)
+    console = Console(width=1000, markup=False, emoji=False, highlight=False)
+    with console.capture() as capture:
+        console.print(table)
+    # A locale without a µ must not cost the results of a finished run.
+    text = capture.get().encode(console.encoding, "replace").decode(console.encoding)
+    click.echo(text, nl=False, color=console.is_terminal)
 
 
 def case_table(phase: Phase, run: Run) -> Table:
