@@ -158,3 +158,34 @@ def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
     engines = list(Project.load(builtin_project(), None).engines)
     assert bench.probe({"engines": engines}) == {"absent": []}
     assert bench._kernel("triton", {"replay": 0}) is submission.factor_blocked
+
+
+def test_results_with_their_keys_sorted_repeat_no_trial(tune, project, requests):
+    tune("--shape", "2x8")
+    saved, before = project / "build/tune.json", trials(requests)
+    saved.write_text(json.dumps(json.loads(saved.read_text()), sort_keys=True, indent=2))
+    assert tune("--shape", "2x8").exit_code == 0
+    assert trials(requests) == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("5.0", "NaN", "nan with an error of 1.0 is not a time"),
+        ("5.0", "0", "0.0 with an error of 1.0 is not a time"),
+        ("5.0", "\n\n?", "line 3 column 1"),
+        ("setup", "stup", "it lacks the key 'setup'"),
+    ],
+)
+def test_damaged_results_name_the_cause(tune, tmp_path, old, new, cause):
+    choices = [{"engine": "triton", "settings": {}}]
+    trial = {"kind": "time", "shape": [2, 8], "choices": choices, "times": [[5.0, 1.0]]}
+    saved = tmp_path / "tune.json"
+    saved.write_text(json.dumps({"version": 1, "setup": "", "trials": [trial]}).replace(old, new))
+    result = tune("--results", saved)
+    assert result.exit_code == 1 and cause in result.stderr
+
+
+def test_without_a_driver_no_compilation_is_announced(tune, monkeypatch):
+    monkeypatch.setattr("cholkit.tune.command.has_gpu_driver", lambda: False)
+    assert "compiles" not in tune("--budget", 0).stderr

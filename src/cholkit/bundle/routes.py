@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from cholkit.bundle.text import Line
@@ -33,7 +33,12 @@ class Choice:
     """An engine with a value for each of its settings."""
 
     engine: str
-    settings: tuple[tuple[str, int], ...] = ()
+    settings: tuple[tuple[str, int], ...] = field(default=(), compare=False)
+    # Compared in place of `settings`: their order is only for show, and JSON does not keep it.
+    _unordered: frozenset[tuple[str, int]] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_unordered", frozenset(self.settings))
 
     def __str__(self) -> str:
         return " ".join([self.engine, *(f"{name}={value}" for name, value in self.settings)])

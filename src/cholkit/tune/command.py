@@ -9,6 +9,7 @@ from cholkit.errors import CholkitError
 from cholkit.grade.command import INTERRUPTED, parse_shapes, termination_as_interrupt
 from cholkit.grade.outputs import check_writable
 from cholkit.grade.problem import Problem, Shape
+from cholkit.grade.run import has_gpu_driver
 from cholkit.paths import builtin_project, default_project
 from cholkit.tune import report
 from cholkit.tune.project import Project
@@ -94,7 +95,8 @@ def _check_outputs(project: Project, output: Path | None, results: Path) -> None
 
 def _run(tuner: Tuner, output: Path | None) -> int:
     """Tune, write what was decided however the run ends, and return the exit status."""
-    report.say("starting; this compiles the CUDA engines unless they are cached")
+    if has_gpu_driver():
+        report.say("starting; this compiles the CUDA engines unless they are cached")
     try:
         with termination_as_interrupt():
             tuner.run()

@@ -1,6 +1,7 @@
 """What has been measured, and the file that keeps it from one run to the next."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -66,6 +67,7 @@ class Results:
 def load_results(path: Path) -> Results:
     if not path.exists():
         return Results()
+    refusal = f"{path} does not hold results of `cholkit tune`"
     remedy = "move it away, or name another file with --results"
     try:
         document = json.loads(path.read_bytes())
@@ -74,8 +76,10 @@ def load_results(path: Path) -> Results:
         return Results(str(document["setup"]), dict(map(_entry, document["trials"])))
     except OSError as error:
         raise CholkitError(f"cannot read {path}: {error.strerror}") from None
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise CholkitError(f"{path} does not hold results of `cholkit tune`; {remedy}") from None
+    except KeyError as error:
+        raise CholkitError(f"{refusal}: it lacks the key {error}; {remedy}") from None
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+        raise CholkitError(f"{refusal}: {error}; {remedy}") from None
 
 
 def _entry(document: dict[str, Any]) -> tuple[Trial, Outcome]:
@@ -85,4 +89,7 @@ def _entry(document: dict[str, Any]) -> tuple[Trial, Outcome]:
     is_timed = trial.kind is not Kind.CHECK and outcome.error is None
     if not choices or len(outcome.times) != len(choices) * is_timed:
         raise ValueError("the times do not match the choices")
+    for time in outcome.times:
+        if not (0 < time.mean_ns < math.inf and 0 <= time.err_ns < math.inf):
+            raise ValueError(f"{time.mean_ns} with an error of {time.err_ns} is not a time")
     return trial, outcome
