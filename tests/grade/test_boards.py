@@ -172,3 +172,9 @@ def test_single_run_is_plotted_unless_nothing_was_timed(grade):
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     result = grade("benchmark", "--plot", "b.png", *write_submission("b.py", "'wrong'"))
     assert "b.png was not written" in result.output and not Path("b.png").exists()
+
+
+def test_an_unbuilt_project_does_not_borrow_the_problems_file(grade):
+    Path("submission.toml").touch()
+    result = grade()
+    assert result.exit_code == 1 and "run `cholkit build`" in result.output

@@ -295,3 +295,14 @@ def test_json_of_one_run_has_exactly_the_documented_keys(grade):
     assert set(document) == {"version", "phases", "rows", *asked.split(), *found.split()}
     scores = {"geomean_ns", "baseline_geomean_ns"}
     assert set(document["phases"][0]) == {"name", "passed", "error", "seconds", *scores}
+
+
+def test_another_boards_file_is_not_graded_as_cholesky(grade):
+    result = grade(top="#!POPCORN leaderboard vectorsum_v2")
+    assert result.exit_code == 1 and "importing" not in result.output
+    assert "is for the vectorsum_v2 board" in result.output and "--problem" in result.output
+
+
+@pytest.mark.parametrize("line", ["leaderboard Cholesky_v2", "leaderboard", "board sum"])
+def test_other_directives_do_not_stop_grading(grade, line):
+    assert grade("--quick", top=f"#!POPCORN {line}").exit_code == 0

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cholkit.bundle.directives import DIRECTIVE, DIRECTIVE_KEYS
 from cholkit.bundle.guard import guard_violations
 from cholkit.bundle.modules import parse_python
 from cholkit.bundle.text import Line, decode, join, read_bytes, split
@@ -14,8 +15,6 @@ MAX_BYTES = 1_000_000
 BANNED_WORD = "stream"
 
 _BYTE_ORDER_MARK = "\ufeff"
-_DIRECTIVE = re.compile(r"\s*((?:#|//)!POPCORN)(?!\S)\s*(\S*)(.*)")
-_DIRECTIVE_KEYS = {"leaderboard": "leaderboard", "gpu": "gpu", "gpus": "gpu"}
 
 
 class RuleViolations(CholkitError):
@@ -33,12 +32,6 @@ def lint_file(path: Path) -> bytes:
     data = read_bytes(path, name)
     check(split(decode(data, name), name), len(data))
     return data
-
-
-def directives(data: bytes) -> dict[str, str]:
-    """The `leaderboard` and `gpu` that a file names. It must have passed the rules."""
-    matches = map(_DIRECTIVE.match, re.split(r"[\r\n]", data.decode("utf-8-sig")))
-    return {_DIRECTIVE_KEYS[found[2].lower()]: found[3].split()[0] for found in matches if found}
 
 
 def check(lines: list[Line], size: int) -> None:
@@ -97,11 +90,11 @@ def _directives(lines: list[Line]) -> Iterator[SourceError]:
     # The server reads directives in the opening comments only, but the client reads them anywhere.
     seen: dict[str, Location] = {}
     for line in lines:
-        found = _DIRECTIVE.match(line.text.removeprefix(_BYTE_ORDER_MARK))
+        found = DIRECTIVE.match(line.text.removeprefix(_BYTE_ORDER_MARK))
         if not found:
             continue
         mark, key, values = found[1], found[2], found[3].split()
-        known = _DIRECTIVE_KEYS.get(key.lower())
+        known = DIRECTIVE_KEYS.get(key.lower())
         if known is None:
             yield SourceError(line.origin, f"{mark} takes `leaderboard` or `gpu`, not `{key}`")
         elif not values:

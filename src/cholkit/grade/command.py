@@ -21,6 +21,7 @@ from cholkit.grade.results import TIMED, Run
 from cholkit.grade.run import PHASES, Request, grade
 from cholkit.grade.saved import save_runs
 from cholkit.grade.stress_plan import parse_case_name
+from cholkit.grade.submissions import check_for_cholesky, default_submission
 from cholkit.paths import builtin_project
 
 # Mixed with a case's seed, a larger secret could overflow the generator's 64 bits.
@@ -113,6 +114,7 @@ def evaluate(
     a training loop. Profile lists the kernels of one call. Only test and stress run without a GPU.
     """
     mode = mode or ("benchmark" if quick else "test")
+    names_problem = folder is not None
     folder = folder or builtin_project() / "eval"
     board = _board_name(folder)
     _check_selection(mode, shapes, cases)
@@ -124,7 +126,10 @@ def evaluate(
         problem = Problem.load(folder)
         if find_spec("torch") is None:
             raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
-        submissions = submissions or [_default_submission(folder, board)]
+        home = builtin_project() if board is None else folder
+        submissions = submissions or [default_submission(home)]
+        if not names_problem:
+            check_for_cholesky(submissions)
         _check_outputs(mode, submissions, json_file, plot_file)
         requests = [
             Request(path, mode, shapes, seed, quick, cases, board, launches) for path in submissions
@@ -193,14 +198,6 @@ def _program() -> list[str]:
     """The words that started this command."""
     context = click.get_current_context()
     return context.command_path.split() if context.parent else [sys.executable, sys.argv[0]]
-
-
-def _default_submission(folder: Path, board: str | None) -> Path:
-    home = builtin_project() if board is None else folder
-    for path in (Path("submission.py"), home / "submission.py"):
-        if path.is_file():
-            return path
-    raise CholkitError("there is no submission.py: run `make submission`, or pass --submission")
 
 
 def _check_outputs(

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from cholkit.bundle.command import OUTPUT, build
+from cholkit.bundle.directives import directives
 from cholkit.bundle.manifest import NAME
 from cholkit.errors import CholkitError
 from cholkit.paths import MANIFEST
@@ -31,7 +32,7 @@ def submit(
     directory has a submission.toml.
     """
     # Imported late, so that `cholkit --help` works without KernelGuard.
-    from cholkit.bundle.rules import directives, lint_file
+    from cholkit.bundle.rules import lint_file
 
     file = file or _default_file()
     data = lint_file(file)

@@ -1,0 +1,31 @@
+"""Which file is graded, and whether it is meant for the problem."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cholkit.bundle.directives import directives
+from cholkit.errors import CholkitError
+from cholkit.paths import MANIFEST
+
+NAME = "submission.py"
+
+
+def default_submission(fallback_folder: Path) -> Path:
+    if Path(NAME).is_file():
+        return Path(NAME)
+    # In a project, another file's pass would be taken for the project's own.
+    if Path(MANIFEST).is_file():
+        raise CholkitError(f"this project has no {NAME} yet: run `cholkit build`")
+    if (fallback_folder / NAME).is_file():
+        return fallback_folder / NAME
+    raise CholkitError(f"there is no {NAME}: run `make submission`, or pass --submission")
+
+
+def check_for_cholesky(submissions: Sequence[Path]) -> None:
+    for path in submissions:
+        board = directives(path.read_bytes()).get("leaderboard")
+        if board and "cholesky" not in board.lower():
+            raise CholkitError(
+                f"{path} is for the {board} board, and not for Cholesky; "
+                "name that board's folder of gpu-mode/reference-kernels with --problem"
+            )
