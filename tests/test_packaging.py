@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -73,3 +74,14 @@ def test_the_installed_tuner_starts_its_worker(site, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 1 and "tuning needs a GPU" in done.stderr
     assert not (site / "cholkit" / "project" / "build").exists()
+
+
+def test_the_installed_package_hands_out_the_cholesky_sources(site, installed, tmp_path):
+    installed(site / "bin" / "cholkit", "init", "--board", "cholesky", "mine")
+    assert bundle(tmp_path / "mine") == (ROOT / "submission.py").read_bytes()
+    assert (tmp_path / "mine/task.py").is_file()
+
+
+def test_the_installed_command_knows_its_version(site, installed):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert installed(site / "bin" / "cholkit", "--version").split()[-1] == version

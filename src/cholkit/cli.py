@@ -39,5 +39,6 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cholkit")
 def main() -> None:
     """Bundle modular GPU kernels into one leaderboard file, and grade it."""

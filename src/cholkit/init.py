@@ -8,19 +8,31 @@ import click
 
 from cholkit.bundle.command import OUTPUT
 from cholkit.errors import CholkitError
-from cholkit.paths import builtin_project
+from cholkit.paths import MANIFEST, builtin_project
 
 EXAMPLE = "examples/vectorsum_v2"
+# By board: a folder of the built-in project, and the parts of it that are copied.
+STARTERS = {
+    "vectorsum_v2": (EXAMPLE, ["."]),
+    "cholesky": (".", [MANIFEST, "task.py", "kernels_cu", "kernels_triton", "runtime"]),
+}
 
 
 @click.command()
 @click.argument("directory", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-def init(directory: Path) -> None:
-    """Start a small project, for the vectorsum_v2 board.
+@click.option(
+    "--board",
+    type=click.Choice(list(STARTERS)),
+    default="vectorsum_v2",
+    show_default=True,
+    help="A small example, or cholkit's own Cholesky sources to edit and tune.",
+)
+def init(directory: Path, board: str) -> None:
+    """Start a project that builds at once.
 
     DIR may exist already. No file is ever overwritten.
     """
-    files = {directory / name: data for name, data in _example().items()}
+    files = {directory / name: data for name, data in _sources(*STARTERS[board]).items()}
     # The first build would replace an existing output, so that is in the way too.
     taken = [str(path) for path in (*files, directory / OUTPUT) if os.path.lexists(path)]
     if taken:
@@ -38,10 +50,11 @@ def init(directory: Path) -> None:
     click.echo(f"Started a project. To build it:\n  cd {place}\n  cholkit build")
 
 
-def _example() -> dict[Path, bytes]:
-    """The example's sources, without anything that building or importing it leaves behind."""
-    root = builtin_project() / EXAMPLE
-    names = [path.relative_to(root) for path in sorted(root.rglob("*")) if path.is_file()]
+def _sources(folder: str, parts: list[str]) -> dict[Path, bytes]:
+    """A starter's files, without anything that building or importing it leaves behind."""
+    root = builtin_project() / folder
+    paths = [path for part in parts for path in (root / part, *sorted((root / part).rglob("*")))]
+    names = [path.relative_to(root) for path in paths if path.is_file()]
     return {
         name: (root / name).read_bytes()
         for name in names

@@ -10,7 +10,7 @@ from cholkit.grade.command import INTERRUPTED, parse_shapes, termination_as_inte
 from cholkit.grade.outputs import check_writable
 from cholkit.grade.problem import Problem, Shape
 from cholkit.grade.run import has_gpu_driver
-from cholkit.paths import builtin_project, default_project
+from cholkit.paths import builtin_project, default_project, is_packaged
 from cholkit.tune import report
 from cholkit.tune.project import Project
 from cholkit.tune.table import plan_routes, table_text
@@ -131,3 +131,5 @@ def _conclude(tuner: Tuner, card: Card, output: Path | None) -> None:
     project.write_table(output, table_text(card, routes))
     advice = "build again" if project.is_bundled(output) else "put it among a project's routes"
     click.echo(f"wrote {output}; {advice} to use it")
+    if is_packaged(project.root):
+        click.echo("`cholkit init --board cholesky DIR` makes one, with them in runtime/routes")
