@@ -150,3 +150,12 @@ def test_check_accepts_a_checkout_with_crlf_and_a_build_restores_the_bytes(proje
     assert cholkit("build", project.root, "--check").exit_code == 0
     cholkit("build", project.root)
     assert output.read_bytes() == built
+
+
+def test_an_ascii_locale_builds_the_same_bytes(project, monkeypatch):
+    (project.root / "routes/sm_90.toml").rename(project.root / "routes/café.toml")
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    result = cholkit_without([], "build", project.root)
+    assert result.returncode == 0, result.stderr
+    assert (project.root / "submission.py").read_bytes() == project.build().encode()

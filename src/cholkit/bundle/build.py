@@ -1,5 +1,6 @@
 """From a project's folder to a checked file on disk."""
 
+import os
 from pathlib import Path
 
 from cholkit.bundle import rules
@@ -33,6 +34,7 @@ def bundle(
 
 def _check_not_a_source(output: Path, manifest: Manifest, draft: list[Line]) -> None:
     names = {MANIFEST, *(line.origin.path for line in draft)}
-    sources = [*(manifest.root / name for name in names), manifest.candidates]
+    # The names are UTF-8, which the locale may not be.
+    sources = [*(manifest.root / os.fsdecode(name.encode()) for name in names), manifest.candidates]
     if output.resolve() in {path.resolve() for path in sources if path}:
         raise CholkitError(f"{output} is a source of this build; name another output with -o")
