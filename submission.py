@@ -2860,10 +2860,11 @@ def parse_route_table(text: str) -> RouteTable:
 
 def table_for_card(tables: Iterable[RouteTable], capability: int, shared_memory: int) -> RouteTable:
     """The most demanding table that the card can run."""
-    return max(
-        (t for t in tables if t.capability <= capability and t.shared_memory <= shared_memory),
-        key=lambda table: (table.capability, table.shared_memory),
-    )
+    fitting = [t for t in tables if t.capability <= capability and t.shared_memory <= shared_memory]
+    if not fitting:
+        card = f"capability {capability} and {shared_memory} bytes of shared memory"
+        raise LookupError(f"no route table fits a card of {card}")
+    return max(fitting, key=lambda table: (table.capability, table.shared_memory))
 
 
 # ---- end runtime/routing.py ----

@@ -51,6 +51,11 @@ def test_a_card_gets_a_table_that_fits(capability, shared_memory, name):
     assert table_for_card(TABLES.values(), capability, shared_memory) is TABLES[name]
 
 
+def test_a_card_that_no_table_fits_is_named():
+    with pytest.raises(LookupError, match="capability 80 and 166912 bytes"):
+        table_for_card([TABLES["sm_90"]], 80, 166912)
+
+
 @pytest.mark.parametrize("name", TABLES)
 def test_shipped_tables_serve_every_size(name):
     table = TABLES[name]
