@@ -19,7 +19,7 @@ submit: .venv/build.stamp
 	$(BIN)/python -m cholkit submit --mode="$$SUBMIT_MODE" $(if $(DRY_RUN),--dry-run)
 
 test: lint
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
 # Separate runs of mypy: eval/ and the example each import from their own folder.
 lint: .venv/dev.stamp

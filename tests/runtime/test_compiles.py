@@ -20,7 +20,8 @@ def test_cuda(submission, capability, tmp_path):
     target = f"-gencode=arch=compute_{capability},code=sm_{capability}"
     # Torch 2.11 builds extensions as C++17, and later releases as C++20.
     standard = "-std=c++17" if capability == 90 else "-std=c++20"
-    command = ["nvcc", standard, "-O3", target, "-Werror=all-warnings", "-c", source]
+    command = ["nvcc", standard, "-O3", "--split-compile=2", target, "-Werror=all-warnings", "-c"]
+    command.append(source)
     compiler = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
 
