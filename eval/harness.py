@@ -21,7 +21,7 @@ import trials
 from checks import CheckError
 from devices import Device, find_device
 from inputs import FAMILIES
-from popcorn_io import Case, Exit, Pipe, parse_case
+from popcorn_io import Case, Exit, Pipe, read_cases, take_secret
 from profile_case import run_profile
 from stress import run_stress
 from stress_inputs import STRESS_FAMILIES
@@ -145,10 +145,8 @@ def serve(mode_name: str, spec_file: Path, device: Device, pipe: Pipe) -> Exit:
         pipe.send("error", f"{mode_name} needs a GPU, and torch {torch.__version__} finds none")
         return Exit.CUDA_FAILURE
     try:
-        secret_text = os.environ.pop("POPCORN_SEED", "")  # Hidden from the submission.
-        secret = int(secret_text) if secret_text else None
-        lines = spec_file.read_text().splitlines()
-        cases = [parse_case(line, secret, mode.families) for line in lines]
+        secret = take_secret()
+        cases = read_cases(spec_file, secret, mode.families)
     except (OSError, ValueError) as error:
         pipe.send("error", f"cannot read the cases: {error}")
         return Exit.BAD_SPEC

@@ -4,7 +4,6 @@ It sends no results, since a descriptor may not survive the profiler's launcher.
 """
 
 import importlib
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,16 +11,16 @@ from typing import Any
 
 import torch
 from devices import Device, find_device
-from popcorn_io import Case, parse_case
-from profile_case import profile_input, warm_up
-from stress_inputs import STRESS_FAMILIES
+from popcorn_io import Case, read_cases, take_secret
+from profile_case import warm_up
+from stress_inputs import STRESS_FAMILIES, generate_stress_input
 from timing import Kernel
 
 
 def show_calls(kernel: Kernel, cases: Sequence[Case], device: Device) -> None:
     cuda: Any = torch.cuda  # These functions have no annotations.
     for case in cases:
-        matrix = profile_input(case.spec)
+        matrix = generate_stress_input(case.spec)
         cuda.empty_cache()  # Before it replays a launch, the profiler saves all allocated memory.
         warm_up(kernel, matrix, device)
         with cuda.profiler.profile():
@@ -32,10 +31,7 @@ def show_calls(kernel: Kernel, cases: Sequence[Case], device: Device) -> None:
 
 
 def main(spec_file: Path) -> None:
-    secret_text = os.environ.pop("POPCORN_SEED", "")
-    secret = int(secret_text) if secret_text else None
-    lines = spec_file.read_text().splitlines()
-    cases = [parse_case(line, secret, STRESS_FAMILIES) for line in lines]
+    cases = read_cases(spec_file, take_secret(), STRESS_FAMILIES)
     show_calls(importlib.import_module("submission").custom_kernel, cases, find_device())
 
 

@@ -1,8 +1,10 @@
 """The harness's end of the leaderboard's protocol: cases come in, `key: value` lines go out."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
 from typing import TextIO
 
 from inputs import FAMILIES
@@ -43,6 +45,16 @@ def parse_case(line: str, secret: int | None, families: Collection[str] = FAMILI
     if secret is not None:
         seed += (seed + secret) * (seed + secret + 1) // 2
     return Case(line, TestSpec(batch=batch, n=n, cond=cond, seed=seed, case=family))
+
+
+def take_secret() -> int | None:
+    """The secret seed. It leaves the environment, so that the submission cannot read it."""
+    text = os.environ.pop("POPCORN_SEED", "")
+    return int(text) if text else None
+
+
+def read_cases(spec_file: Path, secret: int | None, families: Collection[str]) -> list[Case]:
+    return [parse_case(line, secret, families) for line in spec_file.read_text().splitlines()]
 
 
 class Pipe:

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from checks import CheckError, check_factors, check_form, without_tf32
+from checks import CheckError, check_factors, check_form
 from devices import Device
 from kernel_trace import trace_kernels
 from rungs import count_rungs
-from stress import torch_failure
+from stress import uncounted
 from stress_inputs import generate_stress_input
 from timing import Kernel
 from torch import Tensor
@@ -17,11 +17,6 @@ from task import TestSpec
 
 # The first call may compile, and the second may record a graph.
 WARM_UP_CALLS = 3
-
-
-def profile_input(spec: TestSpec) -> Tensor:
-    with without_tf32():
-        return generate_stress_input(spec)
 
 
 def warm_up(kernel: Kernel, matrix: Tensor, device: Device) -> Tensor:
@@ -34,7 +29,7 @@ def warm_up(kernel: Kernel, matrix: Tensor, device: Device) -> Tensor:
 
 def run_profile(kernel: Kernel, module: object, spec: TestSpec, device: Device) -> Fields:
     """A wrong factor fails the case, but its kernels are still listed."""
-    matrix = profile_input(spec)
+    matrix = generate_stress_input(spec)
     factor = warm_up(kernel, matrix, device)
     check_form(matrix, factor)
     route = find_route(module, matrix)
@@ -63,6 +58,4 @@ def _verdict(matrix: Tensor, factor: Tensor) -> Fields:
     try:
         return {"units": check_factors([matrix], [factor]), "status": "pass"}
     except CheckError as error:
-        if objection := torch_failure(matrix):
-            return {"message": f"torch fails too: {objection}", "status": "uncounted"}
-        return {"error": str(error), "status": "fail"}
+        return uncounted(matrix) or {"error": str(error), "status": "fail"}

@@ -12,18 +12,25 @@ from task import TestSpec
 
 
 def run_stress(kernel: Kernel, spec: TestSpec, device: Device) -> Fields:
-    with without_tf32():  # Every file gets the same input, whatever it turned on.
-        matrix = generate_stress_input(spec)
-        objection = torch_failure(matrix)
-    if objection:
-        return {"message": f"torch fails too: {objection}", "status": "uncounted"}
+    matrix = generate_stress_input(spec)
+    if fields := uncounted(matrix):
+        return fields
     try:
         return check_input(kernel, matrix, device, second_call=False)
     except ResidualError as error:
         return {"units": error.units, "error": str(error), "status": "fail"}
 
 
-def torch_failure(matrix: Tensor) -> str | None:
+def uncounted(matrix: Tensor) -> Fields | None:
+    """The row of a case that torch fails too."""
+    objection = _torch_failure(matrix)
+    return (
+        {"message": f"torch fails too: {objection}", "status": "uncounted"} if objection else None
+    )
+
+
+@without_tf32()
+def _torch_failure(matrix: Tensor) -> str | None:
     factor, status = torch.linalg.cholesky_ex(matrix)
     if status.any():
         return "it finds a pivot that is not positive"

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 import torch
+from checks import without_tf32
 from inputs import FAMILIES, Source
 from torch import Tensor
 
@@ -167,6 +168,7 @@ PLAIN_FAMILIES: dict[str, Family] = {
 STRESS_FAMILIES = [*PLAIN_FAMILIES, *(MIXED_PREFIX + name for name in PLAIN_FAMILIES)]
 
 
+@without_tf32()  # Every file gets the same input, whatever it turned on.
 def generate_stress_input(spec: TestSpec) -> Tensor:
     """A batch of one family, or for `dense+FAMILY` an easy batch with one matrix of that family."""
     batch, n, seed, name = spec["batch"], spec["n"], spec["seed"], spec.get("case", "dense")

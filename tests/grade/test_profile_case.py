@@ -77,7 +77,7 @@ def test_a_wrong_factor_fails_and_keeps_its_kernels(profile):
 
 
 def test_an_input_that_torch_fails_too_does_not_count(profile, monkeypatch):
-    monkeypatch.setattr("profile_case.profile_input", lambda spec: -torch.eye(4)[None])
+    monkeypatch.setattr("profile_case.generate_stress_input", lambda spec: -torch.eye(4)[None])
     assert profile()["status"] == "uncounted"
 
 
