@@ -9,19 +9,21 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import click
 import torch
+import yaml
 
 from eval.inputs import generate_input
 
 Engine = Callable[[torch.Tensor], object]
 Finding = tuple[str, bool]
 
-SMALL = [(4096, 32), (1024, 64), (256, 128), (64, 256)]
-MIDDLE = [(16, 512), (640, 512), (4, 1024), (60, 1024), (2, 2048), (8, 2048), (1, 4096), (2, 4096)]
-LARGE = [(1, 8192), (1, 16384), (1, 32768)]
+TASK = yaml.safe_load((Path(__file__).parents[1] / "eval" / "task.yml").read_bytes())
+RANKED = [(case["batch"], case["n"]) for case in TASK["benchmarks"]]
+SMALL = [(batch, n) for batch, n in RANKED if n <= 256]
 ODD = [(1024, 33), (1024, 63), (256, 100), (256, 127), (64, 255), (16, 447), (640, 575), (4, 1000)]
 ODD += [(1024, 60), (60, 1020), (60, 1023), (1, 5000), (1, 5001), (1, 16383)]
 
@@ -52,7 +54,7 @@ def guard_costs() -> Iterator[Finding]:
     capability, table = submission._card(0)
     guarded = submission.load_kernels(capability)
     bare = submission.build_kernels(capability, "CHOLKIT_TOP_RUNG=kFast")
-    for batch, n in SMALL + MIDDLE + LARGE:
+    for batch, n in RANKED:
         route = table.route(batch, n)
         driver = submission.CUDA_DRIVERS[route.engine]
         engines: list[Engine] = [
@@ -65,7 +67,7 @@ def guard_costs() -> Iterator[Finding]:
 
 def climbs() -> Iterator[Finding]:
     """Every matrix fails at its last pivot, which wastes the most work."""
-    for batch, n in SMALL + MIDDLE + LARGE:
+    for batch, n in RANKED:
         data = generate_input(batch, n, 2, 0)
         data[:, -1, :], data[:, :, -1] = data[:, 0].clone(), data[:, 0].clone()
         data[:, -1, -1] = data[:, 0, 0] * (1 + (2**-9 if n >= 512 else -n * 2**-23))
@@ -94,7 +96,7 @@ def sizes_between() -> Iterator[Finding]:
 
 def host_paths() -> Iterator[Finding]:
     """The host must queue a call faster than the GPU runs it."""
-    for batch, n in [*SMALL, MIDDLE[0]]:
+    for batch, n in [*SMALL, (16, 512)]:
         data = generate_input(batch, n, 2, 0)
         (gpu,) = microseconds([submission.custom_kernel], data)
         began = time.perf_counter()

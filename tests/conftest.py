@@ -1,5 +1,6 @@
 import os
 
+import numpy
 import pytest
 import torch
 
@@ -13,6 +14,13 @@ if not HAS_GPU:
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def quiet_interpreter():
+    """Triton's interpreter computes with numpy, which warns of NaN even in masked-off lanes."""
+    with numpy.errstate(all="ignore"):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import click
 
-from cholkit.bundle.command import OUTPUT
 from cholkit.errors import CholkitError
-from cholkit.paths import MANIFEST, builtin_project
+from cholkit.paths import MANIFEST, SUBMISSION, builtin_project
 
 EXAMPLE = "examples/vectorsum_v2"
 # By board: a folder of the built-in project, and the parts of it that are copied.
@@ -34,7 +33,7 @@ def init(directory: Path, board: str) -> None:
     """
     files = {directory / name: data for name, data in _sources(*STARTERS[board]).items()}
     # The first build would replace an existing output, so that is in the way too.
-    taken = [str(path) for path in (*files, directory / OUTPUT) if os.path.lexists(path)]
+    taken = [str(path) for path in (*files, directory / SUBMISSION) if os.path.lexists(path)]
     if taken:
         raise CholkitError(f"{', '.join(taken)} would be overwritten; choose another directory")
     try:
@@ -58,5 +57,5 @@ def _sources(folder: str, parts: list[str]) -> dict[Path, bytes]:
     return {
         name: (root / name).read_bytes()
         for name in names
-        if name != Path(OUTPUT) and "__pycache__" not in name.parts
+        if name != Path(SUBMISSION) and "__pycache__" not in name.parts
     }

@@ -5,6 +5,8 @@ from pathlib import Path
 from cholkit.errors import CholkitError
 
 MANIFEST = "submission.toml"
+SUBMISSION = "submission.py"
+DEFAULT_CUDA_HOME = "/usr/local/cuda"
 
 _PACKAGE = Path(__file__).resolve().parent
 # Only a wheel has this folder: pyproject.toml copies the project's sources into it.

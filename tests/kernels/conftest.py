@@ -1,7 +1,6 @@
 import functools
 import os
 
-import numpy
 import pytest
 import torch
 
@@ -9,13 +8,6 @@ from kernels_triton.blocked import factor_blocked
 from runtime.drivers import factor_dataflow, factor_resident, factor_wide
 from tests import matrices
 from tests.emulator.build import build_emulated_kernels
-
-
-@pytest.fixture(autouse=True)
-def quiet_interpreter():
-    """Triton's interpreter computes with numpy, which warns of NaN even in masked-off lanes."""
-    with numpy.errstate(all="ignore"):
-        yield
 
 
 @pytest.fixture(scope="session")

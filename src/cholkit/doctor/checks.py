@@ -10,12 +10,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cholkit.doctor.probe import Unavailable, ask, ask_package, older
+from cholkit.paths import DEFAULT_CUDA_HOME
 from cholkit.upload.client import CLIENT, INSTALL, REGISTER
 
 LEAST_NVCC = "12.8"
 LEAST_TORCH = "2.11"
 LEAST_TRITON = "3.6"
-DEFAULT_CUDA_HOME = "/usr/local/cuda"
 
 _FALLBACK = "until then the slower Triton engine serves"
 

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -30,7 +31,7 @@ MAX_LAUNCH_COUNT = 10**6
 INTERRUPTED = 130
 
 
-def parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> list[Shape]:
+def _parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> list[Shape]:
     shapes = []
     for text in texts:
         match = re.fullmatch(r"([1-9][0-9]*)[xX]([1-9][0-9]*)", text)
@@ -38,6 +39,11 @@ def parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> l
             raise click.BadParameter(f"{text!r} is not two positive numbers, such as 64x256")
         shapes.append((int(match[1]), int(match[2])))
     return shapes
+
+
+shape_option = partial(
+    click.option, "--shape", "shapes", metavar="BxN", multiple=True, callback=_parse_shapes
+)
 
 
 def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> list[Case]:
@@ -63,14 +69,7 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Another board's problem folder, with its task.yml.  [default: Cholesky]",
 )
-@click.option(
-    "--shape",
-    "shapes",
-    metavar="BxN",
-    multiple=True,
-    callback=parse_shapes,
-    help="Run only this batch and size. May be repeated.",
-)
+@shape_option(help="Run only this batch and size. May be repeated.")
 @click.option(
     "--case",
     "cases",

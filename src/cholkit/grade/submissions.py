@@ -5,20 +5,18 @@ from pathlib import Path
 
 from cholkit.bundle.directives import directives
 from cholkit.errors import CholkitError
-from cholkit.paths import MANIFEST
-
-NAME = "submission.py"
+from cholkit.paths import MANIFEST, SUBMISSION
 
 
 def default_submission(fallback_folder: Path) -> Path:
-    if Path(NAME).is_file():
-        return Path(NAME)
+    if Path(SUBMISSION).is_file():
+        return Path(SUBMISSION)
     # In a project, another file's pass would be taken for the project's own.
     if Path(MANIFEST).is_file():
-        raise CholkitError(f"this project has no {NAME} yet: run `cholkit build`")
-    if (fallback_folder / NAME).is_file():
-        return fallback_folder / NAME
-    raise CholkitError(f"there is no {NAME}: run `make submission`, or pass --submission")
+        raise CholkitError(f"this project has no {SUBMISSION} yet: run `cholkit build`")
+    if (fallback_folder / SUBMISSION).is_file():
+        return fallback_folder / SUBMISSION
+    raise CholkitError(f"there is no {SUBMISSION}: run `make submission`, or pass --submission")
 
 
 def check_for_cholesky(submissions: Sequence[Path]) -> None:

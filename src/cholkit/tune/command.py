@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
-from cholkit.grade.command import INTERRUPTED, parse_shapes, termination_as_interrupt
+from cholkit.grade.command import INTERRUPTED, shape_option, termination_as_interrupt
 from cholkit.grade.outputs import check_writable
 from cholkit.grade.problem import Problem, Shape
 from cholkit.grade.run import has_gpu_driver
@@ -31,14 +31,7 @@ RESULTS = Path("build", "tune.json")
     metavar="SECONDS",
     help="Start no trial after this long. The first compilation does not count.",
 )
-@click.option(
-    "--shape",
-    "shapes",
-    metavar="BxN",
-    multiple=True,
-    callback=parse_shapes,
-    help="Tune only this batch and size. May be repeated.",
-)
+@shape_option(help="Tune only this batch and size. May be repeated.")
 @click.option(
     "-o", "--output", type=FILE, help="Where to write the table.  [default: among the routes]"
 )

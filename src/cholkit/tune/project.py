@@ -11,7 +11,7 @@ from cholkit.bundle.routes import Engines, RouteTable, check_route_tables
 from cholkit.bundle.text import Line, read_lines, split
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
-from cholkit.paths import MANIFEST, is_packaged
+from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 from cholkit.tune.candidates import Candidates, read_candidates
 from cholkit.tune.worker import Card
 
@@ -33,7 +33,7 @@ class Project:
         if not (engines and manifest.route_tables and manifest.candidates):
             needs = "`directory`, `engines` and `candidates` under [routes]"
             raise CholkitError(f"{folder / MANIFEST} has nothing to tune: that takes {needs}")
-        submission = submission or root / "submission.py"
+        submission = submission or root / SUBMISSION
         if not submission.is_file():
             raise CholkitError(f"there is no {submission}: run `cholkit build` first")
         candidates = read_candidates(read_lines(root, manifest.candidates), engines)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from cholkit.bundle.command import OUTPUT, build
+from cholkit.bundle.command import build
 from cholkit.bundle.directives import directives
 from cholkit.bundle.manifest import NAME
 from cholkit.errors import CholkitError
-from cholkit.paths import MANIFEST
+from cholkit.paths import MANIFEST, SUBMISSION
 from cholkit.upload.client import UPLOAD_NAME, Request, upload
 from cholkit.upload.failures import explain, show_command
 from cholkit.upload.result import MODES, Result, read_result
@@ -59,9 +59,11 @@ def submit(
 def _default_file() -> Path:
     if Path(MANIFEST).is_file():
         click.get_current_context().invoke(build)
-    elif not Path(OUTPUT).is_file():
-        raise CholkitError(f"this directory has no {MANIFEST} or {OUTPUT}; name a file to upload")
-    return Path(OUTPUT)
+    elif not Path(SUBMISSION).is_file():
+        raise CholkitError(
+            f"this directory has no {MANIFEST} or {SUBMISSION}; name a file to upload"
+        )
+    return Path(SUBMISSION)
 
 
 def _name(key: str, option: str | None, named: dict[str, str], file: Path) -> str:

@@ -6,7 +6,6 @@ import math
 import sys
 from pathlib import Path
 
-import numpy
 import pytest
 
 from tests.emulator.build import build_emulated_kernels
@@ -21,13 +20,6 @@ ROUTES = {
     "wide": {"fast": 1, "width": 64, "band": 128, "group": 2, "occupancy": 2},
     "triton": {"replay": 1},
 }
-
-
-@pytest.fixture(autouse=True)
-def quiet_numpy():
-    """Failed matrices are the subject here, and Triton's interpreter warns of each NaN."""
-    with numpy.errstate(all="ignore"):
-        yield
 
 
 @pytest.fixture(scope="session")

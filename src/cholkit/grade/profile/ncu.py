@@ -9,8 +9,8 @@ from cholkit.errors import CholkitError
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.counters import METRICS
 from cholkit.grade.protocol import describe_exit
+from cholkit.paths import DEFAULT_CUDA_HOME
 
-DEFAULT_CUDA_HOME = "/usr/local/cuda"
 LOG_NAME = "ncu.log"  # Relative, since ncu expands a % anywhere in the path.
 ERROR_MARK = "==ERROR=="
 NO_PERMISSION = (
