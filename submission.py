@@ -594,7 +594,9 @@ struct RowScales {
 };
 
 // Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
+template <Fit F = kUnaligned>
 __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
+  if (F == kFull) return diagonal;
   return Block::of([&](int r, int c) {
     return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
   });
@@ -1636,7 +1638,7 @@ struct Worker {
   }
 
  private:
-  // A task of one tile computes a second too, from stale operands, and dropped.
+  // A task of one tile computes a second too, from stale operands, and drops it.
   __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
     Strips<kHeight> tiles{strip};
     with_matrix([&](const auto& matrix) {
@@ -1904,7 +1906,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
-  diagonal = for_rung(OnRung, F == kFull ? diagonal : padded(diagonal, n - top), n);
+  diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);
@@ -1977,7 +1979,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(upper.regrouped(first), scales);
-  first = factor_block(for_rung(OnRung, F == kFull ? first : padded(first, n), n), scratch);
+  first = factor_block(for_rung(OnRung, padded<F>(first, n), n), scratch);
   upper.append(upper_rows.undo(first));
   upper.finish(n);
   const bool sound = first.within(FLT_MAX);
@@ -1987,7 +1989,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   ptx::sync_warp();
   lower.append(lower_rows.undo(below));
   last = lower_rows.apply(lower.regrouped(last), scales + kBlock);
-  last = for_rung(OnRung, F == kFull ? last : padded(last, n - kBlock), n);
+  last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
   last = factor_block(last, scratch);
@@ -2012,8 +2014,7 @@ __global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
 
 template <Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch,
-                                         n);
+  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch, n);
 }
 
 }  // namespace by_warp

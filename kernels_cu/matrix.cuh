@@ -42,7 +42,9 @@ struct RowScales {
 };
 
 // Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
+template <Fit F = kUnaligned>
 __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
+  if (F == kFull) return diagonal;
   return Block::of([&](int r, int c) {
     return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
   });

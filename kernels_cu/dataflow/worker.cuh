@@ -37,7 +37,7 @@ struct Worker {
   }
 
  private:
-  // A task of one tile computes a second too, from stale operands, and dropped.
+  // A task of one tile computes a second too, from stale operands, and drops it.
   __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
     Strips<kHeight> tiles{strip};
     with_matrix([&](const auto& matrix) {

@@ -36,7 +36,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
-  diagonal = for_rung(OnRung, F == kFull ? diagonal : padded(diagonal, n - top), n);
+  diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load((k + 1) * kBlock);

@@ -35,7 +35,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(upper.regrouped(first), scales);
-  first = factor_block(for_rung(OnRung, F == kFull ? first : padded(first, n), n), scratch);
+  first = factor_block(for_rung(OnRung, padded<F>(first, n), n), scratch);
   upper.append(upper_rows.undo(first));
   upper.finish(n);
   const bool sound = first.within(FLT_MAX);
@@ -45,7 +45,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   ptx::sync_warp();
   lower.append(lower_rows.undo(below));
   last = lower_rows.apply(lower.regrouped(last), scales + kBlock);
-  last = for_rung(OnRung, F == kFull ? last : padded(last, n - kBlock), n);
+  last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
   last = factor_block(last, scratch);
@@ -70,8 +70,7 @@ __global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
 
 template <Fit F>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch,
-                                         n);
+  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch, n);
 }
 
 }  // namespace by_warp
