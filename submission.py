@@ -48,7 +48,7 @@ void factor_resident(int device, Address input, Address output, int batch, int n
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, occupancy, band;
+  int group, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
 };
@@ -133,20 +133,14 @@ struct Device : CurrentDevice {
   }
 };
 #line 1 "kernels_cu/dataflow/feeder.cuh"
-// The warp that draws a block's tasks, waits for their operands and copies them in.
+// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
+#line 1 "kernels_cu/dataflow/relay.cuh"
+// Passing a diagonal tile to other blocks while it is being factored, with no flag in between.
 //
-// It runs ahead of the workers, so the next task's operands arrive during this task's solve.
-// Lane o looks after operand o.
-#line 1 "kernels_cu/dataflow/dispenser.cuh"
-// Drawing tasks, rung after rung.
-//
-// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
-// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
-#line 1 "kernels_cu/dataflow/job.cuh"
-// The arguments of the tile kernel, and the counters through which its blocks talk.
-#line 1 "kernels_cu/ladder.cuh"
-// The precision ladder. A matrix that fails on one rung is factored again on the next.
+// A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
+// The writer first blanks its place and announces that; any other word is then the new one.
+#line 1 "kernels_cu/operand.cuh"
+// Blocks as FP16 operands, and their products on the tensor cores.
 #line 1 "kernels_cu/block.cuh"
 // The 16x16 block of FP32, from which every kernel is built.
 #line 1 "kernels_cu/ptx/warp.cuh"
@@ -180,6 +174,17 @@ __device__ __forceinline__ int warp() { return shfl(int(threadIdx.x / 32), 0); }
 __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
 
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
+
+// Four warps together change their registers a thread to `Count`, from a pool that the block shares.
+template <int Count>
+__device__ __forceinline__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+__device__ __forceinline__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
 
 // Nanoseconds, on a clock that all multiprocessors share.
 __device__ __forceinline__ uint64_t globaltimer() {
@@ -233,401 +238,13 @@ __device__ __forceinline__ void operator-=(Block& a, const Block& b) {
   a = Block::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
 }
 
+__device__ __forceinline__ float4 operator*(float4 q, float factor) {
+  return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
+}
+
 __device__ __forceinline__ Block operator*(const Block& a, float factor) {
   return Block::of([&](int r, int c) { return a.at[r][c] * factor; });
 }
-#line 5 "kernels_cu/ladder.cuh"
-enum Rung {
-  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
-  kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
-  kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
-};
-
-// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
-#ifndef CHOLKIT_TOP_RUNG
-#define CHOLKIT_TOP_RUNG kLifted
-#endif
-constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
-
-// A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
-__device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) {
-  if (rung != kLifted) return block;
-  const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
-  return Block::of(
-      [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
-}
-#line 1 "kernels_cu/dataflow/tile.cuh"
-// Finished tiles, in the forms in which later tasks and later panels read them.
-#line 1 "kernels_cu/triangle.cuh"
-// Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
-//
-// A warp works along its strip from the left. For each block it subtracts the products of the
-// blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
-// it factors the pivot that the warps below are waiting for. So one warp is always on the
-// critical path while the others prepare their sums.
-#line 1 "kernels_cu/pivot.cuh"
-// Factoring a diagonal block in one warp, in FP32, and solving the blocks below it.
-//
-// Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
-// run the same instructions, which turn it into the inverse of the factor at no extra cost.
-#line 6 "kernels_cu/pivot.cuh"
-#include <cfloat>
-
-#line 1 "kernels_cu/matrix.cuh"
-// A matrix in global memory, and the exact scaling of its blocks.
-//
-// The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
-// diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
-#line 1 "kernels_cu/band.cuh"
-// Moving blocks between global memory and registers.
-//
-// A band is sixteen rows of a matrix and of its factor, from some column on. What lies outside the
-// matrix reads as zero and takes no writes. load(x) asks for the block x columns along, and
-// regrouped() waits for it. Writes go from left to right: append() for each block, then finish().
-#line 1 "kernels_cu/ptx/global.cuh"
-// Global memory: single-use data, flags between blocks, and bulk copies.
-#line 1 "kernels_cu/ptx/barrier.cuh"
-// Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
-#line 1 "kernels_cu/ptx/shared.cuh"
-// The block's shared memory.
-#line 3 "kernels_cu/ptx/shared.cuh"
-#include <cstdint>
-
-namespace ptx {
-
-template <class Layout>
-__device__ __forceinline__ Layout& shared_memory() {
-  extern __shared__ __align__(128) unsigned char bytes[];
-  return *reinterpret_cast<Layout*>(bytes);
-}
-
-__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
-
-}  // namespace ptx
-#line 5 "kernels_cu/ptx/barrier.cuh"
-namespace ptx {
-
-__device__ __forceinline__ void sync_block() { __syncthreads(); }
-
-__device__ __forceinline__ bool sync_block_any(bool value) { return __syncthreads_or(value); }
-
-template <int Name>
-__device__ __forceinline__ void bar_sync(int warps) {
-  asm volatile("bar.sync %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
-}
-
-template <int Name>
-__device__ __forceinline__ void bar_arrive(int warps) {
-  asm volatile("bar.arrive %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
-}
-
-struct Mbarrier {
-  uint64_t state;
-};
-
-__device__ __forceinline__ void mbarrier_init(Mbarrier& barrier, int arrivals) {
-  asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(arrivals)
-               : "memory");
-}
-
-__device__ __forceinline__ void mbarrier_arrive(Mbarrier& barrier) {
-  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&barrier)) : "memory");
-}
-
-__device__ __forceinline__ void mbarrier_expect_tx(Mbarrier& barrier, int bytes) {
-  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(bytes)
-               : "memory");
-}
-
-// True once the phase of this parity has completed.
-__device__ __forceinline__ bool mbarrier_try_wait(Mbarrier& barrier, int parity) {
-  uint32_t done;
-  asm volatile(
-      "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-      : "=r"(done)
-      : "r"(shared_address(&barrier)), "r"(parity)
-      : "memory");
-  return done;
-}
-
-}  // namespace ptx
-#line 5 "kernels_cu/ptx/global.cuh"
-namespace ptx {
-
-// The `cs` forms mark data as used once, so that it is the first to leave L2.
-template <class T>
-__device__ __forceinline__ T ld_cs(const T* from) {
-  return __ldcs(from);
-}
-
-// Predicated here, because the compiler would branch around each store and its address.
-__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"
-               :
-               : "r"(int(wanted)), "l"(to), "f"(value));
-}
-
-__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
-  asm volatile(
-      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }"
-      :
-      : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
-}
-
-// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
-__device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
-  uint64_t value;
-  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
-  return value;
-}
-
-__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
-
-__device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
-  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
-}
-
-__device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step) {
-  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
-}
-
-__device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
-  return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
-}
-
-// Makes ordinary writes that this thread has seen visible to its later bulk copies.
-__device__ __forceinline__ void fence_proxy_async_global() {
-  asm volatile("fence.proxy.async.global;" ::: "memory");
-}
-
-// Orders this thread's ordinary accesses to shared memory before later bulk copies.
-__device__ __forceinline__ void fence_proxy_async_shared() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
-// Starts a copy from global to shared memory; `done` counts its bytes as they land.
-__device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int bytes,
-                                              Mbarrier& done) {
-  asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-          "r"(shared_address(to)),
-      "l"(from), "r"(bytes), "r"(shared_address(&done))
-      : "memory");
-}
-
-}  // namespace ptx
-#line 10 "kernels_cu/band.cuh"
-// How a matrix fits the kernel that factors it.
-enum Fit {
-  kUnaligned,
-  kAligned,  // Every row starts on a 16-byte boundary.
-  kFull,     // That, and no block reaches past the matrix's end.
-};
-
-// One lane's view of a band. It moves entries of every second row.
-struct BandLane {
-  const float* source;  // Both point at its first entry.
-  float* output;
-  int step;           // From one of its rows to the next.
-  int rows, columns;  // What the matrix has left, from that entry on.
-  int written = 0;    // The band's columns so far.
-
-  __device__ bool holds(int i, int x) const { return 2 * i < rows && x < columns; }
-};
-
-template <Fit F>
-struct Band : BandLane {
-  static __device__ int first_row() { return Block::row(0); }
-  static __device__ int first_column() { return Block::column(); }
-  static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
-
-  __device__ __forceinline__ Block load(int x) const {
-    Block block = {};
-#pragma unroll
-    for (int r = 0; r < 2; ++r)
-      if (F == kFull || holds(r, x))
-        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(source + r * step + x)));
-    return block;
-  }
-
-  __device__ __forceinline__ void append(const Block& block) {
-#pragma unroll
-    for (int r = 0; r < 2; ++r)
-      ptx::st_cs_if(F == kFull || holds(r, written), output + r * step + written, block.quad(r));
-    written += kBlock;
-  }
-
-  // Fills the band with zeros up to `width`.
-  __device__ __forceinline__ void finish(int width) {
-#pragma unroll 1
-    while (written < width) append(Block{});
-  }
-};
-
-// Entries move one at a time here, and an access costs by the rows that it touches, so lanes trade
-// entries until each access covers two rows. Writing part of a sector is slow too, so each row's
-// writes are cut at its own 64-byte boundaries, and what lies past one waits for the next block.
-template <>
-struct Band<kUnaligned> : BandLane {
-  // Bit i is for the lane's row i: whether its entries lie past the boundary, and so wait.
-  unsigned waits = rows_that_wait();
-  Block waiting = {};
-
-  static __device__ int first_row() { return ptx::lane_afresh() / 4 % 2; }
-  static __device__ int first_column() {
-    const int lane = ptx::lane_afresh();
-    return lane % 4 * 4 + lane / 8;
-  }
-
-  // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
-  static __device__ __forceinline__ Block regrouped(Block block) {
-    const int lane = ptx::lane_afresh();
-#pragma unroll
-    for (int bit = 1; bit <= 2; ++bit) {
-      const bool upper = lane & 8 * bit;
-#pragma unroll
-      for (int pair = 0; pair < 4; ++pair) {
-        float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
-        const float kept = upper ? low[bit] : low[0];
-        const float traded = ptx::shfl(upper ? low[0] : low[bit], lane ^ 8 * bit);
-        low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
-      }
-    }
-    return block;
-  }
-
-  __device__ __forceinline__ Block load(int x) const {
-    return Block::of([&](int r, int c) {
-      return holds(2 * c + r, x) ? (source + (2 * c + r) * step)[x] : 0.0f;
-    });
-  }
-
-  __device__ __forceinline__ void append(const Block& block) { write(regrouped(block), false); }
-
-  __device__ __forceinline__ void finish(int width) {
-    const int whole = min(width, columns + first_column()) - kBlock;
-#pragma unroll 1
-    while (written < width + kBlock) {
-      write(Block{}, written >= width);
-      if (written <= whole) zero_by_quads(whole);
-    }
-  }
-
- private:
-  // How far `entry` lies past a 64-byte boundary.
-  static __device__ int overhang(const float* entry) {
-    return unsigned(uintptr_t(entry)) / sizeof(float) % kBlock;
-  }
-
-  __device__ __forceinline__ unsigned rows_that_wait() const {
-    const int column = first_column();
-    unsigned bits = 0;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) bits |= (overhang(output + i * step) < column) << i;
-    return bits;
-  }
-
-  __device__ __forceinline__ void write(const Block& by_rows, bool only_waiting) {
-    const bool now = !only_waiting && written < columns;
-    const bool before = written > 0 && written - kBlock < columns;
-    const unsigned inside = (1u << min(max(rows + 1, 0) / 2, 8)) - 1;
-    const unsigned wanted = inside & ((now ? ~waits : 0) | (before ? waits : 0));
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const bool late = waits & 1 << i;
-      ptx::st_cs_if(wanted & 1 << i, output + (i * step - (late ? kBlock : 0)) + written,
-                    late ? waiting.at[i % 2][i / 2] : by_rows.at[i % 2][i / 2]);
-    }
-    waiting = by_rows, written += kBlock;
-  }
-
-  // What write() would do with zeros on both sides, up to the block at `last`, in wider stores.
-  __device__ __forceinline__ void zero_by_quads(int last) {
-    const int blocks = (last - written) / kBlock + 1;
-#pragma unroll 1
-    for (int i = ptx::lane_afresh() / 8; i < 8; i += 4) {
-      float* row = output + (i * step - first_column());
-      float* to = row + (written + Block::column() - overhang(row));
-#pragma unroll 1
-      for (int k = 0; k < blocks; ++k) ptx::st_cs_if(2 * i < rows, to + k * kBlock, float4{});
-    }
-    written += blocks * kBlock;
-  }
-};
-#line 8 "kernels_cu/matrix.cuh"
-// A scaled row of L has a norm of 1 to 2 times this. It is as large as FP16 allows for scaled
-// entries of A, which keeps the low halves of small entries from underflowing.
-constexpr int kUnitExponent = 6;
-constexpr float kUnit = 1 << kUnitExponent;
-
-__device__ __forceinline__ float scale_for(float diagonal_entry) {
-  const int biased = __float_as_uint(diagonal_entry) >> 23 & 0xff;
-  const int half_exponent = (biased + 1) / 2 - 64;
-  return __uint_as_float((127 + kUnitExponent - half_exponent) << 23);
-}
-
-// The scales of a lane's two rows in a strip of blocks.
-struct RowScales {
-  float scale[2];
-
-  RowScales() = default;
-  __device__ explicit RowScales(const float* strip_scales)
-      : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
-
-  __device__ float inverse(int r) const {
-    return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale[r]));
-  }
-
-  // From a block of A to one of S A S. The product of the two scales alone could overflow.
-  __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {
-    const float4 q = *reinterpret_cast<const float4*>(column_scales + Block::column());
-    const float column[4] = {q.x, q.y, q.z, q.w};
-    return Block::of([&](int r, int c) { return block.at[r][c] * scale[r] * column[c]; });
-  }
-
-  // From a block of S L to one of L.
-  __device__ __forceinline__ Block undo(const Block& block) const {
-    return Block::of([&](int r, int c) { return block.at[r][c] * inverse(r); });
-  }
-};
-
-// Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
-template <Fit F = kUnaligned>
-__device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
-  if (F == kFull) return diagonal;
-  return Block::of([&](int r, int c) {
-    return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
-  });
-}
-
-// One matrix and its factor, or a trailing corner of both.
-template <Fit F>
-struct Matrix {
-  const float* input;   // Its diagonal decides the scales.
-  const float* source;  // What is factored: the input, less any earlier panels' updates.
-  float* output;
-  int size, pitch;
-
-  __device__ int64_t offset(int row, int column) const { return int64_t(row) * pitch + column; }
-
-  __device__ float scale(int row) const {
-    return scale_for(F == kFull || row < size ? input[offset(row, row)] : 1.0f);
-  }
-
-  __device__ __forceinline__ Band<F> band(int top, int left) const {
-    const int row = top + Band<F>::first_row(), column = left + Band<F>::first_column();
-    const int64_t first = offset(row, column);
-    return {{source + first, output + first, 2 * pitch, size - row, size - column}};
-  }
-};
-
-inline bool rows_are_aligned(const float* input, const float* output, int n) {
-  return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
-}
-#line 1 "kernels_cu/operand.cuh"
-// Blocks as FP16 operands, and their products on the tensor cores.
 #line 1 "kernels_cu/ptx/math.cuh"
 // The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
 #line 3 "kernels_cu/ptx/math.cuh"
@@ -659,6 +276,24 @@ __device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
 }  // namespace ptx
 #line 1 "kernels_cu/ptx/mma.cuh"
 // The tensor-core instructions that Hopper and Blackwell share.
+#line 1 "kernels_cu/ptx/shared.cuh"
+// The block's shared memory.
+#line 3 "kernels_cu/ptx/shared.cuh"
+#include <cstdint>
+
+namespace ptx {
+
+template <class Layout>
+__device__ __forceinline__ Layout& shared_memory() {
+  extern __shared__ __align__(128) unsigned char bytes[];
+  return *reinterpret_cast<Layout*>(bytes);
+}
+
+__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+}  // namespace ptx
 #line 5 "kernels_cu/ptx/mma.cuh"
 namespace ptx {
 
@@ -724,17 +359,18 @@ __device__ __forceinline__ Split split(Block block) {
   return {{high, Half::of(block)}};
 }
 
-// Makes an operand of a solved block. Rounding changes the block too, so that later updates are
-// exact for the factor that is returned.
 template <class Operand>
-__device__ __forceinline__ Operand settle(Block& block) {
-  if constexpr (Operand::kParts == 2) {
+__device__ __forceinline__ Operand operand_of(const Block& block) {
+  if constexpr (Operand::kParts == 2)
     return split(block);
-  } else {
-    const Half rounded = Half::of(block);
-    block = rounded.widened();
-    return {{rounded}};
-  }
+  else
+    return {{Half::of(block)}};
+}
+
+// A solved block is returned as it was rounded, so that the updates are exact for the factor.
+template <class Operand>
+__device__ __forceinline__ Block as_returned(const Block& block) {
+  return Operand::kParts == 2 ? block : Half::of(block).widened();
 }
 
 // An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
@@ -742,10 +378,15 @@ template <class Operand>
 struct alignas(16) Packed {
   uint32_t words[Operand::kParts][4][32];
 
-  __device__ __forceinline__ void store(const Operand& operand) {
+  template <class Visit>
+  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
 #pragma unroll
     for (int i = 0; i < 4 * Operand::kParts; ++i)
-      words[i / 4][i % 4][ptx::lane()] = operand.parts[i / 4].words[i % 4];
+      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
+  }
+
+  __device__ __forceinline__ void store(const Operand& operand) {
+    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
   }
 
   // Both loads give the same operand, from shared memory. Each fills the registers in the order
@@ -808,6 +449,656 @@ template <int Parts>
 __device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
                                                  const Halves<Parts>& y) {
   subtract_product<Halves<Parts>, 1>(block, {x}, {y});
+}
+#line 1 "kernels_cu/ptx/global.cuh"
+// Global memory: single-use data, and what blocks tell each other.
+#line 3 "kernels_cu/ptx/global.cuh"
+#include <cstdint>
+
+namespace ptx {
+
+// The `cs` forms mark data as used once, so that it is the first to leave L2.
+template <class T>
+__device__ __forceinline__ T ld_cs(const T* from) {
+  return __ldcs(from);
+}
+
+// Predicated here, because the compiler would branch around each store and its address.
+__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"
+               :
+               : "r"(int(wanted)), "l"(to), "f"(value));
+}
+
+__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }"
+      :
+      : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
+}
+
+// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
+__device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
+  uint64_t value;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
+  return value;
+}
+
+// Each word comes whole, but not all four from the same moment.
+__device__ __forceinline__ uint4 ld_relaxed(const uint4* from) {
+  uint4 q;
+  asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(q.x), "=r"(q.y), "=r"(q.z), "=r"(q.w)
+               : "l"(from)
+               : "memory");
+  return q;
+}
+
+__device__ __forceinline__ void st_relaxed(uint32_t* to, uint32_t word) {
+  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
+}
+
+__device__ __forceinline__ void st_relaxed(uint4* to, uint4 q) {
+  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(to), "r"(q.x), "r"(q.y), "r"(q.z), "r"(q.w)
+               : "memory");
+}
+
+__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
+
+__device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
+  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
+}
+
+__device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step) {
+  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
+}
+
+__device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
+}
+
+}  // namespace ptx
+#line 9 "kernels_cu/dataflow/relay.cuh"
+namespace dataflow {
+
+constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
+
+// One T in the registers of a warp, on its way between global and shared memory.
+template <class T>
+class Parcel {
+ public:
+  static __device__ __forceinline__ void blank(T& to) {
+    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
+  }
+
+  // Whatever T leaves unset must not look blank either.
+  static __device__ __forceinline__ void post(T& to, T& from) {
+    Parcel parcel;
+    for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
+    for_each_quad(to, [&](int i, uint4& quad) {
+      const auto [x, y, z, w] = parcel.quads_[i];
+      constexpr uint32_t kMost = kBlank - 1;
+      ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
+    });
+  }
+
+  __device__ __forceinline__ void fetch(T& from) {
+    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
+  }
+
+  // Whether this lane's share has come.
+  __device__ __forceinline__ bool whole() const {
+    uint32_t most = 0;
+    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
+    return most != kBlank;
+  }
+
+  __device__ __forceinline__ void unpack(T& to) const {
+    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
+  }
+
+ private:
+  static constexpr int kQuads = sizeof(T) / sizeof(uint4), kEach = ceil_div(kQuads, 32);
+
+  template <class Visit>
+  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kEach; ++i)
+      if (const int place = 32 * i + ptx::lane(); place < kQuads)
+        visit(i, reinterpret_cast<uint4*>(&in)[place]);
+  }
+
+  uint4 quads_[kEach] = {};
+};
+
+// Posts an operand straight from the registers that hold it.
+template <class Operand>
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
+  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+}
+
+}  // namespace dataflow
+#line 1 "kernels_cu/dataflow/shared.cuh"
+// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
+#line 1 "kernels_cu/dataflow/job.cuh"
+// The arguments of the tile kernel, and the counters through which its blocks talk.
+#line 1 "kernels_cu/ladder.cuh"
+// The precision ladder. A matrix that fails on one rung is factored again on the next.
+#line 5 "kernels_cu/ladder.cuh"
+enum Rung {
+  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
+  kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
+  kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
+};
+
+// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
+#ifndef CHOLKIT_TOP_RUNG
+#define CHOLKIT_TOP_RUNG kLifted
+#endif
+constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
+
+// A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
+__device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) {
+  if (rung != kLifted) return block;
+  const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
+  return Block::of(
+      [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
+}
+#line 1 "kernels_cu/dataflow/sheet.cuh"
+// A tile of FP32 in shared memory, between the workers' registers and global memory.
+//
+// The workers touch only sheets, so they never wait for global memory, and know nothing of a
+// matrix's edges or alignment.
+#line 1 "kernels_cu/ptx/copy.cuh"
+// Copies from global to shared memory that pass through no register.
+#line 1 "kernels_cu/ptx/barrier.cuh"
+// Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
+#line 5 "kernels_cu/ptx/barrier.cuh"
+namespace ptx {
+
+__device__ __forceinline__ void sync_block() { __syncthreads(); }
+
+__device__ __forceinline__ bool sync_block_any(bool value) { return __syncthreads_or(value); }
+
+template <int Name>
+__device__ __forceinline__ void bar_sync(int warps) {
+  asm volatile("bar.sync %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
+}
+
+template <int Name>
+__device__ __forceinline__ void bar_arrive(int warps) {
+  asm volatile("bar.arrive %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
+}
+
+struct Mbarrier {
+  uint64_t state;
+};
+
+__device__ __forceinline__ void mbarrier_init(Mbarrier& barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(arrivals)
+               : "memory");
+}
+
+__device__ __forceinline__ void mbarrier_arrive(Mbarrier& barrier) {
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&barrier)) : "memory");
+}
+
+__device__ __forceinline__ void mbarrier_expect_tx(Mbarrier& barrier, int bytes) {
+  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(bytes)
+               : "memory");
+}
+
+// True once the phase of this parity has completed.
+__device__ __forceinline__ bool mbarrier_try_wait(Mbarrier& barrier, int parity) {
+  uint32_t done;
+  asm volatile(
+      "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+      : "=r"(done)
+      : "r"(shared_address(&barrier)), "r"(parity)
+      : "memory");
+  return done;
+}
+
+}  // namespace ptx
+#line 5 "kernels_cu/ptx/copy.cuh"
+namespace ptx {
+
+// Makes ordinary writes that this thread has seen visible to its later bulk copies.
+__device__ __forceinline__ void fence_proxy_async_global() {
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+}
+
+// Orders this thread's ordinary accesses to shared memory before later bulk copies.
+__device__ __forceinline__ void fence_proxy_async_shared() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Starts a bulk copy; `done` counts its bytes as they land.
+__device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int bytes,
+                                              Mbarrier& done) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(shared_address(&done))
+      : "memory");
+}
+
+// Starts one lane's copy of data that is used once. If it is not wanted, zeros land instead.
+__device__ __forceinline__ void cp_async_or_zero(bool wanted, float4* to, const float4* from) {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
+               :
+               : "r"(shared_address(to)), "l"(from), "r"(wanted ? 16 : 0), "l"(policy)
+               : "memory");
+}
+
+__device__ __forceinline__ void cp_async_or_zero(bool wanted, float* to, const float* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
+               :
+               : "r"(shared_address(to)), "l"(from), "r"(wanted ? 4 : 0)
+               : "memory");
+}
+
+// Holds up the barrier's phase until this lane's copies so far have landed.
+__device__ __forceinline__ void cp_async_arrive(Mbarrier& done) {
+  asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(&done)) : "memory");
+}
+
+}  // namespace ptx
+#line 1 "kernels_cu/zeros.cuh"
+// Runs of zeros in global memory, at any alignment.
+#line 6 "kernels_cu/zeros.cuh"
+// How many entries lie between `entry` and the next multiple of `bytes`.
+__device__ __forceinline__ int entries_to_boundary(const float* entry, unsigned bytes) {
+  return -unsigned(uintptr_t(entry)) % bytes / sizeof(float);
+}
+
+// Run by a whole warp. Only the run's two ends can be less than a whole sector.
+__device__ __forceinline__ void write_zeros(float* to, int count) {
+  const int lane = ptx::lane();
+  const int head = min(entries_to_boundary(to, 128), count), tail = (count - head) % 4;
+  ptx::st_cs_if(lane < head, to + lane, 0.0f);
+#pragma unroll 1
+  for (int i = head + 4 * lane; i < count - tail; i += 128) ptx::st_cs_if(true, to + i, float4{});
+  ptx::st_cs_if(lane < tail, to + count - tail + lane, 0.0f);
+}
+#line 1 "kernels_cu/dataflow/schedule.cuh"
+// What the tile kernel has to do, and in which order.
+//
+// The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
+// just below the diagonal also finishes the diagonal tile to its right, which leaves the
+// critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
+#line 9 "kernels_cu/dataflow/schedule.cuh"
+namespace dataflow {
+
+constexpr int kStrips = 4;
+constexpr int kTile = kStrips * kBlock;
+constexpr int kHeight = 2;  // Tiles in a plain task. They share an operand, which spares L2.
+
+struct Task {
+  enum Kind {
+    kStop,
+    kPause,  // Does nothing. Once it is taken, the block's earlier tasks are finished.
+    kPlain,
+    kDiagonal,  // Goes on to tile (row, row).
+  } kind;
+  int matrix;
+  int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
+  int height;       // Less than kHeight on the diagonal, and at the foot of a band.
+
+  // Where its tile h is.
+  __device__ int row_of(int h) const { return kind == kDiagonal ? row : row + h; }
+  __device__ int column_of(int h) const { return kind == kDiagonal ? column + h : column; }
+
+  // Calls `visit(h, row, column)`.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_tile(Visit visit) const {
+#pragma unroll 1
+    for (int h = column < 0; h < (kind == kDiagonal ? 2 : height); ++h)
+      visit(h, row_of(h), column_of(h));
+  }
+};
+
+// The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
+struct Schedule {
+  int batch, rows, columns;
+  int group;  // Matrices that advance together.
+  int band;   // Rows that advance together; no fewer than `columns`. Both keep operands in L2.
+
+  // Finished tiles are packed row by row.
+  __host__ __device__ int tiles_before(int row) const {
+    return row <= columns ? triangular(row) : triangular(columns) + (row - columns) * columns;
+  }
+
+  // Step c finishes column c of the top band, and the next diagonal tile. The first step is -1.
+  __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
+
+  // The plain tasks in columns that have 1, 2, ... `tiles` tiles below the diagonal task.
+  static __host__ __device__ int staircase(int tiles) {
+    const int whole = tiles / kHeight;
+    return tiles < 0 ? 0 : kHeight * triangular(whole) + tiles % kHeight * (whole + 1);
+  }
+
+  __host__ __device__ int tasks_before(int step) const {
+    return step < 0 ? 0 : 1 + step + staircase(band - 2) - staircase(band - 2 - step);
+  }
+
+  __host__ __device__ int tasks_in_top_band() const {
+    return tasks_before(columns - 1) + ceil_div(band - columns, kHeight);
+  }
+
+  // The tasks in each column of a lower band.
+  __host__ __device__ int tasks_from(int top) const {
+    return ceil_div(rows - top < band ? rows - top : band, kHeight);
+  }
+
+  int tasks_per_matrix() const {
+    int tasks = tasks_in_top_band();
+    for (int top = band; top < rows; top += band) tasks += columns * tasks_from(top);
+    return tasks;
+  }
+
+  __device__ Task task(int ticket, int per_matrix) const {
+    const int first = ticket / (group * per_matrix) * group;
+    const int members = min(group, batch - first);
+    ticket -= first * per_matrix;
+
+    const int matrix = first + ticket % members;
+    int index = ticket / members, step = -1, top = 0, row;
+    if (index < tasks_in_top_band()) {
+      for (int end = columns; end - step > 1;) {
+        const int middle = (step + end) / 2;
+        (index >= tasks_before(middle) ? step : end) = middle;
+      }
+      index -= tasks_before(step) + has_diagonal(step);
+      if (index < 0) return {Task::kDiagonal, matrix, step + 1, step, 1};
+      row = step + 1 + has_diagonal(step) + index * kHeight;
+    } else {
+      index -= tasks_in_top_band();
+      for (top = band; index >= columns * tasks_from(top); top += band)
+        index -= columns * tasks_from(top);
+      step = index / tasks_from(top), row = top + index % tasks_from(top) * kHeight;
+    }
+    return {Task::kPlain, matrix, row, step, min(kHeight, min(top + band, rows) - row)};
+  }
+};
+
+}  // namespace dataflow
+#line 10 "kernels_cu/dataflow/sheet.cuh"
+namespace dataflow {
+
+// Where a tile lies in its matrix.
+struct Site {
+  int64_t offset;  // Of its first entry, in the batch.
+  int top, left;
+  int n;
+};
+
+// Entries move in a `Unit`: a float4 if every row starts on a 16-byte boundary, or else a float.
+// Sixteen lanes share a row.
+struct alignas(128) Sheet {
+  float entries[kTile][kTile];
+
+  // Odd rows swap their blocks in pairs, so that neither rows nor blocks meet bank conflicts.
+  template <class Unit>
+  __device__ Unit& at(int row, int column) {
+    return reinterpret_cast<Unit&>(entries[row][column ^ row % 2 * kBlock]);
+  }
+
+  __device__ __forceinline__ Block load(int strip, int k) {
+    Block block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(strip, k, r));
+    return block;
+  }
+
+  __device__ __forceinline__ void store(int strip, int k, const Block& block) {
+    for (int r = 0; r < 2; ++r) quad(strip, k, r) = block.quad(r);
+  }
+
+  // Starts to copy a tile in. What is outside the matrix's lower triangle may read as zero.
+  template <class Unit>
+  __device__ __forceinline__ void fetch(const float* batch, const Site& site) {
+    const int rows = site.n - site.top, above = site.top - site.left;
+    const float* from = batch + site.offset + ptx::lane() / 16 * site.n;
+#pragma unroll 8
+    for (int row = ptx::lane() / 16; row < kTile; row += 2, from += 2 * site.n)
+      for_each_unit<Unit>([&](int column) {
+        ptx::cp_async_or_zero(row < rows && column <= row + above, &at<Unit>(row, column),
+                              reinterpret_cast<const Unit*>(from + column));
+      });
+  }
+
+  // Writes `Rows` rows from `first` on, each times its entry of `unscale`.
+  template <class Unit, int Rows>
+  __device__ __forceinline__ void deliver(float* batch, const Site& site, int first,
+                                          const float* unscale) {
+    const int rows = site.n - site.top, columns = site.n - site.left;
+#pragma unroll 4
+    for (int pair = 0; pair < Rows; pair += 2) {
+      const int row = first + pair + ptx::lane() / 16;
+      float* to = batch + site.offset + row * site.n;
+      // Part of a sector is slow to write, so the lanes start at the row's first whole one.
+      const int skipped = sizeof(Unit) == sizeof(float) ? entries_to_boundary(to, 32) : 0;
+      for_each_unit<Unit>([&](int place) {
+        const int column = (place + skipped) & (kTile - 1);
+        ptx::st_cs_if(row < rows && column < columns, to + column,
+                      at<Unit>(row, column) * unscale[row]);
+      });
+    }
+  }
+
+ private:
+  __device__ float4& quad(int strip, int k, int r) {
+    return at<float4>(strip * kBlock + Block::row(r), k * kBlock + Block::column());
+  }
+
+  template <class Unit, class Visit>
+  static __device__ __forceinline__ void for_each_unit(Visit visit) {
+    constexpr int kWidth = sizeof(Unit) / sizeof(float);
+#pragma unroll
+    for (int first = 0; first < kTile; first += 16 * kWidth)
+      visit(first + ptx::lane() % 16 * kWidth);
+  }
+};
+
+}  // namespace dataflow
+#line 1 "kernels_cu/dataflow/tile.cuh"
+// Finished tiles, in the forms in which later tasks and later panels read them.
+#line 1 "kernels_cu/triangle.cuh"
+// Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
+//
+// A warp works along its strip from the left. For each block it subtracts the products of the
+// blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
+// it factors the pivot that the warps below are waiting for. So one warp is always on the
+// critical path while the others prepare their sums.
+#line 1 "kernels_cu/pivot.cuh"
+// Factoring a diagonal block in one warp, in FP32, and solving the blocks below it.
+//
+// Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
+// run the same instructions, which turn it into the inverse of the factor at no extra cost.
+#line 6 "kernels_cu/pivot.cuh"
+#include <cfloat>
+
+#line 1 "kernels_cu/scaling.cuh"
+// The exact scaling of a matrix's blocks.
+//
+// The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
+// diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
+#line 1 "kernels_cu/band.cuh"
+// Moving blocks between global memory and registers.
+//
+// A band is sixteen rows of a small matrix and of its factor. What lies outside the matrix reads as
+// zero and takes no writes. load(k) asks for block k, and regrouped() waits for it. Writing is
+// begin(), then store() for each block up to the diagonal, then finish().
+#line 10 "kernels_cu/band.cuh"
+// How a matrix fits the kernel that factors it.
+enum Fit {
+  kUnaligned,
+  kAligned,  // Every row starts on a 16-byte boundary.
+  kFull,     // That, and no block reaches past the matrix's end.
+};
+
+inline bool rows_are_aligned(const float* input, const float* output, int n) {
+  return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
+}
+
+struct BandRows {
+  const float* input;  // Both point at the matrix's first entry.
+  float* output;
+  int n, top;
+};
+
+template <Fit F>
+struct Band : BandRows {
+  static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
+
+  __device__ __forceinline__ Block load(int k) const {
+    Block block = {};
+#pragma unroll
+    for (int r = 0; r < 2; ++r)
+      if (holds(r, k)) block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
+    return block;
+  }
+
+  __device__ void begin() const {}
+
+  __device__ __forceinline__ void store(int k, const Block& block) const {
+#pragma unroll
+    for (int r = 0; r < 2; ++r) ptx::st_cs_if(holds(r, k), at(output, r, k), block.quad(r));
+  }
+
+  __device__ __forceinline__ void finish() const {
+#pragma unroll 1
+    for (int k = top / kBlock + 1; k * kBlock < n; ++k) store(k, {});
+  }
+
+ private:
+  template <class Entry>
+  __device__ Entry* at(Entry* matrix, int r, int k) const {
+    Entry* first = matrix + ((top + Block::row(0)) * n + Block::column());
+    return first + 2 * r * n + k * kBlock;
+  }
+
+  __device__ bool holds(int r, int k) const {
+    return F == kFull || (top + Block::row(r) < n && Block::column() + k * kBlock < n);
+  }
+};
+
+// Entries move one at a time here, and an access costs by the rows that it touches, so lanes trade
+// entries until each access covers two rows.
+template <>
+struct Band<kUnaligned> : BandRows {
+  // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
+  static __device__ __forceinline__ Block regrouped(Block block) {
+    const int lane = ptx::lane();
+#pragma unroll
+    for (int bit = 1; bit <= 2; ++bit) {
+      const bool upper = lane & 8 * bit;
+#pragma unroll
+      for (int pair = 0; pair < 4; ++pair) {
+        float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
+        const float kept = upper ? low[bit] : low[0];
+        const float traded = ptx::shfl(upper ? low[0] : low[bit], lane ^ 8 * bit);
+        low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
+      }
+    }
+    return block;
+  }
+
+  __device__ __forceinline__ Block load(int k) const {
+    const Place place = first_place(k);
+    return Block::of([&](int r, int c) {
+      const int down = 4 * c + 2 * r;
+      return down < place.rows ? input[place.offset + down * n] : 0.0f;
+    });
+  }
+
+  // To write part of a sector, L2 must first read the rest from memory. With the whole band
+  // zeroed beforehand, it has every sector already.
+  __device__ __forceinline__ void begin() const {
+    write_zeros(output + top * n, min(kBlock, max(n - top, 0)) * n);
+    ptx::sync_warp();
+  }
+
+  __device__ __forceinline__ void store(int k, const Block& block) const {
+    const Block by_rows = regrouped(block);
+    const Place place = first_place(k);
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n), by_rows.at[i % 2][i / 2]);
+  }
+
+  __device__ void finish() const {}
+
+ private:
+  // A lane's first entry in a regrouped block. It has every second row from there on.
+  struct Place {
+    int offset, rows;
+  };
+
+  __device__ Place first_place(int k) const {
+    const int lane = ptx::lane_afresh();
+    const int row = top + lane / 4 % 2, column = k * kBlock + lane % 4 * 4 + lane / 8;
+    return {row * n + column, column < n ? n - row : 0};
+  }
+};
+#line 8 "kernels_cu/scaling.cuh"
+// A scaled row of L has a norm of 1 to 2 times this. It is as large as FP16 allows for scaled
+// entries of A, which keeps the low halves of small entries from underflowing.
+constexpr int kUnitExponent = 6;
+constexpr float kUnit = 1 << kUnitExponent;
+
+__device__ __forceinline__ float scale_for(float diagonal_entry) {
+  const int biased = __float_as_uint(diagonal_entry) >> 23 & 0xff;
+  const int half_exponent = (biased + 1) / 2 - 64;
+  return __uint_as_float((127 + kUnitExponent - half_exponent) << 23);
+}
+
+// The scales of a lane's two rows in a strip of blocks.
+struct RowScales {
+  float scale[2];
+
+  RowScales() = default;
+  __device__ explicit RowScales(const float* strip_scales)
+      : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
+
+  __device__ float inverse(int r) const {
+    return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale[r]));
+  }
+
+  // From a block of A to one of S A S. The product of the two scales alone could overflow.
+  __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {
+    const float4 q = *reinterpret_cast<const float4*>(column_scales + Block::column());
+    const float column[4] = {q.x, q.y, q.z, q.w};
+    return Block::of([&](int r, int c) { return block.at[r][c] * scale[r] * column[c]; });
+  }
+
+  // From a block of S L to one of L.
+  __device__ __forceinline__ Block undo(const Block& block) const {
+    return Block::of([&](int r, int c) { return block.at[r][c] * inverse(r); });
+  }
+};
+
+// Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
+template <Fit F = kUnaligned>
+__device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
+  if (F == kFull) return diagonal;
+  return Block::of([&](int r, int c) {
+    return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
+  });
+}
+
+// Writes the scales of a strip's rows, given its diagonal block.
+__device__ __forceinline__ void write_scales(const Block& diagonal, float* strip_scales) {
+#pragma unroll
+  for (int r = 0; r < 2; ++r) {
+    const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
+    if (Block::row(r) / 4 == Block::column() / 4)
+      strip_scales[Block::row(r)] = scale_for(Block::row(r) % 2 ? odd : even);
+  }
 }
 #line 1 "kernels_cu/trace.cuh"
 // When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
@@ -973,7 +1264,7 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operan
 #pragma unroll
   for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
 }
-#line 10 "kernels_cu/triangle.cuh"
+#line 11 "kernels_cu/triangle.cuh"
 // Named barriers. Barrier 0 belongs to the whole block.
 enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
 
@@ -988,7 +1279,7 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
-// strip's block k and `emit(k, block)` receives the factor's. Returns the factor's diagonal block.
+// strip's block k and `emit(k, block, operand)` receives the factor's. Returns the diagonal block.
 template <int Strips, class Operand, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
@@ -1009,93 +1300,17 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
 
     ptx::bar_sync<kPivotReady>(warps);
     solve(block, triangle.pivots[k]);
-    const Operand solved = settle<Operand>(block[0]);
+    const Operand solved = operand_of<Operand>(block[0]);
     own[k].store(solved);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
     subtract_product(diagonal, solved, solved);
-    emit(k, block[0]);
+    emit(k, block[0], solved);
   }
   const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch, trace);
   ptx::bar_arrive<kPivotReady>(strips - strip);
   trace.mark(kPivotDone);
   return factored;
 }
-#line 1 "kernels_cu/dataflow/schedule.cuh"
-// What the tile kernel has to do, and in which order.
-//
-// The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
-// just below the diagonal also finishes the diagonal tile to its right, which leaves the
-// critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
-#line 9 "kernels_cu/dataflow/schedule.cuh"
-namespace dataflow {
-
-constexpr int kStrips = 4;
-constexpr int kTile = kStrips * kBlock;
-constexpr int kHeight = 2;  // Tiles in a plain task. They share an operand, which spares L2.
-
-struct Task {
-  enum Kind {
-    kStop,
-    kPause,  // Does nothing. Once it is taken, the block's earlier tasks are finished.
-    kPlain,
-    kDiagonal,  // Goes on to tile (row, row).
-  } kind;
-  int matrix;
-  int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
-  int height;       // Less than kHeight on the diagonal, and at the foot of a band.
-};
-
-// The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
-struct Schedule {
-  int batch, rows, columns;
-  int group;  // Matrices that advance together.
-  int band;   // Rows that advance together; no fewer than `columns`. Both keep operands in L2.
-
-  // Finished tiles are packed row by row.
-  __host__ __device__ int tiles_before(int row) const {
-    return row <= columns ? triangular(row) : triangular(columns) + (row - columns) * columns;
-  }
-
-  // Step c finishes column c of the top band, and the next diagonal tile. The first step is -1.
-  __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
-  __host__ __device__ int tasks_in(int step) const {
-    const int plain = step < 0 ? 0 : band - step - 1 - has_diagonal(step);
-    return has_diagonal(step) + ceil_div(plain, kHeight);
-  }
-
-  // The tasks in each column of a lower band.
-  __host__ __device__ int tasks_from(int top) const {
-    return ceil_div(rows - top < band ? rows - top : band, kHeight);
-  }
-
-  int tasks_per_matrix() const {
-    int tasks = 0;
-    for (int step = -1; step < columns; ++step) tasks += tasks_in(step);
-    for (int top = band; top < rows; top += band) tasks += columns * tasks_from(top);
-    return tasks;
-  }
-
-  __device__ Task task(int ticket, int per_matrix) const {
-    const int first = ticket / (group * per_matrix) * group;
-    const int members = min(group, batch - first);
-    ticket -= first * per_matrix;
-
-    const int matrix = first + ticket % members;
-    int index = ticket / members, step = -1, top = 0;
-    while (step < columns && index >= tasks_in(step)) index -= tasks_in(step++);
-    if (index < has_diagonal(step)) return {Task::kDiagonal, matrix, step + 1, step, 1};
-
-    int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * kHeight;
-    if (step == columns) {
-      for (top = band; index >= columns * tasks_from(top); top += band)
-        index -= columns * tasks_from(top);
-      step = index / tasks_from(top), row = top + index % tasks_from(top) * kHeight;
-    }
-    return {Task::kPlain, matrix, row, step, min(kHeight, min(top + band, rows) - row)};
-  }
-};
-
-}  // namespace dataflow
 #line 6 "kernels_cu/dataflow/tile.cuh"
 namespace dataflow {
 
@@ -1118,7 +1333,7 @@ union Tile {
 
 // Room that serves every rung in turn.
 template <template <class> class Form>
-union AnyRung {
+union alignas(128) AnyRung {
   Form<Rounded> rounded;
   Form<Split> split;
 
@@ -1134,27 +1349,24 @@ struct History {
   float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
   int rows, pitch;
 
-  template <class Operand>
-  __device__ __forceinline__ void record(int matrix, int top, int left, Block block,
-                                         const RowScales& scales) const {
-    const Operand operand = settle<Operand>(block);
+  // Four entries of a row, as `parts` halves each.
+  __device__ __forceinline__ void record(int matrix, int parts, int row, int column, float4 quad,
+                                         float row_unscale) const {
+    Block block = {};
+    block.set_quad(0, quad);
+    const Split operand = split(block);
 #pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const int row = top + Block::row(r), column = left + Block::column();
-#pragma unroll
-      for (int part = 0; part < Operand::kParts; ++part) {
-        const int64_t plane = matrix * Operand::kParts + part;
-        const auto& words = operand.parts[part].words;
-        uint16_t* to = halves + (plane * rows + row) * pitch + column;
-        *reinterpret_cast<uint2*>(to) = {words[r], words[r + 2]};
-      }
-      if (column == 0) unscale[matrix * rows + row] = scales.inverse(r);
+    for (int part = 0; part < 2; ++part) {
+      const auto& words = operand.parts[part].words;
+      uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * pitch + column;
+      if (part < parts) *reinterpret_cast<uint2*>(to) = {words[0], words[2]};
     }
+    if (column == 0) unscale[matrix * rows + row] = row_unscale;
   }
 };
 
 }  // namespace dataflow
-#line 6 "kernels_cu/dataflow/job.cuh"
+#line 7 "kernels_cu/dataflow/job.cuh"
 namespace dataflow {
 
 struct Counter {
@@ -1164,7 +1376,9 @@ struct Counter {
 
 // Progress is a stamp: from the high bits down, the launch's epoch, the rung, and a count of tile
 // columns. Stamps only rise, so an old one reads as "nothing yet" and no launch has to clear it.
+// A diagonal tile is announced twice: half a column early, when it is blanked, and when factored.
 constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
+constexpr int kColumnStep = 2, kBlankedToFactored = 1;
 
 struct Tickets {
   Counter drawn;       // With the epoch in its high half.
@@ -1187,23 +1401,30 @@ struct Job {
   Counter* stamps;  // One for each tile row of each matrix.
   History history;
 
-  template <Fit F>
-  __device__ Matrix<F> matrix(int index) const {
-    const int64_t corner = (int64_t(index) * n + first) * n + first;
-    return {input + corner, (first > 0 ? output : input) + corner, output + corner, n - first, n};
+  // What is factored: the input, less any earlier panels' updates.
+  __device__ const float* source() const { return first > 0 ? output : input; }
+
+  // From here on, rows and columns count from the panel's corner.
+  __device__ float diagonal(int matrix, int entry) const {
+    const int row = first + entry;
+    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 1.0f;
   }
 
-  __device__ AnyRung<Tile>* tile_row(int matrix, int row) const {
-    return tiles + int64_t(matrix) * schedule.tiles_before(schedule.rows) +
-           schedule.tiles_before(row);
+  __device__ Site site(int matrix, int row, int column) const {
+    const int top = first + row * kTile, left = first + column * kTile;
+    return {(int64_t(matrix) * n + top) * n + left, top, left, n};
+  }
+
+  // A tile's index in `tiles`.
+  __device__ int home(int matrix, int row, int column) const {
+    return matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row) + column;
   }
 
   // In a traced build, a record for each strip of each tile follows the tiles.
-  __device__ Trace trace(const Task& task, int strip) const {
+  __device__ Trace trace(int tile, int strip) const {
     if (!kTraced) return {};
-    const auto index = tile_row(task.matrix, task.row) - tiles +
-                       (task.kind == Task::kDiagonal ? task.row : task.column);
-    return {reinterpret_cast<TraceRecord*>(tile_row(schedule.batch, 0)) + index * kStrips + strip};
+    auto* records = reinterpret_cast<TraceRecord*>(tiles + home(schedule.batch, 0, 0));
+    return {records + tile * kStrips + strip};
   }
 
   __device__ uint64_t* progress(int matrix, int row) const {
@@ -1215,11 +1436,265 @@ struct Job {
 
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
   __device__ uint64_t stamp(uint64_t base, int column) const {
-    return base + first / kTile + column + 1;
+    return base + kColumnStep * (first / kTile + column + 1);
   }
 };
 
 }  // namespace dataflow
+#line 1 "kernels_cu/dataflow/ring.cuh"
+// A queue in shared memory, from some warps of a block to others.
+#line 5 "kernels_cu/dataflow/ring.cuh"
+template <class Slot, int Slots>
+struct Ring {
+  Slot slots[Slots];
+  ptx::Mbarrier filled[Slots], emptied[Slots];
+
+  __device__ void init(int producing_warps, int consuming_warps) {
+    for (int i = 0; i < Slots; ++i) {
+      ptx::mbarrier_init(filled[i], 32 * producing_warps);
+      ptx::mbarrier_init(emptied[i], 32 * consuming_warps);
+    }
+  }
+
+  // One warp's position: acquire() waits for the next slot and release() hands it on.
+  template <bool Produces>
+  struct End {
+    Ring& ring;
+    int index = 0;
+    int parity = Produces;  // A new barrier counts its phase 1 as over, so slots start out free.
+
+    __device__ __forceinline__ Slot& acquire() {
+      while (!ptx::mbarrier_try_wait((Produces ? ring.emptied : ring.filled)[index], parity)) {
+      }
+      return slot();
+    }
+
+    __device__ Slot& slot() const { return ring.slots[index]; }
+
+    // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
+    template <class T>
+    __device__ __forceinline__ void copy(T& to, const T& from) {
+      ptx::mbarrier_expect_tx(ring.filled[index], sizeof(T));
+      ptx::cp_async_bulk(&to, &from, sizeof(T), ring.filled[index]);
+    }
+
+    // The same wait, for the copies that this lane has started with ptx::cp_async_or_zero.
+    __device__ __forceinline__ void count_own_copies() { ptx::cp_async_arrive(ring.filled[index]); }
+
+    // Every lane arrives. That is faster than electing one, and racecheck can follow it.
+    __device__ __forceinline__ void release() {
+      ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
+      if (++index == Slots) index = 0, parity ^= 1;
+    }
+  };
+  using Producer = End<true>;
+  using Consumer = End<false>;
+};
+#line 6 "kernels_cu/dataflow/shared.cuh"
+namespace dataflow {
+
+// A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
+// others are its own.
+constexpr int kOperands = 1 + kHeight;
+
+__device__ inline int operand_row(const Task& task, int operand) {
+  return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
+}
+
+struct Order {
+  Task task;
+  Rung rung;
+  uint64_t base;       // The stamp at which that rung began.
+  int homes[kHeight];  // Where each of its tiles goes in Job::tiles.
+};
+
+struct Assignment : Order {
+  Sheet sheets[kHeight];
+  float scales[kOperands][kTile];
+};
+
+// A task's stages are the slices left of its column, in order, and then the diagonal tile.
+template <class Operand>
+union Stage {
+  Slice<Operand> operands[kOperands];
+  Triangle<kStrips, Operand> triangle;
+};
+
+// Says that the tiles of `height` rows are in memory up to some stamp. No rows: no more tasks.
+struct Announcement {
+  int matrix, row, height;
+  uint64_t stamp;
+};
+
+// A task's results, still scaled.
+struct Shipment {
+  Sheet sheets[kHeight];
+  float unscale[kHeight][kTile];
+  Task task;
+  Rung rung;
+};
+
+using Orders = Ring<Order, 1>;
+using Assignments = Ring<Assignment, 1>;
+using Stages = Ring<AnyRung<Stage>, 5>;
+// Each says that one more column of blocks of a diagonal tile is in its stage.
+using Arrivals = Ring<char, 2 * kStrips>;
+using Announcements = Ring<Announcement, 2>;
+using Shipments = Ring<Shipment, 1>;
+
+struct Shared {
+  Stages stages;
+  AnyRung<Tile> neighbour;  // The tile left of the diagonal one, which it updates.
+  AnyRung<Tile> diagonal;
+  PivotScratch scratch;
+  Assignments assignments;
+  Shipments shipments;
+  Orders orders;
+  Arrivals arrivals;
+  Announcements announcements;
+};
+
+// A worker warp's ends of the block's queues.
+struct Queues {
+  Assignments::Consumer assignments;
+  Stages::Consumer stages;
+  Arrivals::Consumer arrivals;
+  Announcements::Producer announcements;
+  Shipments::Producer shipments;
+
+  // Once all four warps have called this, the announcer gets the news.
+  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
+    Announcement& slot = announcements.acquire();
+    // The first and the last warp each announce from the critical path; a middle one never does.
+    if (strip == 1 && ptx::lane() == 0) slot = news;
+    announcements.release();
+  }
+
+  // The same for the porters. `fill(shipment)` adds this warp's strips.
+  template <class Fill>
+  __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
+    Shipment& shipment = shipments.acquire();
+    fill(shipment);
+    if (strip == 1 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
+    shipments.release();
+  }
+};
+
+}  // namespace dataflow
+#line 6 "kernels_cu/dataflow/feeder.cuh"
+namespace dataflow {
+
+class Feeder {
+ public:
+  __device__ Feeder(const Job& job, Shared& shared)
+      : job_(job), orders_{shared.orders}, stages_{shared.stages}, arrivals_{shared.arrivals} {}
+
+  __device__ __forceinline__ void run() {
+    while (true) {
+      const Order order = orders_.acquire();
+      if (order.task.kind == Task::kStop) return;
+      if (order.task.column < 0)
+        orders_.release();
+      else if (order.rung == kFast)
+        feed<Rounded>(order.task, order.base);
+      else
+        feed<Split>(order.task, order.base);
+    }
+  }
+
+ private:
+  template <class Operand>
+  __device__ __forceinline__ void feed(const Task& task, uint64_t base) {
+    const int lane = ptx::lane();
+    const bool active = lane == 0 || (lane <= task.height && task.column > 0);
+    const int row = operand_row(task, active ? lane : 0);
+    AnyRung<Tile>* tiles = job_.tiles + job_.home(task.matrix, row, 0);
+    const uint64_t* progress = job_.progress(task.matrix, row);
+    const uint64_t factored = job_.stamp(base, task.column);
+    const uint64_t blanked = factored - kBlankedToFactored;
+
+    // Releasing the order lets the loader draw the next task. That waits until this one is sure
+    // to end soon, since an idle block could otherwise have started the next one sooner.
+    const uint64_t ends_soon = lane > 0                   ? factored - kColumnStep
+                               : task.kind == Task::kPlain ? blanked
+                                                           : factored;
+    bool released = false, complete = false;
+    uint64_t seen = 0;
+    const auto await = [&](uint64_t needed) {
+      if (!ptx::vote_any(active && seen < needed)) return;
+      do {
+        if (active) seen = ptx::ld_relaxed(progress);
+      } while (ptx::vote_any(active && seen < needed));
+      ptx::fence_acquire();
+      ptx::fence_proxy_async_global();
+      complete = ptx::vote_any(lane == 0 && seen >= factored);
+      if (!released && !ptx::vote_any(active && seen < ends_soon)) orders_.release(), released = true;
+    };
+
+    for (int column = 0; column < task.column; ++column) {
+      await(job_.stamp(base, column));
+      for (const Slice<Operand>& slice : tiles[column].template as<Operand>().slices) {
+        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
+        if (active) stages_.copy(stage.operands[lane], slice);
+        stages_.release();
+      }
+    }
+
+    auto& to = stages_.acquire().template as<Operand>().triangle;
+    auto& from = job_.tiles[job_.home(task.matrix, task.column, task.column)]
+                     .template as<Operand>()
+                     .triangle;
+    await(lane == 0 ? blanked : 0);
+    if (complete && lane == 0) stages_.copy(to, from);
+    stages_.release();
+#pragma unroll 1
+    for (int k = 0; k < kStrips; ++k) {
+      arrivals_.acquire();
+      if (!complete) collect_column(to, from, k, job_.progress(task.matrix, task.column), base);
+      arrivals_.release();
+    }
+    if (!released) orders_.release();
+  }
+
+  // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
+  template <class Operand>
+  __device__ __forceinline__ void collect_column(Triangle<kStrips, Operand>& to,
+                                                 Triangle<kStrips, Operand>& from, int k,
+                                                 const uint64_t* progress, uint64_t base) const {
+    Parcel<Pivot<Operand>> pivot;
+    Parcel<Packed<Operand>> below[kStrips - 1];
+    const auto for_each_parcel = [&](Triangle<kStrips, Operand>& triangle, auto visit) {
+      visit(pivot, triangle.pivots[k]);
+#pragma unroll
+      for (int strip = 1; strip < kStrips; ++strip)
+        if (strip > k) visit(below[strip - 1], triangle.row(strip)[k]);
+    };
+    bool waiting;
+    do {
+      for_each_parcel(from, [](auto& parcel, auto& place) { parcel.fetch(place); });
+      const bool expected = ptx::ld_relaxed(progress) < base + kRungStep;
+      bool whole = true;
+      for_each_parcel(from, [&](auto& parcel, auto&) { whole &= parcel.whole(); });
+      waiting = expected & !whole;
+    } while (ptx::vote_any(waiting));
+    for_each_parcel(to, [](auto& parcel, auto& place) { parcel.unpack(place); });
+  }
+
+  const Job& job_;
+  Orders::Consumer orders_;
+  Stages::Producer stages_;
+  Arrivals::Producer arrivals_;
+};
+
+}  // namespace dataflow
+#line 1 "kernels_cu/dataflow/loader.cuh"
+// The warp that draws a block's tasks and copies their input in, while the workers are still busy.
+#line 1 "kernels_cu/dataflow/dispenser.cuh"
+// Drawing tasks, rung after rung.
+//
+// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
+// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
+// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
 #line 9 "kernels_cu/dataflow/dispenser.cuh"
 namespace dataflow {
 
@@ -1299,207 +1774,132 @@ class Dispenser {
 };
 
 }  // namespace dataflow
-#line 1 "kernels_cu/dataflow/shared.cuh"
-// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
-#line 1 "kernels_cu/dataflow/ring.cuh"
-// A queue in shared memory, from some warps of a block to others.
-#line 5 "kernels_cu/dataflow/ring.cuh"
-template <class Slot, int Slots>
-struct Ring {
-  Slot slots[Slots];
-  ptx::Mbarrier filled[Slots], emptied[Slots];
-
-  __device__ void init(int producing_warps, int consuming_warps) {
-    for (int i = 0; i < Slots; ++i) {
-      ptx::mbarrier_init(filled[i], 32 * producing_warps);
-      ptx::mbarrier_init(emptied[i], 32 * consuming_warps);
-    }
-  }
-
-  // One warp's position: acquire() waits for the next slot and release() hands it on.
-  template <bool Produces>
-  struct End {
-    Ring& ring;
-    int index = 0;
-    int parity = Produces;  // A new barrier counts its phase 1 as over, so slots start out free.
-
-    __device__ __forceinline__ Slot& acquire() {
-      while (!ptx::mbarrier_try_wait((Produces ? ring.emptied : ring.filled)[index], parity)) {
-      }
-      return slot();
-    }
-
-    __device__ Slot& slot() const { return ring.slots[index]; }
-
-    // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
-    template <class T>
-    __device__ __forceinline__ void copy(T& to, const T& from) {
-      ptx::mbarrier_expect_tx(ring.filled[index], sizeof(T));
-      ptx::cp_async_bulk(&to, &from, sizeof(T), ring.filled[index]);
-    }
-
-    // Every lane arrives. That is faster than electing one, and racecheck can follow it.
-    __device__ __forceinline__ void release() {
-      ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
-      if (++index == Slots) index = 0, parity ^= 1;
-    }
-  };
-  using Producer = End<true>;
-  using Consumer = End<false>;
-};
-#line 6 "kernels_cu/dataflow/shared.cuh"
+#line 6 "kernels_cu/dataflow/loader.cuh"
 namespace dataflow {
 
-// A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
-// others are its own.
-constexpr int kOperands = 1 + kHeight;
-
-struct Order {
-  Task task;
-  Rung rung;
-  uint64_t base;  // The stamp at which that rung began.
-};
-
-struct Assignment {
-  alignas(16) float scales[kOperands][kTile];
-  Order order;
-};
-
-// A task's stages are the slices left of its column, in order, and then the diagonal tile.
-template <class Operand>
-union Stage {
-  Slice<Operand> operands[kOperands];
-  Triangle<kStrips, Operand> triangle;
-};
-
-// Says that the tiles of `height` rows are in memory up to some stamp. No rows: no more tasks.
-struct Announcement {
-  int matrix, row, height;
-  uint64_t stamp;
-};
-
-using Assignments = Ring<Assignment, 1>;
-using Announcements = Ring<Announcement, 2>;
-
-// One block on a multiprocessor has the most registers for the critical path. Two hide each
-// other's waits, which pays when there is work enough.
-template <int Occupancy>
-using Stages = Ring<AnyRung<Stage>, Occupancy == 1 ? 7 : 3>;
-
-template <int Occupancy>
-struct Shared {
-  Stages<Occupancy> stages;
-  AnyRung<Tile> neighbour;  // The tile left of the diagonal one, on its way to update it.
-  AnyRung<Tile> diagonal;
-  PivotScratch scratch;
-  Assignments assignments;
-  Announcements announcements;
-};
-
-// A worker warp's ends of the block's queues.
-template <int Occupancy>
-struct Queues {
-  Assignments::Consumer assignments;
-  typename Stages<Occupancy>::Consumer stages;
-  Announcements::Producer announcements;
-
-  // Once all four warps have called this, the announcer gets the news.
-  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
-    Announcement& slot = announcements.acquire();
-    // The first and the last warp each announce from the critical path; a middle one never does.
-    if (strip == 1 && ptx::lane() == 0) slot = news;
-    announcements.release();
-  }
-};
-
-}  // namespace dataflow
-#line 9 "kernels_cu/dataflow/feeder.cuh"
-namespace dataflow {
-
-template <int Occupancy>
-class Feeder {
+class Loader {
  public:
-  __device__ Feeder(const Job& job, Shared<Occupancy>& shared)
-      : job_(job), dispenser_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
+  __device__ Loader(const Job& job, Shared& shared)
+      : job_(job), dispenser_(job), orders_{shared.orders}, assignments_{shared.assignments} {}
 
   __device__ __forceinline__ void run() {
     while (true) {
-      assignments_.acquire();  // A ticket drawn any sooner would only keep an idle block from it.
+      orders_.acquire();
       const Task task = dispenser_.draw([&] {
-        assign({Task::kPause});
+        assignments_.acquire();
+        send(assignments_, {{Task::kPause}});
         assignments_.acquire();
       });
-      if (task.kind == Task::kStop) return assign(task);
-
-      const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
-      load_scales(task, assignments_.slot());
-      if (ptx::vote_any(!dispenser_.on_this_rung(verdict))) continue;
-      assign(task);
-      if (task.column < 0) continue;
-      dispenser_.rung() == kFast ? feed<Rounded>(task) : feed<Split>(task);
+      if (task.kind == Task::kStop) break;
+      load(task);
     }
+    send(orders_, {{Task::kStop}});
+    assignments_.acquire();
+    send(assignments_, {{Task::kStop}});
   }
 
  private:
-  static __device__ int operand_row(const Task& task, int operand) {
-    return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
+  template <class Queue>
+  static __device__ __forceinline__ void send(Queue& queue, const Order& order) {
+    if (ptx::lane() == 0) static_cast<Order&>(queue.slot()) = order;
+    queue.release();
   }
 
-  __device__ __forceinline__ void assign(const Task& task) {
-    if (ptx::lane() == 0) assignments_.slot().order = {task, dispenser_.rung(), dispenser_.base()};
-    assignments_.release();
-  }
-
-  __device__ __forceinline__ void load_scales(const Task& task, Assignment& assignment) const {
+  // Drops the task if its matrix is on another rung.
+  __device__ __forceinline__ void load(const Task& task) {
     const int lane = ptx::lane();
-    const auto matrix = job_.matrix<kUnaligned>(task.matrix);
+    const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
     constexpr int kEach = kOperands * kTile / 32;
-    float scales[kEach];  // All loads go out before the first is used.
+    float diagonal[kEach];  // These loads are under way while the copies start.
 #pragma unroll
     for (int i = 0; i < kEach; ++i)
-      scales[i] = matrix.scale(operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
+      diagonal[i] = job_.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
+    Order order{task, dispenser_.rung(), dispenser_.base()};
 #pragma unroll
-    for (int i = 0; i < kEach; ++i) assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i];
-  }
+    for (int h = 0; h < kHeight; ++h)
+      order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
+    if (ptx::vote_any(!dispenser_.on_this_rung(verdict))) return;
+    send(orders_, order);
 
-  template <class Operand>
-  __device__ __forceinline__ void feed(const Task& task) {
-    const int lane = ptx::lane();
-    const bool active = lane <= task.height;
-    const int row = operand_row(task, active ? lane : 0);
-    AnyRung<Tile>* tiles = job_.tile_row(task.matrix, row);
-    const uint64_t* progress = job_.progress(task.matrix, row);
-
-    uint64_t seen = 0;
-    const auto await_tile = [&](int column, bool wanted) -> const Tile<Operand>& {
-      const uint64_t needed = wanted ? job_.stamp(dispenser_.base(), column) : 0;
-      if (ptx::vote_any(seen < needed)) {
-        do {
-          if (seen < needed) seen = ptx::ld_relaxed(progress);
-        } while (ptx::vote_any(seen < needed));
-        ptx::fence_acquire();
-        ptx::fence_proxy_async_global();
-      }
-      return tiles[column].template as<Operand>();
-    };
-
-    for (int column = 0; column < task.column; ++column) {
-      for (const Slice<Operand>& slice : await_tile(column, active).slices) {
-        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
-        if (active) stages_.copy(stage.operands[lane], slice);
-        stages_.release();
-      }
-    }
-    Stage<Operand>& stage = stages_.acquire().template as<Operand>();
-    const Tile<Operand>& diagonal = await_tile(task.column, lane == 0);
-    if (lane == 0) stages_.copy(stage.triangle, diagonal.triangle);
-    stages_.release();
+    Assignment& assignment = assignments_.acquire();
+    task.for_each_tile([&](int h, int row, int column) {
+      const Site site = job_.site(task.matrix, row, column);
+      if (job_.aligned)
+        assignment.sheets[h].fetch<float4>(job_.source(), site);
+      else
+        assignment.sheets[h].fetch<float>(job_.source(), site);
+    });
+    assignments_.count_own_copies();
+#pragma unroll
+    for (int i = 0; i < kEach; ++i)
+      assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
+    send(assignments_, order);
   }
 
   const Job& job_;
   Dispenser dispenser_;
+  Orders::Producer orders_;
   Assignments::Producer assignments_;
-  typename Stages<Occupancy>::Producer stages_;
+};
+
+}  // namespace dataflow
+#line 1 "kernels_cu/dataflow/porter.cuh"
+// The warps that write finished tiles to the output, and the zeros of the upper triangle.
+#line 5 "kernels_cu/dataflow/porter.cuh"
+namespace dataflow {
+
+constexpr int kPorters = 4;
+
+// Each porter takes an equal share of every tile's rows.
+struct Porter {
+  static constexpr int kRows = kTile / kPorters;
+
+  const Job& job;
+  const int index;
+
+  __device__ __forceinline__ void run(Shipments::Consumer shipments) const {
+    while (true) {
+      Shipment& shipment = shipments.acquire();
+      const Task task = shipment.task;
+      if (task.kind == Task::kStop) return;
+      task.for_each_tile([&](int h, int row, int column) {
+        const Site site = job.site(task.matrix, row, column);
+        Sheet& sheet = shipment.sheets[h];
+        if (job.aligned)
+          sheet.deliver<float4, kRows>(job.output, site, index * kRows, shipment.unscale[h]);
+        else
+          sheet.deliver<float, kRows>(job.output, site, index * kRows, shipment.unscale[h]);
+        if (job.history.halves && task.kind == Task::kPlain)
+          record(sheet, site, task.matrix, shipment.unscale[h], shipment.rung == kFast ? 1 : 2);
+      });
+      shipments.release();
+      task.for_each_tile([&](int, int row, int column) {
+        if (row > column) zero_share(task.matrix, row, column);
+      });
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void record(Sheet& sheet, const Site& site, int matrix,
+                                         const float* unscale, int parts) const {
+    const int column = ptx::lane() % 16 * 4;
+#pragma unroll 4
+    for (int pair = 0; pair < kRows; pair += 2) {
+      const int row = index * kRows + pair + ptx::lane() / 16;
+      job.history.record(matrix, parts, site.top + row, site.left + column,
+                         sheet.at<float4>(row, column), unscale[row]);
+    }
+  }
+
+  // The tiles below a diagonal tile share out the zeros to its right, by whole rows.
+  __device__ __forceinline__ void zero_share(int matrix, int row, int column) const {
+    const Site site = job.site(matrix, column, column + 1);
+    const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
+    const int end = (own + 1) * kTile / tiles;
+#pragma unroll 1
+    for (int i = own * kTile / tiles; i < end; ++i)
+      if (i % kPorters == index) write_zeros(job.output + site.offset + i * job.n, job.n - site.left);
+  }
 };
 
 }  // namespace dataflow
@@ -1525,39 +1925,38 @@ struct Strips {
   Block at[kStrips][Height];
   RowScales rows[Height];
 
-  __device__ bool holds(int k) const { return !Diagonal || k < strip || k == kLast; }
   __device__ int place(int k) const { return Diagonal && k == kLast ? strip : k; }
 
-  template <class Visit>
-  __device__ __forceinline__ void for_each_block(Visit visit) const {
+  __device__ __forceinline__ void load(Sheet* sheets, const float (*row_scales)[kTile],
+                                       const float* column_scales) {
 #pragma unroll
-    for (int i = 0; i < Height * kStrips; ++i)
-      if (holds(i % kStrips)) visit(i / kStrips, i % kStrips);
+    for (int h = 0; h < Height; ++h) {
+      rows[h] = RowScales(row_scales[h] + strip * kBlock);
+#pragma unroll
+      for (int k = 0; k < kStrips; ++k)
+        at[k][h] = rows[h].apply(sheets[h].load(strip, place(k)), column_scales + place(k) * kBlock);
+    }
   }
 
-  // (top, left) is the first entry of the strip in tile 0.
-  template <Fit F>
-  __device__ __forceinline__ void load(const Matrix<F>& matrix, int top, int left) {
-    for_each_block([&](int h, int k) {
-      at[k][h] = matrix.band(top + h * kTile, left).load(place(k) * kBlock);
-    });
-    for_each_block([&](int h, int k) { at[k][h] = Band<F>::regrouped(at[k][h]); });
-  }
-
-  template <Fit F>
-  __device__ __forceinline__ void append_to(Band<F>& band, int h = 0) const {
+  // Fills the shipment's sheets from `first` on. The empty places give the zeros.
+  template <class Operand>
+  __device__ __forceinline__ void store(Shipment& to, int first) const {
 #pragma unroll
-    for (int k = 0; k < kStrips; ++k)
-      if (holds(k)) band.append(rows[h].undo(at[k][h]));
-  }
-
-  __device__ __forceinline__ void scale(const float (*row_scales)[kTile],
-                                        const float* column_scales) {
+    for (int h = 0; h < Height; ++h) {
+      Sheet& sheet = to.sheets[first + h];
 #pragma unroll
-    for (int h = 0; h < Height; ++h) rows[h] = RowScales(row_scales[h] + strip * kBlock);
-    for_each_block([&](int h, int k) {
-      at[k][h] = rows[h].apply(at[k][h], column_scales + place(k) * kBlock);
-    });
+      for (int k = 0; k < kStrips; ++k) {
+        if (Diagonal && k == kLast)
+          sheet.store(strip, strip, at[k][h]);
+        else if (Diagonal && k >= strip)
+          sheet.store(strip, k + 1, {});
+        else
+          sheet.store(strip, k, as_returned<Operand>(at[k][h]));
+      }
+      for (int r = 0; r < 2; ++r)
+        if (Block::column() == 0)
+          to.unscale[first + h][strip * kBlock + Block::row(r)] = rows[h].inverse(r);
+    }
   }
 
   // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places. Skipping the
@@ -1583,25 +1982,24 @@ struct Strips {
     }
   }
 
-  // Solves against a diagonal tile, a block at a time. `emit(h, k, operand)` gets each result.
+  // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
+  // gets each result.
   template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_against(const Triangle<kStrips, Operand>& triangle,
-                                                Emit emit) {
+  __device__ __forceinline__ void solve_column(const Triangle<kStrips, Operand>& triangle, int k,
+                                               Emit emit) {
+    solve(at[k], triangle.pivots[k]);
+    Operand solved[Height];
 #pragma unroll
-    for (int k = 0; k < kStrips; ++k) {
-      solve(at[k], triangle.pivots[k]);
-      Operand solved[Height];
+    for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
-      for (int h = 0; h < Height; ++h) solved[h] = settle<Operand>(at[k][h]);
+    for (int later = 1; later < kStrips; ++later) {
+      if (later <= k) continue;
+      const Operand right = triangle.row(later)[k].right();
 #pragma unroll
-      for (int later = k + 1; later < kStrips; ++later) {
-        const Operand right = triangle.row(later)[k].right();
-#pragma unroll
-        for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
-      }
-#pragma unroll
-      for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
+      for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
     }
+#pragma unroll
+    for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
   }
 };
 
@@ -1609,29 +2007,20 @@ struct Strips {
 #line 9 "kernels_cu/dataflow/worker.cuh"
 namespace dataflow {
 
+#define PROBE(m) trace().mark(m)
 enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
 
-template <class T>
-__device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
-  constexpr int kWords = sizeof(T) / sizeof(uint4);
-#pragma unroll
-  for (int first = 0; first < kWords; first += 32)
-    if (const int i = first + ptx::lane(); i < kWords)
-      reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
-}
-
 // One warp's work on one task.
-template <int Occupancy, class Operand>
-struct Worker {
-  const Job& job;
-  Shared<Occupancy>& shared;
-  Queues<Occupancy>& queues;
-  const int strip;
-  const Task task;
-  const Rung rung;
-  const uint64_t base;
+template <class Operand>
+struct Worker : Order {
+  using Corner = Triangle<kStrips, Operand>;
 
-  __device__ __forceinline__ void finish(const Assignment& assignment) {
+  const Job& job;
+  Shared& shared;
+  Queues& queues;
+  const int strip;
+
+  __device__ __forceinline__ void finish(Assignment& assignment) {
     trace().mark(kBegun);
     task.kind == Task::kDiagonal ? finish_diagonal(assignment) : finish_plain(assignment);
     trace().mark(kEnded);
@@ -1639,117 +2028,88 @@ struct Worker {
 
  private:
   // A task of one tile computes a second too, from stale operands, and drops it.
-  __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
+  __device__ __forceinline__ void finish_plain(Assignment& assignment) {
     Strips<kHeight> tiles{strip};
-    with_matrix([&](const auto& matrix) {
-      tiles.load(matrix, top(), left());
-      zero_mirror_image(matrix);
-    });
-    tiles.scale(assignment.scales + 1, assignment.scales[0]);
+    tiles.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
     queues.assignments.release();
+    PROBE(kPivotBegun);
 
     for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
-    tiles.solve_against(acquire_diagonal_tile(), [&](int h, int k, const Operand& solved) {
-      if (h == 0 || h < task.height) tile(h, task.column).at(strip, k).store(solved);
+    solve(tiles, [&](int h, int k, const Operand& solved) {
+      if (h == 0 || h < task.height) home(h).at(strip, k).store(solved);
     });
+    announce(job.stamp(base, task.column));
+    PROBE(kEliminated);
     release_stage();
-    announce(task.column);
-
-    with_matrix([&](const auto& matrix) {
-#pragma unroll
-      for (int h = 0; h < kHeight; ++h) {
-        if (h > 0 && h >= task.height) break;
-        auto band = matrix.band(top() + h * kTile, left());
-        tiles.append_to(band, h);
-        band.finish(kTile);
-      }
-    });
-    if (job.history.halves)
-      tiles.for_each_block([&](int h, int k) {
-        if (h >= task.height) return;
-        job.history.record<Operand>(task.matrix, job.first + top() + h * kTile,
-                                    job.first + left() + k * kBlock, tiles.at[k][h], tiles.rows[h]);
-      });
+    queues.ship(strip, task, rung, [&](Shipment& to) { tiles.template store<Operand>(to, 0); });
   }
 
-  __device__ __forceinline__ void finish_diagonal(const Assignment& assignment) {
+  __device__ __forceinline__ void finish_diagonal(Assignment& assignment) {
     const bool has_neighbour = task.column >= 0;
-    const int corner = task.row * kTile;
+    const uint64_t factored = job.stamp(base, task.row);
+    Corner& posted = home(1).triangle;
+    blank_strip(posted);
+
     Strips<1> neighbour{strip};
     Strips<1, true> diagonal{strip};
-    with_matrix([&](const auto& matrix) {
-      diagonal.load(matrix, top(), corner);
-      if (has_neighbour) neighbour.load(matrix, top(), left());
-    });
-    diagonal.scale(assignment.scales + 1, assignment.scales[1]);
-    neighbour.scale(assignment.scales + 1, assignment.scales[0]);
+    neighbour.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
+    diagonal.load(assignment.sheets + 1, assignment.scales + 1, assignment.scales[1]);
     queues.assignments.release();
     Block& last = diagonal.at[diagonal.kLast][0];
-    last = padded(last, job.n - job.first - top());
+    last = padded(last, job.n - job.first - task.row * kTile - strip * kBlock);
     if (Operand::kParts == 2) last = for_rung(rung, last, job.n);
 
+    Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
     if (has_neighbour) {
-      Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
       for_each_slice([&](const auto* operands) {
         neighbour.subtract(operands + 1, operands[0]);
         diagonal.subtract(operands + 1, operands[1]);
       });
-      neighbour.solve_against(acquire_diagonal_tile(), [&](int, int k, const Operand& solved) {
-        nearby.at(strip, k).store(solved);
-        tile(0, task.column).at(strip, k).store(solved);
+      solve(neighbour, [&](int, int k, const Operand& solved) {
         subtract_product(last, solved, solved);
+        nearby.at(strip, k).store(solved);
+        home(0).at(strip, k).store(solved);
       });
-      announce(task.column);
-      // The first strip has only its diagonal block, so it goes straight on to the first pivot.
-      if (strip == 0) {
-        ptx::bar_arrive<kNeighbourSolved>(kStrips);
-      } else {
-        ptx::bar_sync<kNeighbourSolved>(kStrips);
+    }
+    announce(factored - kBlankedToFactored);
+    // The first strip has only its diagonal block, so it goes straight on to the first pivot.
+    if (strip == 0) {
+      ptx::bar_arrive<kNeighbourSolved>(kStrips);
+    } else {
+      ptx::bar_sync<kNeighbourSolved>(kStrips);
 #pragma unroll
-        for (const auto& slice : nearby.slices) diagonal.subtract<kStrips - 1>(&slice, slice);
-      }
+      for (const auto& slice : nearby.slices)
+        if (has_neighbour) diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
-    auto& triangle = shared.diagonal.template as<Operand>().triangle;
-    const auto [factor, sound] = factor_strip(
-        triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
-        [&](int k, const Block& block) { diagonal.at[k][0] = block; }, trace());
-    export_strip(tile(0, task.row).triangle, triangle);
+    Corner& triangle = shared.diagonal.template as<Operand>().triangle;
+    const auto fetch = [&](int k) { return diagonal.at[k][0]; };
+    const auto emit = [&](int k, const Block& block, const Operand& solved) {
+      post(posted.row(strip)[k], solved);
+      diagonal.at[k][0] = block;
+    };
+    const auto [factor, sound] =
+        factor_strip(triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
+    ptx::sync_warp();
+    Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
-    announce(task.row);
+    announce(factored);
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
-    ptx::bar_sync<kTriangleFree>(kStrips);
     last = factor;
-    with_matrix([&](const auto& matrix) {
-      const int from = has_neighbour ? left() : corner;
-      auto band = matrix.band(top(), from);
-      if (has_neighbour) neighbour.append_to(band);
-      diagonal.append_to(band);
-      band.finish(corner + kTile - from);
-      if (has_neighbour) zero_mirror_image(matrix);
+    queues.ship(strip, task, rung, [&](Shipment& to) {
+      neighbour.template store<Operand>(to, 0);
+      diagonal.template store<Operand>(to, 1);
     });
+    ptx::bar_sync<kTriangleFree>(kStrips);
   }
 
-  // Only loads and stores care for alignment, so the arithmetic is compiled once.
-  template <class Use>
-  __device__ __forceinline__ void with_matrix(Use use) const {
-    if (__builtin_expect(job.aligned, true))
-      use(job.matrix<kAligned>(task.matrix));
-    else
-      use(job.matrix<kUnaligned>(task.matrix));
+  __device__ Trace trace() const {
+    return job.trace(homes[0] + (task.kind == Task::kDiagonal), strip);
   }
 
-  __device__ Trace trace() const { return job.trace(task, strip); }
-
-  // The first entry of this warp's strip in the task's first tile.
-  __device__ int top() const { return task.row * kTile + strip * kBlock; }
-  __device__ int left() const { return task.column * kTile; }
-
-  __device__ Tile<Operand>& tile(int h, int column) const {
-    return job.tile_row(task.matrix, task.row + h)[column].template as<Operand>();
-  }
+  __device__ Tile<Operand>& home(int h) const { return job.tiles[homes[h]].template as<Operand>(); }
 
   template <class Update>
   __device__ __forceinline__ void for_each_slice(Update update) {
@@ -1760,15 +2120,22 @@ struct Worker {
     }
   }
 
-  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
-    return queues.stages.acquire().template as<Operand>();
+  // Solves against the column's diagonal tile, as its columns arrive. Keeps that tile's stage.
+  template <class Tiles, class Emit>
+  __device__ __forceinline__ void solve(Tiles& tiles, Emit emit) {
+    trace().mark(kSummed);
+    const Corner& triangle = acquire_stage().triangle;
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k) {
+      queues.arrivals.acquire();
+      if (k == kStrips - 1) trace().mark(kReceived);
+      tiles.solve_column(triangle, k, emit);
+      queues.arrivals.release();
+    }
   }
 
-  __device__ __forceinline__ const Triangle<kStrips, Operand>& acquire_diagonal_tile() {
-    trace().mark(kSummed);
-    const auto& triangle = acquire_stage().triangle;
-    trace().mark(kReceived);
-    return triangle;
+  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
+    return queues.stages.acquire().template as<Operand>();
   }
 
   // Without the fence, the next copy can overtake this warp's last reads of the stage.
@@ -1777,23 +2144,16 @@ struct Worker {
     queues.stages.release();
   }
 
-  template <Fit F>
-  __device__ __forceinline__ void zero_mirror_image(const Matrix<F>& matrix) const {
-    matrix.band(left() + strip * kBlock, task.row * kTile).finish(task.height * kTile);
-  }
-
-  // Copies this warp's share of the diagonal tile to global memory.
-  __device__ __forceinline__ void export_strip(Triangle<kStrips, Operand>& to,
-                                               const Triangle<kStrips, Operand>& from) const {
-    ptx::sync_warp();
+  // Blanks the share of a diagonal tile that this warp will post.
+  __device__ __forceinline__ void blank_strip(Corner& posted) const {
 #pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
-      if (k < strip) copy_by_warp(to.row(strip)[k], from.row(strip)[k]);
-    copy_by_warp(to.pivots[strip], from.pivots[strip]);
+      if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
+    Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);
   }
 
-  __device__ __forceinline__ void announce(int column) {
-    queues.announce(strip, {task.matrix, task.row, task.height, job.stamp(base, column)});
+  __device__ __forceinline__ void announce(uint64_t stamp) {
+    queues.announce(strip, {task.matrix, task.row, task.height, stamp});
   }
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
@@ -1808,27 +2168,34 @@ struct Worker {
   }
 };
 
-template <int Occupancy>
-__device__ __forceinline__ void work(const Job& job, Shared<Occupancy>& shared, int strip) {
-  Queues<Occupancy> queues{{shared.assignments}, {shared.stages}, {shared.announcements}};
+__device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) {
+  Queues queues{{shared.assignments}, {shared.stages}, {shared.arrivals}, {shared.announcements},
+                {shared.shipments}};
   while (true) {
-    const Assignment& assignment = queues.assignments.acquire();
-    const auto [task, rung, base] = assignment.order;
-    if (task.kind == Task::kStop) return queues.announce(strip, {});
-    if (task.kind == Task::kPause)
+    Assignment& assignment = queues.assignments.acquire();
+    const Order order = assignment;
+    if (order.task.kind == Task::kStop) break;
+    if (order.task.kind == Task::kPause) {
+      queues.shipments.acquire();  // The porters too must have finished.
       queues.assignments.release();
-    else if (rung == kFast)
-      Worker<Occupancy, Rounded>{job, shared, queues, strip, task, rung, base}.finish(assignment);
-    else
-      Worker<Occupancy, Split>{job, shared, queues, strip, task, rung, base}.finish(assignment);
+    } else if (order.rung == kFast) {
+      Worker<Rounded>{order, job, shared, queues, strip}.finish(assignment);
+    } else {
+      Worker<Split>{order, job, shared, queues, strip}.finish(assignment);
+    }
   }
+  queues.announce(strip, {});
+  queues.ship(strip, {Task::kStop}, kFast, [](Shipment&) {});
 }
 
 }  // namespace dataflow
-#line 13 "kernels_cu/dataflow/kernel.cuh"
+#line 15 "kernels_cu/dataflow/kernel.cuh"
 namespace dataflow {
 
-constexpr int kThreads = 32 * (kStrips + 2);  // The workers, the feeder and the announcer.
+// Registers are shared out by fours of warps, so the last warp is there only to give up its own.
+enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader };
+constexpr int kWarps = ceil_div(kLoader + 1, 4) * 4;
+constexpr int kWorkerRegisters = 232, kHelperRegisters = 136;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
 __device__ __forceinline__ void announce(const Job& job, Announcements::Consumer announcements) {
@@ -1841,31 +2208,39 @@ __device__ __forceinline__ void announce(const Job& job, Announcements::Consumer
   }
 }
 
-template <int Occupancy>
-__global__ void __launch_bounds__(kThreads, Occupancy)
-    kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared<Occupancy>>();
+__global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
+  auto& shared = ptx::shared_memory<Shared>();
   if (threadIdx.x == 0) {
+    shared.orders.init(1, 1);
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
+    shared.arrivals.init(1, kStrips);
     shared.announcements.init(kStrips, 1);
+    shared.shipments.init(kStrips, kPorters);
     ptx::fence_proxy_async_shared();
   }
   ptx::sync_block();
 
-  if (const int warp = ptx::warp(); warp < kStrips)
+  const int warp = ptx::warp();
+  if (warp < kStrips) {
+    ptx::take_registers<kWorkerRegisters>();
     work(job, shared, warp);
-  else if (warp == kStrips)
-    Feeder<Occupancy>(job, shared).run();
-  else
-    announce(job, {shared.announcements});
+  } else {
+    ptx::give_up_registers<kHelperRegisters>();
+    if (warp == kLoader)
+      Loader(job, shared).run();
+    else if (warp == kFeeder)
+      Feeder(job, shared).run();
+    else if (warp == kAnnouncer)
+      announce(job, {shared.announcements});
+    else if (warp < kAnnouncer)
+      Porter{job, warp - kFirstPorter}.run({shared.shipments});
+  }
 }
 
-template <int Occupancy>
-void launch(const Device& device, const Job& job) {
-  const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix,
-                              Occupancy * device.multiprocessors());
-  device.launch<kernel<Occupancy>, Shared<Occupancy>>(blocks, kThreads, job);
+inline void launch(const Device& device, const Job& job) {
+  const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix, device.multiprocessors());
+  device.launch<kernel, Shared>(blocks, 32 * kWarps, job);
 }
 
 }  // namespace dataflow
@@ -1893,32 +2268,34 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   if (F == kFull) n = Strips * kBlock;
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
-  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
-  const int lane = ptx::lane(), strip = ptx::warp(), top = strip * kBlock;
+  const int strip = ptx::warp(), top = strip * kBlock;
+  const Band<F> band{{input + start, output + start, n, top}};
 
   // Blocks are loaded a step ahead of their turn.
-  const float scale = matrix.scale(top + lane % kBlock);
-  auto band = matrix.band(top, 0);
-  Block diagonal = band.load(top), next = {};
+  Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load(0);
-  if (lane < kBlock) shared.scales[top + lane] = scale;
+  band.begin();
+  diagonal = band.regrouped(diagonal);
+  write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
-  diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
+  diagonal = rows.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
-    if (k + 1 < strip) next = band.load((k + 1) * kBlock);
+    if (k + 1 < strip) next = band.load(k + 1);
     return block;
   };
-  const auto emit = [&](int, const Block& block) { band.append(rows.undo(block)); };
+  const auto emit = [&](int k, const Block& block, const Split&) {
+    band.store(k, rows.undo(block));
+  };
   const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
                                             ceil_div(n, kBlock), diagonal, fetch, emit);
-  emit(strip, factor);
+  band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.
-  band.finish(n);
+  band.finish();
   return sound;
 }
 
@@ -1950,7 +2327,7 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 //
 // No warp waits for another, so twice as many matrices fit on the card as with a warp a strip.
 // The second strip rides along in the first pivot's spare lanes, so there is no inverse to build.
-#line 10 "kernels_cu/resident/by_warp.cuh"
+#line 11 "kernels_cu/resident/by_warp.cuh"
 namespace by_warp {
 
 constexpr int kLargest = 2 * kBlock;
@@ -1970,31 +2347,32 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   if (F == kFull) n = kLargest;
   auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
   const int64_t start = matrix_index() * n * n;
-  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
-  auto upper = matrix.band(0, 0), lower = matrix.band(kBlock, 0);
-  Block first = upper.load(0), below = lower.load(0), last = lower.load(kBlock);
-  scales[ptx::lane()] = matrix.scale(ptx::lane());
+  const Band<F> upper{{input + start, output + start, n, 0}};
+  const Band<F> lower{{input + start, output + start, n, kBlock}};
+  Block first = upper.load(0), below = lower.load(0), last = lower.load(1);
+  upper.begin(), lower.begin();
+  first = upper.regrouped(first), last = lower.regrouped(last);
+  write_scales(first, scales), write_scales(last, scales + kBlock);
   ptx::sync_warp();
 
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
-  first = upper_rows.apply(upper.regrouped(first), scales);
+  first = upper_rows.apply(first, scales);
   first = factor_block(for_rung(OnRung, padded<F>(first, n), n), scratch);
-  upper.append(upper_rows.undo(first));
-  upper.finish(n);
+  upper.store(0, upper_rows.undo(first));
+  upper.finish();
   const bool sound = first.within(FLT_MAX);
   if (n <= kBlock) return sound;
 
   below = scratch.load_transposed(kBlock);
   ptx::sync_warp();
-  lower.append(lower_rows.undo(below));
-  last = lower_rows.apply(lower.regrouped(last), scales + kBlock);
+  lower.store(0, lower_rows.undo(below));
+  last = lower_rows.apply(last, scales + kBlock);
   last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
   last = factor_block(last, scratch);
-  lower.append(lower_rows.undo(last));
-  lower.finish(n);
+  lower.store(1, lower_rows.undo(last));
   return sound && last.within(FLT_MAX);
 }
 
@@ -2069,7 +2447,6 @@ dataflow::Schedule schedule_for(const Panel& panel) {
           "a panel's width must be a multiple of 64");
   require(panel.group > 0, "a group must hold at least one matrix");
   require(panel.band >= kTile, "a band must hold at least 64 rows");
-  require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
   const int rows = ceil_div(height, kTile);
   const int columns = ceil_div(std::min(panel.width, height), kTile);
   return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
@@ -2116,7 +2493,7 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
                 pointer<Tickets>(tickets),
                 pointer<Counter>(stamps),
                 {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  (panel.occupancy == 1 ? launch<1> : launch<2>)(Device(device), job);
+  launch(Device(device), job);
 }
 """
 
@@ -2138,7 +2515,7 @@ void factor_resident(int device, Address input, Address output, int batch, int n
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, occupancy, band;
+  int group, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
 };
@@ -2159,9 +2536,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   using namespace pybind11::literals;
   // Local, so that two builds of this file can live in one process.
   pybind11::class_<Panel>(module, "Panel", pybind11::module_local())
-      .def(pybind11::init<int, int, int, int, int, int, int, bool, bool>(), "batch"_a, "n"_a,
-           "first"_a, "width"_a, "group"_a, "occupancy"_a, "band"_a = 1 << 30, "fast"_a = false,
-           "resume"_a = false);
+      .def(pybind11::init<int, int, int, int, int, int, bool, bool>(), "batch"_a, "n"_a, "first"_a,
+           "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false, "resume"_a = false);
   module.def("factor_resident", factor_resident);
   module.def("tile_bytes", tile_bytes);
   module.attr("TICKET_BYTES") = ticket_bytes();
@@ -2193,19 +2569,19 @@ shared_memory = 232448
 n = [257, 511]
 batch = [1, 40]
 engine = "dataflow"
-settings = { fast = 0, group = 40, occupancy = 1 }
+settings = { fast = 0, group = 40 }
 
 [[route]]
 n = [512, 640]
 batch = [1, 64]
 engine = "dataflow"
-settings = { fast = 1, group = 64, occupancy = 1 }
+settings = { fast = 1, group = 64 }
 
 [[route]]
 n = [641, 896]
 batch = [1, 40]
 engine = "dataflow"
-settings = { fast = 1, group = 40, occupancy = 1 }
+settings = { fast = 1, group = 40 }
 
 [[route]]
 n = [1, 256]
@@ -2214,57 +2590,57 @@ engine = "resident"
 [[route]]
 n = [257, 511]
 engine = "dataflow"
-settings = { fast = 0, group = 64, occupancy = 2 }
+settings = { fast = 0, group = 64 }
 
 [[route]]
 n = [512, 640]
 engine = "dataflow"
-settings = { fast = 1, group = 96, occupancy = 2 }
+settings = { fast = 1, group = 96 }
 
 [[route]]
 n = [641, 896]
 engine = "dataflow"
-settings = { fast = 1, group = 50, occupancy = 2 }
+settings = { fast = 1, group = 50 }
 
 [[route]]
 n = [897, 1280]
 engine = "dataflow"
-settings = { fast = 1, group = 30, occupancy = 1 }
+settings = { fast = 1, group = 30 }
 
 [[route]]
 n = [1281, 1792]
 engine = "dataflow"
-settings = { fast = 1, group = 16, occupancy = 1 }
+settings = { fast = 1, group = 16 }
 
 [[route]]
 n = [1793, 2560]
 engine = "dataflow"
-settings = { fast = 1, group = 8, occupancy = 1 }
+settings = { fast = 1, group = 8 }
 
 [[route]]
 n = [2561, 4608]
 engine = "dataflow"
-settings = { fast = 1, group = 4, occupancy = 1 }
+settings = { fast = 1, group = 4 }
 
 [[route]]
 n = [4609, 7168]
 engine = "dataflow"
-settings = { fast = 1, group = 2, occupancy = 1 }
+settings = { fast = 1, group = 2 }
 
 [[route]]
 n = [7169, 9216]
 engine = "dataflow"
-settings = { fast = 1, group = 1, occupancy = 1 }
+settings = { fast = 1, group = 1 }
 
 [[route]]
 n = [9217, 24576]
 engine = "wide"
-settings = { fast = 1, width = 2048, band = 8192, group = 2, occupancy = 1 }
+settings = { fast = 1, width = 2048, band = 8192, group = 2 }
 
 [[route]]
 n = [24577, inf]
 engine = "wide"
-settings = { fast = 1, width = 2048, band = 8192, group = 1, occupancy = 2 }
+settings = { fast = 1, width = 2048, band = 8192, group = 1 }
 """,
 }
 
@@ -2685,14 +3061,27 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
     return factor
 
 
-def factor_dataflow(kernels: ModuleType, data: torch.Tensor, **settings: int) -> torch.Tensor:
-    """The whole matrix as one panel."""
+@functools.lru_cache(maxsize=1024)
+def _whole_panel(
+    kernels: ModuleType, batch: int, n: int, group: int, fast: int
+) -> tuple[object, int, int, int]:
+    """A panel, its tiles' size in floats, and where in the counters its stamps start and end."""
+    panel = kernels.Panel(batch, n, 0, n, group, fast=fast)
+    stamps = kernels.TICKET_BYTES
+    return panel, kernels.tile_bytes(panel) // 4, stamps, stamps + kernels.stamp_bytes(batch, n)
+
+
+def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: int) -> torch.Tensor:
+    """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
-    factor = torch.empty_like(data)
-    counters = tile_counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
+    panel, tile_floats, stamps, end = _whole_panel(kernels, batch, n, group, fast)
+    factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+    counters = tile_counters(data.device, end)
     tickets = counters.data_ptr()
-    panel = kernels.Panel(batch, n, 0, n, **settings)
-    _factor_panel(kernels, data, factor, panel, tickets, tickets + kernels.TICKET_BYTES)
+    workspaces = tiles.data_ptr(), tickets, tickets + stamps
+    kernels.factor_panel(
+        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *NO_HISTORY
+    )
     return factor
 
 
@@ -2702,7 +3091,7 @@ def factor_wide(
     """Left-looking: one large product updates each panel, and the tile kernel factors it."""
     batch, n, _ = data.shape
     if n <= width:
-        return factor_dataflow(kernels, data, **settings)
+        return factor_dataflow(kernels, data, settings["group"], settings["fast"])
     firsts = range(0, n, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
@@ -2765,7 +3154,8 @@ def build_kernels(capability: int, *switches: str) -> ModuleType:
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
     # Naming the target keeps torch from asking a GPU, of which there may be none.
-    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
+    target = f"{capability}a"  # The suffix lets warps pass registers to one another.
+    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
     flags += [f"-D{switch}" for switch in switches]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"

@@ -24,7 +24,6 @@ dataflow::Schedule schedule_for(const Panel& panel) {
           "a panel's width must be a multiple of 64");
   require(panel.group > 0, "a group must hold at least one matrix");
   require(panel.band >= kTile, "a band must hold at least 64 rows");
-  require(panel.occupancy == 1 || panel.occupancy == 2, "the occupancy must be 1 or 2");
   const int rows = ceil_div(height, kTile);
   const int columns = ceil_div(std::min(panel.width, height), kTile);
   return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
@@ -71,5 +70,5 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
                 pointer<Tickets>(tickets),
                 pointer<Counter>(stamps),
                 {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  (panel.occupancy == 1 ? launch<1> : launch<2>)(Device(device), job);
+  launch(Device(device), job);
 }

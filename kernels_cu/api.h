@@ -10,7 +10,7 @@ void factor_resident(int device, Address input, Address output, int batch, int n
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, occupancy, band;
+  int group, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
 };

@@ -1,11 +1,11 @@
 // Moving blocks between global memory and registers.
 //
-// A band is sixteen rows of a matrix and of its factor, from some column on. What lies outside the
-// matrix reads as zero and takes no writes. load(x) asks for the block x columns along, and
-// regrouped() waits for it. Writes go from left to right: append() for each block, then finish().
+// A band is sixteen rows of a small matrix and of its factor. What lies outside the matrix reads as
+// zero and takes no writes. load(k) asks for block k, and regrouped() waits for it. Writing is
+// begin(), then store() for each block up to the diagonal, then finish().
 #pragma once
 #include "block.cuh"
-#include "ptx/global.cuh"
+#include "zeros.cuh"
 
 // How a matrix fits the kernel that factors it.
 enum Fit {
@@ -14,64 +14,59 @@ enum Fit {
   kFull,     // That, and no block reaches past the matrix's end.
 };
 
-// One lane's view of a band. It moves entries of every second row.
-struct BandLane {
-  const float* source;  // Both point at its first entry.
-  float* output;
-  int step;           // From one of its rows to the next.
-  int rows, columns;  // What the matrix has left, from that entry on.
-  int written = 0;    // The band's columns so far.
+inline bool rows_are_aligned(const float* input, const float* output, int n) {
+  return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
+}
 
-  __device__ bool holds(int i, int x) const { return 2 * i < rows && x < columns; }
+struct BandRows {
+  const float* input;  // Both point at the matrix's first entry.
+  float* output;
+  int n, top;
 };
 
 template <Fit F>
-struct Band : BandLane {
-  static __device__ int first_row() { return Block::row(0); }
-  static __device__ int first_column() { return Block::column(); }
+struct Band : BandRows {
   static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
 
-  __device__ __forceinline__ Block load(int x) const {
+  __device__ __forceinline__ Block load(int k) const {
     Block block = {};
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      if (F == kFull || holds(r, x))
-        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(source + r * step + x)));
+      if (holds(r, k)) block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
     return block;
   }
 
-  __device__ __forceinline__ void append(const Block& block) {
+  __device__ void begin() const {}
+
+  __device__ __forceinline__ void store(int k, const Block& block) const {
 #pragma unroll
-    for (int r = 0; r < 2; ++r)
-      ptx::st_cs_if(F == kFull || holds(r, written), output + r * step + written, block.quad(r));
-    written += kBlock;
+    for (int r = 0; r < 2; ++r) ptx::st_cs_if(holds(r, k), at(output, r, k), block.quad(r));
   }
 
-  // Fills the band with zeros up to `width`.
-  __device__ __forceinline__ void finish(int width) {
+  __device__ __forceinline__ void finish() const {
 #pragma unroll 1
-    while (written < width) append(Block{});
+    for (int k = top / kBlock + 1; k * kBlock < n; ++k) store(k, {});
+  }
+
+ private:
+  template <class Entry>
+  __device__ Entry* at(Entry* matrix, int r, int k) const {
+    Entry* first = matrix + ((top + Block::row(0)) * n + Block::column());
+    return first + 2 * r * n + k * kBlock;
+  }
+
+  __device__ bool holds(int r, int k) const {
+    return F == kFull || (top + Block::row(r) < n && Block::column() + k * kBlock < n);
   }
 };
 
 // Entries move one at a time here, and an access costs by the rows that it touches, so lanes trade
-// entries until each access covers two rows. Writing part of a sector is slow too, so each row's
-// writes are cut at its own 64-byte boundaries, and what lies past one waits for the next block.
+// entries until each access covers two rows.
 template <>
-struct Band<kUnaligned> : BandLane {
-  // Bit i is for the lane's row i: whether its entries lie past the boundary, and so wait.
-  unsigned waits = rows_that_wait();
-  Block waiting = {};
-
-  static __device__ int first_row() { return ptx::lane_afresh() / 4 % 2; }
-  static __device__ int first_column() {
-    const int lane = ptx::lane_afresh();
-    return lane % 4 * 4 + lane / 8;
-  }
-
+struct Band<kUnaligned> : BandRows {
   // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
   static __device__ __forceinline__ Block regrouped(Block block) {
-    const int lane = ptx::lane_afresh();
+    const int lane = ptx::lane();
 #pragma unroll
     for (int bit = 1; bit <= 2; ++bit) {
       const bool upper = lane & 8 * bit;
@@ -86,61 +81,40 @@ struct Band<kUnaligned> : BandLane {
     return block;
   }
 
-  __device__ __forceinline__ Block load(int x) const {
+  __device__ __forceinline__ Block load(int k) const {
+    const Place place = first_place(k);
     return Block::of([&](int r, int c) {
-      return holds(2 * c + r, x) ? (source + (2 * c + r) * step)[x] : 0.0f;
+      const int down = 4 * c + 2 * r;
+      return down < place.rows ? input[place.offset + down * n] : 0.0f;
     });
   }
 
-  __device__ __forceinline__ void append(const Block& block) { write(regrouped(block), false); }
-
-  __device__ __forceinline__ void finish(int width) {
-    const int whole = min(width, columns + first_column()) - kBlock;
-#pragma unroll 1
-    while (written < width + kBlock) {
-      write(Block{}, written >= width);
-      if (written <= whole) zero_by_quads(whole);
-    }
+  // To write part of a sector, L2 must first read the rest from memory. With the whole band
+  // zeroed beforehand, it has every sector already.
+  __device__ __forceinline__ void begin() const {
+    write_zeros(output + top * n, min(kBlock, max(n - top, 0)) * n);
+    ptx::sync_warp();
   }
+
+  __device__ __forceinline__ void store(int k, const Block& block) const {
+    const Block by_rows = regrouped(block);
+    const Place place = first_place(k);
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n), by_rows.at[i % 2][i / 2]);
+  }
+
+  __device__ void finish() const {}
 
  private:
-  // How far `entry` lies past a 64-byte boundary.
-  static __device__ int overhang(const float* entry) {
-    return unsigned(uintptr_t(entry)) / sizeof(float) % kBlock;
-  }
+  // A lane's first entry in a regrouped block. It has every second row from there on.
+  struct Place {
+    int offset, rows;
+  };
 
-  __device__ __forceinline__ unsigned rows_that_wait() const {
-    const int column = first_column();
-    unsigned bits = 0;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) bits |= (overhang(output + i * step) < column) << i;
-    return bits;
-  }
-
-  __device__ __forceinline__ void write(const Block& by_rows, bool only_waiting) {
-    const bool now = !only_waiting && written < columns;
-    const bool before = written > 0 && written - kBlock < columns;
-    const unsigned inside = (1u << min(max(rows + 1, 0) / 2, 8)) - 1;
-    const unsigned wanted = inside & ((now ? ~waits : 0) | (before ? waits : 0));
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const bool late = waits & 1 << i;
-      ptx::st_cs_if(wanted & 1 << i, output + (i * step - (late ? kBlock : 0)) + written,
-                    late ? waiting.at[i % 2][i / 2] : by_rows.at[i % 2][i / 2]);
-    }
-    waiting = by_rows, written += kBlock;
-  }
-
-  // What write() would do with zeros on both sides, up to the block at `last`, in wider stores.
-  __device__ __forceinline__ void zero_by_quads(int last) {
-    const int blocks = (last - written) / kBlock + 1;
-#pragma unroll 1
-    for (int i = ptx::lane_afresh() / 8; i < 8; i += 4) {
-      float* row = output + (i * step - first_column());
-      float* to = row + (written + Block::column() - overhang(row));
-#pragma unroll 1
-      for (int k = 0; k < blocks; ++k) ptx::st_cs_if(2 * i < rows, to + k * kBlock, float4{});
-    }
-    written += blocks * kBlock;
+  __device__ Place first_place(int k) const {
+    const int lane = ptx::lane_afresh();
+    const int row = top + lane / 4 % 2, column = k * kBlock + lane % 4 * 4 + lane / 8;
+    return {row * n + column, column < n ? n - row : 0};
   }
 };

@@ -45,6 +45,10 @@ __device__ __forceinline__ void operator-=(Block& a, const Block& b) {
   a = Block::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
 }
 
+__device__ __forceinline__ float4 operator*(float4 q, float factor) {
+  return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
+}
+
 __device__ __forceinline__ Block operator*(const Block& a, float factor) {
   return Block::of([&](int r, int c) { return a.at[r][c] * factor; });
 }

@@ -46,17 +46,18 @@ __device__ __forceinline__ Split split(Block block) {
   return {{high, Half::of(block)}};
 }
 
-// Makes an operand of a solved block. Rounding changes the block too, so that later updates are
-// exact for the factor that is returned.
 template <class Operand>
-__device__ __forceinline__ Operand settle(Block& block) {
-  if constexpr (Operand::kParts == 2) {
+__device__ __forceinline__ Operand operand_of(const Block& block) {
+  if constexpr (Operand::kParts == 2)
     return split(block);
-  } else {
-    const Half rounded = Half::of(block);
-    block = rounded.widened();
-    return {{rounded}};
-  }
+  else
+    return {{Half::of(block)}};
+}
+
+// A solved block is returned as it was rounded, so that the updates are exact for the factor.
+template <class Operand>
+__device__ __forceinline__ Block as_returned(const Block& block) {
+  return Operand::kParts == 2 ? block : Half::of(block).widened();
 }
 
 // An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
@@ -64,10 +65,15 @@ template <class Operand>
 struct alignas(16) Packed {
   uint32_t words[Operand::kParts][4][32];
 
-  __device__ __forceinline__ void store(const Operand& operand) {
+  template <class Visit>
+  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
 #pragma unroll
     for (int i = 0; i < 4 * Operand::kParts; ++i)
-      words[i / 4][i % 4][ptx::lane()] = operand.parts[i / 4].words[i % 4];
+      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
+  }
+
+  __device__ __forceinline__ void store(const Operand& operand) {
+    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
   }
 
   // Both loads give the same operand, from shared memory. Each fills the registers in the order

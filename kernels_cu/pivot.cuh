@@ -5,8 +5,8 @@
 #pragma once
 #include <cfloat>
 
-#include "matrix.cuh"
 #include "operand.cuh"
+#include "scaling.cuh"
 #include "trace.cuh"
 
 // The inverse is kept times this, which puts its entries where FP16 has all of its bits.

@@ -6,6 +6,7 @@
 // critical path while the others prepare their sums.
 #pragma once
 #include "pivot.cuh"
+#include "ptx/barrier.cuh"
 
 // Named barriers. Barrier 0 belongs to the whole block.
 enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
@@ -21,7 +22,7 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
-// strip's block k and `emit(k, block)` receives the factor's. Returns the factor's diagonal block.
+// strip's block k and `emit(k, block, operand)` receives the factor's. Returns the diagonal block.
 template <int Strips, class Operand, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
@@ -42,11 +43,11 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
 
     ptx::bar_sync<kPivotReady>(warps);
     solve(block, triangle.pivots[k]);
-    const Operand solved = settle<Operand>(block[0]);
+    const Operand solved = operand_of<Operand>(block[0]);
     own[k].store(solved);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
     subtract_product(diagonal, solved, solved);
-    emit(k, block[0]);
+    emit(k, block[0], solved);
   }
   const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch, trace);
   ptx::bar_arrive<kPivotReady>(strips - strip);

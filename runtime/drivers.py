@@ -1,5 +1,6 @@
 """The host's side of the three CUDA families. Each takes a contiguous batch of matrices."""
 
+import functools
 from collections.abc import Callable
 from types import ModuleType
 
@@ -35,14 +36,27 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
     return factor
 
 
-def factor_dataflow(kernels: ModuleType, data: torch.Tensor, **settings: int) -> torch.Tensor:
-    """The whole matrix as one panel."""
+@functools.lru_cache(maxsize=1024)
+def _whole_panel(
+    kernels: ModuleType, batch: int, n: int, group: int, fast: int
+) -> tuple[object, int, int, int]:
+    """A panel, its tiles' size in floats, and where in the counters its stamps start and end."""
+    panel = kernels.Panel(batch, n, 0, n, group, fast=fast)
+    stamps = kernels.TICKET_BYTES
+    return panel, kernels.tile_bytes(panel) // 4, stamps, stamps + kernels.stamp_bytes(batch, n)
+
+
+def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: int) -> torch.Tensor:
+    """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
-    factor = torch.empty_like(data)
-    counters = tile_counters(data.device, kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n))
+    panel, tile_floats, stamps, end = _whole_panel(kernels, batch, n, group, fast)
+    factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+    counters = tile_counters(data.device, end)
     tickets = counters.data_ptr()
-    panel = kernels.Panel(batch, n, 0, n, **settings)
-    _factor_panel(kernels, data, factor, panel, tickets, tickets + kernels.TICKET_BYTES)
+    workspaces = tiles.data_ptr(), tickets, tickets + stamps
+    kernels.factor_panel(
+        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *NO_HISTORY
+    )
     return factor
 
 
@@ -52,7 +66,7 @@ def factor_wide(
     """Left-looking: one large product updates each panel, and the tile kernel factors it."""
     batch, n, _ = data.shape
     if n <= width:
-        return factor_dataflow(kernels, data, **settings)
+        return factor_dataflow(kernels, data, settings["group"], settings["fast"])
     firsts = range(0, n, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)

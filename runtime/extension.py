@@ -43,7 +43,8 @@ def build_kernels(capability: int, *switches: str) -> ModuleType:
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
     # Naming the target keeps torch from asking a GPU, of which there may be none.
-    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{capability},code=sm_{capability}"]
+    target = f"{capability}a"  # The suffix lets warps pass registers to one another.
+    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
     flags += [f"-D{switch}" for switch in switches]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"

@@ -1,97 +1,110 @@
-// The warp that draws a block's tasks, waits for their operands and copies them in.
-//
-// It runs ahead of the workers, so the next task's operands arrive during this task's solve.
-// Lane o looks after operand o.
+// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
 #pragma once
-#include "dispenser.cuh"
+#include "relay.cuh"
 #include "shared.cuh"
 
 namespace dataflow {
 
-template <int Occupancy>
 class Feeder {
  public:
-  __device__ Feeder(const Job& job, Shared<Occupancy>& shared)
-      : job_(job), dispenser_(job), assignments_{shared.assignments}, stages_{shared.stages} {}
+  __device__ Feeder(const Job& job, Shared& shared)
+      : job_(job), orders_{shared.orders}, stages_{shared.stages}, arrivals_{shared.arrivals} {}
 
   __device__ __forceinline__ void run() {
     while (true) {
-      assignments_.acquire();  // A ticket drawn any sooner would only keep an idle block from it.
-      const Task task = dispenser_.draw([&] {
-        assign({Task::kPause});
-        assignments_.acquire();
-      });
-      if (task.kind == Task::kStop) return assign(task);
-
-      const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
-      load_scales(task, assignments_.slot());
-      if (ptx::vote_any(!dispenser_.on_this_rung(verdict))) continue;
-      assign(task);
-      if (task.column < 0) continue;
-      dispenser_.rung() == kFast ? feed<Rounded>(task) : feed<Split>(task);
+      const Order order = orders_.acquire();
+      if (order.task.kind == Task::kStop) return;
+      if (order.task.column < 0)
+        orders_.release();
+      else if (order.rung == kFast)
+        feed<Rounded>(order.task, order.base);
+      else
+        feed<Split>(order.task, order.base);
     }
   }
 
  private:
-  static __device__ int operand_row(const Task& task, int operand) {
-    return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
-  }
-
-  __device__ __forceinline__ void assign(const Task& task) {
-    if (ptx::lane() == 0) assignments_.slot().order = {task, dispenser_.rung(), dispenser_.base()};
-    assignments_.release();
-  }
-
-  __device__ __forceinline__ void load_scales(const Task& task, Assignment& assignment) const {
-    const int lane = ptx::lane();
-    const auto matrix = job_.matrix<kUnaligned>(task.matrix);
-    constexpr int kEach = kOperands * kTile / 32;
-    float scales[kEach];  // All loads go out before the first is used.
-#pragma unroll
-    for (int i = 0; i < kEach; ++i)
-      scales[i] = matrix.scale(operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
-#pragma unroll
-    for (int i = 0; i < kEach; ++i) assignment.scales[i / 2][i % 2 * 32 + lane] = scales[i];
-  }
-
   template <class Operand>
-  __device__ __forceinline__ void feed(const Task& task) {
+  __device__ __forceinline__ void feed(const Task& task, uint64_t base) {
     const int lane = ptx::lane();
-    const bool active = lane <= task.height;
+    const bool active = lane == 0 || (lane <= task.height && task.column > 0);
     const int row = operand_row(task, active ? lane : 0);
-    AnyRung<Tile>* tiles = job_.tile_row(task.matrix, row);
+    AnyRung<Tile>* tiles = job_.tiles + job_.home(task.matrix, row, 0);
     const uint64_t* progress = job_.progress(task.matrix, row);
+    const uint64_t factored = job_.stamp(base, task.column);
+    const uint64_t blanked = factored - kBlankedToFactored;
 
+    // Releasing the order lets the loader draw the next task. That waits until this one is sure
+    // to end soon, since an idle block could otherwise have started the next one sooner.
+    const uint64_t ends_soon = lane > 0                   ? factored - kColumnStep
+                               : task.kind == Task::kPlain ? blanked
+                                                           : factored;
+    bool released = false, complete = false;
     uint64_t seen = 0;
-    const auto await_tile = [&](int column, bool wanted) -> const Tile<Operand>& {
-      const uint64_t needed = wanted ? job_.stamp(dispenser_.base(), column) : 0;
-      if (ptx::vote_any(seen < needed)) {
-        do {
-          if (seen < needed) seen = ptx::ld_relaxed(progress);
-        } while (ptx::vote_any(seen < needed));
-        ptx::fence_acquire();
-        ptx::fence_proxy_async_global();
-      }
-      return tiles[column].template as<Operand>();
+    const auto await = [&](uint64_t needed) {
+      if (!ptx::vote_any(active && seen < needed)) return;
+      do {
+        if (active) seen = ptx::ld_relaxed(progress);
+      } while (ptx::vote_any(active && seen < needed));
+      ptx::fence_acquire();
+      ptx::fence_proxy_async_global();
+      complete = ptx::vote_any(lane == 0 && seen >= factored);
+      if (!released && !ptx::vote_any(active && seen < ends_soon)) orders_.release(), released = true;
     };
 
     for (int column = 0; column < task.column; ++column) {
-      for (const Slice<Operand>& slice : await_tile(column, active).slices) {
+      await(job_.stamp(base, column));
+      for (const Slice<Operand>& slice : tiles[column].template as<Operand>().slices) {
         Stage<Operand>& stage = stages_.acquire().template as<Operand>();
         if (active) stages_.copy(stage.operands[lane], slice);
         stages_.release();
       }
     }
-    Stage<Operand>& stage = stages_.acquire().template as<Operand>();
-    const Tile<Operand>& diagonal = await_tile(task.column, lane == 0);
-    if (lane == 0) stages_.copy(stage.triangle, diagonal.triangle);
+
+    auto& to = stages_.acquire().template as<Operand>().triangle;
+    auto& from = job_.tiles[job_.home(task.matrix, task.column, task.column)]
+                     .template as<Operand>()
+                     .triangle;
+    await(lane == 0 ? blanked : 0);
+    if (complete && lane == 0) stages_.copy(to, from);
     stages_.release();
+#pragma unroll 1
+    for (int k = 0; k < kStrips; ++k) {
+      arrivals_.acquire();
+      if (!complete) collect_column(to, from, k, job_.progress(task.matrix, task.column), base);
+      arrivals_.release();
+    }
+    if (!released) orders_.release();
+  }
+
+  // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
+  template <class Operand>
+  __device__ __forceinline__ void collect_column(Triangle<kStrips, Operand>& to,
+                                                 Triangle<kStrips, Operand>& from, int k,
+                                                 const uint64_t* progress, uint64_t base) const {
+    Parcel<Pivot<Operand>> pivot;
+    Parcel<Packed<Operand>> below[kStrips - 1];
+    const auto for_each_parcel = [&](Triangle<kStrips, Operand>& triangle, auto visit) {
+      visit(pivot, triangle.pivots[k]);
+#pragma unroll
+      for (int strip = 1; strip < kStrips; ++strip)
+        if (strip > k) visit(below[strip - 1], triangle.row(strip)[k]);
+    };
+    bool waiting;
+    do {
+      for_each_parcel(from, [](auto& parcel, auto& place) { parcel.fetch(place); });
+      const bool expected = ptx::ld_relaxed(progress) < base + kRungStep;
+      bool whole = true;
+      for_each_parcel(from, [&](auto& parcel, auto&) { whole &= parcel.whole(); });
+      waiting = expected & !whole;
+    } while (ptx::vote_any(waiting));
+    for_each_parcel(to, [](auto& parcel, auto& place) { parcel.unpack(place); });
   }
 
   const Job& job_;
-  Dispenser dispenser_;
-  Assignments::Producer assignments_;
-  typename Stages<Occupancy>::Producer stages_;
+  Orders::Consumer orders_;
+  Stages::Producer stages_;
+  Arrivals::Producer arrivals_;
 };
 
 }  // namespace dataflow

@@ -1,6 +1,7 @@
 // The arguments of the tile kernel, and the counters through which its blocks talk.
 #pragma once
 #include "../ladder.cuh"
+#include "sheet.cuh"
 #include "tile.cuh"
 
 namespace dataflow {
@@ -12,7 +13,9 @@ struct Counter {
 
 // Progress is a stamp: from the high bits down, the launch's epoch, the rung, and a count of tile
 // columns. Stamps only rise, so an old one reads as "nothing yet" and no launch has to clear it.
+// A diagonal tile is announced twice: half a column early, when it is blanked, and when factored.
 constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
+constexpr int kColumnStep = 2, kBlankedToFactored = 1;
 
 struct Tickets {
   Counter drawn;       // With the epoch in its high half.
@@ -35,23 +38,30 @@ struct Job {
   Counter* stamps;  // One for each tile row of each matrix.
   History history;
 
-  template <Fit F>
-  __device__ Matrix<F> matrix(int index) const {
-    const int64_t corner = (int64_t(index) * n + first) * n + first;
-    return {input + corner, (first > 0 ? output : input) + corner, output + corner, n - first, n};
+  // What is factored: the input, less any earlier panels' updates.
+  __device__ const float* source() const { return first > 0 ? output : input; }
+
+  // From here on, rows and columns count from the panel's corner.
+  __device__ float diagonal(int matrix, int entry) const {
+    const int row = first + entry;
+    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 1.0f;
   }
 
-  __device__ AnyRung<Tile>* tile_row(int matrix, int row) const {
-    return tiles + int64_t(matrix) * schedule.tiles_before(schedule.rows) +
-           schedule.tiles_before(row);
+  __device__ Site site(int matrix, int row, int column) const {
+    const int top = first + row * kTile, left = first + column * kTile;
+    return {(int64_t(matrix) * n + top) * n + left, top, left, n};
+  }
+
+  // A tile's index in `tiles`.
+  __device__ int home(int matrix, int row, int column) const {
+    return matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row) + column;
   }
 
   // In a traced build, a record for each strip of each tile follows the tiles.
-  __device__ Trace trace(const Task& task, int strip) const {
+  __device__ Trace trace(int tile, int strip) const {
     if (!kTraced) return {};
-    const auto index = tile_row(task.matrix, task.row) - tiles +
-                       (task.kind == Task::kDiagonal ? task.row : task.column);
-    return {reinterpret_cast<TraceRecord*>(tile_row(schedule.batch, 0)) + index * kStrips + strip};
+    auto* records = reinterpret_cast<TraceRecord*>(tiles + home(schedule.batch, 0, 0));
+    return {records + tile * kStrips + strip};
   }
 
   __device__ uint64_t* progress(int matrix, int row) const {
@@ -63,7 +73,7 @@ struct Job {
 
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
   __device__ uint64_t stamp(uint64_t base, int column) const {
-    return base + first / kTile + column + 1;
+    return base + kColumnStep * (first / kTile + column + 1);
   }
 };
 

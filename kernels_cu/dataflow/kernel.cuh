@@ -8,11 +8,16 @@
 
 #include "../launch.cuh"
 #include "feeder.cuh"
+#include "loader.cuh"
+#include "porter.cuh"
 #include "worker.cuh"
 
 namespace dataflow {
 
-constexpr int kThreads = 32 * (kStrips + 2);  // The workers, the feeder and the announcer.
+// Registers are shared out by fours of warps, so the last warp is there only to give up its own.
+enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader };
+constexpr int kWarps = ceil_div(kLoader + 1, 4) * 4;
+constexpr int kWorkerRegisters = 232, kHelperRegisters = 136;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
 __device__ __forceinline__ void announce(const Job& job, Announcements::Consumer announcements) {
@@ -25,31 +30,39 @@ __device__ __forceinline__ void announce(const Job& job, Announcements::Consumer
   }
 }
 
-template <int Occupancy>
-__global__ void __launch_bounds__(kThreads, Occupancy)
-    kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared<Occupancy>>();
+__global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
+  auto& shared = ptx::shared_memory<Shared>();
   if (threadIdx.x == 0) {
+    shared.orders.init(1, 1);
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
+    shared.arrivals.init(1, kStrips);
     shared.announcements.init(kStrips, 1);
+    shared.shipments.init(kStrips, kPorters);
     ptx::fence_proxy_async_shared();
   }
   ptx::sync_block();
 
-  if (const int warp = ptx::warp(); warp < kStrips)
+  const int warp = ptx::warp();
+  if (warp < kStrips) {
+    ptx::take_registers<kWorkerRegisters>();
     work(job, shared, warp);
-  else if (warp == kStrips)
-    Feeder<Occupancy>(job, shared).run();
-  else
-    announce(job, {shared.announcements});
+  } else {
+    ptx::give_up_registers<kHelperRegisters>();
+    if (warp == kLoader)
+      Loader(job, shared).run();
+    else if (warp == kFeeder)
+      Feeder(job, shared).run();
+    else if (warp == kAnnouncer)
+      announce(job, {shared.announcements});
+    else if (warp < kAnnouncer)
+      Porter{job, warp - kFirstPorter}.run({shared.shipments});
+  }
 }
 
-template <int Occupancy>
-void launch(const Device& device, const Job& job) {
-  const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix,
-                              Occupancy * device.multiprocessors());
-  device.launch<kernel<Occupancy>, Shared<Occupancy>>(blocks, kThreads, job);
+inline void launch(const Device& device, const Job& job) {
+  const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix, device.multiprocessors());
+  device.launch<kernel, Shared>(blocks, 32 * kWarps, job);
 }
 
 }  // namespace dataflow

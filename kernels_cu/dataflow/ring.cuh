@@ -1,6 +1,6 @@
 // A queue in shared memory, from some warps of a block to others.
 #pragma once
-#include "../ptx/global.cuh"
+#include "../ptx/copy.cuh"
 
 template <class Slot, int Slots>
 struct Ring {
@@ -35,6 +35,9 @@ struct Ring {
       ptx::mbarrier_expect_tx(ring.filled[index], sizeof(T));
       ptx::cp_async_bulk(&to, &from, sizeof(T), ring.filled[index]);
     }
+
+    // The same wait, for the copies that this lane has started with ptx::cp_async_or_zero.
+    __device__ __forceinline__ void count_own_copies() { ptx::cp_async_arrive(ring.filled[index]); }
 
     // Every lane arrives. That is faster than electing one, and racecheck can follow it.
     __device__ __forceinline__ void release() {

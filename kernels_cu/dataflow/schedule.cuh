@@ -22,6 +22,18 @@ struct Task {
   int matrix;
   int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
   int height;       // Less than kHeight on the diagonal, and at the foot of a band.
+
+  // Where its tile h is.
+  __device__ int row_of(int h) const { return kind == kDiagonal ? row : row + h; }
+  __device__ int column_of(int h) const { return kind == kDiagonal ? column + h : column; }
+
+  // Calls `visit(h, row, column)`.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_tile(Visit visit) const {
+#pragma unroll 1
+    for (int h = column < 0; h < (kind == kDiagonal ? 2 : height); ++h)
+      visit(h, row_of(h), column_of(h));
+  }
 };
 
 // The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
@@ -37,9 +49,19 @@ struct Schedule {
 
   // Step c finishes column c of the top band, and the next diagonal tile. The first step is -1.
   __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
-  __host__ __device__ int tasks_in(int step) const {
-    const int plain = step < 0 ? 0 : band - step - 1 - has_diagonal(step);
-    return has_diagonal(step) + ceil_div(plain, kHeight);
+
+  // The plain tasks in columns that have 1, 2, ... `tiles` tiles below the diagonal task.
+  static __host__ __device__ int staircase(int tiles) {
+    const int whole = tiles / kHeight;
+    return tiles < 0 ? 0 : kHeight * triangular(whole) + tiles % kHeight * (whole + 1);
+  }
+
+  __host__ __device__ int tasks_before(int step) const {
+    return step < 0 ? 0 : 1 + step + staircase(band - 2) - staircase(band - 2 - step);
+  }
+
+  __host__ __device__ int tasks_in_top_band() const {
+    return tasks_before(columns - 1) + ceil_div(band - columns, kHeight);
   }
 
   // The tasks in each column of a lower band.
@@ -48,8 +70,7 @@ struct Schedule {
   }
 
   int tasks_per_matrix() const {
-    int tasks = 0;
-    for (int step = -1; step < columns; ++step) tasks += tasks_in(step);
+    int tasks = tasks_in_top_band();
     for (int top = band; top < rows; top += band) tasks += columns * tasks_from(top);
     return tasks;
   }
@@ -60,12 +81,17 @@ struct Schedule {
     ticket -= first * per_matrix;
 
     const int matrix = first + ticket % members;
-    int index = ticket / members, step = -1, top = 0;
-    while (step < columns && index >= tasks_in(step)) index -= tasks_in(step++);
-    if (index < has_diagonal(step)) return {Task::kDiagonal, matrix, step + 1, step, 1};
-
-    int row = step + 1 + has_diagonal(step) + (index - has_diagonal(step)) * kHeight;
-    if (step == columns) {
+    int index = ticket / members, step = -1, top = 0, row;
+    if (index < tasks_in_top_band()) {
+      for (int end = columns; end - step > 1;) {
+        const int middle = (step + end) / 2;
+        (index >= tasks_before(middle) ? step : end) = middle;
+      }
+      index -= tasks_before(step) + has_diagonal(step);
+      if (index < 0) return {Task::kDiagonal, matrix, step + 1, step, 1};
+      row = step + 1 + has_diagonal(step) + index * kHeight;
+    } else {
+      index -= tasks_in_top_band();
       for (top = band; index >= columns * tasks_from(top); top += band)
         index -= columns * tasks_from(top);
       step = index / tasks_from(top), row = top + index % tasks_from(top) * kHeight;

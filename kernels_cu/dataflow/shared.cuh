@@ -9,15 +9,20 @@ namespace dataflow {
 // others are its own.
 constexpr int kOperands = 1 + kHeight;
 
+__device__ inline int operand_row(const Task& task, int operand) {
+  return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
+}
+
 struct Order {
   Task task;
   Rung rung;
-  uint64_t base;  // The stamp at which that rung began.
+  uint64_t base;       // The stamp at which that rung began.
+  int homes[kHeight];  // Where each of its tiles goes in Job::tiles.
 };
 
-struct Assignment {
-  alignas(16) float scales[kOperands][kTile];
-  Order order;
+struct Assignment : Order {
+  Sheet sheets[kHeight];
+  float scales[kOperands][kTile];
 };
 
 // A task's stages are the slices left of its column, in order, and then the diagonal tile.
@@ -33,30 +38,41 @@ struct Announcement {
   uint64_t stamp;
 };
 
+// A task's results, still scaled.
+struct Shipment {
+  Sheet sheets[kHeight];
+  float unscale[kHeight][kTile];
+  Task task;
+  Rung rung;
+};
+
+using Orders = Ring<Order, 1>;
 using Assignments = Ring<Assignment, 1>;
+using Stages = Ring<AnyRung<Stage>, 5>;
+// Each says that one more column of blocks of a diagonal tile is in its stage.
+using Arrivals = Ring<char, 2 * kStrips>;
 using Announcements = Ring<Announcement, 2>;
+using Shipments = Ring<Shipment, 1>;
 
-// One block on a multiprocessor has the most registers for the critical path. Two hide each
-// other's waits, which pays when there is work enough.
-template <int Occupancy>
-using Stages = Ring<AnyRung<Stage>, Occupancy == 1 ? 7 : 3>;
-
-template <int Occupancy>
 struct Shared {
-  Stages<Occupancy> stages;
-  AnyRung<Tile> neighbour;  // The tile left of the diagonal one, on its way to update it.
+  Stages stages;
+  AnyRung<Tile> neighbour;  // The tile left of the diagonal one, which it updates.
   AnyRung<Tile> diagonal;
   PivotScratch scratch;
   Assignments assignments;
+  Shipments shipments;
+  Orders orders;
+  Arrivals arrivals;
   Announcements announcements;
 };
 
 // A worker warp's ends of the block's queues.
-template <int Occupancy>
 struct Queues {
   Assignments::Consumer assignments;
-  typename Stages<Occupancy>::Consumer stages;
+  Stages::Consumer stages;
+  Arrivals::Consumer arrivals;
   Announcements::Producer announcements;
+  Shipments::Producer shipments;
 
   // Once all four warps have called this, the announcer gets the news.
   __device__ __forceinline__ void announce(int strip, const Announcement& news) {
@@ -64,6 +80,15 @@ struct Queues {
     // The first and the last warp each announce from the critical path; a middle one never does.
     if (strip == 1 && ptx::lane() == 0) slot = news;
     announcements.release();
+  }
+
+  // The same for the porters. `fill(shipment)` adds this warp's strips.
+  template <class Fill>
+  __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
+    Shipment& shipment = shipments.acquire();
+    fill(shipment);
+    if (strip == 1 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
+    shipments.release();
   }
 };
 

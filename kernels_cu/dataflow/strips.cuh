@@ -1,6 +1,6 @@
 // A worker warp's share of a task: the same strip of each of the task's tiles, in registers.
 #pragma once
-#include "tile.cuh"
+#include "shared.cuh"
 
 namespace dataflow {
 
@@ -16,39 +16,38 @@ struct Strips {
   Block at[kStrips][Height];
   RowScales rows[Height];
 
-  __device__ bool holds(int k) const { return !Diagonal || k < strip || k == kLast; }
   __device__ int place(int k) const { return Diagonal && k == kLast ? strip : k; }
 
-  template <class Visit>
-  __device__ __forceinline__ void for_each_block(Visit visit) const {
+  __device__ __forceinline__ void load(Sheet* sheets, const float (*row_scales)[kTile],
+                                       const float* column_scales) {
 #pragma unroll
-    for (int i = 0; i < Height * kStrips; ++i)
-      if (holds(i % kStrips)) visit(i / kStrips, i % kStrips);
+    for (int h = 0; h < Height; ++h) {
+      rows[h] = RowScales(row_scales[h] + strip * kBlock);
+#pragma unroll
+      for (int k = 0; k < kStrips; ++k)
+        at[k][h] = rows[h].apply(sheets[h].load(strip, place(k)), column_scales + place(k) * kBlock);
+    }
   }
 
-  // (top, left) is the first entry of the strip in tile 0.
-  template <Fit F>
-  __device__ __forceinline__ void load(const Matrix<F>& matrix, int top, int left) {
-    for_each_block([&](int h, int k) {
-      at[k][h] = matrix.band(top + h * kTile, left).load(place(k) * kBlock);
-    });
-    for_each_block([&](int h, int k) { at[k][h] = Band<F>::regrouped(at[k][h]); });
-  }
-
-  template <Fit F>
-  __device__ __forceinline__ void append_to(Band<F>& band, int h = 0) const {
+  // Fills the shipment's sheets from `first` on. The empty places give the zeros.
+  template <class Operand>
+  __device__ __forceinline__ void store(Shipment& to, int first) const {
 #pragma unroll
-    for (int k = 0; k < kStrips; ++k)
-      if (holds(k)) band.append(rows[h].undo(at[k][h]));
-  }
-
-  __device__ __forceinline__ void scale(const float (*row_scales)[kTile],
-                                        const float* column_scales) {
+    for (int h = 0; h < Height; ++h) {
+      Sheet& sheet = to.sheets[first + h];
 #pragma unroll
-    for (int h = 0; h < Height; ++h) rows[h] = RowScales(row_scales[h] + strip * kBlock);
-    for_each_block([&](int h, int k) {
-      at[k][h] = rows[h].apply(at[k][h], column_scales + place(k) * kBlock);
-    });
+      for (int k = 0; k < kStrips; ++k) {
+        if (Diagonal && k == kLast)
+          sheet.store(strip, strip, at[k][h]);
+        else if (Diagonal && k >= strip)
+          sheet.store(strip, k + 1, {});
+        else
+          sheet.store(strip, k, as_returned<Operand>(at[k][h]));
+      }
+      for (int r = 0; r < 2; ++r)
+        if (Block::column() == 0)
+          to.unscale[first + h][strip * kBlock + Block::row(r)] = rows[h].inverse(r);
+    }
   }
 
   // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places. Skipping the
@@ -74,25 +73,24 @@ struct Strips {
     }
   }
 
-  // Solves against a diagonal tile, a block at a time. `emit(h, k, operand)` gets each result.
+  // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
+  // gets each result.
   template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_against(const Triangle<kStrips, Operand>& triangle,
-                                                Emit emit) {
+  __device__ __forceinline__ void solve_column(const Triangle<kStrips, Operand>& triangle, int k,
+                                               Emit emit) {
+    solve(at[k], triangle.pivots[k]);
+    Operand solved[Height];
 #pragma unroll
-    for (int k = 0; k < kStrips; ++k) {
-      solve(at[k], triangle.pivots[k]);
-      Operand solved[Height];
+    for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
-      for (int h = 0; h < Height; ++h) solved[h] = settle<Operand>(at[k][h]);
+    for (int later = 1; later < kStrips; ++later) {
+      if (later <= k) continue;
+      const Operand right = triangle.row(later)[k].right();
 #pragma unroll
-      for (int later = k + 1; later < kStrips; ++later) {
-        const Operand right = triangle.row(later)[k].right();
-#pragma unroll
-        for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
-      }
-#pragma unroll
-      for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
+      for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
     }
+#pragma unroll
+    for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
   }
 };
 

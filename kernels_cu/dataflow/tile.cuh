@@ -24,7 +24,7 @@ union Tile {
 
 // Room that serves every rung in turn.
 template <template <class> class Form>
-union AnyRung {
+union alignas(128) AnyRung {
   Form<Rounded> rounded;
   Form<Split> split;
 
@@ -40,22 +40,19 @@ struct History {
   float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
   int rows, pitch;
 
-  template <class Operand>
-  __device__ __forceinline__ void record(int matrix, int top, int left, Block block,
-                                         const RowScales& scales) const {
-    const Operand operand = settle<Operand>(block);
+  // Four entries of a row, as `parts` halves each.
+  __device__ __forceinline__ void record(int matrix, int parts, int row, int column, float4 quad,
+                                         float row_unscale) const {
+    Block block = {};
+    block.set_quad(0, quad);
+    const Split operand = split(block);
 #pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const int row = top + Block::row(r), column = left + Block::column();
-#pragma unroll
-      for (int part = 0; part < Operand::kParts; ++part) {
-        const int64_t plane = matrix * Operand::kParts + part;
-        const auto& words = operand.parts[part].words;
-        uint16_t* to = halves + (plane * rows + row) * pitch + column;
-        *reinterpret_cast<uint2*>(to) = {words[r], words[r + 2]};
-      }
-      if (column == 0) unscale[matrix * rows + row] = scales.inverse(r);
+    for (int part = 0; part < 2; ++part) {
+      const auto& words = operand.parts[part].words;
+      uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * pitch + column;
+      if (part < parts) *reinterpret_cast<uint2*>(to) = {words[0], words[2]};
     }
+    if (column == 0) unscale[matrix * rows + row] = row_unscale;
   }
 };
 

@@ -3,34 +3,25 @@
 // Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
 // announced first.
 #pragma once
-#include "shared.cuh"
+#include "relay.cuh"
 #include "strips.cuh"
 
 namespace dataflow {
 
+#define PROBE(m) trace().mark(m)
 enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
 
-template <class T>
-__device__ __forceinline__ void copy_by_warp(T& to, const T& from) {
-  constexpr int kWords = sizeof(T) / sizeof(uint4);
-#pragma unroll
-  for (int first = 0; first < kWords; first += 32)
-    if (const int i = first + ptx::lane(); i < kWords)
-      reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
-}
-
 // One warp's work on one task.
-template <int Occupancy, class Operand>
-struct Worker {
-  const Job& job;
-  Shared<Occupancy>& shared;
-  Queues<Occupancy>& queues;
-  const int strip;
-  const Task task;
-  const Rung rung;
-  const uint64_t base;
+template <class Operand>
+struct Worker : Order {
+  using Corner = Triangle<kStrips, Operand>;
 
-  __device__ __forceinline__ void finish(const Assignment& assignment) {
+  const Job& job;
+  Shared& shared;
+  Queues& queues;
+  const int strip;
+
+  __device__ __forceinline__ void finish(Assignment& assignment) {
     trace().mark(kBegun);
     task.kind == Task::kDiagonal ? finish_diagonal(assignment) : finish_plain(assignment);
     trace().mark(kEnded);
@@ -38,117 +29,88 @@ struct Worker {
 
  private:
   // A task of one tile computes a second too, from stale operands, and drops it.
-  __device__ __forceinline__ void finish_plain(const Assignment& assignment) {
+  __device__ __forceinline__ void finish_plain(Assignment& assignment) {
     Strips<kHeight> tiles{strip};
-    with_matrix([&](const auto& matrix) {
-      tiles.load(matrix, top(), left());
-      zero_mirror_image(matrix);
-    });
-    tiles.scale(assignment.scales + 1, assignment.scales[0]);
+    tiles.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
     queues.assignments.release();
+    PROBE(kPivotBegun);
 
     for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
-    tiles.solve_against(acquire_diagonal_tile(), [&](int h, int k, const Operand& solved) {
-      if (h == 0 || h < task.height) tile(h, task.column).at(strip, k).store(solved);
+    solve(tiles, [&](int h, int k, const Operand& solved) {
+      if (h == 0 || h < task.height) home(h).at(strip, k).store(solved);
     });
+    announce(job.stamp(base, task.column));
+    PROBE(kEliminated);
     release_stage();
-    announce(task.column);
-
-    with_matrix([&](const auto& matrix) {
-#pragma unroll
-      for (int h = 0; h < kHeight; ++h) {
-        if (h > 0 && h >= task.height) break;
-        auto band = matrix.band(top() + h * kTile, left());
-        tiles.append_to(band, h);
-        band.finish(kTile);
-      }
-    });
-    if (job.history.halves)
-      tiles.for_each_block([&](int h, int k) {
-        if (h >= task.height) return;
-        job.history.record<Operand>(task.matrix, job.first + top() + h * kTile,
-                                    job.first + left() + k * kBlock, tiles.at[k][h], tiles.rows[h]);
-      });
+    queues.ship(strip, task, rung, [&](Shipment& to) { tiles.template store<Operand>(to, 0); });
   }
 
-  __device__ __forceinline__ void finish_diagonal(const Assignment& assignment) {
+  __device__ __forceinline__ void finish_diagonal(Assignment& assignment) {
     const bool has_neighbour = task.column >= 0;
-    const int corner = task.row * kTile;
+    const uint64_t factored = job.stamp(base, task.row);
+    Corner& posted = home(1).triangle;
+    blank_strip(posted);
+
     Strips<1> neighbour{strip};
     Strips<1, true> diagonal{strip};
-    with_matrix([&](const auto& matrix) {
-      diagonal.load(matrix, top(), corner);
-      if (has_neighbour) neighbour.load(matrix, top(), left());
-    });
-    diagonal.scale(assignment.scales + 1, assignment.scales[1]);
-    neighbour.scale(assignment.scales + 1, assignment.scales[0]);
+    neighbour.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
+    diagonal.load(assignment.sheets + 1, assignment.scales + 1, assignment.scales[1]);
     queues.assignments.release();
     Block& last = diagonal.at[diagonal.kLast][0];
-    last = padded(last, job.n - job.first - top());
+    last = padded(last, job.n - job.first - task.row * kTile - strip * kBlock);
     if (Operand::kParts == 2) last = for_rung(rung, last, job.n);
 
+    Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
     if (has_neighbour) {
-      Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
       for_each_slice([&](const auto* operands) {
         neighbour.subtract(operands + 1, operands[0]);
         diagonal.subtract(operands + 1, operands[1]);
       });
-      neighbour.solve_against(acquire_diagonal_tile(), [&](int, int k, const Operand& solved) {
-        nearby.at(strip, k).store(solved);
-        tile(0, task.column).at(strip, k).store(solved);
+      solve(neighbour, [&](int, int k, const Operand& solved) {
         subtract_product(last, solved, solved);
+        nearby.at(strip, k).store(solved);
+        home(0).at(strip, k).store(solved);
       });
-      announce(task.column);
-      // The first strip has only its diagonal block, so it goes straight on to the first pivot.
-      if (strip == 0) {
-        ptx::bar_arrive<kNeighbourSolved>(kStrips);
-      } else {
-        ptx::bar_sync<kNeighbourSolved>(kStrips);
+    }
+    announce(factored - kBlankedToFactored);
+    // The first strip has only its diagonal block, so it goes straight on to the first pivot.
+    if (strip == 0) {
+      ptx::bar_arrive<kNeighbourSolved>(kStrips);
+    } else {
+      ptx::bar_sync<kNeighbourSolved>(kStrips);
 #pragma unroll
-        for (const auto& slice : nearby.slices) diagonal.subtract<kStrips - 1>(&slice, slice);
-      }
+      for (const auto& slice : nearby.slices)
+        if (has_neighbour) diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
-    auto& triangle = shared.diagonal.template as<Operand>().triangle;
-    const auto [factor, sound] = factor_strip(
-        triangle, shared.scratch, strip, kStrips, last, [&](int k) { return diagonal.at[k][0]; },
-        [&](int k, const Block& block) { diagonal.at[k][0] = block; }, trace());
-    export_strip(tile(0, task.row).triangle, triangle);
+    Corner& triangle = shared.diagonal.template as<Operand>().triangle;
+    const auto fetch = [&](int k) { return diagonal.at[k][0]; };
+    const auto emit = [&](int k, const Block& block, const Operand& solved) {
+      post(posted.row(strip)[k], solved);
+      diagonal.at[k][0] = block;
+    };
+    const auto [factor, sound] =
+        factor_strip(triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
+    ptx::sync_warp();
+    Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
-    announce(task.row);
+    announce(factored);
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
-    ptx::bar_sync<kTriangleFree>(kStrips);
     last = factor;
-    with_matrix([&](const auto& matrix) {
-      const int from = has_neighbour ? left() : corner;
-      auto band = matrix.band(top(), from);
-      if (has_neighbour) neighbour.append_to(band);
-      diagonal.append_to(band);
-      band.finish(corner + kTile - from);
-      if (has_neighbour) zero_mirror_image(matrix);
+    queues.ship(strip, task, rung, [&](Shipment& to) {
+      neighbour.template store<Operand>(to, 0);
+      diagonal.template store<Operand>(to, 1);
     });
+    ptx::bar_sync<kTriangleFree>(kStrips);
   }
 
-  // Only loads and stores care for alignment, so the arithmetic is compiled once.
-  template <class Use>
-  __device__ __forceinline__ void with_matrix(Use use) const {
-    if (__builtin_expect(job.aligned, true))
-      use(job.matrix<kAligned>(task.matrix));
-    else
-      use(job.matrix<kUnaligned>(task.matrix));
+  __device__ Trace trace() const {
+    return job.trace(homes[0] + (task.kind == Task::kDiagonal), strip);
   }
 
-  __device__ Trace trace() const { return job.trace(task, strip); }
-
-  // The first entry of this warp's strip in the task's first tile.
-  __device__ int top() const { return task.row * kTile + strip * kBlock; }
-  __device__ int left() const { return task.column * kTile; }
-
-  __device__ Tile<Operand>& tile(int h, int column) const {
-    return job.tile_row(task.matrix, task.row + h)[column].template as<Operand>();
-  }
+  __device__ Tile<Operand>& home(int h) const { return job.tiles[homes[h]].template as<Operand>(); }
 
   template <class Update>
   __device__ __forceinline__ void for_each_slice(Update update) {
@@ -159,15 +121,22 @@ struct Worker {
     }
   }
 
-  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
-    return queues.stages.acquire().template as<Operand>();
+  // Solves against the column's diagonal tile, as its columns arrive. Keeps that tile's stage.
+  template <class Tiles, class Emit>
+  __device__ __forceinline__ void solve(Tiles& tiles, Emit emit) {
+    trace().mark(kSummed);
+    const Corner& triangle = acquire_stage().triangle;
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k) {
+      queues.arrivals.acquire();
+      if (k == kStrips - 1) trace().mark(kReceived);
+      tiles.solve_column(triangle, k, emit);
+      queues.arrivals.release();
+    }
   }
 
-  __device__ __forceinline__ const Triangle<kStrips, Operand>& acquire_diagonal_tile() {
-    trace().mark(kSummed);
-    const auto& triangle = acquire_stage().triangle;
-    trace().mark(kReceived);
-    return triangle;
+  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
+    return queues.stages.acquire().template as<Operand>();
   }
 
   // Without the fence, the next copy can overtake this warp's last reads of the stage.
@@ -176,23 +145,16 @@ struct Worker {
     queues.stages.release();
   }
 
-  template <Fit F>
-  __device__ __forceinline__ void zero_mirror_image(const Matrix<F>& matrix) const {
-    matrix.band(left() + strip * kBlock, task.row * kTile).finish(task.height * kTile);
-  }
-
-  // Copies this warp's share of the diagonal tile to global memory.
-  __device__ __forceinline__ void export_strip(Triangle<kStrips, Operand>& to,
-                                               const Triangle<kStrips, Operand>& from) const {
-    ptx::sync_warp();
+  // Blanks the share of a diagonal tile that this warp will post.
+  __device__ __forceinline__ void blank_strip(Corner& posted) const {
 #pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
-      if (k < strip) copy_by_warp(to.row(strip)[k], from.row(strip)[k]);
-    copy_by_warp(to.pivots[strip], from.pivots[strip]);
+      if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
+    Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);
   }
 
-  __device__ __forceinline__ void announce(int column) {
-    queues.announce(strip, {task.matrix, task.row, task.height, job.stamp(base, column)});
+  __device__ __forceinline__ void announce(uint64_t stamp) {
+    queues.announce(strip, {task.matrix, task.row, task.height, stamp});
   }
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
@@ -207,20 +169,24 @@ struct Worker {
   }
 };
 
-template <int Occupancy>
-__device__ __forceinline__ void work(const Job& job, Shared<Occupancy>& shared, int strip) {
-  Queues<Occupancy> queues{{shared.assignments}, {shared.stages}, {shared.announcements}};
+__device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) {
+  Queues queues{{shared.assignments}, {shared.stages}, {shared.arrivals}, {shared.announcements},
+                {shared.shipments}};
   while (true) {
-    const Assignment& assignment = queues.assignments.acquire();
-    const auto [task, rung, base] = assignment.order;
-    if (task.kind == Task::kStop) return queues.announce(strip, {});
-    if (task.kind == Task::kPause)
+    Assignment& assignment = queues.assignments.acquire();
+    const Order order = assignment;
+    if (order.task.kind == Task::kStop) break;
+    if (order.task.kind == Task::kPause) {
+      queues.shipments.acquire();  // The porters too must have finished.
       queues.assignments.release();
-    else if (rung == kFast)
-      Worker<Occupancy, Rounded>{job, shared, queues, strip, task, rung, base}.finish(assignment);
-    else
-      Worker<Occupancy, Split>{job, shared, queues, strip, task, rung, base}.finish(assignment);
+    } else if (order.rung == kFast) {
+      Worker<Rounded>{order, job, shared, queues, strip}.finish(assignment);
+    } else {
+      Worker<Split>{order, job, shared, queues, strip}.finish(assignment);
+    }
   }
+  queues.announce(strip, {});
+  queues.ship(strip, {Task::kStop}, kFast, [](Shipment&) {});
 }
 
 }  // namespace dataflow

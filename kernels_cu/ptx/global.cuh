@@ -1,6 +1,6 @@
-// Global memory: single-use data, flags between blocks, and bulk copies.
+// Global memory: single-use data, and what blocks tell each other.
 #pragma once
-#include "barrier.cuh"
+#include <cstdint>
 
 namespace ptx {
 
@@ -31,6 +31,27 @@ __device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
   return value;
 }
 
+// Each word comes whole, but not all four from the same moment.
+__device__ __forceinline__ uint4 ld_relaxed(const uint4* from) {
+  uint4 q;
+  asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(q.x), "=r"(q.y), "=r"(q.z), "=r"(q.w)
+               : "l"(from)
+               : "memory");
+  return q;
+}
+
+__device__ __forceinline__ void st_relaxed(uint32_t* to, uint32_t word) {
+  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
+}
+
+__device__ __forceinline__ void st_relaxed(uint4* to, uint4 q) {
+  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(to), "r"(q.x), "r"(q.y), "r"(q.z), "r"(q.w)
+               : "memory");
+}
+
 __device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
 __device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
@@ -43,26 +64,6 @@ __device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step
 
 __device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
   return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
-}
-
-// Makes ordinary writes that this thread has seen visible to its later bulk copies.
-__device__ __forceinline__ void fence_proxy_async_global() {
-  asm volatile("fence.proxy.async.global;" ::: "memory");
-}
-
-// Orders this thread's ordinary accesses to shared memory before later bulk copies.
-__device__ __forceinline__ void fence_proxy_async_shared() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
-// Starts a copy from global to shared memory; `done` counts its bytes as they land.
-__device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int bytes,
-                                              Mbarrier& done) {
-  asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-          "r"(shared_address(to)),
-      "l"(from), "r"(bytes), "r"(shared_address(&done))
-      : "memory");
 }
 
 }  // namespace ptx

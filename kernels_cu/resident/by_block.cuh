@@ -23,32 +23,34 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   if (F == kFull) n = Strips * kBlock;
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
-  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
-  const int lane = ptx::lane(), strip = ptx::warp(), top = strip * kBlock;
+  const int strip = ptx::warp(), top = strip * kBlock;
+  const Band<F> band{{input + start, output + start, n, top}};
 
   // Blocks are loaded a step ahead of their turn.
-  const float scale = matrix.scale(top + lane % kBlock);
-  auto band = matrix.band(top, 0);
-  Block diagonal = band.load(top), next = {};
+  Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load(0);
-  if (lane < kBlock) shared.scales[top + lane] = scale;
+  band.begin();
+  diagonal = band.regrouped(diagonal);
+  write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
-  diagonal = rows.apply(band.regrouped(diagonal), shared.scales + top);
+  diagonal = rows.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
   const auto fetch = [&](int k) {
     const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
-    if (k + 1 < strip) next = band.load((k + 1) * kBlock);
+    if (k + 1 < strip) next = band.load(k + 1);
     return block;
   };
-  const auto emit = [&](int, const Block& block) { band.append(rows.undo(block)); };
+  const auto emit = [&](int k, const Block& block, const Split&) {
+    band.store(k, rows.undo(block));
+  };
   const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
                                             ceil_div(n, kBlock), diagonal, fetch, emit);
-  emit(strip, factor);
+  band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.
-  band.finish(n);
+  band.finish();
   return sound;
 }
 

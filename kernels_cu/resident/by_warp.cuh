@@ -6,6 +6,7 @@
 #include "../ladder.cuh"
 #include "../launch.cuh"
 #include "../pivot.cuh"
+#include "../ptx/shared.cuh"
 
 namespace by_warp {
 
@@ -26,31 +27,32 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   if (F == kFull) n = kLargest;
   auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
   const int64_t start = matrix_index() * n * n;
-  const Matrix<F> matrix{input + start, input + start, output + start, n, n};
-  auto upper = matrix.band(0, 0), lower = matrix.band(kBlock, 0);
-  Block first = upper.load(0), below = lower.load(0), last = lower.load(kBlock);
-  scales[ptx::lane()] = matrix.scale(ptx::lane());
+  const Band<F> upper{{input + start, output + start, n, 0}};
+  const Band<F> lower{{input + start, output + start, n, kBlock}};
+  Block first = upper.load(0), below = lower.load(0), last = lower.load(1);
+  upper.begin(), lower.begin();
+  first = upper.regrouped(first), last = lower.regrouped(last);
+  write_scales(first, scales), write_scales(last, scales + kBlock);
   ptx::sync_warp();
 
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
-  first = upper_rows.apply(upper.regrouped(first), scales);
+  first = upper_rows.apply(first, scales);
   first = factor_block(for_rung(OnRung, padded<F>(first, n), n), scratch);
-  upper.append(upper_rows.undo(first));
-  upper.finish(n);
+  upper.store(0, upper_rows.undo(first));
+  upper.finish();
   const bool sound = first.within(FLT_MAX);
   if (n <= kBlock) return sound;
 
   below = scratch.load_transposed(kBlock);
   ptx::sync_warp();
-  lower.append(lower_rows.undo(below));
-  last = lower_rows.apply(lower.regrouped(last), scales + kBlock);
+  lower.store(0, lower_rows.undo(below));
+  last = lower_rows.apply(last, scales + kBlock);
   last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
   last = factor_block(last, scratch);
-  lower.append(lower_rows.undo(last));
-  lower.finish(n);
+  lower.store(1, lower_rows.undo(last));
   return sound && last.within(FLT_MAX);
 }
 

@@ -31,8 +31,8 @@ def kernels(build_kernels):
 @pytest.fixture(scope="session")
 def engines(kernels):
     tiled = {
-        "dataflow": functools.partial(factor_dataflow, kernels, group=2, occupancy=2),
-        "wide": functools.partial(factor_wide, kernels, width=64, band=128, group=2, occupancy=2),
+        "dataflow": functools.partial(factor_dataflow, kernels, group=2),
+        "wide": functools.partial(factor_wide, kernels, width=64, band=128, group=2),
     }
     return {
         "resident": functools.partial(factor_resident, kernels),

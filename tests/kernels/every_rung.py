@@ -16,9 +16,9 @@ def tiled(driver, **settings):
 
 
 CASES = [(functools.partial(s.factor_resident, kernels), n) for n in (27, 32, 33, 100, 191, 256)]
-for fast, occupancy, n in [(1, 1, 260), (1, 2, 259), (0, 2, 260)]:
-    CASES.append((tiled(s.factor_dataflow, fast=fast, occupancy=occupancy), n))
-    CASES.append((tiled(s.factor_wide, fast=fast, occupancy=occupancy, width=128, band=192), n))
+for fast, n in [(1, 260), (1, 259), (0, 260)]:
+    CASES.append((tiled(s.factor_dataflow, fast=fast), n))
+    CASES.append((tiled(s.factor_wide, fast=fast, width=128, band=192), n))
 
 for engine, n in CASES:
     batch = torch.cat([matrix_of_kind(kind, n, at=n // 2) for kind in KINDS])

@@ -8,26 +8,24 @@ from hypothesis import strategies as st
 from runtime.drivers import factor_dataflow, factor_wide
 from tests.matrices import assert_is_factor, board_input
 
-PLAIN = {"group": 1, "occupancy": 1}
-
 
 @settings(max_examples=20, derandomize=True, deadline=None, database=None)
 @given(
     batch=st.integers(1, 3),
     n=st.integers(65, 330),
     fast=st.integers(0, 1),
-    tiling=st.fixed_dictionaries({"group": st.integers(1, 4), "occupancy": st.integers(1, 2)}),
+    group=st.integers(1, 4),
     resident_blocks=st.integers(1, 4),
     seed=st.integers(0, 1000),
 )
-def test_any_schedule(kernels, batch, n, fast, tiling, resident_blocks, seed):
+def test_any_schedule(kernels, batch, n, fast, group, resident_blocks, seed):
     matrices = board_input(batch, n, seed=seed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EMULATOR_SEED", str(seed))
         patch.setenv("EMULATOR_RESIDENT_BLOCKS", str(resident_blocks))
-        factors = factor_dataflow(kernels, matrices, fast=fast, **tiling)
+        factors = factor_dataflow(kernels, matrices, fast=fast, group=group)
     assert_is_factor(matrices, factors, fast)
-    assert torch.equal(factors, factor_dataflow(kernels, matrices, fast=fast, **PLAIN))
+    assert torch.equal(factors, factor_dataflow(kernels, matrices, fast=fast, group=1))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +34,7 @@ def test_any_schedule(kernels, batch, n, fast, tiling, resident_blocks, seed):
 @pytest.mark.parametrize("fast", [0, 1])
 def test_wide_panels(kernels, n, width, band, fast):
     matrices = board_input(2, n)
-    factors = factor_wide(kernels, matrices, width, band=band, fast=fast, group=2, occupancy=2)
+    factors = factor_wide(kernels, matrices, width, band=band, fast=fast, group=2)
     assert_is_factor(matrices, factors, fast)
 
 
@@ -45,13 +43,12 @@ def test_wide_panels(kernels, n, width, band, fast):
     [
         ({"group": 0}, "group"),
         ({"band": 0}, "band"),
-        ({"occupancy": 3}, "occupancy"),
         ({"width": 96}, "multiple of 64"),
     ],
 )
 def test_a_bad_setting_is_named(kernels, setting, cause):
     with pytest.raises(ValueError, match=cause):
-        factor_wide(kernels, board_input(1, 200), **{"width": 64, "fast": 1, **PLAIN, **setting})
+        factor_wide(kernels, board_input(1, 200), **{"width": 64, "fast": 1, "group": 1, **setting})
 
 
 @pytest.mark.gpu
@@ -61,9 +58,9 @@ def test_a_full_card_changes_no_bit(kernels, batch, n, fast):
     """Races between the copy engine and the workers show only under this much traffic."""
     matrices = board_input(batch, n)
     matrices[1] = board_input(1, n, "lowrank", cond=4)
-    expected = factor_dataflow(kernels, matrices, fast=fast, **PLAIN)
+    expected = factor_dataflow(kernels, matrices, fast=fast, group=1)
     assert_is_factor(matrices, expected, fast)
     for _ in range(30):
-        for occupancy in (1, 2):
-            factors = factor_dataflow(kernels, matrices, fast=fast, group=64, occupancy=occupancy)
+        for group in (8, 64):
+            factors = factor_dataflow(kernels, matrices, fast=fast, group=group)
             assert torch.equal(factors, expected)

@@ -7,7 +7,7 @@ from benchmarks import timeline
 from runtime.drivers import factor_dataflow
 from tests.matrices import board_input
 
-SETTINGS = {"fast": 1, "group": 2, "occupancy": 1}
+SETTINGS = {"fast": 1, "group": 2}
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.parametrize("capability", [90, 100])
 def test_cuda(submission, capability, tmp_path):
     source = tmp_path / "kernels.cu"
     source.write_text(submission.CUDA_SOURCE)
-    target = f"-gencode=arch=compute_{capability},code=sm_{capability}"
+    target = f"-gencode=arch=compute_{capability}a,code=sm_{capability}a"
     # Torch 2.11 builds extensions as C++17, and later releases as C++20.
     standard = "-std=c++17" if capability == 90 else "-std=c++20"
     command = ["nvcc", standard, "-O3", "--split-compile=2", target, "-Werror=all-warnings", "-c"]

@@ -84,7 +84,7 @@ def test_without_a_gpu_the_import_builds_for_the_board(loader, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     loader.compile_ahead()
-    assert "-gencode=arch=compute_100,code=sm_100" in loader.load_kernels(100).flags
+    assert "-gencode=arch=compute_100a,code=sm_100a" in loader.load_kernels(100).flags
     assert loader.load_kernels.cache_info().hits == 1
 
 

@@ -6,7 +6,9 @@ namespace ptx {
 inline float rsqrt(float x) { return 1 / std::sqrt(std::fpclassify(x) == FP_SUBNORMAL ? 0.0 : x); }
 
 inline uint32_t cvt_f16x2(float first, float second) {
-  const auto half = [](float x) { return uint32_t(machine::bits<uint16_t>(_Float16(x))); };
+  const auto half = [](float x) -> uint32_t {
+    return std::isnan(x) ? 0x7fff : machine::bits<uint16_t>(_Float16(x));
+  };
   return half(first) | half(second) << 16;
 }
 

@@ -16,8 +16,8 @@ PREBUILT = ROOT / "build" / "library.py"
 # Routes as a table may give them: the library has to overrule `fast` and `replay`.
 ROUTES = {
     "resident": {},
-    "dataflow": {"fast": 1, "group": 2, "occupancy": 2},
-    "wide": {"fast": 1, "width": 64, "band": 128, "group": 2, "occupancy": 2},
+    "dataflow": {"fast": 1, "group": 2},
+    "wide": {"fast": 1, "width": 64, "band": 128, "group": 2},
     "triton": {"replay": 1},
 }
 

@@ -1,4 +1,4 @@
-// A matrix in global memory, and the exact scaling of its blocks.
+// The exact scaling of a matrix's blocks.
 //
 // The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
 // diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
@@ -50,27 +50,12 @@ __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
   });
 }
 
-// One matrix and its factor, or a trailing corner of both.
-template <Fit F>
-struct Matrix {
-  const float* input;   // Its diagonal decides the scales.
-  const float* source;  // What is factored: the input, less any earlier panels' updates.
-  float* output;
-  int size, pitch;
-
-  __device__ int64_t offset(int row, int column) const { return int64_t(row) * pitch + column; }
-
-  __device__ float scale(int row) const {
-    return scale_for(F == kFull || row < size ? input[offset(row, row)] : 1.0f);
+// Writes the scales of a strip's rows, given its diagonal block.
+__device__ __forceinline__ void write_scales(const Block& diagonal, float* strip_scales) {
+#pragma unroll
+  for (int r = 0; r < 2; ++r) {
+    const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
+    if (Block::row(r) / 4 == Block::column() / 4)
+      strip_scales[Block::row(r)] = scale_for(Block::row(r) % 2 ? odd : even);
   }
-
-  __device__ __forceinline__ Band<F> band(int top, int left) const {
-    const int row = top + Band<F>::first_row(), column = left + Band<F>::first_column();
-    const int64_t first = offset(row, column);
-    return {{source + first, output + first, 2 * pitch, size - row, size - column}};
-  }
-};
-
-inline bool rows_are_aligned(const float* input, const float* output, int n) {
-  return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
 }

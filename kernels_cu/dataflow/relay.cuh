@@ -1,0 +1,67 @@
+// Passing a diagonal tile to other blocks while it is being factored, with no flag in between.
+//
+// A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
+// The writer first blanks its place and announces that; any other word is then the new one.
+#pragma once
+#include "../operand.cuh"
+#include "../ptx/global.cuh"
+
+namespace dataflow {
+
+constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
+
+// One T in the registers of a warp, on its way between global and shared memory.
+template <class T>
+class Parcel {
+ public:
+  static __device__ __forceinline__ void blank(T& to) {
+    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
+  }
+
+  // Whatever T leaves unset must not look blank either.
+  static __device__ __forceinline__ void post(T& to, T& from) {
+    Parcel parcel;
+    for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
+    for_each_quad(to, [&](int i, uint4& quad) {
+      const auto [x, y, z, w] = parcel.quads_[i];
+      constexpr uint32_t kMost = kBlank - 1;
+      ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
+    });
+  }
+
+  __device__ __forceinline__ void fetch(T& from) {
+    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
+  }
+
+  // Whether this lane's share has come.
+  __device__ __forceinline__ bool whole() const {
+    uint32_t most = 0;
+    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
+    return most != kBlank;
+  }
+
+  __device__ __forceinline__ void unpack(T& to) const {
+    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
+  }
+
+ private:
+  static constexpr int kQuads = sizeof(T) / sizeof(uint4), kEach = ceil_div(kQuads, 32);
+
+  template <class Visit>
+  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kEach; ++i)
+      if (const int place = 32 * i + ptx::lane(); place < kQuads)
+        visit(i, reinterpret_cast<uint4*>(&in)[place]);
+  }
+
+  uint4 quads_[kEach] = {};
+};
+
+// Posts an operand straight from the registers that hold it.
+template <class Operand>
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
+  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+}
+
+}  // namespace dataflow

@@ -1,0 +1,86 @@
+// A tile of FP32 in shared memory, between the workers' registers and global memory.
+//
+// The workers touch only sheets, so they never wait for global memory, and know nothing of a
+// matrix's edges or alignment.
+#pragma once
+#include "../ptx/copy.cuh"
+#include "../zeros.cuh"
+#include "schedule.cuh"
+
+namespace dataflow {
+
+// Where a tile lies in its matrix.
+struct Site {
+  int64_t offset;  // Of its first entry, in the batch.
+  int top, left;
+  int n;
+};
+
+// Entries move in a `Unit`: a float4 if every row starts on a 16-byte boundary, or else a float.
+// Sixteen lanes share a row.
+struct alignas(128) Sheet {
+  float entries[kTile][kTile];
+
+  // Odd rows swap their blocks in pairs, so that neither rows nor blocks meet bank conflicts.
+  template <class Unit>
+  __device__ Unit& at(int row, int column) {
+    return reinterpret_cast<Unit&>(entries[row][column ^ row % 2 * kBlock]);
+  }
+
+  __device__ __forceinline__ Block load(int strip, int k) {
+    Block block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(strip, k, r));
+    return block;
+  }
+
+  __device__ __forceinline__ void store(int strip, int k, const Block& block) {
+    for (int r = 0; r < 2; ++r) quad(strip, k, r) = block.quad(r);
+  }
+
+  // Starts to copy a tile in. What is outside the matrix's lower triangle may read as zero.
+  template <class Unit>
+  __device__ __forceinline__ void fetch(const float* batch, const Site& site) {
+    const int rows = site.n - site.top, above = site.top - site.left;
+    const float* from = batch + site.offset + ptx::lane() / 16 * site.n;
+#pragma unroll 8
+    for (int row = ptx::lane() / 16; row < kTile; row += 2, from += 2 * site.n)
+      for_each_unit<Unit>([&](int column) {
+        ptx::cp_async_or_zero(row < rows && column <= row + above, &at<Unit>(row, column),
+                              reinterpret_cast<const Unit*>(from + column));
+      });
+  }
+
+  // Writes `Rows` rows from `first` on, each times its entry of `unscale`.
+  template <class Unit, int Rows>
+  __device__ __forceinline__ void deliver(float* batch, const Site& site, int first,
+                                          const float* unscale) {
+    const int rows = site.n - site.top, columns = site.n - site.left;
+#pragma unroll 4
+    for (int pair = 0; pair < Rows; pair += 2) {
+      const int row = first + pair + ptx::lane() / 16;
+      float* to = batch + site.offset + row * site.n;
+      // Part of a sector is slow to write, so the lanes start at the row's first whole one.
+      const int skipped = sizeof(Unit) == sizeof(float) ? entries_to_boundary(to, 32) : 0;
+      for_each_unit<Unit>([&](int place) {
+        const int column = (place + skipped) & (kTile - 1);
+        ptx::st_cs_if(row < rows && column < columns, to + column,
+                      at<Unit>(row, column) * unscale[row]);
+      });
+    }
+  }
+
+ private:
+  __device__ float4& quad(int strip, int k, int r) {
+    return at<float4>(strip * kBlock + Block::row(r), k * kBlock + Block::column());
+  }
+
+  template <class Unit, class Visit>
+  static __device__ __forceinline__ void for_each_unit(Visit visit) {
+    constexpr int kWidth = sizeof(Unit) / sizeof(float);
+#pragma unroll
+    for (int first = 0; first < kTile; first += 16 * kWidth)
+      visit(first + ptx::lane() % 16 * kWidth);
+  }
+};
+
+}  // namespace dataflow
