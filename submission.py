@@ -132,15 +132,18 @@ struct Device : CurrentDevice {
     check_cuda(cudaPeekAtLastError());
   }
 };
-#line 1 "kernels_cu/dataflow/feeder.cuh"
-// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
-#line 1 "kernels_cu/dataflow/relay.cuh"
-// Passing a diagonal tile to other blocks while it is being factored, with no flag in between.
+#line 1 "kernels_cu/dataflow/dispenser.cuh"
+// The warp that draws a block's tasks, rung after rung.
 //
-// A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
-// The writer first blanks its place and announces that; any other word is then the new one.
-#line 1 "kernels_cu/operand.cuh"
-// Blocks as FP16 operands, and their products on the tensor cores.
+// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
+// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
+// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
+#line 1 "kernels_cu/dataflow/shared.cuh"
+// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
+#line 1 "kernels_cu/dataflow/job.cuh"
+// The arguments of the tile kernel, and the counters through which its blocks talk.
+#line 1 "kernels_cu/ladder.cuh"
+// The precision ladder. A matrix that fails on one rung is factored again on the next.
 #line 1 "kernels_cu/block.cuh"
 // The 16x16 block of FP32, from which every kernel is built.
 #line 1 "kernels_cu/ptx/warp.cuh"
@@ -245,347 +248,6 @@ __device__ __forceinline__ float4 operator*(float4 q, float factor) {
 __device__ __forceinline__ Block operator*(const Block& a, float factor) {
   return Block::of([&](int r, int c) { return a.at[r][c] * factor; });
 }
-#line 1 "kernels_cu/ptx/math.cuh"
-// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
-#line 3 "kernels_cu/ptx/math.cuh"
-#include <cstdint>
-
-namespace ptx {
-
-__device__ __forceinline__ float rsqrt(float x) {
-  float y;
-  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-  return y;
-}
-
-// Rounds to nearest; `first` lands in the low half.
-__device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
-  uint32_t pair;
-  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  return pair;
-}
-
-__device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
-  float2 y;
-  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
-      : "=f"(y.x), "=f"(y.y)
-      : "r"(pair));
-  return y;
-}
-
-}  // namespace ptx
-#line 1 "kernels_cu/ptx/mma.cuh"
-// The tensor-core instructions that Hopper and Blackwell share.
-#line 1 "kernels_cu/ptx/shared.cuh"
-// The block's shared memory.
-#line 3 "kernels_cu/ptx/shared.cuh"
-#include <cstdint>
-
-namespace ptx {
-
-template <class Layout>
-__device__ __forceinline__ Layout& shared_memory() {
-  extern __shared__ __align__(128) unsigned char bytes[];
-  return *reinterpret_cast<Layout*>(bytes);
-}
-
-__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
-
-}  // namespace ptx
-#line 5 "kernels_cu/ptx/mma.cuh"
-namespace ptx {
-
-// (d0 d1; d2 d3) += a * b, with FP16 operands and an FP32 sum.
-__device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3,
-                                             const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-
-// Loads four 8x8 FP16 matrices. Lane l names row l % 8 of matrix l / 8.
-__device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
-                                            const uint32_t* row) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
-               : "r"(shared_address(row))
-               : "memory");
-}
-
-}  // namespace ptx
-#line 7 "kernels_cu/operand.cuh"
-// Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
-struct Half {
-  uint32_t words[4];
-
-  static __device__ __forceinline__ Half of(const Block& block) {
-    Half half;
-#pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      const float* pair = &block.at[word % 2][word / 2 * 2];
-      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
-    }
-    return half;
-  }
-
-  __device__ __forceinline__ Block widened() const {
-    return Block::of([&](int r, int c) {
-      const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
-      return c % 2 ? pair.y : pair.x;
-    });
-  }
-
-  __device__ __forceinline__ Half operator-() const {
-    constexpr uint32_t kSigns = 0x80008000;
-    return {{words[0] ^ kSigns, words[1] ^ kSigns, words[2] ^ kSigns, words[3] ^ kSigns}};
-  }
-};
-
-// A block as a sum of halves, each of which keeps 11 more bits.
-template <int Parts>
-struct Halves {
-  static constexpr int kParts = Parts;
-  Half parts[Parts];
-};
-using Rounded = Halves<1>;
-using Split = Halves<2>;
-
-__device__ __forceinline__ Split split(Block block) {
-  const Half high = Half::of(block);
-  block -= high.widened();
-  return {{high, Half::of(block)}};
-}
-
-template <class Operand>
-__device__ __forceinline__ Operand operand_of(const Block& block) {
-  if constexpr (Operand::kParts == 2)
-    return split(block);
-  else
-    return {{Half::of(block)}};
-}
-
-// A solved block is returned as it was rounded, so that the updates are exact for the factor.
-template <class Operand>
-__device__ __forceinline__ Block as_returned(const Block& block) {
-  return Operand::kParts == 2 ? block : Half::of(block).widened();
-}
-
-// An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
-template <class Operand>
-struct alignas(16) Packed {
-  uint32_t words[Operand::kParts][4][32];
-
-  template <class Visit>
-  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < 4 * Operand::kParts; ++i)
-      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
-  }
-
-  __device__ __forceinline__ void store(const Operand& operand) {
-    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
-  }
-
-  // Both loads give the same operand, from shared memory. Each fills the registers in the order
-  // that its side of an mma wants, which saves moving them.
-  __device__ __forceinline__ Operand left() const { return load<1, 2>(ptx::lane() / 8); }
-  __device__ __forceinline__ Operand right() const {
-    return load<2, 1>(ptx::lane() / 8 % 2 * 2 + ptx::lane() / 16);
-  }
-
- private:
-  template <int Second, int Third>
-  __device__ __forceinline__ Operand load(int word) const {
-    Operand operand;
-#pragma unroll
-    for (int part = 0; part < Operand::kParts; ++part) {
-      auto& to = operand.parts[part].words;
-      const uint32_t* row = &words[part][word][ptx::lane() % 8 * 4];
-      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row);
-    }
-    return operand;
-  }
-};
-
-// sum += x * transpose(y).
-__device__ __forceinline__ void add_product(Block& sum, const Half& x, const Half& y) {
-  auto& at = sum.at;
-  ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
-  ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
-}
-
-// The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
-// truncate as they add, so the sum starts from zero, takes the small terms first and stays short.
-template <int Depth>
-__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
-  Block sum = {};
-#pragma unroll
-  for (int k = 0; k < Depth; ++k) {
-    add_product(sum, x[k].parts[1], y[k].parts[0]);
-    add_product(sum, x[k].parts[0], y[k].parts[1]);
-  }
-#pragma unroll
-  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
-  return sum;
-}
-
-// Subtracts the sum of x[k] * transpose(y[k]). Beside FP16's rounding the truncation is small, so
-// rounded operands go straight into the block.
-template <class Operand, int Depth>
-__device__ __forceinline__ void subtract_product(Block& block, const Operand (&x)[Depth],
-                                                 const Operand (&y)[Depth]) {
-  if constexpr (Operand::kParts == 2) {
-    block -= product(x, y);
-  } else {
-#pragma unroll
-    for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
-  }
-}
-
-template <int Parts>
-__device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
-                                                 const Halves<Parts>& y) {
-  subtract_product<Halves<Parts>, 1>(block, {x}, {y});
-}
-#line 1 "kernels_cu/ptx/global.cuh"
-// Global memory: single-use data, and what blocks tell each other.
-#line 3 "kernels_cu/ptx/global.cuh"
-#include <cstdint>
-
-namespace ptx {
-
-// The `cs` forms mark data as used once, so that it is the first to leave L2.
-template <class T>
-__device__ __forceinline__ T ld_cs(const T* from) {
-  return __ldcs(from);
-}
-
-// Predicated here, because the compiler would branch around each store and its address.
-__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"
-               :
-               : "r"(int(wanted)), "l"(to), "f"(value));
-}
-
-__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
-  asm volatile(
-      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }"
-      :
-      : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
-}
-
-// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
-__device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
-  uint64_t value;
-  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
-  return value;
-}
-
-// Each word comes whole, but not all four from the same moment.
-__device__ __forceinline__ uint4 ld_relaxed(const uint4* from) {
-  uint4 q;
-  asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(q.x), "=r"(q.y), "=r"(q.z), "=r"(q.w)
-               : "l"(from)
-               : "memory");
-  return q;
-}
-
-__device__ __forceinline__ void st_relaxed(uint32_t* to, uint32_t word) {
-  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
-}
-
-__device__ __forceinline__ void st_relaxed(uint4* to, uint4 q) {
-  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
-               :
-               : "l"(to), "r"(q.x), "r"(q.y), "r"(q.z), "r"(q.w)
-               : "memory");
-}
-
-__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
-
-__device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
-  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
-}
-
-__device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step) {
-  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
-}
-
-__device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
-  return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
-}
-
-}  // namespace ptx
-#line 9 "kernels_cu/dataflow/relay.cuh"
-namespace dataflow {
-
-constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
-
-// One T in the registers of a warp, on its way between global and shared memory.
-template <class T>
-class Parcel {
- public:
-  static __device__ __forceinline__ void blank(T& to) {
-    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
-  }
-
-  // Whatever T leaves unset must not look blank either.
-  static __device__ __forceinline__ void post(T& to, T& from) {
-    Parcel parcel;
-    for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
-    for_each_quad(to, [&](int i, uint4& quad) {
-      const auto [x, y, z, w] = parcel.quads_[i];
-      constexpr uint32_t kMost = kBlank - 1;
-      ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
-    });
-  }
-
-  __device__ __forceinline__ void fetch(T& from) {
-    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
-  }
-
-  // Whether this lane's share has come.
-  __device__ __forceinline__ bool whole() const {
-    uint32_t most = 0;
-    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
-    return most != kBlank;
-  }
-
-  __device__ __forceinline__ void unpack(T& to) const {
-    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
-  }
-
- private:
-  static constexpr int kQuads = sizeof(T) / sizeof(uint4), kEach = ceil_div(kQuads, 32);
-
-  template <class Visit>
-  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < kEach; ++i)
-      if (const int place = 32 * i + ptx::lane(); place < kQuads)
-        visit(i, reinterpret_cast<uint4*>(&in)[place]);
-  }
-
-  uint4 quads_[kEach] = {};
-};
-
-// Posts an operand straight from the registers that hold it.
-template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
-  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
-}
-
-}  // namespace dataflow
-#line 1 "kernels_cu/dataflow/shared.cuh"
-// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
-#line 1 "kernels_cu/dataflow/job.cuh"
-// The arguments of the tile kernel, and the counters through which its blocks talk.
-#line 1 "kernels_cu/ladder.cuh"
-// The precision ladder. A matrix that fails on one rung is factored again on the next.
 #line 5 "kernels_cu/ladder.cuh"
 enum Rung {
   kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
@@ -615,6 +277,24 @@ __device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) 
 // Copies from global to shared memory that pass through no register.
 #line 1 "kernels_cu/ptx/barrier.cuh"
 // Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
+#line 1 "kernels_cu/ptx/shared.cuh"
+// The block's shared memory.
+#line 3 "kernels_cu/ptx/shared.cuh"
+#include <cstdint>
+
+namespace ptx {
+
+template <class Layout>
+__device__ __forceinline__ Layout& shared_memory() {
+  extern __shared__ __align__(128) unsigned char bytes[];
+  return *reinterpret_cast<Layout*>(bytes);
+}
+
+__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+}  // namespace ptx
 #line 5 "kernels_cu/ptx/barrier.cuh"
 namespace ptx {
 
@@ -710,6 +390,76 @@ __device__ __forceinline__ void cp_async_arrive(Mbarrier& done) {
 }  // namespace ptx
 #line 1 "kernels_cu/zeros.cuh"
 // Runs of zeros in global memory, at any alignment.
+#line 1 "kernels_cu/ptx/global.cuh"
+// Global memory: single-use data, and what blocks tell each other.
+#line 3 "kernels_cu/ptx/global.cuh"
+#include <cstdint>
+
+namespace ptx {
+
+// The `cs` forms mark data as used once, so that it is the first to leave L2.
+template <class T>
+__device__ __forceinline__ T ld_cs(const T* from) {
+  return __ldcs(from);
+}
+
+// Predicated here, because the compiler would branch around each store and its address.
+__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"
+               :
+               : "r"(int(wanted)), "l"(to), "f"(value));
+}
+
+__device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5}; }"
+      :
+      : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
+}
+
+// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
+__device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
+  uint64_t value;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
+  return value;
+}
+
+// Each word comes whole, but not all four from the same moment.
+__device__ __forceinline__ uint4 ld_relaxed(const uint4* from) {
+  uint4 q;
+  asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(q.x), "=r"(q.y), "=r"(q.z), "=r"(q.w)
+               : "l"(from)
+               : "memory");
+  return q;
+}
+
+__device__ __forceinline__ void st_relaxed(uint32_t* to, uint32_t word) {
+  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
+}
+
+__device__ __forceinline__ void st_relaxed(uint4* to, uint4 q) {
+  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(to), "r"(q.x), "r"(q.y), "r"(q.z), "r"(q.w)
+               : "memory");
+}
+
+__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
+
+__device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
+  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
+}
+
+__device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step) {
+  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
+}
+
+__device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
+}
+
+}  // namespace ptx
 #line 6 "kernels_cu/zeros.cuh"
 // How many entries lie between `entry` and the next multiple of `bytes`.
 __device__ __forceinline__ int entries_to_boundary(const float* entry, unsigned bytes) {
@@ -922,6 +672,195 @@ struct alignas(128) Sheet {
 #line 6 "kernels_cu/pivot.cuh"
 #include <cfloat>
 
+#line 1 "kernels_cu/operand.cuh"
+// Blocks as FP16 operands, and their products on the tensor cores.
+#line 1 "kernels_cu/ptx/math.cuh"
+// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
+#line 3 "kernels_cu/ptx/math.cuh"
+#include <cstdint>
+
+namespace ptx {
+
+__device__ __forceinline__ float rsqrt(float x) {
+  float y;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+// Rounds to nearest; `first` lands in the low half.
+__device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
+  uint32_t pair;
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  return pair;
+}
+
+__device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
+  float2 y;
+  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
+      : "=f"(y.x), "=f"(y.y)
+      : "r"(pair));
+  return y;
+}
+
+}  // namespace ptx
+#line 1 "kernels_cu/ptx/mma.cuh"
+// The tensor-core instructions that Hopper and Blackwell share.
+#line 5 "kernels_cu/ptx/mma.cuh"
+namespace ptx {
+
+// (d0 d1; d2 d3) += a * b, with FP16 operands and an FP32 sum.
+__device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3,
+                                             const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// Loads four 8x8 FP16 matrices. Lane l names row l % 8 of matrix l / 8.
+__device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
+                                            const uint32_t* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
+               : "r"(shared_address(row))
+               : "memory");
+}
+
+}  // namespace ptx
+#line 7 "kernels_cu/operand.cuh"
+// Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
+struct Half {
+  uint32_t words[4];
+
+  static __device__ __forceinline__ Half of(const Block& block) {
+    Half half;
+#pragma unroll
+    for (int word = 0; word < 4; ++word) {
+      const float* pair = &block.at[word % 2][word / 2 * 2];
+      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
+    }
+    return half;
+  }
+
+  __device__ __forceinline__ Block widened() const {
+    return Block::of([&](int r, int c) {
+      const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
+      return c % 2 ? pair.y : pair.x;
+    });
+  }
+
+  __device__ __forceinline__ Half operator-() const {
+    constexpr uint32_t kSigns = 0x80008000;
+    return {{words[0] ^ kSigns, words[1] ^ kSigns, words[2] ^ kSigns, words[3] ^ kSigns}};
+  }
+};
+
+// A block as a sum of halves, each of which keeps 11 more bits.
+template <int Parts>
+struct Halves {
+  static constexpr int kParts = Parts;
+  Half parts[Parts];
+};
+using Rounded = Halves<1>;
+using Split = Halves<2>;
+
+__device__ __forceinline__ Split split(Block block) {
+  const Half high = Half::of(block);
+  block -= high.widened();
+  return {{high, Half::of(block)}};
+}
+
+template <class Operand>
+__device__ __forceinline__ Operand operand_of(const Block& block) {
+  if constexpr (Operand::kParts == 2)
+    return split(block);
+  else
+    return {{Half::of(block)}};
+}
+
+// A solved block is returned as it was rounded, so that the updates are exact for the factor.
+template <class Operand>
+__device__ __forceinline__ Block as_returned(const Block& block) {
+  return Operand::kParts == 2 ? block : Half::of(block).widened();
+}
+
+// An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
+template <class Operand>
+struct alignas(16) Packed {
+  uint32_t words[Operand::kParts][4][32];
+
+  template <class Visit>
+  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
+#pragma unroll
+    for (int i = 0; i < 4 * Operand::kParts; ++i)
+      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
+  }
+
+  __device__ __forceinline__ void store(const Operand& operand) {
+    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
+  }
+
+  // Both loads give the same operand, from shared memory. Each fills the registers in the order
+  // that its side of an mma wants, which saves moving them.
+  __device__ __forceinline__ Operand left() const { return load<1, 2>(ptx::lane() / 8); }
+  __device__ __forceinline__ Operand right() const {
+    return load<2, 1>(ptx::lane() / 8 % 2 * 2 + ptx::lane() / 16);
+  }
+
+ private:
+  template <int Second, int Third>
+  __device__ __forceinline__ Operand load(int word) const {
+    Operand operand;
+#pragma unroll
+    for (int part = 0; part < Operand::kParts; ++part) {
+      auto& to = operand.parts[part].words;
+      const uint32_t* row = &words[part][word][ptx::lane() % 8 * 4];
+      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row);
+    }
+    return operand;
+  }
+};
+
+// sum += x * transpose(y).
+__device__ __forceinline__ void add_product(Block& sum, const Half& x, const Half& y) {
+  auto& at = sum.at;
+  ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
+  ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
+}
+
+// The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
+// truncate as they add, so the sum starts from zero, takes the small terms first and stays short.
+template <int Depth>
+__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
+  Block sum = {};
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) {
+    add_product(sum, x[k].parts[1], y[k].parts[0]);
+    add_product(sum, x[k].parts[0], y[k].parts[1]);
+  }
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
+  return sum;
+}
+
+// Subtracts the sum of x[k] * transpose(y[k]). Beside FP16's rounding the truncation is small, so
+// rounded operands go straight into the block.
+template <class Operand, int Depth>
+__device__ __forceinline__ void subtract_product(Block& block, const Operand (&x)[Depth],
+                                                 const Operand (&y)[Depth]) {
+  if constexpr (Operand::kParts == 2) {
+    block -= product(x, y);
+  } else {
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
+  }
+}
+
+template <int Parts>
+__device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
+                                                 const Halves<Parts>& y) {
+  subtract_product<Halves<Parts>, 1>(block, {x}, {y});
+}
 #line 1 "kernels_cu/scaling.cuh"
 // The exact scaling of a matrix's blocks.
 //
@@ -1174,15 +1113,25 @@ struct alignas(16) PivotScratch {
   }
 };
 
-// Eliminates all 16 columns. `diagonal` is the lane's own entry on the diagonal. Column k of the
-// result goes to scratch.at[k][lane], which is also how the other lanes learn of it.
-__device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
-                                          PivotScratch& scratch) {
-  float pivot = ptx::shfl(diagonal, 0);
+// Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
+// result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
+// half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
+// is replaced by the transpose of B * inverse(transpose(L)).
+__device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
+  const int lane = ptx::lane();
+  scratch.store(0, block);
+  ptx::sync_warp();
+
+  float pivot = scratch.at[0][0], row[kBlock];
+#pragma unroll
+  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
+  float diagonal = scratch.at[lane % kBlock][lane % kBlock];
+  ptx::sync_warp();
+
 #pragma unroll
   for (int k = 0; k < kBlock; ++k) {
     const float root = ptx::rsqrt(pivot), entry = row[k] * root;
-    scratch.at[k][ptx::lane()] = entry;
+    scratch.at[k][lane] = entry;
     if (k + 1 == kBlock) break;
 
     // The next column cannot wait for shared memory. Every lane works out its pivot, with the
@@ -1196,47 +1145,41 @@ __device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
 #pragma unroll
     for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
   }
+  ptx::sync_warp();
 }
 
-// Returns the factor L of `block`, whose upper triangle may hold anything. Whatever block B the
-// right half of `scratch` held is replaced by the transpose of B * inverse(transpose(L)).
-__device__ __forceinline__ Block factor_block(const Block& block, PivotScratch& scratch) {
-  const int lane = ptx::lane();
-  scratch.store(0, block);
-  ptx::sync_warp();
-
-  float row[kBlock];
-#pragma unroll
-  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
-  const float diagonal = scratch.at[lane % kBlock][lane % kBlock];
-  ptx::sync_warp();
-  eliminate(row, diagonal, scratch);
-  ptx::sync_warp();
-
+__device__ __forceinline__ Block eliminated_factor(const PivotScratch& scratch) {
   const Block factor = scratch.load_transposed(0);
   return Block::of([&](int r, int c) {
     return Block::column() + c <= Block::row(r) ? factor.at[r][c] : 0.0f;
   });
 }
 
-// Factors `block` and fills in `pivot`.
-template <class Operand>
-__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
-                                                      PivotScratch& scratch, Trace trace) {
-  trace.mark(kPivotBegun);
+__device__ __forceinline__ void prepare_inverse(PivotScratch& scratch) {
   const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
   scratch.store(kBlock, Block::of(gain));
-  const Block factor = factor_block(block, scratch);
+}
+
+// Factors `block` and fills in `pivot`. Calls `ready()` as soon as a solve can use that.
+template <class Operand, class Ready>
+__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
+                                                      PivotScratch& scratch, Trace trace, Ready ready) {
+  trace.mark(kPivotBegun);
+  eliminate(block, scratch);
   trace.mark(kEliminated);
   const Block inverse = scratch.load(kBlock);
-  pivot.inverse.store(split(inverse));
+  const Split halves = split(inverse);
+  pivot.inverse.store(halves);
 
   if constexpr (Operand::kParts == 1) {
-    return {factor, inverse.within(kLargeInverse)};
+    ready(halves);
+    return {eliminated_factor(scratch), inverse.within(kLargeInverse)};
   } else {
     const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
     if (ptx::lane() == 0) pivot.refine = refine;
-    if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
+    if (__builtin_expect(refine, false)) pivot.factor.store(split(eliminated_factor(scratch)));
+    ready(halves);
+    const Block factor = eliminated_factor(scratch);
     return {factor, factor.within(FLT_MAX)};
   }
 }
@@ -1280,16 +1223,16 @@ struct Triangle {
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
 // strip's block k and `emit(k, block, operand)` receives the factor's. Returns the diagonal block.
-template <int Strips, class Operand, class Fetch, class Emit>
+// `Unrolled` lets `fetch` and `emit` index registers by k.
+template <bool Unrolled, int Strips, class Operand, class Fetch, class Emit, class Ready>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
                                                       Block diagonal, Fetch fetch, Emit emit,
-                                                      Trace trace = {}) {
+                                                      Ready ready, Trace trace = {}) {
   auto* own = triangle.row(strip);
-  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
-  constexpr bool kUnrolled = Strips <= 4;
-#pragma unroll(kUnrolled ? Strips : 1)
-  for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
+  prepare_inverse(scratch);
+#pragma unroll(Unrolled ? Strips : 1)
+  for (int k = 0; k < (Unrolled ? Strips - 1 : strip); ++k) {
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
     const auto* above = triangle.row(k);
@@ -1306,10 +1249,11 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
     subtract_product(diagonal, solved, solved);
     emit(k, block[0], solved);
   }
-  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch, trace);
-  ptx::bar_arrive<kPivotReady>(strips - strip);
-  trace.mark(kPivotDone);
-  return factored;
+  return factor_pivot(diagonal, triangle.pivots[strip], scratch, trace, [&](const Split& inverse) {
+    ptx::bar_arrive<kPivotReady>(strips - strip);
+    ready(inverse);
+    trace.mark(kPivotDone);
+  });
 }
 #line 6 "kernels_cu/dataflow/tile.cuh"
 namespace dataflow {
@@ -1322,9 +1266,12 @@ struct Slice {
 };
 
 template <class Operand>
+using Corner = Triangle<kStrips, Operand>;  // A tile on the diagonal.
+
+template <class Operand>
 union Tile {
   Slice<Operand> slices[Operand::kParts];
-  Triangle<kStrips, Operand> triangle;  // On the diagonal.
+  Corner<Operand> triangle;
 
   __device__ Packed<Operand>& at(int strip, int k) {
     return slices[k / Slice<Operand>::kWidth].at[k % Slice<Operand>::kWidth][strip];
@@ -1517,7 +1464,7 @@ struct Assignment : Order {
 template <class Operand>
 union Stage {
   Slice<Operand> operands[kOperands];
-  Triangle<kStrips, Operand> triangle;
+  Corner<Operand> triangle;
 };
 
 // Says that the tiles of `height` rows are in memory up to some stamp. No rows: no more tasks.
@@ -1545,8 +1492,8 @@ using Shipments = Ring<Shipment, 1>;
 struct Shared {
   Stages stages;
   AnyRung<Tile> neighbour;  // The tile left of the diagonal one, which it updates.
-  AnyRung<Tile> diagonal;
-  PivotScratch scratch;
+  AnyRung<Corner> diagonal;
+  PivotScratch scratch[kStrips];
   Assignments assignments;
   Shipments shipments;
   Orders orders;
@@ -1581,6 +1528,178 @@ struct Queues {
 };
 
 }  // namespace dataflow
+#line 9 "kernels_cu/dataflow/dispenser.cuh"
+namespace dataflow {
+
+class Dispenser {
+ public:
+  __device__ Dispenser(const Job& job, Orders& orders)
+      : job_(job), orders_{orders}, rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
+
+  __device__ __forceinline__ void run() {
+    // Tasks of a failed matrix are only wasted. So on the first rung, no order waits for its
+    // matrix's verdict until the block has seen a failure.
+    bool wary = false;
+    while (true) {
+      orders_.acquire();
+      const Task task = draw();
+      if (task.kind == Task::kStop) return order(task);
+      const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
+      if (wary || rung_ != job_.start) {
+        if (!ptx::vote_any(!on_this_rung(verdict))) order(task);
+      } else {
+        order(task);
+        wary = ptx::vote_any(!on_this_rung(verdict));
+      }
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void order(const Task& task) {
+    Order order{task, rung_, base()};
+#pragma unroll
+    for (int h = 0; h < kHeight; ++h)
+      order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
+    if (ptx::lane() == 0) orders_.slot() = order;
+    orders_.release();
+  }
+
+  __device__ __forceinline__ Task draw() {
+    uint64_t drawn = 0;
+    if (ptx::lane() == 0) drawn = ptx::atom_add(&job_.tickets->drawn.value, 1);
+    drawn = ptx::shfl(drawn, 0);
+    epoch_ = drawn / kEpoch;
+    const int ticket = drawn % kEpoch;
+    for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
+      if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
+      order({Task::kPause});
+      orders_.acquire();
+      retire_tickets();
+    }
+    ++held_;
+    return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
+  }
+
+  __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
+
+  // Whether a matrix has reached this rung and not given it up.
+  __device__ bool on_this_rung(uint64_t verdict) const {
+    return (rung_ == job_.start || verdict >= base()) && verdict < base() + kRungStep;
+  }
+
+  __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
+
+  // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
+  __device__ __forceinline__ bool some_matrix_fails() const {
+    const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
+    for (int first = 0; first < job_.schedule.batch; first += 32) {
+      const int matrix = first + ptx::lane();
+      uint64_t verdict = finished;
+      do {
+        if (matrix < job_.schedule.batch) verdict = ptx::ld_relaxed(job_.verdict(matrix));
+      } while (ptx::vote_any(on_this_rung(verdict) && verdict < finished));
+      if (ptx::vote_any(verdict > finished)) return true;
+    }
+    return false;
+  }
+
+  // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.
+  __device__ __forceinline__ void retire_tickets() {
+    uint64_t* retired = &job_.tickets->retired[epoch_ % 2].value;
+    ptx::sync_warp();
+    if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
+    held_ = 0;
+    while (ptx::vote_any(ptx::ld_relaxed(retired) < uint64_t(end_))) {
+    }
+    ptx::fence_acquire();
+  }
+
+  // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
+  __device__ __forceinline__ Task stop(int ticket) const {
+    if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
+      job_.tickets->retired[1 - epoch_ % 2].value = 0;
+      ptx::atom_add(&job_.tickets->drawn.value, kEpoch - (ticket + 1));
+    }
+    return {Task::kStop};
+  }
+
+  const Job& job_;
+  Orders::Producer orders_;
+  Rung rung_;
+  int end_;       // Of this rung's tickets.
+  int held_ = 0;  // Tickets drawn and not yet retired.
+  uint32_t epoch_ = 0;
+};
+
+}  // namespace dataflow
+#line 1 "kernels_cu/dataflow/feeder.cuh"
+// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
+#line 1 "kernels_cu/dataflow/relay.cuh"
+// Passing a diagonal tile to other blocks while it is being factored, with no flag in between.
+//
+// A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
+// The writer first blanks its place and announces that; any other word is then the new one.
+#line 9 "kernels_cu/dataflow/relay.cuh"
+namespace dataflow {
+
+constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
+
+// One T in the registers of a warp, on its way between global and shared memory.
+template <class T>
+class Parcel {
+ public:
+  static __device__ __forceinline__ void blank(T& to) {
+    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
+  }
+
+  // Whatever T leaves unset must not look blank either.
+  static __device__ __forceinline__ void post(T& to, T& from) {
+    Parcel parcel;
+    ptx::sync_warp();
+    for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
+    for_each_quad(to, [&](int i, uint4& quad) {
+      const auto [x, y, z, w] = parcel.quads_[i];
+      constexpr uint32_t kMost = kBlank - 1;
+      ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
+    });
+  }
+
+  __device__ __forceinline__ void fetch(T& from) {
+    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
+  }
+
+  // Whether this lane's share has come.
+  __device__ __forceinline__ bool whole() const {
+    uint32_t most = 0;
+    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
+    return most != kBlank;
+  }
+
+  __device__ __forceinline__ void unpack(T& to) const {
+    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
+  }
+
+ private:
+  static constexpr int kQuads = sizeof(T) / sizeof(uint4), kEach = ceil_div(kQuads, 32);
+
+  template <class Visit>
+  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kEach; ++i)
+      if (const int place = 32 * i + ptx::lane(); place < kQuads)
+        visit(i, reinterpret_cast<uint4*>(&in)[place]);
+  }
+
+  uint4 quads_[kEach] = {};
+};
+
+// Posts an operand straight from the registers that hold it.
+template <class Operand>
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
+  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+}
+
+}  // namespace dataflow
 #line 6 "kernels_cu/dataflow/feeder.cuh"
 namespace dataflow {
 
@@ -1593,7 +1712,7 @@ class Feeder {
     while (true) {
       const Order order = orders_.acquire();
       if (order.task.kind == Task::kStop) return;
-      if (order.task.column < 0)
+      if (order.task.kind == Task::kPause || order.task.column < 0)
         orders_.release();
       else if (order.rung == kFast)
         feed<Rounded>(order.task, order.base);
@@ -1658,12 +1777,12 @@ class Feeder {
 
   // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
   template <class Operand>
-  __device__ __forceinline__ void collect_column(Triangle<kStrips, Operand>& to,
-                                                 Triangle<kStrips, Operand>& from, int k,
+  __device__ __forceinline__ void collect_column(Corner<Operand>& to,
+                                                 Corner<Operand>& from, int k,
                                                  const uint64_t* progress, uint64_t base) const {
     Parcel<Pivot<Operand>> pivot;
     Parcel<Packed<Operand>> below[kStrips - 1];
-    const auto for_each_parcel = [&](Triangle<kStrips, Operand>& triangle, auto visit) {
+    const auto for_each_parcel = [&](Corner<Operand>& triangle, auto visit) {
       visit(pivot, triangle.pivots[k]);
 #pragma unroll
       for (int strip = 1; strip < kStrips; ++strip)
@@ -1688,159 +1807,47 @@ class Feeder {
 
 }  // namespace dataflow
 #line 1 "kernels_cu/dataflow/loader.cuh"
-// The warp that draws a block's tasks and copies their input in, while the workers are still busy.
-#line 1 "kernels_cu/dataflow/dispenser.cuh"
-// Drawing tasks, rung after rung.
-//
-// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
-// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
-#line 9 "kernels_cu/dataflow/dispenser.cuh"
+// The warp that copies a task's input in, while the workers are still busy with the task before.
+#line 5 "kernels_cu/dataflow/loader.cuh"
 namespace dataflow {
 
-// Run by a whole warp.
-class Dispenser {
- public:
-  __device__ explicit Dispenser(const Job& job)
-      : job_(job), rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
-
-  // `finish_tasks()` must return only when the block has finished all the tasks that it drew.
-  template <class Finish>
-  __device__ __forceinline__ Task draw(Finish finish_tasks) {
-    uint64_t drawn = 0;
-    if (ptx::lane() == 0) drawn = ptx::atom_add(&job_.tickets->drawn.value, 1);
-    drawn = ptx::shfl(drawn, 0);
-    epoch_ = drawn / kEpoch;
-    const int ticket = drawn % kEpoch;
-    for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
-      if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
-      finish_tasks();
-      retire_tickets();
-    }
-    ++held_;
-    return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
-  }
-
-  __device__ Rung rung() const { return rung_; }
-  __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
-
-  // Whether a matrix has reached this rung and not given it up.
-  __device__ bool on_this_rung(uint64_t verdict) const {
-    return (rung_ == job_.start || verdict >= base()) && verdict < base() + kRungStep;
-  }
-
- private:
-  __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
-
-  // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
-  __device__ __forceinline__ bool some_matrix_fails() const {
-    const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
-    for (int first = 0; first < job_.schedule.batch; first += 32) {
-      const int matrix = first + ptx::lane();
-      uint64_t verdict = finished;
-      do {
-        if (matrix < job_.schedule.batch) verdict = ptx::ld_relaxed(job_.verdict(matrix));
-      } while (ptx::vote_any(on_this_rung(verdict) && verdict < finished));
-      if (ptx::vote_any(verdict > finished)) return true;
-    }
-    return false;
-  }
-
-  // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.
-  __device__ __forceinline__ void retire_tickets() {
-    uint64_t* retired = &job_.tickets->retired[epoch_ % 2].value;
-    ptx::sync_warp();
-    if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
-    held_ = 0;
-    while (ptx::vote_any(ptx::ld_relaxed(retired) < uint64_t(end_))) {
-    }
-    ptx::fence_acquire();
-  }
-
-  // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
-  __device__ __forceinline__ Task stop(int ticket) const {
-    if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
-      job_.tickets->retired[1 - epoch_ % 2].value = 0;
-      ptx::atom_add(&job_.tickets->drawn.value, kEpoch - (ticket + 1));
-    }
-    return {Task::kStop};
-  }
-
-  const Job& job_;
-  Rung rung_;
-  int end_;       // Of this rung's tickets.
-  int held_ = 0;  // Tickets drawn and not yet retired.
-  uint32_t epoch_ = 0;
-};
-
-}  // namespace dataflow
-#line 6 "kernels_cu/dataflow/loader.cuh"
-namespace dataflow {
-
-class Loader {
- public:
-  __device__ Loader(const Job& job, Shared& shared)
-      : job_(job), dispenser_(job), orders_{shared.orders}, assignments_{shared.assignments} {}
-
-  __device__ __forceinline__ void run() {
-    while (true) {
-      orders_.acquire();
-      const Task task = dispenser_.draw([&] {
-        assignments_.acquire();
-        send(assignments_, {{Task::kPause}});
-        assignments_.acquire();
-      });
-      if (task.kind == Task::kStop) break;
-      load(task);
-    }
-    send(orders_, {{Task::kStop}});
-    assignments_.acquire();
-    send(assignments_, {{Task::kStop}});
-  }
-
- private:
-  template <class Queue>
-  static __device__ __forceinline__ void send(Queue& queue, const Order& order) {
-    if (ptx::lane() == 0) static_cast<Order&>(queue.slot()) = order;
-    queue.release();
-  }
-
-  // Drops the task if its matrix is on another rung.
-  __device__ __forceinline__ void load(const Task& task) {
-    const int lane = ptx::lane();
-    const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
-    constexpr int kEach = kOperands * kTile / 32;
-    float diagonal[kEach];  // These loads are under way while the copies start.
+__device__ __forceinline__ void load_input(const Job& job, const Task& task,
+                                           Assignments::Producer& assignments) {
+  const int lane = ptx::lane();
+  constexpr int kEach = kOperands * kTile / 32;
+  float diagonal[kEach];  // These loads are under way while the copies start.
 #pragma unroll
-    for (int i = 0; i < kEach; ++i)
-      diagonal[i] = job_.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
-    Order order{task, dispenser_.rung(), dispenser_.base()};
-#pragma unroll
-    for (int h = 0; h < kHeight; ++h)
-      order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
-    if (ptx::vote_any(!dispenser_.on_this_rung(verdict))) return;
-    send(orders_, order);
+  for (int i = 0; i < kEach; ++i)
+    diagonal[i] = job.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
 
-    Assignment& assignment = assignments_.acquire();
-    task.for_each_tile([&](int h, int row, int column) {
-      const Site site = job_.site(task.matrix, row, column);
-      if (job_.aligned)
-        assignment.sheets[h].fetch<float4>(job_.source(), site);
-      else
-        assignment.sheets[h].fetch<float>(job_.source(), site);
-    });
-    assignments_.count_own_copies();
+  Assignment& assignment = assignments.acquire();
+  task.for_each_tile([&](int h, int row, int column) {
+    const Site site = job.site(task.matrix, row, column);
+    if (job.aligned)
+      assignment.sheets[h].fetch<float4>(job.source(), site);
+    else
+      assignment.sheets[h].fetch<float>(job.source(), site);
+  });
+  assignments.count_own_copies();
 #pragma unroll
-    for (int i = 0; i < kEach; ++i)
-      assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
-    send(assignments_, order);
+  for (int i = 0; i < kEach; ++i)
+    assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
+}
+
+__device__ __forceinline__ void load(const Job& job, Orders::Consumer orders,
+                                     Assignments::Producer assignments) {
+  while (true) {
+    const Order order = orders.acquire();
+    const Task::Kind kind = order.task.kind;
+    if (kind != Task::kPause) orders.release();
+    if (kind == Task::kPlain || kind == Task::kDiagonal) load_input(job, order.task, assignments);
+    Order& slot = assignments.acquire();
+    if (ptx::lane() == 0) slot = order;
+    assignments.release();
+    if (kind == Task::kStop) return;
+    if (kind == Task::kPause) assignments.acquire(), orders.release();
   }
-
-  const Job& job_;
-  Dispenser dispenser_;
-  Orders::Producer orders_;
-  Assignments::Producer assignments_;
-};
+}
 
 }  // namespace dataflow
 #line 1 "kernels_cu/dataflow/porter.cuh"
@@ -1985,7 +1992,7 @@ struct Strips {
   // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
   // gets each result.
   template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_column(const Triangle<kStrips, Operand>& triangle, int k,
+  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k,
                                                Emit emit) {
     solve(at[k], triangle.pivots[k]);
     Operand solved[Height];
@@ -2013,8 +2020,6 @@ enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
 // One warp's work on one task.
 template <class Operand>
 struct Worker : Order {
-  using Corner = Triangle<kStrips, Operand>;
-
   const Job& job;
   Shared& shared;
   Queues& queues;
@@ -2047,7 +2052,7 @@ struct Worker : Order {
   __device__ __forceinline__ void finish_diagonal(Assignment& assignment) {
     const bool has_neighbour = task.column >= 0;
     const uint64_t factored = job.stamp(base, task.row);
-    Corner& posted = home(1).triangle;
+    Corner<Operand>& posted = home(1).triangle;
     blank_strip(posted);
 
     Strips<1> neighbour{strip};
@@ -2082,16 +2087,20 @@ struct Worker : Order {
         if (has_neighbour) diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
-    Corner& triangle = shared.diagonal.template as<Operand>().triangle;
+    Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
     const auto fetch = [&](int k) { return diagonal.at[k][0]; };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
       post(posted.row(strip)[k], solved);
       diagonal.at[k][0] = block;
     };
-    const auto [factor, sound] =
-        factor_strip(triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
-    ptx::sync_warp();
-    Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
+    const auto ready = [&](const Split& inverse) {
+      if constexpr (Operand::kParts == 1)
+        post(posted.pivots[strip].inverse, inverse);
+      else
+        Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
+    };
+    const auto [factor, sound] = factor_strip<true>(triangle, shared.scratch[strip], strip, kStrips,
+                                                    last, fetch, emit, ready, trace());
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     announce(factored);
 
@@ -2124,7 +2133,7 @@ struct Worker : Order {
   template <class Tiles, class Emit>
   __device__ __forceinline__ void solve(Tiles& tiles, Emit emit) {
     trace().mark(kSummed);
-    const Corner& triangle = acquire_stage().triangle;
+    const Corner<Operand>& triangle = acquire_stage().triangle;
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
       queues.arrivals.acquire();
@@ -2145,7 +2154,7 @@ struct Worker : Order {
   }
 
   // Blanks the share of a diagonal tile that this warp will post.
-  __device__ __forceinline__ void blank_strip(Corner& posted) const {
+  __device__ __forceinline__ void blank_strip(Corner<Operand>& posted) const {
 #pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
       if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
@@ -2189,12 +2198,10 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) 
 }
 
 }  // namespace dataflow
-#line 15 "kernels_cu/dataflow/kernel.cuh"
+#line 16 "kernels_cu/dataflow/kernel.cuh"
 namespace dataflow {
 
-// Registers are shared out by fours of warps, so the last warp is there only to give up its own.
-enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader };
-constexpr int kWarps = ceil_div(kLoader + 1, 4) * 4;
+enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader, kDispenser, kWarps };
 constexpr int kWorkerRegisters = 232, kHelperRegisters = 136;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
@@ -2211,7 +2218,7 @@ __device__ __forceinline__ void announce(const Job& job, Announcements::Consumer
 __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared>();
   if (threadIdx.x == 0) {
-    shared.orders.init(1, 1);
+    shared.orders.init(1, 2);
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
     shared.arrivals.init(1, kStrips);
@@ -2228,12 +2235,14 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   } else {
     ptx::give_up_registers<kHelperRegisters>();
     if (warp == kLoader)
-      Loader(job, shared).run();
+      load(job, {shared.orders}, {shared.assignments});
+    else if (warp == kDispenser)
+      Dispenser(job, shared.orders).run();
     else if (warp == kFeeder)
       Feeder(job, shared).run();
     else if (warp == kAnnouncer)
       announce(job, {shared.announcements});
-    else if (warp < kAnnouncer)
+    else
       Porter{job, warp - kFirstPorter}.run({shared.shipments});
   }
 }
@@ -2258,7 +2267,7 @@ namespace by_block {
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch;
+  PivotScratch scratch[Strips];
   float scales[Strips * kBlock];
 };
 
@@ -2290,8 +2299,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto emit = [&](int k, const Block& block, const Split&) {
     band.store(k, rows.undo(block));
   };
-  const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
-                                            ceil_div(n, kBlock), diagonal, fetch, emit);
+  const auto [factor, sound] = factor_strip<(Strips <= 4)>(shared.triangle, shared.scratch[strip], strip,
+                                            ceil_div(n, kBlock), diagonal, fetch, emit, [](const Split&) {});
   band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.
@@ -2358,7 +2367,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(first, scales);
-  first = factor_block(for_rung(OnRung, padded<F>(first, n), n), scratch);
+  eliminate(for_rung(OnRung, padded<F>(first, n), n), scratch);
+  first = eliminated_factor(scratch);
   upper.store(0, upper_rows.undo(first));
   upper.finish();
   const bool sound = first.within(FLT_MAX);
@@ -2371,7 +2381,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
-  last = factor_block(last, scratch);
+  eliminate(last, scratch);
+  last = eliminated_factor(scratch);
   lower.store(1, lower_rows.undo(last));
   return sound && last.within(FLT_MAX);
 }

@@ -55,15 +55,25 @@ struct alignas(16) PivotScratch {
   }
 };
 
-// Eliminates all 16 columns. `diagonal` is the lane's own entry on the diagonal. Column k of the
-// result goes to scratch.at[k][lane], which is also how the other lanes learn of it.
-__device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
-                                          PivotScratch& scratch) {
-  float pivot = ptx::shfl(diagonal, 0);
+// Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
+// result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
+// half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
+// is replaced by the transpose of B * inverse(transpose(L)).
+__device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
+  const int lane = ptx::lane();
+  scratch.store(0, block);
+  ptx::sync_warp();
+
+  float pivot = scratch.at[0][0], row[kBlock];
+#pragma unroll
+  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
+  float diagonal = scratch.at[lane % kBlock][lane % kBlock];
+  ptx::sync_warp();
+
 #pragma unroll
   for (int k = 0; k < kBlock; ++k) {
     const float root = ptx::rsqrt(pivot), entry = row[k] * root;
-    scratch.at[k][ptx::lane()] = entry;
+    scratch.at[k][lane] = entry;
     if (k + 1 == kBlock) break;
 
     // The next column cannot wait for shared memory. Every lane works out its pivot, with the
@@ -77,47 +87,41 @@ __device__ __forceinline__ void eliminate(float (&row)[kBlock], float diagonal,
 #pragma unroll
     for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
   }
+  ptx::sync_warp();
 }
 
-// Returns the factor L of `block`, whose upper triangle may hold anything. Whatever block B the
-// right half of `scratch` held is replaced by the transpose of B * inverse(transpose(L)).
-__device__ __forceinline__ Block factor_block(const Block& block, PivotScratch& scratch) {
-  const int lane = ptx::lane();
-  scratch.store(0, block);
-  ptx::sync_warp();
-
-  float row[kBlock];
-#pragma unroll
-  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
-  const float diagonal = scratch.at[lane % kBlock][lane % kBlock];
-  ptx::sync_warp();
-  eliminate(row, diagonal, scratch);
-  ptx::sync_warp();
-
+__device__ __forceinline__ Block eliminated_factor(const PivotScratch& scratch) {
   const Block factor = scratch.load_transposed(0);
   return Block::of([&](int r, int c) {
     return Block::column() + c <= Block::row(r) ? factor.at[r][c] : 0.0f;
   });
 }
 
-// Factors `block` and fills in `pivot`.
-template <class Operand>
-__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
-                                                      PivotScratch& scratch, Trace trace) {
-  trace.mark(kPivotBegun);
+__device__ __forceinline__ void prepare_inverse(PivotScratch& scratch) {
   const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
   scratch.store(kBlock, Block::of(gain));
-  const Block factor = factor_block(block, scratch);
+}
+
+// Factors `block` and fills in `pivot`. Calls `ready()` as soon as a solve can use that.
+template <class Operand, class Ready>
+__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
+                                                      PivotScratch& scratch, Trace trace, Ready ready) {
+  trace.mark(kPivotBegun);
+  eliminate(block, scratch);
   trace.mark(kEliminated);
   const Block inverse = scratch.load(kBlock);
-  pivot.inverse.store(split(inverse));
+  const Split halves = split(inverse);
+  pivot.inverse.store(halves);
 
   if constexpr (Operand::kParts == 1) {
-    return {factor, inverse.within(kLargeInverse)};
+    ready(halves);
+    return {eliminated_factor(scratch), inverse.within(kLargeInverse)};
   } else {
     const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
     if (ptx::lane() == 0) pivot.refine = refine;
-    if (__builtin_expect(refine, false)) pivot.factor.store(split(factor));
+    if (__builtin_expect(refine, false)) pivot.factor.store(split(eliminated_factor(scratch)));
+    ready(halves);
+    const Block factor = eliminated_factor(scratch);
     return {factor, factor.within(FLT_MAX)};
   }
 }

@@ -23,16 +23,16 @@ struct Triangle {
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
 // strip's block k and `emit(k, block, operand)` receives the factor's. Returns the diagonal block.
-template <int Strips, class Operand, class Fetch, class Emit>
+// `Unrolled` lets `fetch` and `emit` index registers by k.
+template <bool Unrolled, int Strips, class Operand, class Fetch, class Emit, class Ready>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
                                                       Block diagonal, Fetch fetch, Emit emit,
-                                                      Trace trace = {}) {
+                                                      Ready ready, Trace trace = {}) {
   auto* own = triangle.row(strip);
-  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
-  constexpr bool kUnrolled = Strips <= 4;
-#pragma unroll(kUnrolled ? Strips : 1)
-  for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
+  prepare_inverse(scratch);
+#pragma unroll(Unrolled ? Strips : 1)
+  for (int k = 0; k < (Unrolled ? Strips - 1 : strip); ++k) {
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
     const auto* above = triangle.row(k);
@@ -49,8 +49,9 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
     subtract_product(diagonal, solved, solved);
     emit(k, block[0], solved);
   }
-  const FactoredBlock factored = factor_pivot(diagonal, triangle.pivots[strip], scratch, trace);
-  ptx::bar_arrive<kPivotReady>(strips - strip);
-  trace.mark(kPivotDone);
-  return factored;
+  return factor_pivot(diagonal, triangle.pivots[strip], scratch, trace, [&](const Split& inverse) {
+    ptx::bar_arrive<kPivotReady>(strips - strip);
+    ready(inverse);
+    trace.mark(kPivotDone);
+  });
 }

@@ -1,22 +1,47 @@
-// Drawing tasks, rung after rung.
+// The warp that draws a block's tasks, rung after rung.
 //
 // Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
 // below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
 // none has failed. Otherwise it goes on once all of this rung's tasks have ended.
 #pragma once
-#include "job.cuh"
+#include "shared.cuh"
 
 namespace dataflow {
 
-// Run by a whole warp.
 class Dispenser {
  public:
-  __device__ explicit Dispenser(const Job& job)
-      : job_(job), rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
+  __device__ Dispenser(const Job& job, Orders& orders)
+      : job_(job), orders_{orders}, rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
 
-  // `finish_tasks()` must return only when the block has finished all the tasks that it drew.
-  template <class Finish>
-  __device__ __forceinline__ Task draw(Finish finish_tasks) {
+  __device__ __forceinline__ void run() {
+    // Tasks of a failed matrix are only wasted. So on the first rung, no order waits for its
+    // matrix's verdict until the block has seen a failure.
+    bool wary = false;
+    while (true) {
+      orders_.acquire();
+      const Task task = draw();
+      if (task.kind == Task::kStop) return order(task);
+      const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
+      if (wary || rung_ != job_.start) {
+        if (!ptx::vote_any(!on_this_rung(verdict))) order(task);
+      } else {
+        order(task);
+        wary = ptx::vote_any(!on_this_rung(verdict));
+      }
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void order(const Task& task) {
+    Order order{task, rung_, base()};
+#pragma unroll
+    for (int h = 0; h < kHeight; ++h)
+      order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
+    if (ptx::lane() == 0) orders_.slot() = order;
+    orders_.release();
+  }
+
+  __device__ __forceinline__ Task draw() {
     uint64_t drawn = 0;
     if (ptx::lane() == 0) drawn = ptx::atom_add(&job_.tickets->drawn.value, 1);
     drawn = ptx::shfl(drawn, 0);
@@ -24,14 +49,14 @@ class Dispenser {
     const int ticket = drawn % kEpoch;
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
-      finish_tasks();
+      order({Task::kPause});
+      orders_.acquire();
       retire_tickets();
     }
     ++held_;
     return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
   }
 
-  __device__ Rung rung() const { return rung_; }
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
 
   // Whether a matrix has reached this rung and not given it up.
@@ -39,7 +64,6 @@ class Dispenser {
     return (rung_ == job_.start || verdict >= base()) && verdict < base() + kRungStep;
   }
 
- private:
   __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
 
   // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
@@ -77,6 +101,7 @@ class Dispenser {
   }
 
   const Job& job_;
+  Orders::Producer orders_;
   Rung rung_;
   int end_;       // Of this rung's tickets.
   int held_ = 0;  // Tickets drawn and not yet retired.

@@ -14,7 +14,7 @@ class Feeder {
     while (true) {
       const Order order = orders_.acquire();
       if (order.task.kind == Task::kStop) return;
-      if (order.task.column < 0)
+      if (order.task.kind == Task::kPause || order.task.column < 0)
         orders_.release();
       else if (order.rung == kFast)
         feed<Rounded>(order.task, order.base);
@@ -79,12 +79,12 @@ class Feeder {
 
   // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
   template <class Operand>
-  __device__ __forceinline__ void collect_column(Triangle<kStrips, Operand>& to,
-                                                 Triangle<kStrips, Operand>& from, int k,
+  __device__ __forceinline__ void collect_column(Corner<Operand>& to,
+                                                 Corner<Operand>& from, int k,
                                                  const uint64_t* progress, uint64_t base) const {
     Parcel<Pivot<Operand>> pivot;
     Parcel<Packed<Operand>> below[kStrips - 1];
-    const auto for_each_parcel = [&](Triangle<kStrips, Operand>& triangle, auto visit) {
+    const auto for_each_parcel = [&](Corner<Operand>& triangle, auto visit) {
       visit(pivot, triangle.pivots[k]);
 #pragma unroll
       for (int strip = 1; strip < kStrips; ++strip)

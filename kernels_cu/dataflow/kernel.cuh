@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "../launch.cuh"
+#include "dispenser.cuh"
 #include "feeder.cuh"
 #include "loader.cuh"
 #include "porter.cuh"
@@ -14,9 +15,7 @@
 
 namespace dataflow {
 
-// Registers are shared out by fours of warps, so the last warp is there only to give up its own.
-enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader };
-constexpr int kWarps = ceil_div(kLoader + 1, 4) * 4;
+enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader, kDispenser, kWarps };
 constexpr int kWorkerRegisters = 232, kHelperRegisters = 136;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
@@ -33,7 +32,7 @@ __device__ __forceinline__ void announce(const Job& job, Announcements::Consumer
 __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared>();
   if (threadIdx.x == 0) {
-    shared.orders.init(1, 1);
+    shared.orders.init(1, 2);
     shared.assignments.init(1, kStrips);
     shared.stages.init(1, kStrips);
     shared.arrivals.init(1, kStrips);
@@ -50,12 +49,14 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   } else {
     ptx::give_up_registers<kHelperRegisters>();
     if (warp == kLoader)
-      Loader(job, shared).run();
+      load(job, {shared.orders}, {shared.assignments});
+    else if (warp == kDispenser)
+      Dispenser(job, shared.orders).run();
     else if (warp == kFeeder)
       Feeder(job, shared).run();
     else if (warp == kAnnouncer)
       announce(job, {shared.announcements});
-    else if (warp < kAnnouncer)
+    else
       Porter{job, warp - kFirstPorter}.run({shared.shipments});
   }
 }

@@ -1,73 +1,45 @@
-// The warp that draws a block's tasks and copies their input in, while the workers are still busy.
+// The warp that copies a task's input in, while the workers are still busy with the task before.
 #pragma once
-#include "dispenser.cuh"
 #include "shared.cuh"
 
 namespace dataflow {
 
-class Loader {
- public:
-  __device__ Loader(const Job& job, Shared& shared)
-      : job_(job), dispenser_(job), orders_{shared.orders}, assignments_{shared.assignments} {}
-
-  __device__ __forceinline__ void run() {
-    while (true) {
-      orders_.acquire();
-      const Task task = dispenser_.draw([&] {
-        assignments_.acquire();
-        send(assignments_, {{Task::kPause}});
-        assignments_.acquire();
-      });
-      if (task.kind == Task::kStop) break;
-      load(task);
-    }
-    send(orders_, {{Task::kStop}});
-    assignments_.acquire();
-    send(assignments_, {{Task::kStop}});
-  }
-
- private:
-  template <class Queue>
-  static __device__ __forceinline__ void send(Queue& queue, const Order& order) {
-    if (ptx::lane() == 0) static_cast<Order&>(queue.slot()) = order;
-    queue.release();
-  }
-
-  // Drops the task if its matrix is on another rung.
-  __device__ __forceinline__ void load(const Task& task) {
-    const int lane = ptx::lane();
-    const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
-    constexpr int kEach = kOperands * kTile / 32;
-    float diagonal[kEach];  // These loads are under way while the copies start.
+__device__ __forceinline__ void load_input(const Job& job, const Task& task,
+                                           Assignments::Producer& assignments) {
+  const int lane = ptx::lane();
+  constexpr int kEach = kOperands * kTile / 32;
+  float diagonal[kEach];  // These loads are under way while the copies start.
 #pragma unroll
-    for (int i = 0; i < kEach; ++i)
-      diagonal[i] = job_.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
-    Order order{task, dispenser_.rung(), dispenser_.base()};
-#pragma unroll
-    for (int h = 0; h < kHeight; ++h)
-      order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
-    if (ptx::vote_any(!dispenser_.on_this_rung(verdict))) return;
-    send(orders_, order);
+  for (int i = 0; i < kEach; ++i)
+    diagonal[i] = job.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
 
-    Assignment& assignment = assignments_.acquire();
-    task.for_each_tile([&](int h, int row, int column) {
-      const Site site = job_.site(task.matrix, row, column);
-      if (job_.aligned)
-        assignment.sheets[h].fetch<float4>(job_.source(), site);
-      else
-        assignment.sheets[h].fetch<float>(job_.source(), site);
-    });
-    assignments_.count_own_copies();
+  Assignment& assignment = assignments.acquire();
+  task.for_each_tile([&](int h, int row, int column) {
+    const Site site = job.site(task.matrix, row, column);
+    if (job.aligned)
+      assignment.sheets[h].fetch<float4>(job.source(), site);
+    else
+      assignment.sheets[h].fetch<float>(job.source(), site);
+  });
+  assignments.count_own_copies();
 #pragma unroll
-    for (int i = 0; i < kEach; ++i)
-      assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
-    send(assignments_, order);
+  for (int i = 0; i < kEach; ++i)
+    assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
+}
+
+__device__ __forceinline__ void load(const Job& job, Orders::Consumer orders,
+                                     Assignments::Producer assignments) {
+  while (true) {
+    const Order order = orders.acquire();
+    const Task::Kind kind = order.task.kind;
+    if (kind != Task::kPause) orders.release();
+    if (kind == Task::kPlain || kind == Task::kDiagonal) load_input(job, order.task, assignments);
+    Order& slot = assignments.acquire();
+    if (ptx::lane() == 0) slot = order;
+    assignments.release();
+    if (kind == Task::kStop) return;
+    if (kind == Task::kPause) assignments.acquire(), orders.release();
   }
-
-  const Job& job_;
-  Dispenser dispenser_;
-  Orders::Producer orders_;
-  Assignments::Producer assignments_;
-};
+}
 
 }  // namespace dataflow

@@ -21,6 +21,7 @@ class Parcel {
   // Whatever T leaves unset must not look blank either.
   static __device__ __forceinline__ void post(T& to, T& from) {
     Parcel parcel;
+    ptx::sync_warp();
     for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
     for_each_quad(to, [&](int i, uint4& quad) {
       const auto [x, y, z, w] = parcel.quads_[i];

@@ -29,7 +29,7 @@ struct Assignment : Order {
 template <class Operand>
 union Stage {
   Slice<Operand> operands[kOperands];
-  Triangle<kStrips, Operand> triangle;
+  Corner<Operand> triangle;
 };
 
 // Says that the tiles of `height` rows are in memory up to some stamp. No rows: no more tasks.
@@ -57,8 +57,8 @@ using Shipments = Ring<Shipment, 1>;
 struct Shared {
   Stages stages;
   AnyRung<Tile> neighbour;  // The tile left of the diagonal one, which it updates.
-  AnyRung<Tile> diagonal;
-  PivotScratch scratch;
+  AnyRung<Corner> diagonal;
+  PivotScratch scratch[kStrips];
   Assignments assignments;
   Shipments shipments;
   Orders orders;

@@ -76,7 +76,7 @@ struct Strips {
   // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
   // gets each result.
   template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_column(const Triangle<kStrips, Operand>& triangle, int k,
+  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k,
                                                Emit emit) {
     solve(at[k], triangle.pivots[k]);
     Operand solved[Height];

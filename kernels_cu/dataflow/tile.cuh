@@ -13,9 +13,12 @@ struct Slice {
 };
 
 template <class Operand>
+using Corner = Triangle<kStrips, Operand>;  // A tile on the diagonal.
+
+template <class Operand>
 union Tile {
   Slice<Operand> slices[Operand::kParts];
-  Triangle<kStrips, Operand> triangle;  // On the diagonal.
+  Corner<Operand> triangle;
 
   __device__ Packed<Operand>& at(int strip, int k) {
     return slices[k / Slice<Operand>::kWidth].at[k % Slice<Operand>::kWidth][strip];

@@ -14,8 +14,6 @@ enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
 // One warp's work on one task.
 template <class Operand>
 struct Worker : Order {
-  using Corner = Triangle<kStrips, Operand>;
-
   const Job& job;
   Shared& shared;
   Queues& queues;
@@ -48,7 +46,7 @@ struct Worker : Order {
   __device__ __forceinline__ void finish_diagonal(Assignment& assignment) {
     const bool has_neighbour = task.column >= 0;
     const uint64_t factored = job.stamp(base, task.row);
-    Corner& posted = home(1).triangle;
+    Corner<Operand>& posted = home(1).triangle;
     blank_strip(posted);
 
     Strips<1> neighbour{strip};
@@ -83,16 +81,20 @@ struct Worker : Order {
         if (has_neighbour) diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
-    Corner& triangle = shared.diagonal.template as<Operand>().triangle;
+    Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
     const auto fetch = [&](int k) { return diagonal.at[k][0]; };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
       post(posted.row(strip)[k], solved);
       diagonal.at[k][0] = block;
     };
-    const auto [factor, sound] =
-        factor_strip(triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
-    ptx::sync_warp();
-    Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
+    const auto ready = [&](const Split& inverse) {
+      if constexpr (Operand::kParts == 1)
+        post(posted.pivots[strip].inverse, inverse);
+      else
+        Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
+    };
+    const auto [factor, sound] = factor_strip<true>(triangle, shared.scratch[strip], strip, kStrips,
+                                                    last, fetch, emit, ready, trace());
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     announce(factored);
 
@@ -125,7 +127,7 @@ struct Worker : Order {
   template <class Tiles, class Emit>
   __device__ __forceinline__ void solve(Tiles& tiles, Emit emit) {
     trace().mark(kSummed);
-    const Corner& triangle = acquire_stage().triangle;
+    const Corner<Operand>& triangle = acquire_stage().triangle;
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
       queues.arrivals.acquire();
@@ -146,7 +148,7 @@ struct Worker : Order {
   }
 
   // Blanks the share of a diagonal tile that this warp will post.
-  __device__ __forceinline__ void blank_strip(Corner& posted) const {
+  __device__ __forceinline__ void blank_strip(Corner<Operand>& posted) const {
 #pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
       if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);

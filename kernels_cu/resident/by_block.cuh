@@ -13,7 +13,7 @@ namespace by_block {
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch;
+  PivotScratch scratch[Strips];
   float scales[Strips * kBlock];
 };
 
@@ -45,8 +45,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto emit = [&](int k, const Block& block, const Split&) {
     band.store(k, rows.undo(block));
   };
-  const auto [factor, sound] = factor_strip(shared.triangle, shared.scratch, strip,
-                                            ceil_div(n, kBlock), diagonal, fetch, emit);
+  const auto [factor, sound] = factor_strip<(Strips <= 4)>(shared.triangle, shared.scratch[strip], strip,
+                                            ceil_div(n, kBlock), diagonal, fetch, emit, [](const Split&) {});
   band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.
