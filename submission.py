@@ -19,6 +19,7 @@ import tomllib
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -401,6 +402,10 @@ namespace ptx {
 template <class T>
 __device__ __forceinline__ T ld_cs(const T* from) {
   return __ldcs(from);
+}
+
+__device__ __forceinline__ void prefetch_l2(const float* line) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
 }
 
 // Predicated here, because the compiler would branch around each store and its address.
@@ -1509,15 +1514,14 @@ struct Queues {
   Announcements::Producer announcements;
   Shipments::Producer shipments;
 
-  // Once all four warps have called this, the announcer gets the news.
-  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
+  // The announcer gets the news once all four warps have released `announcements`. Writing it
+  // ahead leaves only that release on the critical path.
+  __device__ __forceinline__ void draft(int strip, const Announcement& news) {
     Announcement& slot = announcements.acquire();
-    // The first and the last warp each announce from the critical path; a middle one never does.
-    if (strip == 1 && ptx::lane() == 0) slot = news;
-    announcements.release();
+    if (strip == 0 && ptx::lane() == 0) slot = news;
   }
 
-  // The same for the porters. `fill(shipment)` adds this warp's strips.
+  // Hands a task to the porters. `fill(shipment)` adds this warp's strips.
   template <class Fill>
   __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
     Shipment& shipment = shipments.acquire();
@@ -1865,6 +1869,7 @@ struct Porter {
   const int index;
 
   __device__ __forceinline__ void run(Shipments::Consumer shipments) const {
+    prefetch_corner();
     while (true) {
       Shipment& shipment = shipments.acquire();
       const Task task = shipment.task;
@@ -1887,6 +1892,14 @@ struct Porter {
   }
 
  private:
+  // The critical path starts with these tiles, and their tickets are still being drawn.
+  __device__ __forceinline__ void prefetch_corner() const {
+    const Site site = job.site(blockIdx.x, 0, 0);
+    const int row = index * kRows + ptx::lane() / 2, column = ptx::lane() % 2 * 32;
+    if (blockIdx.x < job.schedule.group && column <= row && site.top + row < job.n)
+      ptx::prefetch_l2(job.source() + site.offset + row * job.n + column);
+  }
+
   __device__ __forceinline__ void record(Sheet& sheet, const Site& site, int matrix,
                                          const float* unscale, int parts) const {
     const int column = ptx::lane() % 16 * 4;
@@ -1898,14 +1911,24 @@ struct Porter {
     }
   }
 
-  // The tiles below a diagonal tile share out the zeros to its right, by whole rows.
+  // The tiles below a diagonal tile share out the zeros to its right. Each takes its mirror image,
+  // unless that would cut sectors in two; then it takes whole rows.
   __device__ __forceinline__ void zero_share(int matrix, int row, int column) const {
-    const Site site = job.site(matrix, column, column + 1);
-    const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
-    const int end = (own + 1) * kTile / tiles;
-#pragma unroll 1
-    for (int i = own * kTile / tiles; i < end; ++i)
-      if (i % kPorters == index) write_zeros(job.output + site.offset + i * job.n, job.n - site.left);
+    if (job.aligned) {
+      const Site site = job.site(matrix, column, row);
+      const int across = ptx::lane() % 16 * 4;
+      float* to = job.output + site.offset + (index * kRows + ptx::lane() / 16) * job.n + across;
+#pragma unroll
+      for (int i = 0; i < kRows; i += 2)
+        ptx::st_cs_if(site.left + across < job.n, to + i * job.n, float4{});
+    } else {
+      const Site site = job.site(matrix, column, column + 1);
+      const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
+      const int end = (own + 1) * kTile / tiles;
+#pragma unroll 2
+      for (int i = own * kTile / tiles + (index + row) % kPorters; i < end; i += kPorters)
+        write_zeros(job.output + site.offset + i * job.n, job.n - site.left);
+    }
   }
 };
 
@@ -2014,7 +2037,6 @@ struct Strips {
 #line 9 "kernels_cu/dataflow/worker.cuh"
 namespace dataflow {
 
-#define PROBE(m) trace().mark(m)
 enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
 
 // One warp's work on one task.
@@ -2037,14 +2059,13 @@ struct Worker : Order {
     Strips<kHeight> tiles{strip};
     tiles.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
     queues.assignments.release();
-    PROBE(kPivotBegun);
+    draft(job.stamp(base, task.column));
 
     for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
     solve(tiles, [&](int h, int k, const Operand& solved) {
       if (h == 0 || h < task.height) home(h).at(strip, k).store(solved);
     });
-    announce(job.stamp(base, task.column));
-    PROBE(kEliminated);
+    queues.announcements.release();
     release_stage();
     queues.ship(strip, task, rung, [&](Shipment& to) { tiles.template store<Operand>(to, 0); });
   }
@@ -2060,6 +2081,7 @@ struct Worker : Order {
     neighbour.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
     diagonal.load(assignment.sheets + 1, assignment.scales + 1, assignment.scales[1]);
     queues.assignments.release();
+    draft(factored - kBlankedToFactored);
     Block& last = diagonal.at[diagonal.kLast][0];
     last = padded(last, job.n - job.first - task.row * kTile - strip * kBlock);
     if (Operand::kParts == 2) last = for_rung(rung, last, job.n);
@@ -2076,7 +2098,7 @@ struct Worker : Order {
         home(0).at(strip, k).store(solved);
       });
     }
-    announce(factored - kBlankedToFactored);
+    queues.announcements.release();
     // The first strip has only its diagonal block, so it goes straight on to the first pivot.
     if (strip == 0) {
       ptx::bar_arrive<kNeighbourSolved>(kStrips);
@@ -2102,7 +2124,8 @@ struct Worker : Order {
     const auto [factor, sound] = factor_strip<true>(triangle, shared.scratch[strip], strip, kStrips,
                                                     last, fetch, emit, ready, trace());
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
-    announce(factored);
+    draft(factored);
+    queues.announcements.release();
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
@@ -2161,8 +2184,8 @@ struct Worker : Order {
     Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);
   }
 
-  __device__ __forceinline__ void announce(uint64_t stamp) {
-    queues.announce(strip, {task.matrix, task.row, task.height, stamp});
+  __device__ __forceinline__ void draft(uint64_t stamp) {
+    queues.draft(strip, {task.matrix, task.row, task.height, stamp});
   }
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
@@ -2193,7 +2216,8 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) 
       Worker<Split>{order, job, shared, queues, strip}.finish(assignment);
     }
   }
-  queues.announce(strip, {});
+  queues.draft(strip, {});
+  queues.announcements.release();
   queues.ship(strip, {Task::kStop}, kFast, [](Shipment&) {});
 }
 
@@ -2646,12 +2670,12 @@ settings = { fast = 1, group = 1 }
 [[route]]
 n = [9217, 24576]
 engine = "wide"
-settings = { fast = 1, width = 2048, band = 8192, group = 2 }
+settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 2 }
 
 [[route]]
 n = [24577, inf]
 engine = "wide"
-settings = { fast = 1, width = 2048, band = 8192, group = 1 }
+settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 1 }
 """,
 }
 
@@ -3049,22 +3073,6 @@ DATAFLOW_TILE = 64
 NO_HISTORY = (0, 0, 0, 0)
 
 
-def _factor_panel(
-    kernels: ModuleType,
-    data: torch.Tensor,
-    factor: torch.Tensor,
-    panel: object,
-    tickets: int,
-    stamps: int,
-    history: tuple[int, int, int, int] = NO_HISTORY,
-) -> None:
-    tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
-    addresses = tiles.data_ptr(), tickets, stamps
-    kernels.factor_panel(
-        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *addresses, *history
-    )
-
-
 def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
     batch, n, _ = data.shape
     factor = torch.empty_like(data)
@@ -3075,21 +3083,21 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
     kernels: ModuleType, batch: int, n: int, group: int, fast: int
-) -> tuple[object, int, int, int]:
-    """A panel, its tiles' size in floats, and where in the counters its stamps start and end."""
+) -> tuple[object, int, int]:
+    """A panel, the size of its tiles in floats, and that of its counters in bytes."""
     panel = kernels.Panel(batch, n, 0, n, group, fast=fast)
-    stamps = kernels.TICKET_BYTES
-    return panel, kernels.tile_bytes(panel) // 4, stamps, stamps + kernels.stamp_bytes(batch, n)
+    counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
+    return panel, kernels.tile_bytes(panel) // 4, counter_bytes
 
 
 def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: int) -> torch.Tensor:
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
-    panel, tile_floats, stamps, end = _whole_panel(kernels, batch, n, group, fast)
+    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast)
     factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
-    counters = tile_counters(data.device, end)
+    counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
-    workspaces = tiles.data_ptr(), tickets, tickets + stamps
+    workspaces = tiles.data_ptr(), tickets, tickets + kernels.TICKET_BYTES
     kernels.factor_panel(
         data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *NO_HISTORY
     )
@@ -3097,13 +3105,16 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: i
 
 
 def factor_wide(
-    kernels: ModuleType, data: torch.Tensor, width: int, **settings: int
+    kernels: ModuleType, data: torch.Tensor, width: int, tail: int = 0, **settings: int
 ) -> torch.Tensor:
-    """Left-looking: one large product updates each panel, and the tile kernel factors it."""
+    """Left-looking: one large product updates each panel, and the tile kernel factors it.
+
+    The last panel takes up to `tail` columns, since short products leave much of the card idle.
+    """
     batch, n, _ = data.shape
-    if n <= width:
+    if n <= (tail := max(tail, width)):
         return factor_dataflow(kernels, data, settings["group"], settings["fast"])
-    firsts = range(0, n, width)
+    firsts = range(0, n - tail + width, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
     halves = data.new_empty((batch, 1 if settings["fast"] else 2, rows, last), dtype=torch.float16)
@@ -3111,19 +3122,25 @@ def factor_wide(
     history = (halves.data_ptr(), unscale.data_ptr(), rows, last)
 
     # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
-    tickets = data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8)
+    tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
     stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
-    for first, own in zip(firsts, tickets, strict=False):
+
+    def launch(panel: object, record: tuple[int, int, int, int]) -> None:
+        tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
+        workspaces = tiles.data_ptr(), next(tickets).data_ptr(), stamps.data_ptr()
+        kernels.factor_panel(
+            data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *record
+        )
+
+    for first, end in pairwise([*firsts, n]):
         if first > 0:
-            update_panel(data, factor, halves, unscale, first, width)
-        panel = kernels.Panel(batch, n, first, width, **settings)
-        record = history if first < last else NO_HISTORY
-        _factor_panel(kernels, data, factor, panel, own.data_ptr(), stamps.data_ptr(), record)
+            update_panel(data, factor, halves, unscale, first, end - first)
+        panel = kernels.Panel(batch, n, first, end - first, **settings)
+        launch(panel, history if end < n else NO_HISTORY)
 
     # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
     del halves
-    whole = kernels.Panel(batch, n, 0, n, **settings, resume=True)
-    _factor_panel(kernels, data, factor, whole, tickets[-1].data_ptr(), stamps.data_ptr())
+    launch(kernels.Panel(batch, n, 0, n, **settings, resume=True), NO_HISTORY)
     return factor
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from itertools import pairwise
 from types import ModuleType
 
 import torch
@@ -11,22 +12,6 @@ from runtime.policy import tile_counters
 
 DATAFLOW_TILE = 64
 NO_HISTORY = (0, 0, 0, 0)
-
-
-def _factor_panel(
-    kernels: ModuleType,
-    data: torch.Tensor,
-    factor: torch.Tensor,
-    panel: object,
-    tickets: int,
-    stamps: int,
-    history: tuple[int, int, int, int] = NO_HISTORY,
-) -> None:
-    tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
-    addresses = tiles.data_ptr(), tickets, stamps
-    kernels.factor_panel(
-        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *addresses, *history
-    )
 
 
 def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
@@ -39,21 +24,21 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
     kernels: ModuleType, batch: int, n: int, group: int, fast: int
-) -> tuple[object, int, int, int]:
-    """A panel, its tiles' size in floats, and where in the counters its stamps start and end."""
+) -> tuple[object, int, int]:
+    """A panel, the size of its tiles in floats, and that of its counters in bytes."""
     panel = kernels.Panel(batch, n, 0, n, group, fast=fast)
-    stamps = kernels.TICKET_BYTES
-    return panel, kernels.tile_bytes(panel) // 4, stamps, stamps + kernels.stamp_bytes(batch, n)
+    counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
+    return panel, kernels.tile_bytes(panel) // 4, counter_bytes
 
 
 def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: int) -> torch.Tensor:
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
-    panel, tile_floats, stamps, end = _whole_panel(kernels, batch, n, group, fast)
+    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast)
     factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
-    counters = tile_counters(data.device, end)
+    counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
-    workspaces = tiles.data_ptr(), tickets, tickets + stamps
+    workspaces = tiles.data_ptr(), tickets, tickets + kernels.TICKET_BYTES
     kernels.factor_panel(
         data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *NO_HISTORY
     )
@@ -61,13 +46,16 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: i
 
 
 def factor_wide(
-    kernels: ModuleType, data: torch.Tensor, width: int, **settings: int
+    kernels: ModuleType, data: torch.Tensor, width: int, tail: int = 0, **settings: int
 ) -> torch.Tensor:
-    """Left-looking: one large product updates each panel, and the tile kernel factors it."""
+    """Left-looking: one large product updates each panel, and the tile kernel factors it.
+
+    The last panel takes up to `tail` columns, since short products leave much of the card idle.
+    """
     batch, n, _ = data.shape
-    if n <= width:
+    if n <= (tail := max(tail, width)):
         return factor_dataflow(kernels, data, settings["group"], settings["fast"])
-    firsts = range(0, n, width)
+    firsts = range(0, n - tail + width, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
     halves = data.new_empty((batch, 1 if settings["fast"] else 2, rows, last), dtype=torch.float16)
@@ -75,19 +63,25 @@ def factor_wide(
     history = (halves.data_ptr(), unscale.data_ptr(), rows, last)
 
     # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
-    tickets = data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8)
+    tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
     stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
-    for first, own in zip(firsts, tickets, strict=False):
+
+    def launch(panel: object, record: tuple[int, int, int, int]) -> None:
+        tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
+        workspaces = tiles.data_ptr(), next(tickets).data_ptr(), stamps.data_ptr()
+        kernels.factor_panel(
+            data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *record
+        )
+
+    for first, end in pairwise([*firsts, n]):
         if first > 0:
-            update_panel(data, factor, halves, unscale, first, width)
-        panel = kernels.Panel(batch, n, first, width, **settings)
-        record = history if first < last else NO_HISTORY
-        _factor_panel(kernels, data, factor, panel, own.data_ptr(), stamps.data_ptr(), record)
+            update_panel(data, factor, halves, unscale, first, end - first)
+        panel = kernels.Panel(batch, n, first, end - first, **settings)
+        launch(panel, history if end < n else NO_HISTORY)
 
     # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
     del halves
-    whole = kernels.Panel(batch, n, 0, n, **settings, resume=True)
-    _factor_panel(kernels, data, factor, whole, tickets[-1].data_ptr(), stamps.data_ptr())
+    launch(kernels.Panel(batch, n, 0, n, **settings, resume=True), NO_HISTORY)
     return factor
 
 

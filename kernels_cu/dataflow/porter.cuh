@@ -14,6 +14,7 @@ struct Porter {
   const int index;
 
   __device__ __forceinline__ void run(Shipments::Consumer shipments) const {
+    prefetch_corner();
     while (true) {
       Shipment& shipment = shipments.acquire();
       const Task task = shipment.task;
@@ -36,6 +37,14 @@ struct Porter {
   }
 
  private:
+  // The critical path starts with these tiles, and their tickets are still being drawn.
+  __device__ __forceinline__ void prefetch_corner() const {
+    const Site site = job.site(blockIdx.x, 0, 0);
+    const int row = index * kRows + ptx::lane() / 2, column = ptx::lane() % 2 * 32;
+    if (blockIdx.x < job.schedule.group && column <= row && site.top + row < job.n)
+      ptx::prefetch_l2(job.source() + site.offset + row * job.n + column);
+  }
+
   __device__ __forceinline__ void record(Sheet& sheet, const Site& site, int matrix,
                                          const float* unscale, int parts) const {
     const int column = ptx::lane() % 16 * 4;
@@ -47,14 +56,24 @@ struct Porter {
     }
   }
 
-  // The tiles below a diagonal tile share out the zeros to its right, by whole rows.
+  // The tiles below a diagonal tile share out the zeros to its right. Each takes its mirror image,
+  // unless that would cut sectors in two; then it takes whole rows.
   __device__ __forceinline__ void zero_share(int matrix, int row, int column) const {
-    const Site site = job.site(matrix, column, column + 1);
-    const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
-    const int end = (own + 1) * kTile / tiles;
-#pragma unroll 1
-    for (int i = own * kTile / tiles; i < end; ++i)
-      if (i % kPorters == index) write_zeros(job.output + site.offset + i * job.n, job.n - site.left);
+    if (job.aligned) {
+      const Site site = job.site(matrix, column, row);
+      const int across = ptx::lane() % 16 * 4;
+      float* to = job.output + site.offset + (index * kRows + ptx::lane() / 16) * job.n + across;
+#pragma unroll
+      for (int i = 0; i < kRows; i += 2)
+        ptx::st_cs_if(site.left + across < job.n, to + i * job.n, float4{});
+    } else {
+      const Site site = job.site(matrix, column, column + 1);
+      const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
+      const int end = (own + 1) * kTile / tiles;
+#pragma unroll 2
+      for (int i = own * kTile / tiles + (index + row) % kPorters; i < end; i += kPorters)
+        write_zeros(job.output + site.offset + i * job.n, job.n - site.left);
+    }
   }
 };
 

@@ -74,15 +74,14 @@ struct Queues {
   Announcements::Producer announcements;
   Shipments::Producer shipments;
 
-  // Once all four warps have called this, the announcer gets the news.
-  __device__ __forceinline__ void announce(int strip, const Announcement& news) {
+  // The announcer gets the news once all four warps have released `announcements`. Writing it
+  // ahead leaves only that release on the critical path.
+  __device__ __forceinline__ void draft(int strip, const Announcement& news) {
     Announcement& slot = announcements.acquire();
-    // The first and the last warp each announce from the critical path; a middle one never does.
-    if (strip == 1 && ptx::lane() == 0) slot = news;
-    announcements.release();
+    if (strip == 0 && ptx::lane() == 0) slot = news;
   }
 
-  // The same for the porters. `fill(shipment)` adds this warp's strips.
+  // Hands a task to the porters. `fill(shipment)` adds this warp's strips.
   template <class Fill>
   __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
     Shipment& shipment = shipments.acquire();

@@ -8,7 +8,6 @@
 
 namespace dataflow {
 
-#define PROBE(m) trace().mark(m)
 enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
 
 // One warp's work on one task.
@@ -31,14 +30,13 @@ struct Worker : Order {
     Strips<kHeight> tiles{strip};
     tiles.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
     queues.assignments.release();
-    PROBE(kPivotBegun);
+    draft(job.stamp(base, task.column));
 
     for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
     solve(tiles, [&](int h, int k, const Operand& solved) {
       if (h == 0 || h < task.height) home(h).at(strip, k).store(solved);
     });
-    announce(job.stamp(base, task.column));
-    PROBE(kEliminated);
+    queues.announcements.release();
     release_stage();
     queues.ship(strip, task, rung, [&](Shipment& to) { tiles.template store<Operand>(to, 0); });
   }
@@ -54,6 +52,7 @@ struct Worker : Order {
     neighbour.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
     diagonal.load(assignment.sheets + 1, assignment.scales + 1, assignment.scales[1]);
     queues.assignments.release();
+    draft(factored - kBlankedToFactored);
     Block& last = diagonal.at[diagonal.kLast][0];
     last = padded(last, job.n - job.first - task.row * kTile - strip * kBlock);
     if (Operand::kParts == 2) last = for_rung(rung, last, job.n);
@@ -70,7 +69,7 @@ struct Worker : Order {
         home(0).at(strip, k).store(solved);
       });
     }
-    announce(factored - kBlankedToFactored);
+    queues.announcements.release();
     // The first strip has only its diagonal block, so it goes straight on to the first pivot.
     if (strip == 0) {
       ptx::bar_arrive<kNeighbourSolved>(kStrips);
@@ -96,7 +95,8 @@ struct Worker : Order {
     const auto [factor, sound] = factor_strip<true>(triangle, shared.scratch[strip], strip, kStrips,
                                                     last, fetch, emit, ready, trace());
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
-    announce(factored);
+    draft(factored);
+    queues.announcements.release();
 
     // The rest is off the critical path.
     if (has_neighbour) release_stage();
@@ -155,8 +155,8 @@ struct Worker : Order {
     Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);
   }
 
-  __device__ __forceinline__ void announce(uint64_t stamp) {
-    queues.announce(strip, {task.matrix, task.row, task.height, stamp});
+  __device__ __forceinline__ void draft(uint64_t stamp) {
+    queues.draft(strip, {task.matrix, task.row, task.height, stamp});
   }
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
@@ -187,7 +187,8 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) 
       Worker<Split>{order, job, shared, queues, strip}.finish(assignment);
     }
   }
-  queues.announce(strip, {});
+  queues.draft(strip, {});
+  queues.announcements.release();
   queues.ship(strip, {Task::kStop}, kFast, [](Shipment&) {});
 }
 

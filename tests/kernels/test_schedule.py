@@ -29,12 +29,13 @@ def test_any_schedule(kernels, batch, n, fast, group, resident_blocks, seed):
 
 
 @pytest.mark.parametrize(
-    ("n", "width", "band"), [(256, 128, 256), (321, 128, 64), (400, 192, 192), (100, 128, 128)]
+    ("n", "width", "tail", "band"),
+    [(256, 128, 0, 256), (321, 128, 0, 64), (400, 192, 0, 192), (100, 128, 0, 128), (330, 64, 210, 64)],
 )
 @pytest.mark.parametrize("fast", [0, 1])
-def test_wide_panels(kernels, n, width, band, fast):
+def test_wide_panels(kernels, n, width, tail, band, fast):
     matrices = board_input(2, n)
-    factors = factor_wide(kernels, matrices, width, band=band, fast=fast, group=2)
+    factors = factor_wide(kernels, matrices, width, tail, band=band, fast=fast, group=2)
     assert_is_factor(matrices, factors, fast)
 
 

@@ -8,6 +8,9 @@ T ld_cs(const T* from) {
   return *from;
 }
 
+// A real read, so that the sanitizer checks the address.
+inline void prefetch_l2(const volatile float* line) { *line; }
+
 template <class T>
 void st_cs_if(bool wanted, float* to, T value) {
   if (wanted) *reinterpret_cast<T*>(to) = value;
