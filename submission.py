@@ -179,7 +179,7 @@ __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLan
 
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
 
-// Four warps together change their registers a thread to `Count`, from a pool that the block shares.
+// Four warps together change to `Count` registers a thread, out of the block's pool.
 template <int Count>
 __device__ __forceinline__ void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
@@ -189,6 +189,9 @@ template <int Count>
 __device__ __forceinline__ void give_up_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
 }
+
+// The compiler moves no instruction across this. It only ticks a counter that profilers can read.
+__device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
 
 // Nanoseconds, on a clock that all multiprocessors share.
 __device__ __forceinline__ uint64_t globaltimer() {
@@ -211,8 +214,10 @@ __host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
 struct Block {
   float at[2][4];
 
-  static __device__ int row(int r) { return ptx::lane() / 8 * 4 + ptx::lane() / 4 % 2 + 2 * r; }
-  static __device__ int column() { return ptx::lane() % 4 * 4; }
+  static __device__ int row(int r, int lane = ptx::lane()) {
+    return lane / 8 * 4 + lane / 4 % 2 + 2 * r;
+  }
+  static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
   static __device__ bool on_diagonal(int r, int c) { return row(r) == column() + c; }
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
@@ -603,14 +608,27 @@ struct alignas(128) Sheet {
     return reinterpret_cast<Unit&>(entries[row][column ^ row % 2 * kBlock]);
   }
 
-  __device__ __forceinline__ Block load(int strip, int k) {
-    Block block;
-    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(strip, k, r));
-    return block;
-  }
+  // A lane's view of one strip's blocks.
+  struct Strip {
+    Sheet& sheet;
+    int row, column;
 
-  __device__ __forceinline__ void store(int strip, int k, const Block& block) {
-    for (int r = 0; r < 2; ++r) quad(strip, k, r) = block.quad(r);
+    __device__ float4& quad(int k, int r) const {
+      return sheet.at<float4>(row + 2 * r, k * kBlock + column);
+    }
+    __device__ __forceinline__ Block load(int k) const {
+      Block block;
+      for (int r = 0; r < 2; ++r) block.set_quad(r, quad(k, r));
+      return block;
+    }
+    __device__ __forceinline__ void store(int k, const Block& block) const {
+      for (int r = 0; r < 2; ++r) quad(k, r) = block.quad(r);
+    }
+  };
+
+  __device__ Strip strip(int index) {
+    const int lane = ptx::lane_afresh();
+    return {*this, index * kBlock + Block::row(0, lane), Block::column(lane)};
   }
 
   // Starts to copy a tile in. What is outside the matrix's lower triangle may read as zero.
@@ -646,10 +664,6 @@ struct alignas(128) Sheet {
   }
 
  private:
-  __device__ float4& quad(int strip, int k, int r) {
-    return at<float4>(strip * kBlock + Block::row(r), k * kBlock + Block::column());
-  }
-
   template <class Unit, class Visit>
   static __device__ __forceinline__ void for_each_unit(Visit visit) {
     constexpr int kWidth = sizeof(Unit) / sizeof(float);
@@ -903,7 +917,8 @@ struct Band : BandRows {
     Block block = {};
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      if (holds(r, k)) block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
+      if (holds(r, k))
+        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
     return block;
   }
 
@@ -922,8 +937,9 @@ struct Band : BandRows {
  private:
   template <class Entry>
   __device__ Entry* at(Entry* matrix, int r, int k) const {
-    Entry* first = matrix + ((top + Block::row(0)) * n + Block::column());
-    return first + 2 * r * n + k * kBlock;
+    const int lane = ptx::lane_afresh();
+    const unsigned first = (top + Block::row(0, lane)) * n + Block::column(lane) + k * kBlock;
+    return matrix + first + 2 * r * n;
   }
 
   __device__ bool holds(int r, int k) const {
@@ -972,7 +988,8 @@ struct Band<kUnaligned> : BandRows {
     const Place place = first_place(k);
 #pragma unroll
     for (int i = 0; i < 8; ++i)
-      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n), by_rows.at[i % 2][i / 2]);
+      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n),
+                    by_rows.at[i % 2][i / 2]);
   }
 
   __device__ void finish() const {}
@@ -1044,6 +1061,130 @@ __device__ __forceinline__ void write_scales(const Block& diagonal, float* strip
       strip_scales[Block::row(r)] = scale_for(Block::row(r) % 2 ? odd : even);
   }
 }
+#line 11 "kernels_cu/pivot.cuh"
+// The inverse is kept times this, which puts its entries where FP16 has all of its bits.
+constexpr float kInverseGain = 2 * kUnit;
+
+// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
+// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
+// refine their solves.
+constexpr float kLargeInverse = 12;
+
+// What a solve needs to know of a factored diagonal block.
+template <class Operand>
+struct Pivot {
+  Packed<Split> inverse;
+};
+
+template <>
+struct Pivot<Split> {
+  Packed<Split> inverse;
+  Packed<Split> factor;  // Written only if `refine` is set.
+  int refine;
+};
+
+// Where a warp turns a block into rows and back. The padding spreads rows over the banks.
+struct alignas(16) PivotScratch {
+  float at[kBlock][2 * kBlock + 4];
+
+  __device__ float4& quad(int r, int left) {
+    return *reinterpret_cast<float4*>(&at[Block::row(r)][left + Block::column()]);
+  }
+  __device__ void store(int left, const Block& block) {
+    for (int r = 0; r < 2; ++r) quad(r, left) = block.quad(r);
+  }
+  __device__ Block load(int left) {
+    Block block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
+    return block;
+  }
+  __device__ Block load_transposed(int left) const {
+    return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
+  }
+  // After an elimination.
+  __device__ Block factor() const {
+    const Block all = load_transposed(0);
+    return Block::of(
+        [&](int r, int c) { return Block::column() + c <= Block::row(r) ? all.at[r][c] : 0.0f; });
+  }
+};
+
+// Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
+// result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
+// half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
+// is replaced by the transpose of B * inverse(transpose(L)).
+//
+// The compiler likes to put updates off, in registers that a `Cramped` kernel cannot spare.
+template <bool Cramped>
+__device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
+  const int lane = ptx::lane();
+  scratch.store(0, block);
+  ptx::sync_warp();
+
+  float pivot = scratch.at[0][0], row[kBlock];
+#pragma unroll
+  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
+  float diagonal = scratch.at[lane % kBlock][lane % kBlock];
+  ptx::sync_warp();
+
+#pragma unroll
+  for (int k = 0; k < kBlock; ++k) {
+    const float root = ptx::rsqrt(pivot), entry = row[k] * root;
+    scratch.at[k][lane] = entry;
+    if (k + 1 == kBlock) break;
+
+    // The next column cannot wait for shared memory. Every lane works out its pivot, with the
+    // same roundings as its owner, from shuffles that run beside the square root.
+    const float below = ptx::shfl(row[k], k + 1) * root;
+    pivot = fmaf(-below, below, ptx::shfl(diagonal, k + 1));
+    row[k + 1] = fmaf(-entry, below, row[k + 1]);
+    diagonal = fmaf(-entry, entry, diagonal);
+
+    if (Cramped && k % 2 && k < kBlock / 2) ptx::scheduling_fence();
+    ptx::sync_warp();
+#pragma unroll
+    for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
+  }
+  ptx::sync_warp();
+}
+
+// Returns the inverse's halves.
+template <class Operand>
+__device__ __forceinline__ Split fill_pivot(Pivot<Operand>& pivot, const Block& inverse,
+                                            const PivotScratch& scratch) {
+  const Split halves = split(inverse);
+  pivot.inverse.store(halves);
+  if constexpr (Operand::kParts == 2) {
+    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
+    if (ptx::lane() == 0) pivot.refine = refine;
+    if (__builtin_expect(refine, false)) pivot.factor.store(split(scratch.factor()));
+  }
+  return halves;
+}
+
+// Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
+template <class Operand, int Count>
+__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
+  Split inverse = pivot.inverse.right();
+  const auto divided = [&](const Block& block, float sign) {
+    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
+  };
+  Block solved[Count];
+#pragma unroll
+  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
+  if constexpr (Operand::kParts == 2) {
+    if (__builtin_expect(pivot.refine, false)) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        subtract_product(blocks[i], split(solved[i]), pivot.factor.right());
+        inverse = pivot.inverse.right();  // Again, since registers are short.
+        solved[i] -= divided(blocks[i], -1);
+      }
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
+}
 #line 1 "kernels_cu/trace.cuh"
 // When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
 // It compiles to nothing unless CHOLKIT_TRACE is defined.
@@ -1071,148 +1212,12 @@ struct Trace {
     if (moment == kBegun) record->block = blockIdx.x;
   }
 };
-#line 12 "kernels_cu/pivot.cuh"
-// The inverse is kept times this, which puts its entries where FP16 has all of its bits.
-constexpr float kInverseGain = 2 * kUnit;
-
-// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
-// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
-// refine their solves.
-constexpr float kLargeInverse = 12;
-
-// What a solve needs to know of a factored diagonal block.
-template <class Operand>
-struct Pivot {
-  Packed<Split> inverse;
-};
-
-template <>
-struct Pivot<Split> {
-  Packed<Split> inverse;
-  Packed<Split> factor;  // Written only if `refine` is set.
-  int refine;
-};
-
+#line 12 "kernels_cu/triangle.cuh"
 struct FactoredBlock {
   Block factor;
   bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
 
-// Where a warp turns a block into rows and back. The padding spreads rows over the banks.
-struct alignas(16) PivotScratch {
-  float at[kBlock][2 * kBlock + 4];
-
-  __device__ float4& quad(int r, int left) {
-    return *reinterpret_cast<float4*>(&at[Block::row(r)][left + Block::column()]);
-  }
-  __device__ void store(int left, const Block& block) {
-    for (int r = 0; r < 2; ++r) quad(r, left) = block.quad(r);
-  }
-  __device__ Block load(int left) {
-    Block block;
-    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
-    return block;
-  }
-  __device__ Block load_transposed(int left) const {
-    return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
-  }
-};
-
-// Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
-// result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
-// half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
-// is replaced by the transpose of B * inverse(transpose(L)).
-__device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
-  const int lane = ptx::lane();
-  scratch.store(0, block);
-  ptx::sync_warp();
-
-  float pivot = scratch.at[0][0], row[kBlock];
-#pragma unroll
-  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
-  float diagonal = scratch.at[lane % kBlock][lane % kBlock];
-  ptx::sync_warp();
-
-#pragma unroll
-  for (int k = 0; k < kBlock; ++k) {
-    const float root = ptx::rsqrt(pivot), entry = row[k] * root;
-    scratch.at[k][lane] = entry;
-    if (k + 1 == kBlock) break;
-
-    // The next column cannot wait for shared memory. Every lane works out its pivot, with the
-    // same roundings as its owner, from shuffles that run beside the square root.
-    const float below = ptx::shfl(row[k], k + 1) * root;
-    pivot = fmaf(-below, below, ptx::shfl(diagonal, k + 1));
-    row[k + 1] = fmaf(-entry, below, row[k + 1]);
-    diagonal = fmaf(-entry, entry, diagonal);
-
-    ptx::sync_warp();
-#pragma unroll
-    for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
-  }
-  ptx::sync_warp();
-}
-
-__device__ __forceinline__ Block eliminated_factor(const PivotScratch& scratch) {
-  const Block factor = scratch.load_transposed(0);
-  return Block::of([&](int r, int c) {
-    return Block::column() + c <= Block::row(r) ? factor.at[r][c] : 0.0f;
-  });
-}
-
-__device__ __forceinline__ void prepare_inverse(PivotScratch& scratch) {
-  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
-  scratch.store(kBlock, Block::of(gain));
-}
-
-// Factors `block` and fills in `pivot`. Calls `ready()` as soon as a solve can use that.
-template <class Operand, class Ready>
-__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
-                                                      PivotScratch& scratch, Trace trace, Ready ready) {
-  trace.mark(kPivotBegun);
-  eliminate(block, scratch);
-  trace.mark(kEliminated);
-  const Block inverse = scratch.load(kBlock);
-  const Split halves = split(inverse);
-  pivot.inverse.store(halves);
-
-  if constexpr (Operand::kParts == 1) {
-    ready(halves);
-    return {eliminated_factor(scratch), inverse.within(kLargeInverse)};
-  } else {
-    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
-    if (ptx::lane() == 0) pivot.refine = refine;
-    if (__builtin_expect(refine, false)) pivot.factor.store(split(eliminated_factor(scratch)));
-    ready(halves);
-    const Block factor = eliminated_factor(scratch);
-    return {factor, factor.within(FLT_MAX)};
-  }
-}
-
-// Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-template <class Operand, int Count>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
-  const Split inverse = pivot.inverse.right();
-  const auto divided = [&](const Block& block, float sign) {
-    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
-  };
-  Block solved[Count];
-#pragma unroll
-  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
-  if constexpr (Operand::kParts == 2) {
-    if (__builtin_expect(pivot.refine, false)) {
-      const Split factor = pivot.factor.right();
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        subtract_product(blocks[i], split(solved[i]), factor);
-        solved[i] -= divided(blocks[i], -1);
-      }
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
-}
-#line 11 "kernels_cu/triangle.cuh"
 // Named barriers. Barrier 0 belongs to the whole block.
 enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
 
@@ -1227,17 +1232,23 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
-// strip's block k and `emit(k, block, operand)` receives the factor's. Returns the diagonal block.
-// `Unrolled` lets `fetch` and `emit` index registers by k.
-template <bool Unrolled, int Strips, class Operand, class Fetch, class Emit, class Ready>
+// strip's block k and `emit(k, block, operand)` receives the factor's. `ready(inverse)` is called
+// once the strip's pivot is. Returns the factor's diagonal block.
+//
+// `Cramped` warps share one scratch. With one each, less of its use is on the critical path.
+template <bool Cramped, int Strips, class Operand, class Fetch, class Emit, class Ready>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
                                                       Block diagonal, Fetch fetch, Emit emit,
                                                       Ready ready, Trace trace = {}) {
   auto* own = triangle.row(strip);
-  prepare_inverse(scratch);
-#pragma unroll(Unrolled ? Strips : 1)
-  for (int k = 0; k < (Unrolled ? Strips - 1 : strip); ++k) {
+  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
+  if (!Cramped) scratch.store(kBlock, Block::of(gain));
+
+  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
+  constexpr bool kUnrolled = Strips <= 4;
+#pragma unroll(kUnrolled ? Strips : 1)
+  for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
     const auto* above = triangle.row(k);
@@ -1254,11 +1265,20 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
     subtract_product(diagonal, solved, solved);
     emit(k, block[0], solved);
   }
-  return factor_pivot(diagonal, triangle.pivots[strip], scratch, trace, [&](const Split& inverse) {
-    ptx::bar_arrive<kPivotReady>(strips - strip);
-    ready(inverse);
-    trace.mark(kPivotDone);
-  });
+
+  trace.mark(kPivotBegun);
+  if (Cramped) scratch.store(kBlock, Block::of(gain));
+  eliminate<Cramped>(diagonal, scratch);
+  trace.mark(kEliminated);
+  const Block inverse = scratch.load(kBlock);
+  const Split halves = fill_pivot(triangle.pivots[strip], inverse, scratch);
+  Block factor;
+  if (Cramped) factor = scratch.factor();
+  ptx::bar_arrive<kPivotReady>(strips - strip);
+  ready(halves);
+  trace.mark(kPivotDone);
+  if (!Cramped) factor = scratch.factor();
+  return {factor, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.within(FLT_MAX)};
 }
 #line 6 "kernels_cu/dataflow/tile.cuh"
 namespace dataflow {
@@ -1550,7 +1570,7 @@ class Dispenser {
       if (task.kind == Task::kStop) return order(task);
       const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
       if (wary || rung_ != job_.start) {
-        if (!ptx::vote_any(!on_this_rung(verdict))) order(task);
+        if (ptx::vote_any(on_this_rung(verdict))) order(task);
       } else {
         order(task);
         wary = ptx::vote_any(!on_this_rung(verdict));
@@ -1577,7 +1597,7 @@ class Dispenser {
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
       order({Task::kPause});
-      orders_.acquire();
+      orders_.acquire();  // The pause is released once the block's earlier tasks have ended.
       retire_tickets();
     }
     ++held_;
@@ -1736,9 +1756,9 @@ class Feeder {
     const uint64_t factored = job_.stamp(base, task.column);
     const uint64_t blanked = factored - kBlankedToFactored;
 
-    // Releasing the order lets the loader draw the next task. That waits until this one is sure
+    // Releasing the order lets the dispenser draw the next task. That waits until this one is sure
     // to end soon, since an idle block could otherwise have started the next one sooner.
-    const uint64_t ends_soon = lane > 0                   ? factored - kColumnStep
+    const uint64_t ends_soon = lane > 0                    ? factored - kColumnStep
                                : task.kind == Task::kPlain ? blanked
                                                            : factored;
     bool released = false, complete = false;
@@ -1751,7 +1771,8 @@ class Feeder {
       ptx::fence_acquire();
       ptx::fence_proxy_async_global();
       complete = ptx::vote_any(lane == 0 && seen >= factored);
-      if (!released && !ptx::vote_any(active && seen < ends_soon)) orders_.release(), released = true;
+      if (released || ptx::vote_any(active && seen < ends_soon)) return;
+      orders_.release(), released = true;
     };
 
     for (int column = 0; column < task.column; ++column) {
@@ -1764,9 +1785,8 @@ class Feeder {
     }
 
     auto& to = stages_.acquire().template as<Operand>().triangle;
-    auto& from = job_.tiles[job_.home(task.matrix, task.column, task.column)]
-                     .template as<Operand>()
-                     .triangle;
+    AnyRung<Tile>& corner = job_.tiles[job_.home(task.matrix, task.column, task.column)];
+    auto& from = corner.as<Operand>().triangle;
     await(lane == 0 ? blanked : 0);
     if (complete && lane == 0) stages_.copy(to, from);
     stages_.release();
@@ -1781,8 +1801,7 @@ class Feeder {
 
   // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
   template <class Operand>
-  __device__ __forceinline__ void collect_column(Corner<Operand>& to,
-                                                 Corner<Operand>& from, int k,
+  __device__ __forceinline__ void collect_column(Corner<Operand>& to, Corner<Operand>& from, int k,
                                                  const uint64_t* progress, uint64_t base) const {
     Parcel<Pivot<Operand>> pivot;
     Parcel<Packed<Operand>> below[kStrips - 1];
@@ -1962,9 +1981,10 @@ struct Strips {
 #pragma unroll
     for (int h = 0; h < Height; ++h) {
       rows[h] = RowScales(row_scales[h] + strip * kBlock);
+      const auto from = sheets[h].strip(strip);
 #pragma unroll
       for (int k = 0; k < kStrips; ++k)
-        at[k][h] = rows[h].apply(sheets[h].load(strip, place(k)), column_scales + place(k) * kBlock);
+        at[k][h] = rows[h].apply(from.load(place(k)), column_scales + place(k) * kBlock);
     }
   }
 
@@ -1973,19 +1993,18 @@ struct Strips {
   __device__ __forceinline__ void store(Shipment& to, int first) const {
 #pragma unroll
     for (int h = 0; h < Height; ++h) {
-      Sheet& sheet = to.sheets[first + h];
+      const auto own = to.sheets[first + h].strip(strip);
 #pragma unroll
       for (int k = 0; k < kStrips; ++k) {
         if (Diagonal && k == kLast)
-          sheet.store(strip, strip, at[k][h]);
+          own.store(strip, at[k][h]);
         else if (Diagonal && k >= strip)
-          sheet.store(strip, k + 1, {});
+          own.store(k + 1, {});
         else
-          sheet.store(strip, k, as_returned<Operand>(at[k][h]));
+          own.store(k, as_returned<Operand>(at[k][h]));
       }
       for (int r = 0; r < 2; ++r)
-        if (Block::column() == 0)
-          to.unscale[first + h][strip * kBlock + Block::row(r)] = rows[h].inverse(r);
+        if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
     }
   }
 
@@ -2121,8 +2140,8 @@ struct Worker : Order {
       else
         Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
     };
-    const auto [factor, sound] = factor_strip<true>(triangle, shared.scratch[strip], strip, kStrips,
-                                                    last, fetch, emit, ready, trace());
+    const auto [factor, sound] = factor_strip<false>(
+        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, ready, trace());
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     draft(factored);
     queues.announcements.release();
@@ -2225,7 +2244,10 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) 
 #line 16 "kernels_cu/dataflow/kernel.cuh"
 namespace dataflow {
 
-enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader, kDispenser, kWarps };
+// The warps' roles: the workers, the porters, and one warp for each of the rest.
+enum Role { kFirstPorter = kStrips, kAnnouncer = kStrips + kPorters, kFeeder, kLoader, kDispenser };
+constexpr int kWarps = kDispenser + 1;
+// Equal shares would be 168, which is too few for the workers.
 constexpr int kWorkerRegisters = 232, kHelperRegisters = 136;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
@@ -2288,10 +2310,16 @@ inline void launch(const Device& device, const Job& job) {
 #line 11 "kernels_cu/resident/by_block.cuh"
 namespace by_block {
 
+// Smaller matrices share a multiprocessor, and its registers and shared memory.
+template <int Strips>
+constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
+template <int Strips>
+constexpr bool kCramped = kBlocksAtOnce<Strips> > 1;
+
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch[Strips];
+  PivotScratch scratch[kCramped<Strips> ? 1 : Strips];
   float scales[Strips * kBlock];
 };
 
@@ -2323,8 +2351,9 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto emit = [&](int k, const Block& block, const Split&) {
     band.store(k, rows.undo(block));
   };
-  const auto [factor, sound] = factor_strip<(Strips <= 4)>(shared.triangle, shared.scratch[strip], strip,
-                                            ceil_div(n, kBlock), diagonal, fetch, emit, [](const Split&) {});
+  PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
+  const auto [factor, sound] = factor_strip<kCramped<Strips>>(
+      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit, [](auto&) {});
   band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.
@@ -2338,11 +2367,8 @@ __device__ __noinline__ void retry(const float* input, float* output, int n) {
   attempt<Strips, kUnaligned, kLifted>(input, output, n);
 }
 
-// Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
-constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
-
 template <int Strips, Fit F>
-__global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
+__global__ void __launch_bounds__(32 * Strips, kBlocksAtOnce<Strips>)
     kernel(const float* input, float* output, int n) {
   const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
   if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
@@ -2391,8 +2417,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(first, scales);
-  eliminate(for_rung(OnRung, padded<F>(first, n), n), scratch);
-  first = eliminated_factor(scratch);
+  eliminate<true>(for_rung(OnRung, padded<F>(first, n), n), scratch);
+  first = scratch.factor();
   upper.store(0, upper_rows.undo(first));
   upper.finish();
   const bool sound = first.within(FLT_MAX);
@@ -2405,8 +2431,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
-  eliminate(last, scratch);
-  last = eliminated_factor(scratch);
+  eliminate<true>(last, scratch);
+  last = scratch.factor();
   lower.store(1, lower_rows.undo(last));
   return sound && last.within(FLT_MAX);
 }

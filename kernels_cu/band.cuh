@@ -32,7 +32,8 @@ struct Band : BandRows {
     Block block = {};
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      if (holds(r, k)) block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
+      if (holds(r, k))
+        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
     return block;
   }
 
@@ -51,8 +52,9 @@ struct Band : BandRows {
  private:
   template <class Entry>
   __device__ Entry* at(Entry* matrix, int r, int k) const {
-    Entry* first = matrix + ((top + Block::row(0)) * n + Block::column());
-    return first + 2 * r * n + k * kBlock;
+    const int lane = ptx::lane_afresh();
+    const unsigned first = (top + Block::row(0, lane)) * n + Block::column(lane) + k * kBlock;
+    return matrix + first + 2 * r * n;
   }
 
   __device__ bool holds(int r, int k) const {
@@ -101,7 +103,8 @@ struct Band<kUnaligned> : BandRows {
     const Place place = first_place(k);
 #pragma unroll
     for (int i = 0; i < 8; ++i)
-      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n), by_rows.at[i % 2][i / 2]);
+      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n),
+                    by_rows.at[i % 2][i / 2]);
   }
 
   __device__ void finish() const {}

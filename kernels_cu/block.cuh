@@ -14,8 +14,10 @@ __host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
 struct Block {
   float at[2][4];
 
-  static __device__ int row(int r) { return ptx::lane() / 8 * 4 + ptx::lane() / 4 % 2 + 2 * r; }
-  static __device__ int column() { return ptx::lane() % 4 * 4; }
+  static __device__ int row(int r, int lane = ptx::lane()) {
+    return lane / 8 * 4 + lane / 4 % 2 + 2 * r;
+  }
+  static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
   static __device__ bool on_diagonal(int r, int c) { return row(r) == column() + c; }
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }

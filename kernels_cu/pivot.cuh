@@ -7,7 +7,6 @@
 
 #include "operand.cuh"
 #include "scaling.cuh"
-#include "trace.cuh"
 
 // The inverse is kept times this, which puts its entries where FP16 has all of its bits.
 constexpr float kInverseGain = 2 * kUnit;
@@ -30,11 +29,6 @@ struct Pivot<Split> {
   int refine;
 };
 
-struct FactoredBlock {
-  Block factor;
-  bool sound;  // False in any lane means that the matrix has failed on this rung.
-};
-
 // Where a warp turns a block into rows and back. The padding spreads rows over the banks.
 struct alignas(16) PivotScratch {
   float at[kBlock][2 * kBlock + 4];
@@ -53,12 +47,21 @@ struct alignas(16) PivotScratch {
   __device__ Block load_transposed(int left) const {
     return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
   }
+  // After an elimination.
+  __device__ Block factor() const {
+    const Block all = load_transposed(0);
+    return Block::of(
+        [&](int r, int c) { return Block::column() + c <= Block::row(r) ? all.at[r][c] : 0.0f; });
+  }
 };
 
 // Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
 // result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
 // half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
 // is replaced by the transpose of B * inverse(transpose(L)).
+//
+// The compiler likes to put updates off, in registers that a `Cramped` kernel cannot spare.
+template <bool Cramped>
 __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
   const int lane = ptx::lane();
   scratch.store(0, block);
@@ -83,6 +86,7 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
     row[k + 1] = fmaf(-entry, below, row[k + 1]);
     diagonal = fmaf(-entry, entry, diagonal);
 
+    if (Cramped && k % 2 && k < kBlock / 2) ptx::scheduling_fence();
     ptx::sync_warp();
 #pragma unroll
     for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
@@ -90,46 +94,24 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
   ptx::sync_warp();
 }
 
-__device__ __forceinline__ Block eliminated_factor(const PivotScratch& scratch) {
-  const Block factor = scratch.load_transposed(0);
-  return Block::of([&](int r, int c) {
-    return Block::column() + c <= Block::row(r) ? factor.at[r][c] : 0.0f;
-  });
-}
-
-__device__ __forceinline__ void prepare_inverse(PivotScratch& scratch) {
-  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
-  scratch.store(kBlock, Block::of(gain));
-}
-
-// Factors `block` and fills in `pivot`. Calls `ready()` as soon as a solve can use that.
-template <class Operand, class Ready>
-__device__ __forceinline__ FactoredBlock factor_pivot(const Block& block, Pivot<Operand>& pivot,
-                                                      PivotScratch& scratch, Trace trace, Ready ready) {
-  trace.mark(kPivotBegun);
-  eliminate(block, scratch);
-  trace.mark(kEliminated);
-  const Block inverse = scratch.load(kBlock);
+// Returns the inverse's halves.
+template <class Operand>
+__device__ __forceinline__ Split fill_pivot(Pivot<Operand>& pivot, const Block& inverse,
+                                            const PivotScratch& scratch) {
   const Split halves = split(inverse);
   pivot.inverse.store(halves);
-
-  if constexpr (Operand::kParts == 1) {
-    ready(halves);
-    return {eliminated_factor(scratch), inverse.within(kLargeInverse)};
-  } else {
+  if constexpr (Operand::kParts == 2) {
     const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
     if (ptx::lane() == 0) pivot.refine = refine;
-    if (__builtin_expect(refine, false)) pivot.factor.store(split(eliminated_factor(scratch)));
-    ready(halves);
-    const Block factor = eliminated_factor(scratch);
-    return {factor, factor.within(FLT_MAX)};
+    if (__builtin_expect(refine, false)) pivot.factor.store(split(scratch.factor()));
   }
+  return halves;
 }
 
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
 template <class Operand, int Count>
 __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
-  const Split inverse = pivot.inverse.right();
+  Split inverse = pivot.inverse.right();
   const auto divided = [&](const Block& block, float sign) {
     return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
   };
@@ -138,10 +120,10 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operan
   for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
   if constexpr (Operand::kParts == 2) {
     if (__builtin_expect(pivot.refine, false)) {
-      const Split factor = pivot.factor.right();
 #pragma unroll
       for (int i = 0; i < Count; ++i) {
-        subtract_product(blocks[i], split(solved[i]), factor);
+        subtract_product(blocks[i], split(solved[i]), pivot.factor.right());
+        inverse = pivot.inverse.right();  // Again, since registers are short.
         solved[i] -= divided(blocks[i], -1);
       }
     }

@@ -7,6 +7,12 @@
 #pragma once
 #include "pivot.cuh"
 #include "ptx/barrier.cuh"
+#include "trace.cuh"
+
+struct FactoredBlock {
+  Block factor;
+  bool sound;  // False in any lane means that the matrix has failed on this rung.
+};
 
 // Named barriers. Barrier 0 belongs to the whole block.
 enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
@@ -22,17 +28,23 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
-// strip's block k and `emit(k, block, operand)` receives the factor's. Returns the diagonal block.
-// `Unrolled` lets `fetch` and `emit` index registers by k.
-template <bool Unrolled, int Strips, class Operand, class Fetch, class Emit, class Ready>
+// strip's block k and `emit(k, block, operand)` receives the factor's. `ready(inverse)` is called
+// once the strip's pivot is. Returns the factor's diagonal block.
+//
+// `Cramped` warps share one scratch. With one each, less of its use is on the critical path.
+template <bool Cramped, int Strips, class Operand, class Fetch, class Emit, class Ready>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
                                                       Block diagonal, Fetch fetch, Emit emit,
                                                       Ready ready, Trace trace = {}) {
   auto* own = triangle.row(strip);
-  prepare_inverse(scratch);
-#pragma unroll(Unrolled ? Strips : 1)
-  for (int k = 0; k < (Unrolled ? Strips - 1 : strip); ++k) {
+  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
+  if (!Cramped) scratch.store(kBlock, Block::of(gain));
+
+  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
+  constexpr bool kUnrolled = Strips <= 4;
+#pragma unroll(kUnrolled ? Strips : 1)
+  for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
     const auto* above = triangle.row(k);
@@ -49,9 +61,18 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
     subtract_product(diagonal, solved, solved);
     emit(k, block[0], solved);
   }
-  return factor_pivot(diagonal, triangle.pivots[strip], scratch, trace, [&](const Split& inverse) {
-    ptx::bar_arrive<kPivotReady>(strips - strip);
-    ready(inverse);
-    trace.mark(kPivotDone);
-  });
+
+  trace.mark(kPivotBegun);
+  if (Cramped) scratch.store(kBlock, Block::of(gain));
+  eliminate<Cramped>(diagonal, scratch);
+  trace.mark(kEliminated);
+  const Block inverse = scratch.load(kBlock);
+  const Split halves = fill_pivot(triangle.pivots[strip], inverse, scratch);
+  Block factor;
+  if (Cramped) factor = scratch.factor();
+  ptx::bar_arrive<kPivotReady>(strips - strip);
+  ready(halves);
+  trace.mark(kPivotDone);
+  if (!Cramped) factor = scratch.factor();
+  return {factor, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.within(FLT_MAX)};
 }

@@ -23,7 +23,7 @@ class Dispenser {
       if (task.kind == Task::kStop) return order(task);
       const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
       if (wary || rung_ != job_.start) {
-        if (!ptx::vote_any(!on_this_rung(verdict))) order(task);
+        if (ptx::vote_any(on_this_rung(verdict))) order(task);
       } else {
         order(task);
         wary = ptx::vote_any(!on_this_rung(verdict));
@@ -50,7 +50,7 @@ class Dispenser {
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
       order({Task::kPause});
-      orders_.acquire();
+      orders_.acquire();  // The pause is released once the block's earlier tasks have ended.
       retire_tickets();
     }
     ++held_;

@@ -34,9 +34,9 @@ class Feeder {
     const uint64_t factored = job_.stamp(base, task.column);
     const uint64_t blanked = factored - kBlankedToFactored;
 
-    // Releasing the order lets the loader draw the next task. That waits until this one is sure
+    // Releasing the order lets the dispenser draw the next task. That waits until this one is sure
     // to end soon, since an idle block could otherwise have started the next one sooner.
-    const uint64_t ends_soon = lane > 0                   ? factored - kColumnStep
+    const uint64_t ends_soon = lane > 0                    ? factored - kColumnStep
                                : task.kind == Task::kPlain ? blanked
                                                            : factored;
     bool released = false, complete = false;
@@ -49,7 +49,8 @@ class Feeder {
       ptx::fence_acquire();
       ptx::fence_proxy_async_global();
       complete = ptx::vote_any(lane == 0 && seen >= factored);
-      if (!released && !ptx::vote_any(active && seen < ends_soon)) orders_.release(), released = true;
+      if (released || ptx::vote_any(active && seen < ends_soon)) return;
+      orders_.release(), released = true;
     };
 
     for (int column = 0; column < task.column; ++column) {
@@ -62,9 +63,8 @@ class Feeder {
     }
 
     auto& to = stages_.acquire().template as<Operand>().triangle;
-    auto& from = job_.tiles[job_.home(task.matrix, task.column, task.column)]
-                     .template as<Operand>()
-                     .triangle;
+    AnyRung<Tile>& corner = job_.tiles[job_.home(task.matrix, task.column, task.column)];
+    auto& from = corner.as<Operand>().triangle;
     await(lane == 0 ? blanked : 0);
     if (complete && lane == 0) stages_.copy(to, from);
     stages_.release();
@@ -79,8 +79,7 @@ class Feeder {
 
   // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
   template <class Operand>
-  __device__ __forceinline__ void collect_column(Corner<Operand>& to,
-                                                 Corner<Operand>& from, int k,
+  __device__ __forceinline__ void collect_column(Corner<Operand>& to, Corner<Operand>& from, int k,
                                                  const uint64_t* progress, uint64_t base) const {
     Parcel<Pivot<Operand>> pivot;
     Parcel<Packed<Operand>> below[kStrips - 1];

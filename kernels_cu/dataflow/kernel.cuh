@@ -15,7 +15,10 @@
 
 namespace dataflow {
 
-enum Role { kFirstPorter = kStrips, kAnnouncer = kFirstPorter + kPorters, kFeeder, kLoader, kDispenser, kWarps };
+// The warps' roles: the workers, the porters, and one warp for each of the rest.
+enum Role { kFirstPorter = kStrips, kAnnouncer = kStrips + kPorters, kFeeder, kLoader, kDispenser };
+constexpr int kWarps = kDispenser + 1;
+// Equal shares would be 168, which is too few for the workers.
 constexpr int kWorkerRegisters = 232, kHelperRegisters = 136;
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.

@@ -27,14 +27,27 @@ struct alignas(128) Sheet {
     return reinterpret_cast<Unit&>(entries[row][column ^ row % 2 * kBlock]);
   }
 
-  __device__ __forceinline__ Block load(int strip, int k) {
-    Block block;
-    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(strip, k, r));
-    return block;
-  }
+  // A lane's view of one strip's blocks.
+  struct Strip {
+    Sheet& sheet;
+    int row, column;
 
-  __device__ __forceinline__ void store(int strip, int k, const Block& block) {
-    for (int r = 0; r < 2; ++r) quad(strip, k, r) = block.quad(r);
+    __device__ float4& quad(int k, int r) const {
+      return sheet.at<float4>(row + 2 * r, k * kBlock + column);
+    }
+    __device__ __forceinline__ Block load(int k) const {
+      Block block;
+      for (int r = 0; r < 2; ++r) block.set_quad(r, quad(k, r));
+      return block;
+    }
+    __device__ __forceinline__ void store(int k, const Block& block) const {
+      for (int r = 0; r < 2; ++r) quad(k, r) = block.quad(r);
+    }
+  };
+
+  __device__ Strip strip(int index) {
+    const int lane = ptx::lane_afresh();
+    return {*this, index * kBlock + Block::row(0, lane), Block::column(lane)};
   }
 
   // Starts to copy a tile in. What is outside the matrix's lower triangle may read as zero.
@@ -70,10 +83,6 @@ struct alignas(128) Sheet {
   }
 
  private:
-  __device__ float4& quad(int strip, int k, int r) {
-    return at<float4>(strip * kBlock + Block::row(r), k * kBlock + Block::column());
-  }
-
   template <class Unit, class Visit>
   static __device__ __forceinline__ void for_each_unit(Visit visit) {
     constexpr int kWidth = sizeof(Unit) / sizeof(float);

@@ -23,9 +23,10 @@ struct Strips {
 #pragma unroll
     for (int h = 0; h < Height; ++h) {
       rows[h] = RowScales(row_scales[h] + strip * kBlock);
+      const auto from = sheets[h].strip(strip);
 #pragma unroll
       for (int k = 0; k < kStrips; ++k)
-        at[k][h] = rows[h].apply(sheets[h].load(strip, place(k)), column_scales + place(k) * kBlock);
+        at[k][h] = rows[h].apply(from.load(place(k)), column_scales + place(k) * kBlock);
     }
   }
 
@@ -34,19 +35,18 @@ struct Strips {
   __device__ __forceinline__ void store(Shipment& to, int first) const {
 #pragma unroll
     for (int h = 0; h < Height; ++h) {
-      Sheet& sheet = to.sheets[first + h];
+      const auto own = to.sheets[first + h].strip(strip);
 #pragma unroll
       for (int k = 0; k < kStrips; ++k) {
         if (Diagonal && k == kLast)
-          sheet.store(strip, strip, at[k][h]);
+          own.store(strip, at[k][h]);
         else if (Diagonal && k >= strip)
-          sheet.store(strip, k + 1, {});
+          own.store(k + 1, {});
         else
-          sheet.store(strip, k, as_returned<Operand>(at[k][h]));
+          own.store(k, as_returned<Operand>(at[k][h]));
       }
       for (int r = 0; r < 2; ++r)
-        if (Block::column() == 0)
-          to.unscale[first + h][strip * kBlock + Block::row(r)] = rows[h].inverse(r);
+        if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
     }
   }
 

@@ -92,8 +92,8 @@ struct Worker : Order {
       else
         Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
     };
-    const auto [factor, sound] = factor_strip<true>(triangle, shared.scratch[strip], strip, kStrips,
-                                                    last, fetch, emit, ready, trace());
+    const auto [factor, sound] = factor_strip<false>(
+        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, ready, trace());
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     draft(factored);
     queues.announcements.release();

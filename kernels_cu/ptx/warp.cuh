@@ -29,7 +29,7 @@ __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLan
 
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
 
-// Four warps together change their registers a thread to `Count`, from a pool that the block shares.
+// Four warps together change to `Count` registers a thread, out of the block's pool.
 template <int Count>
 __device__ __forceinline__ void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
@@ -39,6 +39,9 @@ template <int Count>
 __device__ __forceinline__ void give_up_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
 }
+
+// The compiler moves no instruction across this. It only ticks a counter that profilers can read.
+__device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
 
 // Nanoseconds, on a clock that all multiprocessors share.
 __device__ __forceinline__ uint64_t globaltimer() {

@@ -10,10 +10,16 @@
 
 namespace by_block {
 
+// Smaller matrices share a multiprocessor, and its registers and shared memory.
+template <int Strips>
+constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
+template <int Strips>
+constexpr bool kCramped = kBlocksAtOnce<Strips> > 1;
+
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch[Strips];
+  PivotScratch scratch[kCramped<Strips> ? 1 : Strips];
   float scales[Strips * kBlock];
 };
 
@@ -45,8 +51,9 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto emit = [&](int k, const Block& block, const Split&) {
     band.store(k, rows.undo(block));
   };
-  const auto [factor, sound] = factor_strip<(Strips <= 4)>(shared.triangle, shared.scratch[strip], strip,
-                                            ceil_div(n, kBlock), diagonal, fetch, emit, [](const Split&) {});
+  PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
+  const auto [factor, sound] = factor_strip<kCramped<Strips>>(
+      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit, [](auto&) {});
   band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.
@@ -60,11 +67,8 @@ __device__ __noinline__ void retry(const float* input, float* output, int n) {
   attempt<Strips, kUnaligned, kLifted>(input, output, n);
 }
 
-// Small matrices need many blocks on a multiprocessor; large ones are better off with registers.
-constexpr int blocks_per_multiprocessor(int strips) { return (strips <= 4 ? 32 : 24) / strips; }
-
 template <int Strips, Fit F>
-__global__ void __launch_bounds__(32 * Strips, blocks_per_multiprocessor(Strips))
+__global__ void __launch_bounds__(32 * Strips, kBlocksAtOnce<Strips>)
     kernel(const float* input, float* output, int n) {
   const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
   if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);

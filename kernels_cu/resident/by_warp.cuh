@@ -38,8 +38,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(first, scales);
-  eliminate(for_rung(OnRung, padded<F>(first, n), n), scratch);
-  first = eliminated_factor(scratch);
+  eliminate<true>(for_rung(OnRung, padded<F>(first, n), n), scratch);
+  first = scratch.factor();
   upper.store(0, upper_rows.undo(first));
   upper.finish();
   const bool sound = first.within(FLT_MAX);
@@ -52,8 +52,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
   subtract_product(last, solved, solved);
-  eliminate(last, scratch);
-  last = eliminated_factor(scratch);
+  eliminate<true>(last, scratch);
+  last = scratch.factor();
   lower.store(1, lower_rows.undo(last));
   return sound && last.within(FLT_MAX);
 }

@@ -30,7 +30,13 @@ def test_any_schedule(kernels, batch, n, fast, group, resident_blocks, seed):
 
 @pytest.mark.parametrize(
     ("n", "width", "tail", "band"),
-    [(256, 128, 0, 256), (321, 128, 0, 64), (400, 192, 0, 192), (100, 128, 0, 128), (330, 64, 210, 64)],
+    [
+        (256, 128, 0, 256),
+        (321, 128, 0, 64),
+        (400, 192, 0, 192),
+        (100, 128, 0, 128),
+        (330, 64, 210, 64),
+    ],
 )
 @pytest.mark.parametrize("fast", [0, 1])
 def test_wide_panels(kernels, n, width, tail, band, fast):

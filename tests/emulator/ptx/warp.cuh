@@ -29,6 +29,8 @@ void take_registers() {}
 template <int Count>
 void give_up_registers() {}
 
+inline void scheduling_fence() {}
+
 inline uint64_t globaltimer() {
   static uint64_t readings = 0;
   return ++readings;
