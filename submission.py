@@ -1213,8 +1213,10 @@ struct Trace {
   }
 };
 #line 12 "kernels_cu/triangle.cuh"
+// A strip's diagonal block.
 struct FactoredBlock {
   Block factor;
+  Split inverse;
   bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
 
@@ -1232,15 +1234,14 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
-// strip's block k and `emit(k, block, operand)` receives the factor's. `ready(inverse)` is called
-// once the strip's pivot is. Returns the factor's diagonal block.
+// strip's block k and `emit(k, block, operand)` receives the factor's.
 //
 // `Cramped` warps share one scratch. With one each, less of its use is on the critical path.
-template <bool Cramped, int Strips, class Operand, class Fetch, class Emit, class Ready>
+template <bool Cramped, int Strips, class Operand, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
                                                       Block diagonal, Fetch fetch, Emit emit,
-                                                      Ready ready, Trace trace = {}) {
+                                                      Trace trace = {}) {
   auto* own = triangle.row(strip);
   const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
   if (!Cramped) scratch.store(kBlock, Block::of(gain));
@@ -1275,10 +1276,10 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
   Block factor;
   if (Cramped) factor = scratch.factor();
   ptx::bar_arrive<kPivotReady>(strips - strip);
-  ready(halves);
   trace.mark(kPivotDone);
   if (!Cramped) factor = scratch.factor();
-  return {factor, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.within(FLT_MAX)};
+  const bool sound = Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.within(FLT_MAX);
+  return {factor, halves, sound};
 }
 #line 6 "kernels_cu/dataflow/tile.cuh"
 namespace dataflow {
@@ -1546,7 +1547,7 @@ struct Queues {
   __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
     Shipment& shipment = shipments.acquire();
     fill(shipment);
-    if (strip == 1 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
+    if (strip == 0 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
     shipments.release();
   }
 };
@@ -1663,7 +1664,7 @@ class Dispenser {
 //
 // A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
 // The writer first blanks its place and announces that; any other word is then the new one.
-#line 9 "kernels_cu/dataflow/relay.cuh"
+#line 8 "kernels_cu/dataflow/relay.cuh"
 namespace dataflow {
 
 constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
@@ -1677,14 +1678,14 @@ class Parcel {
   }
 
   // Whatever T leaves unset must not look blank either.
-  static __device__ __forceinline__ void post(T& to, T& from) {
+  static __device__ __forceinline__ void post_if(bool wanted, T& to, T& from) {
     Parcel parcel;
-    ptx::sync_warp();
     for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
     for_each_quad(to, [&](int i, uint4& quad) {
       const auto [x, y, z, w] = parcel.quads_[i];
       constexpr uint32_t kMost = kBlank - 1;
-      ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
+      if (wanted)
+        ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
     });
   }
 
@@ -1717,10 +1718,23 @@ class Parcel {
   uint4 quads_[kEach] = {};
 };
 
-// Posts an operand straight from the registers that hold it.
+// Each lane posts its share of an operand, straight from its registers.
 template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
-  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+__device__ __forceinline__ void post_if(bool wanted, Packed<Operand>& to, const Operand& operand) {
+  if (wanted)
+    to.for_each_word(operand, [](auto& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+}
+
+// On the fast rung a pivot is just its inverse, which is still in registers.
+template <class Operand>
+__device__ __forceinline__ void post_if(bool wanted, Pivot<Operand>& to, Pivot<Operand>& from,
+                                        const Split& inverse) {
+  if constexpr (Operand::kParts == 1) {
+    post_if(wanted, to.inverse, inverse);
+  } else {
+    ptx::sync_warp();
+    Parcel<Pivot<Operand>>::post_if(wanted, to, from);
+  }
 }
 
 }  // namespace dataflow
@@ -1868,6 +1882,7 @@ __device__ __forceinline__ void load(const Job& job, Orders::Consumer orders,
     if (ptx::lane() == 0) slot = order;
     assignments.release();
     if (kind == Task::kStop) return;
+    // The workers free the slot of a pause only when all earlier tasks have ended.
     if (kind == Task::kPause) assignments.acquire(), orders.release();
   }
 }
@@ -2131,17 +2146,13 @@ struct Worker : Order {
     Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
     const auto fetch = [&](int k) { return diagonal.at[k][0]; };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
-      post(posted.row(strip)[k], solved);
+      post_if(true, posted.row(strip)[k], solved);
       diagonal.at[k][0] = block;
     };
-    const auto ready = [&](const Split& inverse) {
-      if constexpr (Operand::kParts == 1)
-        post(posted.pivots[strip].inverse, inverse);
-      else
-        Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
-    };
-    const auto [factor, sound] = factor_strip<false>(
-        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, ready, trace());
+    const auto [factor, inverse, sound] = factor_strip<false>(
+        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, trace());
+    // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
+    post_if(sound || rung >= kTopRung, posted.pivots[strip], triangle.pivots[strip], inverse);
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     draft(factored);
     queues.announcements.release();
@@ -2352,8 +2363,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
     band.store(k, rows.undo(block));
   };
   PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
-  const auto [factor, sound] = factor_strip<kCramped<Strips>>(
-      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit, [](auto&) {});
+  const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>>(
+      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
   band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.

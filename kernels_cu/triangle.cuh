@@ -9,8 +9,10 @@
 #include "ptx/barrier.cuh"
 #include "trace.cuh"
 
+// A strip's diagonal block.
 struct FactoredBlock {
   Block factor;
+  Split inverse;
   bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
 
@@ -28,15 +30,14 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
-// strip's block k and `emit(k, block, operand)` receives the factor's. `ready(inverse)` is called
-// once the strip's pivot is. Returns the factor's diagonal block.
+// strip's block k and `emit(k, block, operand)` receives the factor's.
 //
 // `Cramped` warps share one scratch. With one each, less of its use is on the critical path.
-template <bool Cramped, int Strips, class Operand, class Fetch, class Emit, class Ready>
+template <bool Cramped, int Strips, class Operand, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
                                                       PivotScratch& scratch, int strip, int strips,
                                                       Block diagonal, Fetch fetch, Emit emit,
-                                                      Ready ready, Trace trace = {}) {
+                                                      Trace trace = {}) {
   auto* own = triangle.row(strip);
   const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
   if (!Cramped) scratch.store(kBlock, Block::of(gain));
@@ -71,8 +72,8 @@ __device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>&
   Block factor;
   if (Cramped) factor = scratch.factor();
   ptx::bar_arrive<kPivotReady>(strips - strip);
-  ready(halves);
   trace.mark(kPivotDone);
   if (!Cramped) factor = scratch.factor();
-  return {factor, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.within(FLT_MAX)};
+  const bool sound = Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.within(FLT_MAX);
+  return {factor, halves, sound};
 }

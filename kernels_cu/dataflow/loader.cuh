@@ -38,6 +38,7 @@ __device__ __forceinline__ void load(const Job& job, Orders::Consumer orders,
     if (ptx::lane() == 0) slot = order;
     assignments.release();
     if (kind == Task::kStop) return;
+    // The workers free the slot of a pause only when all earlier tasks have ended.
     if (kind == Task::kPause) assignments.acquire(), orders.release();
   }
 }

@@ -3,8 +3,7 @@
 // A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
 // The writer first blanks its place and announces that; any other word is then the new one.
 #pragma once
-#include "../operand.cuh"
-#include "../ptx/global.cuh"
+#include "../pivot.cuh"
 
 namespace dataflow {
 
@@ -19,14 +18,14 @@ class Parcel {
   }
 
   // Whatever T leaves unset must not look blank either.
-  static __device__ __forceinline__ void post(T& to, T& from) {
+  static __device__ __forceinline__ void post_if(bool wanted, T& to, T& from) {
     Parcel parcel;
-    ptx::sync_warp();
     for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
     for_each_quad(to, [&](int i, uint4& quad) {
       const auto [x, y, z, w] = parcel.quads_[i];
       constexpr uint32_t kMost = kBlank - 1;
-      ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
+      if (wanted)
+        ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
     });
   }
 
@@ -59,10 +58,23 @@ class Parcel {
   uint4 quads_[kEach] = {};
 };
 
-// Posts an operand straight from the registers that hold it.
+// Each lane posts its share of an operand, straight from its registers.
 template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
-  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+__device__ __forceinline__ void post_if(bool wanted, Packed<Operand>& to, const Operand& operand) {
+  if (wanted)
+    to.for_each_word(operand, [](auto& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+}
+
+// On the fast rung a pivot is just its inverse, which is still in registers.
+template <class Operand>
+__device__ __forceinline__ void post_if(bool wanted, Pivot<Operand>& to, Pivot<Operand>& from,
+                                        const Split& inverse) {
+  if constexpr (Operand::kParts == 1) {
+    post_if(wanted, to.inverse, inverse);
+  } else {
+    ptx::sync_warp();
+    Parcel<Pivot<Operand>>::post_if(wanted, to, from);
+  }
 }
 
 }  // namespace dataflow

@@ -86,7 +86,7 @@ struct Queues {
   __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
     Shipment& shipment = shipments.acquire();
     fill(shipment);
-    if (strip == 1 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
+    if (strip == 0 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
     shipments.release();
   }
 };

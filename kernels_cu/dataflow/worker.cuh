@@ -83,17 +83,13 @@ struct Worker : Order {
     Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
     const auto fetch = [&](int k) { return diagonal.at[k][0]; };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
-      post(posted.row(strip)[k], solved);
+      post_if(true, posted.row(strip)[k], solved);
       diagonal.at[k][0] = block;
     };
-    const auto ready = [&](const Split& inverse) {
-      if constexpr (Operand::kParts == 1)
-        post(posted.pivots[strip].inverse, inverse);
-      else
-        Parcel<Pivot<Operand>>::post(posted.pivots[strip], triangle.pivots[strip]);
-    };
-    const auto [factor, sound] = factor_strip<false>(
-        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, ready, trace());
+    const auto [factor, inverse, sound] = factor_strip<false>(
+        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, trace());
+    // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
+    post_if(sound || rung >= kTopRung, posted.pivots[strip], triangle.pivots[strip], inverse);
     if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
     draft(factored);
     queues.announcements.release();

@@ -52,8 +52,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
     band.store(k, rows.undo(block));
   };
   PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
-  const auto [factor, sound] = factor_strip<kCramped<Strips>>(
-      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit, [](auto&) {});
+  const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>>(
+      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
   band.store(strip, rows.undo(factor));
 
   // The strips that finish first have the most zeros to write.

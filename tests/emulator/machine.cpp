@@ -170,6 +170,10 @@ void fail(const char* why) {
 
 void yield() { transfer(*thread, scheduler, false); }
 void progress() { idle_turns = 0; }
+void dawdle(uint64_t stamp) {
+  if (int(stamp) != setting("EMULATOR_LATE_STAMP", -1)) return;
+  for (int turn = 0; turn < 10 * kPatience; ++turn) progress(), yield();
+}
 void defer(std::function<void()> action) { deferred.push_back(std::move(action)); }
 void* shared_memory() { return block->shared; }
 int warps_in_block() { return block->warps.size(); }

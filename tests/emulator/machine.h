@@ -51,6 +51,9 @@ void yield();
 // Counts as headway. A launch that goes long without any is reported as a deadlock.
 void progress();
 
+// Holds this thread up for very long, if EMULATOR_LATE_STAMP is the low half of `stamp`.
+void dawdle(uint64_t stamp);
+
 // Runs `action` at some later time, as the copy engine would.
 void defer(std::function<void()> action);
 

@@ -20,6 +20,14 @@ def test_each_kind_ends_on_its_rung(engine, engine_name, kind, n):
         assert residual_units(matrix, factor) < LIFT_UNITS
 
 
+@pytest.mark.parametrize("at", [100, 127])
+def test_a_late_verdict_is_never_overtaken(engines, monkeypatch, at):
+    """The tiles after a failed pivot may look healthy, and must not report success first."""
+    monkeypatch.setenv("EMULATOR_LATE_STAMP", str(1 << 24))  # What giving up the fast rung writes.
+    matrix = matrix_of_kind("accurate", 192, at=at)
+    assert rung_of(matrix, engines["fast dataflow"](matrix)) == "accurate"
+
+
 def test_a_matrix_of_ones_is_lifted(engine, device):
     matrix = torch.ones(1, 136, 136, device=device)
     assert residual_units(matrix, engine(matrix)) < LIFT_UNITS

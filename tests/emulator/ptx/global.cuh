@@ -34,6 +34,7 @@ inline void st_relaxed(uint4* to, uint4 quad) {
 // Yields first, so that other blocks can run between the lanes of one instruction.
 inline void red_max_release(uint64_t* flag, uint64_t value) {
   machine::yield();
+  machine::dawdle(value);
   *flag = max(*flag, value);
 }
 
