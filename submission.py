@@ -2230,12 +2230,13 @@ struct Worker : Order {
   }
 };
 
-__device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) {
+__device__ __forceinline__ void work(const Job& job, Shared& shared) {
   Queues queues{{shared.assignments}, {shared.stages}, {shared.arrivals}, {shared.announcements},
                 {shared.shipments}};
   while (true) {
     Assignment& assignment = queues.assignments.acquire();
     const Order order = assignment;
+    const int strip = ptx::warp();  // Read anew, so that no address is held from task to task.
     if (order.task.kind == Task::kStop) break;
     if (order.task.kind == Task::kPause) {
       queues.shipments.acquire();  // The porters too must have finished.
@@ -2246,9 +2247,9 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) 
       Worker<Split>{order, job, shared, queues, strip}.finish(assignment);
     }
   }
-  queues.draft(strip, {});
+  queues.draft(ptx::warp(), {});
   queues.announcements.release();
-  queues.ship(strip, {Task::kStop}, kFast, [](Shipment&) {});
+  queues.ship(ptx::warp(), {Task::kStop}, kFast, [](Shipment&) {});
 }
 
 }  // namespace dataflow
@@ -2288,7 +2289,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   const int warp = ptx::warp();
   if (warp < kStrips) {
     ptx::take_registers<kWorkerRegisters>();
-    work(job, shared, warp);
+    work(job, shared);
   } else {
     ptx::give_up_registers<kHelperRegisters>();
     if (warp == kLoader)
@@ -2638,24 +2639,6 @@ capability = 90
 shared_memory = 232448
 
 [[route]]
-n = [257, 511]
-batch = [1, 40]
-engine = "dataflow"
-settings = { fast = 0, group = 40 }
-
-[[route]]
-n = [512, 640]
-batch = [1, 64]
-engine = "dataflow"
-settings = { fast = 1, group = 64 }
-
-[[route]]
-n = [641, 896]
-batch = [1, 40]
-engine = "dataflow"
-settings = { fast = 1, group = 40 }
-
-[[route]]
 n = [1, 256]
 engine = "resident"
 
@@ -2667,12 +2650,12 @@ settings = { fast = 0, group = 64 }
 [[route]]
 n = [512, 640]
 engine = "dataflow"
-settings = { fast = 1, group = 96 }
+settings = { fast = 1, group = 64 }
 
 [[route]]
 n = [641, 896]
 engine = "dataflow"
-settings = { fast = 1, group = 50 }
+settings = { fast = 1, group = 40 }
 
 [[route]]
 n = [897, 1280]

@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   const int warp = ptx::warp();
   if (warp < kStrips) {
     ptx::take_registers<kWorkerRegisters>();
-    work(job, shared, warp);
+    work(job, shared);
   } else {
     ptx::give_up_registers<kHelperRegisters>();
     if (warp == kLoader)

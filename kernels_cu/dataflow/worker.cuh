@@ -167,12 +167,13 @@ struct Worker : Order {
   }
 };
 
-__device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) {
+__device__ __forceinline__ void work(const Job& job, Shared& shared) {
   Queues queues{{shared.assignments}, {shared.stages}, {shared.arrivals}, {shared.announcements},
                 {shared.shipments}};
   while (true) {
     Assignment& assignment = queues.assignments.acquire();
     const Order order = assignment;
+    const int strip = ptx::warp();  // Read anew, so that no address is held from task to task.
     if (order.task.kind == Task::kStop) break;
     if (order.task.kind == Task::kPause) {
       queues.shipments.acquire();  // The porters too must have finished.
@@ -183,9 +184,9 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared, int strip) 
       Worker<Split>{order, job, shared, queues, strip}.finish(assignment);
     }
   }
-  queues.draft(strip, {});
+  queues.draft(ptx::warp(), {});
   queues.announcements.release();
-  queues.ship(strip, {Task::kStop}, kFast, [](Shipment&) {});
+  queues.ship(ptx::warp(), {Task::kStop}, kFast, [](Shipment&) {});
 }
 
 }  // namespace dataflow

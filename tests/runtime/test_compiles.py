@@ -1,6 +1,7 @@
 """The bundled kernels compile for both cards. Neither compiler needs a GPU for that."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,9 +22,12 @@ def test_cuda(submission, capability, tmp_path):
     # Torch 2.11 builds extensions as C++17, and later releases as C++20.
     standard = "-std=c++17" if capability == 90 else "-std=c++20"
     command = ["nvcc", standard, "-O3", "--split-compile=2", target, "-Werror=all-warnings", "-c"]
-    command.append(source)
+    command += ["-Xptxas=-v", source]
     compiler = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
+    # The rare retry may spill. In a kernel, every acquiring fence makes a spill cost a trip to L2.
+    spills = dict(re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", compiler.stderr))
+    assert {stores for name, stores in spills.items() if "kernel" in name} == {"0"}, spills
 
 
 def test_triton(submission, capability):
