@@ -2632,7 +2632,7 @@ engine = "triton"
 settings = { replay = 0 }
 """,
     "sm_90": r"""
-# Written by `cholkit tune` on: NVIDIA H100 80GB HBM3.
+# From the trials of `cholkit tune` on: NVIDIA H100 80GB HBM3.
 # The first route whose ranges hold the batch and n wins.
 version = 1
 capability = 90
@@ -2684,6 +2684,12 @@ settings = { fast = 1, group = 2 }
 
 [[route]]
 n = [7169, 9216]
+batch = [3, inf]
+engine = "wide"
+settings = { fast = 1, width = 1536, tail = 4096, band = 12288, group = 2 }
+
+[[route]]
+n = [7169, 9216]
 engine = "dataflow"
 settings = { fast = 1, group = 1 }
 
@@ -2695,7 +2701,7 @@ settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 2 }
 [[route]]
 n = [24577, inf]
 engine = "wide"
-settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 1 }
+settings = { fast = 1, width = 1536, tail = 8192, band = 12288, group = 1 }
 """,
 }
 

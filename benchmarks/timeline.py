@@ -63,8 +63,8 @@ def draw(records: torch.Tensor, path: Path, title: str) -> None:
     everywhere = torch.ones_like(on_path)
     parts = [
         ("load, and sum updates as they appear", "#b8cde0", everywhere, BEGUN, SUMMED),
-        ("wait for the diagonal tile", "#eeeeee", everywhere, SUMMED, RECEIVED),
-        ("solve and store", "#2f6ea5", everywhere, RECEIVED, ENDED),
+        ("solve as the diagonal tile arrives", "#e8dfc8", everywhere, SUMMED, RECEIVED),
+        ("finish and hand on", "#2f6ea5", everywhere, RECEIVED, ENDED),
         ("critical path", "#d1342b", on_path, RECEIVED, PIVOT_DONE),
     ]
     figure = Figure(figsize=(11, 6), layout="constrained")
