@@ -2236,7 +2236,7 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared) {
   while (true) {
     Assignment& assignment = queues.assignments.acquire();
     const Order order = assignment;
-    const int strip = ptx::warp();  // Read anew, so that no address is held from task to task.
+    const int strip = ptx::warp();  // Read anew, so that no address is held between tasks.
     if (order.task.kind == Task::kStop) break;
     if (order.task.kind == Task::kPause) {
       queues.shipments.acquire();  // The porters too must have finished.

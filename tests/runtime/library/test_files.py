@@ -66,7 +66,12 @@ def test_the_evaluator_grades_the_library_through_the_documented_line(build, tmp
 def test_the_cuda_text_compiles_and_launches_on_the_current_stream(library, tmp_path):
     (tmp_path / "library.cu").write_text(library.CUDA_SOURCE)
     # Stopping at PTX saves time, and the submission's own test assembles the same kernels.
-    flags = ["-std=c++17", "-arch=compute_90a", "-Werror=all-warnings", "-c"]
+    flags = [
+        "-std=c++17",
+        "-gencode=arch=compute_90a,code=compute_90a",
+        "-Werror=all-warnings",
+        "-c",
+    ]
     subprocess.run(["nvcc", *flags, "library.cu"], cwd=tmp_path, check=True)
     (launch,) = re.findall("<<<.*>>>", library.CUDA_SOURCE)
     assert "current_stream(" in launch
