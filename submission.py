@@ -158,8 +158,8 @@ constexpr unsigned kAllLanes = 0xffffffffu;
 
 __device__ __forceinline__ int lane() { return threadIdx.x % 32; }
 
-// The same, read anew. What a rare path derives from it then stays in that path, where otherwise
-// it would be worked out ahead and hold registers for the whole kernel.
+// The same, read anew. What is derived from it is then worked out where it is used, and not ahead,
+// where it would hold registers for the whole kernel.
 __device__ __forceinline__ int lane_afresh() {
   unsigned lane;
   asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -278,7 +278,7 @@ __device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) 
 // A tile of FP32 in shared memory, between the workers' registers and global memory.
 //
 // The workers touch only sheets, so they never wait for global memory, and know nothing of a
-// matrix's edges or alignment.
+// matrix's alignment.
 #line 1 "kernels_cu/ptx/copy.cuh"
 // Copies from global to shared memory that pass through no register.
 #line 1 "kernels_cu/ptx/barrier.cuh"
@@ -2049,15 +2049,13 @@ struct Strips {
   // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
   // gets each result.
   template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k,
-                                               Emit emit) {
+  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit) {
     solve(at[k], triangle.pivots[k]);
     Operand solved[Height];
 #pragma unroll
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
-    for (int later = 1; later < kStrips; ++later) {
-      if (later <= k) continue;
+    for (int later = k + 1; later < kStrips; ++later) {
       const Operand right = triangle.row(later)[k].right();
 #pragma unroll
       for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
@@ -2316,8 +2314,8 @@ inline void launch(const Device& device, const Job& job) {
 #line 1 "kernels_cu/resident/by_block.cuh"
 // The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
 //
-// Each entry of the lower triangle is read once, and each entry of the result is written once,
-// as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
+// Each entry of the lower triangle is read once, and each entry of the result is written as soon
+// as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
 // At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
 #line 11 "kernels_cu/resident/by_block.cuh"
 namespace by_block {
@@ -2778,13 +2776,12 @@ def update_panel(
     halves: torch.Tensor,
     unscale: torch.Tensor,
     first: int,
-    width: int,
+    end: int,
 ) -> None:
-    """Write the updated columns from `first` to `first + width` into `factor`."""
+    """Write the updated columns from `first` to `end` into `factor`."""
     batch, n, _ = data.shape
     major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
     settings = update_settings(halves.shape[1], major)
-    end = min(first + width, n)
     column_tiles = triton.cdiv(end - first, settings["COLUMNS"])
     grid = (triton.cdiv(n - first, UPDATE_ROWS) * column_tiles, batch)
     operands = [
@@ -3099,6 +3096,23 @@ DATAFLOW_TILE = 64
 NO_HISTORY = (0, 0, 0, 0)
 
 
+def _factor_panel(
+    kernels: ModuleType,
+    data: torch.Tensor,
+    factor: torch.Tensor,
+    panel: object,
+    tile_floats: int,
+    tickets: int,
+    stamps: int,
+    history: tuple[int, int, int, int] = NO_HISTORY,
+) -> None:
+    tiles = data.new_empty(tile_floats)
+    workspaces = tiles.data_ptr(), tickets, stamps
+    kernels.factor_panel(
+        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *history
+    )
+
+
 def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
     batch, n, _ = data.shape
     factor = torch.empty_like(data)
@@ -3120,13 +3134,11 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: i
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
     panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast)
-    factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+    factor = torch.empty_like(data)
     counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
-    workspaces = tiles.data_ptr(), tickets, tickets + kernels.TICKET_BYTES
-    kernels.factor_panel(
-        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *NO_HISTORY
-    )
+    stamps = tickets + kernels.TICKET_BYTES
+    _factor_panel(kernels, data, factor, panel, tile_floats, tickets, stamps)
     return factor
 
 
@@ -3152,15 +3164,13 @@ def factor_wide(
     stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
 
     def launch(panel: object, record: tuple[int, int, int, int]) -> None:
-        tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
-        workspaces = tiles.data_ptr(), next(tickets).data_ptr(), stamps.data_ptr()
-        kernels.factor_panel(
-            data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *record
-        )
+        counters = next(tickets).data_ptr(), stamps.data_ptr()
+        tile_floats = kernels.tile_bytes(panel) // 4
+        _factor_panel(kernels, data, factor, panel, tile_floats, *counters, record)
 
     for first, end in pairwise([*firsts, n]):
         if first > 0:
-            update_panel(data, factor, halves, unscale, first, end - first)
+            update_panel(data, factor, halves, unscale, first, end)
         panel = kernels.Panel(batch, n, first, end - first, **settings)
         launch(panel, history if end < n else NO_HISTORY)
 

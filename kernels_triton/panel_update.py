@@ -74,13 +74,12 @@ def update_panel(
     halves: torch.Tensor,
     unscale: torch.Tensor,
     first: int,
-    width: int,
+    end: int,
 ) -> None:
-    """Write the updated columns from `first` to `first + width` into `factor`."""
+    """Write the updated columns from `first` to `end` into `factor`."""
     batch, n, _ = data.shape
     major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
     settings = update_settings(halves.shape[1], major)
-    end = min(first + width, n)
     column_tiles = triton.cdiv(end - first, settings["COLUMNS"])
     grid = (triton.cdiv(n - first, UPDATE_ROWS) * column_tiles, batch)
     operands = [

@@ -14,6 +14,23 @@ DATAFLOW_TILE = 64
 NO_HISTORY = (0, 0, 0, 0)
 
 
+def _factor_panel(
+    kernels: ModuleType,
+    data: torch.Tensor,
+    factor: torch.Tensor,
+    panel: object,
+    tile_floats: int,
+    tickets: int,
+    stamps: int,
+    history: tuple[int, int, int, int] = NO_HISTORY,
+) -> None:
+    tiles = data.new_empty(tile_floats)
+    workspaces = tiles.data_ptr(), tickets, stamps
+    kernels.factor_panel(
+        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *history
+    )
+
+
 def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
     batch, n, _ = data.shape
     factor = torch.empty_like(data)
@@ -35,13 +52,11 @@ def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: i
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
     panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast)
-    factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+    factor = torch.empty_like(data)
     counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
-    workspaces = tiles.data_ptr(), tickets, tickets + kernels.TICKET_BYTES
-    kernels.factor_panel(
-        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *NO_HISTORY
-    )
+    stamps = tickets + kernels.TICKET_BYTES
+    _factor_panel(kernels, data, factor, panel, tile_floats, tickets, stamps)
     return factor
 
 
@@ -67,15 +82,13 @@ def factor_wide(
     stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
 
     def launch(panel: object, record: tuple[int, int, int, int]) -> None:
-        tiles = data.new_empty(kernels.tile_bytes(panel), dtype=torch.uint8)
-        workspaces = tiles.data_ptr(), next(tickets).data_ptr(), stamps.data_ptr()
-        kernels.factor_panel(
-            data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *record
-        )
+        counters = next(tickets).data_ptr(), stamps.data_ptr()
+        tile_floats = kernels.tile_bytes(panel) // 4
+        _factor_panel(kernels, data, factor, panel, tile_floats, *counters, record)
 
     for first, end in pairwise([*firsts, n]):
         if first > 0:
-            update_panel(data, factor, halves, unscale, first, end - first)
+            update_panel(data, factor, halves, unscale, first, end)
         panel = kernels.Panel(batch, n, first, end - first, **settings)
         launch(panel, history if end < n else NO_HISTORY)
 

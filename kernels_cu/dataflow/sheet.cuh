@@ -1,7 +1,7 @@
 // A tile of FP32 in shared memory, between the workers' registers and global memory.
 //
 // The workers touch only sheets, so they never wait for global memory, and know nothing of a
-// matrix's edges or alignment.
+// matrix's alignment.
 #pragma once
 #include "../ptx/copy.cuh"
 #include "../zeros.cuh"

@@ -76,15 +76,13 @@ struct Strips {
   // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
   // gets each result.
   template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k,
-                                               Emit emit) {
+  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit) {
     solve(at[k], triangle.pivots[k]);
     Operand solved[Height];
 #pragma unroll
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
-    for (int later = 1; later < kStrips; ++later) {
-      if (later <= k) continue;
+    for (int later = k + 1; later < kStrips; ++later) {
       const Operand right = triangle.row(later)[k].right();
 #pragma unroll
       for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);

@@ -8,8 +8,8 @@ constexpr unsigned kAllLanes = 0xffffffffu;
 
 __device__ __forceinline__ int lane() { return threadIdx.x % 32; }
 
-// The same, read anew. What a rare path derives from it then stays in that path, where otherwise
-// it would be worked out ahead and hold registers for the whole kernel.
+// The same, read anew. What is derived from it is then worked out where it is used, and not ahead,
+// where it would hold registers for the whole kernel.
 __device__ __forceinline__ int lane_afresh() {
   unsigned lane;
   asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));

@@ -1,7 +1,7 @@
 // The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
 //
-// Each entry of the lower triangle is read once, and each entry of the result is written once,
-// as soon as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
+// Each entry of the lower triangle is read once, and each entry of the result is written as soon
+// as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
 // At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
 #pragma once
 #include "../ladder.cuh"
