@@ -34,11 +34,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 TARGET_GPU = "B200"
 
 CUDA_SOURCE = r"""
-#line 1 "kernels_cu/api.cu"
-// Checks the arguments from Python and picks a kernel for them.
-#line 1 "kernels_cu/api.h"
+#line 2 "kernels_cu/api.h"
 // What Python calls. Tensors arrive as addresses, which keeps torch's headers out of the build.
-#line 3 "kernels_cu/api.h"
 #include <cstdint>
 
 using Address = uintptr_t;
@@ -52,6 +49,7 @@ struct Panel {
   int group, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
+  bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
 };
 
 // The sizes of factor_panel's three workspaces.
@@ -65,229 +63,12 @@ int64_t stamp_bytes(int batch, int n);
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
                   Address tickets, Address stamps, Address halves, Address unscale,
                   int halves_rows, int halves_pitch);
-#line 1 "kernels_cu/dataflow/kernel.cuh"
-// The tile dataflow family: one persistent launch factors a batch, or one wide panel of it.
-//
-// Blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers as
-// their operands appear, solves, and writes each tile once. It waits only for tasks with earlier
-// tickets, which running blocks hold, so no number of resident blocks can deadlock.
-#line 7 "kernels_cu/dataflow/kernel.cuh"
-#include <algorithm>
-
-#line 1 "kernels_cu/launch.cuh"
-// The host's side of a launch. All work goes to the default queue.
-#line 1 "kernels_cu/device.cuh"
-// The host's view of a GPU: all that a launch needs but the queue.
-#line 3 "kernels_cu/device.cuh"
-#include <cstdint>
-#include <stdexcept>
-#include <string>
-
-inline void check_cuda(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // Reported here, so that it does not also fail the caller's next launch.
-  throw std::runtime_error(std::string("CUDA error in Cholesky: ") + cudaGetErrorString(status));
-}
-
-// Static, because the loader may merge an exported function's variables across two builds.
-template <auto Kernel, class Shared>
-static void allow_shared_memory(int device) {
-  static uint64_t allowed = 0;  // One bit a device.
-  if (allowed >> device & 1) return;
-  check_cuda(
-      cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)));
-  allowed |= uint64_t(1) << device;
-}
-
-// Makes a device current for its own lifetime.
-class CurrentDevice {
- public:
-  explicit CurrentDevice(int index) : index_(index) {
-    check_cuda(cudaGetDevice(&previous_));
-    if (previous_ != index_) check_cuda(cudaSetDevice(index_));
-  }
-  ~CurrentDevice() {
-    if (previous_ != index_) cudaSetDevice(previous_);
-  }
-
-  int index() const { return index_; }
-
-  int multiprocessors() const {
-    int count;
-    check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, index_));
-    return count;
-  }
-
- private:
-  int index_, previous_;
-};
-#line 5 "kernels_cu/launch.cuh"
-struct Device : CurrentDevice {
-  using CurrentDevice::CurrentDevice;
-
-  // Runs `Kernel` with a `Shared` as each block's shared memory.
-  template <auto Kernel, class Shared, class... Args>
-  void launch(int blocks, int threads, Args... args) const {
-    allow_shared_memory<Kernel, Shared>(index());
-    Kernel<<<blocks, threads, sizeof(Shared)>>>(args...);
-    check_cuda(cudaPeekAtLastError());
-  }
-};
-#line 1 "kernels_cu/dataflow/dispenser.cuh"
-// The warp that draws a block's tasks, rung after rung.
-//
-// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
-// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
-#line 1 "kernels_cu/dataflow/shared.cuh"
-// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
-#line 1 "kernels_cu/dataflow/job.cuh"
-// The arguments of the tile kernel, and the counters through which its blocks talk.
-#line 1 "kernels_cu/ladder.cuh"
-// The precision ladder. A matrix that fails on one rung is factored again on the next.
-#line 1 "kernels_cu/block.cuh"
-// The 16x16 block of FP32, from which every kernel is built.
-#line 1 "kernels_cu/ptx/warp.cuh"
-// A thread's place in its block and in time, and exchanges between the lanes of a warp.
-#line 3 "kernels_cu/ptx/warp.cuh"
+#line 2 "kernels_cu/ptx/all.cuh"
+// All inline PTX is in this folder, behind small wrappers that the tests' emulator replaces.
 #include <cstdint>
 
-namespace ptx {
-
-constexpr unsigned kAllLanes = 0xffffffffu;
-
-__device__ __forceinline__ int lane() { return threadIdx.x % 32; }
-
-// The same, read anew. What is derived from it is then worked out where it is used, and not ahead,
-// where it would hold registers for the whole kernel.
-__device__ __forceinline__ int lane_afresh() {
-  unsigned lane;
-  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
-  __builtin_assume(lane < 32);
-  return lane;
-}
-
-template <class T>
-__device__ __forceinline__ T shfl(T value, int from_lane) {
-  return __shfl_sync(kAllLanes, value, from_lane);
-}
-
-// The shuffle tells the compiler that branches on the result never split a warp.
-__device__ __forceinline__ int warp() { return shfl(int(threadIdx.x / 32), 0); }
-
-__device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
-
-__device__ __forceinline__ void sync_warp() { __syncwarp(); }
-
-// Four warps together change to `Count` registers a thread, out of the block's pool.
-template <int Count>
-__device__ __forceinline__ void take_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-template <int Count>
-__device__ __forceinline__ void give_up_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-// The compiler moves no instruction across this. It only ticks a counter that profilers can read.
-__device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
-
-// Nanoseconds, on a clock that all multiprocessors share.
-__device__ __forceinline__ uint64_t globaltimer() {
-  uint64_t now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
-  return now;
-}
-
-}  // namespace ptx
-#line 5 "kernels_cu/block.cuh"
-constexpr int kBlock = 16;
-
-__host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
-__host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
-
-// A block in the registers of one warp: at[r][c] is the entry (row(r), column() + c).
-//
-// This is mma's own layout with rows and columns renumbered alike, which no product notices.
-// The renumbering gives each lane four adjacent columns, and so 16-byte loads and stores.
-struct Block {
-  float at[2][4];
-
-  static __device__ int row(int r, int lane = ptx::lane()) {
-    return lane / 8 * 4 + lane / 4 % 2 + 2 * r;
-  }
-  static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
-  static __device__ bool on_diagonal(int r, int c) { return row(r) == column() + c; }
-
-  __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
-  __device__ void set_quad(int r, float4 q) {
-    at[r][0] = q.x, at[r][1] = q.y, at[r][2] = q.z, at[r][3] = q.w;
-  }
-
-  // The block whose at[r][c] is entry(r, c).
-  template <class Entry>
-  static __device__ __forceinline__ Block of(Entry entry) {
-    Block block;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) block.at[i / 4][i % 4] = entry(i / 4, i % 4);
-    return block;
-  }
-
-  // Whether this lane's entries are numbers, and none is larger than `limit`.
-  __device__ __forceinline__ bool within(float limit) const {
-    bool all = true;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
-    return all;
-  }
-};
-
-__device__ __forceinline__ void operator-=(Block& a, const Block& b) {
-  a = Block::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
-}
-
-__device__ __forceinline__ float4 operator*(float4 q, float factor) {
-  return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
-}
-
-__device__ __forceinline__ Block operator*(const Block& a, float factor) {
-  return Block::of([&](int r, int c) { return a.at[r][c] * factor; });
-}
-#line 5 "kernels_cu/ladder.cuh"
-enum Rung {
-  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
-  kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
-  kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
-};
-
-// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
-#ifndef CHOLKIT_TOP_RUNG
-#define CHOLKIT_TOP_RUNG kLifted
-#endif
-constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
-
-// A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
-__device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) {
-  if (rung != kLifted) return block;
-  const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
-  return Block::of(
-      [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
-}
-#line 1 "kernels_cu/dataflow/sheet.cuh"
-// A tile of FP32 in shared memory, between the workers' registers and global memory.
-//
-// The workers touch only sheets, so they never wait for global memory, and know nothing of a
-// matrix's alignment.
-#line 1 "kernels_cu/ptx/copy.cuh"
-// Copies from global to shared memory that pass through no register.
-#line 1 "kernels_cu/ptx/barrier.cuh"
-// Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
-#line 1 "kernels_cu/ptx/shared.cuh"
-// The block's shared memory.
 #line 3 "kernels_cu/ptx/shared.cuh"
-#include <cstdint>
-
+// The block's shared memory.
 namespace ptx {
 
 template <class Layout>
@@ -301,7 +82,8 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
 }
 
 }  // namespace ptx
-#line 5 "kernels_cu/ptx/barrier.cuh"
+#line 4 "kernels_cu/ptx/barrier.cuh"
+// Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
 namespace ptx {
 
 __device__ __forceinline__ void sync_block() { __syncthreads(); }
@@ -348,7 +130,8 @@ __device__ __forceinline__ bool mbarrier_try_wait(Mbarrier& barrier, int parity)
 }
 
 }  // namespace ptx
-#line 5 "kernels_cu/ptx/copy.cuh"
+#line 4 "kernels_cu/ptx/copy.cuh"
+// Copies from global to shared memory that pass through no register.
 namespace ptx {
 
 // Makes ordinary writes that this thread has seen visible to its later bulk copies.
@@ -394,19 +177,23 @@ __device__ __forceinline__ void cp_async_arrive(Mbarrier& done) {
 }
 
 }  // namespace ptx
-#line 1 "kernels_cu/zeros.cuh"
-// Runs of zeros in global memory, at any alignment.
-#line 1 "kernels_cu/ptx/global.cuh"
-// Global memory: single-use data, and what blocks tell each other.
 #line 3 "kernels_cu/ptx/global.cuh"
-#include <cstdint>
-
+// Global memory: single-use data, and what blocks tell each other.
 namespace ptx {
 
 // The `cs` forms mark data as used once, so that it is the first to leave L2.
 template <class T>
 __device__ __forceinline__ T ld_cs(const T* from) {
   return __ldcs(from);
+}
+
+// Also brings the rest of its 256 bytes into L2. Memory serves those faster in one piece.
+__device__ __forceinline__ float4 ld_l2_256b(const float4* from) {
+  float4 q;
+  asm volatile("ld.global.L2::256B.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(q.x), "=f"(q.y), "=f"(q.z), "=f"(q.w)
+               : "l"(from));
+  return q;
 }
 
 __device__ __forceinline__ void prefetch_l2(const float* line) {
@@ -470,7 +257,372 @@ __device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
 }
 
 }  // namespace ptx
-#line 6 "kernels_cu/zeros.cuh"
+#line 3 "kernels_cu/ptx/math.cuh"
+// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
+namespace ptx {
+
+__device__ __forceinline__ float rsqrt(float x) {
+  float y;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+// Rounds to nearest; `first` lands in the low half.
+__device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
+  uint32_t pair;
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  return pair;
+}
+
+__device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
+  float2 y;
+  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
+      : "=f"(y.x), "=f"(y.y)
+      : "r"(pair));
+  return y;
+}
+
+}  // namespace ptx
+#line 4 "kernels_cu/ptx/mma.cuh"
+// The tensor-core instructions that Hopper and Blackwell share.
+namespace ptx {
+
+// (d0 d1; d2 d3) += a * b, with FP16 operands and an FP32 sum.
+__device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3,
+                                             const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// Loads four 8x8 FP16 matrices. Lane l names row l % 8 of matrix l / 8.
+__device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
+                                            const uint32_t* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
+               : "r"(shared_address(row))
+               : "memory");
+}
+
+}  // namespace ptx
+#line 3 "kernels_cu/ptx/warp.cuh"
+// A thread's place in its block and in time, and exchanges between the lanes of a warp.
+namespace ptx {
+
+constexpr unsigned kAllLanes = 0xffffffffu;
+
+__device__ __forceinline__ int lane() { return threadIdx.x % 32; }
+
+// The same, read anew. What is derived from it is then worked out where it is used, and not ahead,
+// where it would hold registers for the whole kernel.
+__device__ __forceinline__ int lane_afresh() {
+  unsigned lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(lane < 32);
+  return lane;
+}
+
+template <class T>
+__device__ __forceinline__ T shfl(T value, int from_lane) {
+  return __shfl_sync(kAllLanes, value, from_lane);
+}
+
+// The shuffle tells the compiler that branches on the result never split a warp.
+__device__ __forceinline__ int warp() { return shfl(int(threadIdx.x / 32), 0); }
+
+__device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
+
+__device__ __forceinline__ void sync_warp() { __syncwarp(); }
+
+// Four warps together change to `Count` registers a thread, out of the block's pool.
+template <int Count>
+__device__ __forceinline__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+__device__ __forceinline__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+// The compiler moves no instruction across this. It only ticks a counter that profilers can read.
+__device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
+
+// Nanoseconds, on a clock that all multiprocessors share.
+__device__ __forceinline__ uint64_t globaltimer() {
+  uint64_t now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
+  return now;
+}
+
+}  // namespace ptx
+#line 4 "kernels_cu/block.cuh"
+// The 16x16 block of FP32, from which every kernel is built.
+constexpr int kBlock = 16;
+
+__host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+__host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
+
+// A block in the registers of one warp: at[r][c] is the entry (row(r), column() + c).
+//
+// This is mma's own layout with rows and columns renumbered alike, which no product notices.
+// The renumbering gives each lane four adjacent columns, and so 16-byte loads and stores.
+struct Block {
+  float at[2][4];
+
+  static __device__ int row(int r, int lane = ptx::lane()) {
+    return lane / 8 * 4 + lane / 4 % 2 + 2 * r;
+  }
+  static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
+  // Written so that one register serves every r and c.
+  static __device__ bool on_diagonal(int r, int c) { return row(0) - column() == c - 2 * r; }
+  static __device__ bool above_diagonal(int r, int c) { return row(0) - column() < c - 2 * r; }
+
+  __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
+  __device__ void set_quad(int r, float4 q) {
+    at[r][0] = q.x, at[r][1] = q.y, at[r][2] = q.z, at[r][3] = q.w;
+  }
+
+  // The block whose at[r][c] is entry(r, c).
+  template <class Entry>
+  static __device__ __forceinline__ Block of(Entry entry) {
+    Block block;
+    for (int i = 0; i < 8; ++i) block.at[i / 4][i % 4] = entry(i / 4, i % 4);
+    return block;
+  }
+
+  // Whether this lane's entries are numbers, and none is larger than `limit`.
+  __device__ __forceinline__ bool within(float limit) const {
+    bool all = true;
+    for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
+    return all;
+  }
+  __device__ bool finite() const { return within(0x1.fffffep127f); }
+};
+
+__device__ __forceinline__ void operator-=(Block& a, const Block& b) {
+  a = Block::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
+}
+
+__device__ __forceinline__ float4 operator*(float4 q, float factor) {
+  return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
+}
+
+__device__ __forceinline__ Block operator*(const Block& a, float factor) {
+  return Block::of([&](int r, int c) { return a.at[r][c] * factor; });
+}
+#line 4 "kernels_cu/ladder.cuh"
+// The precision ladder. A matrix that fails on one rung is factored again on the next.
+enum Rung {
+  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
+  kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
+  kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
+};
+
+// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
+#ifndef CHOLKIT_TOP_RUNG
+#define CHOLKIT_TOP_RUNG kLifted
+#endif
+constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
+
+// A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
+__device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) {
+  if (rung != kLifted) return block;
+  const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
+  return Block::of(
+      [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
+}
+#line 2 "kernels_cu/device.cuh"
+// The host's view of a GPU: all that a launch needs but the queue.
+#include <algorithm>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+inline void check_cuda(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Reported here, so that it does not also fail the caller's next launch.
+  throw std::runtime_error(std::string("CUDA error in Cholesky: ") + cudaGetErrorString(status));
+}
+
+// Static, because the loader may merge an exported function's variables across two builds.
+template <auto Kernel, class Shared>
+static void allow_shared_memory(int device) {
+  static uint64_t allowed = 0;  // One bit a device.
+  if (allowed >> device & 1) return;
+  check_cuda(
+      cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)));
+  allowed |= uint64_t(1) << device;
+}
+
+// Makes a device current for its own lifetime.
+class CurrentDevice {
+ public:
+  explicit CurrentDevice(int index) : index_(index) {
+    check_cuda(cudaGetDevice(&previous_));
+    if (previous_ != index_) check_cuda(cudaSetDevice(index_));
+  }
+  ~CurrentDevice() {
+    if (previous_ != index_) cudaSetDevice(previous_);
+  }
+
+  int index() const { return index_; }
+
+  int multiprocessors() const {
+    int count;
+    check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, index_));
+    return count;
+  }
+
+ private:
+  int index_, previous_;
+};
+#line 4 "kernels_cu/launch.cuh"
+// The host's side of a launch. All work goes to the default queue.
+struct Device : CurrentDevice {
+  using CurrentDevice::CurrentDevice;
+
+  // Runs `Kernel` with a `Shared` as each block's shared memory.
+  template <auto Kernel, class Shared, class... Args>
+  void launch(int blocks, int threads, Args... args) const {
+    allow_shared_memory<Kernel, Shared>(index());
+    Kernel<<<blocks, threads, sizeof(Shared)>>>(args...);
+    check_cuda(cudaPeekAtLastError());
+  }
+};
+#line 4 "kernels_cu/operand.cuh"
+// Blocks as FP16 operands, and their products on the tensor cores.
+// Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
+struct Half {
+  uint32_t words[4];
+
+  static __device__ __forceinline__ Half of(const Block& block) {
+    Half half;
+    for (int word = 0; word < 4; ++word) {
+      const float* pair = &block.at[word % 2][word / 2 * 2];
+      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
+    }
+    return half;
+  }
+
+  __device__ __forceinline__ Block widened() const {
+    return Block::of([&](int r, int c) {
+      const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
+      return c % 2 ? pair.y : pair.x;
+    });
+  }
+
+  __device__ __forceinline__ Half operator-() const {
+    constexpr uint32_t kSigns = 0x80008000;
+    return {{words[0] ^ kSigns, words[1] ^ kSigns, words[2] ^ kSigns, words[3] ^ kSigns}};
+  }
+};
+
+// A block as a sum of halves, each of which keeps 11 more bits.
+template <int Parts>
+struct Halves {
+  static constexpr int kParts = Parts;
+  Half parts[Parts];
+};
+using Rounded = Halves<1>;
+using Split = Halves<2>;
+
+__device__ __forceinline__ Split split(Block block) {
+  const Half high = Half::of(block);
+  block -= high.widened();
+  return {{high, Half::of(block)}};
+}
+
+template <class Operand>
+__device__ __forceinline__ Operand operand_of(const Block& block) {
+  if constexpr (Operand::kParts == 2)
+    return split(block);
+  else
+    return {{Half::of(block)}};
+}
+
+// A solved block is returned as it was rounded, so that the updates are exact for the factor.
+template <class Operand>
+__device__ __forceinline__ Block as_returned(const Block& block) {
+  return Operand::kParts == 2 ? block : Half::of(block).widened();
+}
+
+// An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
+template <class Operand>
+struct alignas(16) Packed {
+  uint32_t words[Operand::kParts][4][32];
+
+  template <class Visit>
+  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
+    for (int i = 0; i < 4 * Operand::kParts; ++i)
+      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
+  }
+
+  __device__ __forceinline__ void store(const Operand& operand) {
+    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
+  }
+
+  // Both loads give the same operand, from shared memory. Each fills the registers in the order
+  // that its side of an mma wants, which saves moving them.
+  __device__ __forceinline__ Operand left(int lane = ptx::lane()) const {
+    return load<1, 2>(lane / 8, lane % 8);
+  }
+  __device__ __forceinline__ Operand right(int lane = ptx::lane()) const {
+    return load<2, 1>(lane / 8 % 2 * 2 + lane / 16, lane % 8);
+  }
+
+ private:
+  template <int Second, int Third>
+  __device__ __forceinline__ Operand load(int word, int row) const {
+    Operand operand;
+    for (int part = 0; part < Operand::kParts; ++part) {
+      auto& to = operand.parts[part].words;
+      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], &words[part][word][4 * row]);
+    }
+    return operand;
+  }
+};
+
+// sum += x * transpose(y).
+__device__ __forceinline__ void add_product(Block& sum, const Half& x, const Half& y) {
+  auto& at = sum.at;
+  ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
+  ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
+}
+
+// The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
+// truncate as they add, so the sum starts from zero, takes the small terms first and stays short.
+template <int Depth>
+__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
+  Block sum = {};
+  for (int k = 0; k < Depth; ++k) {
+    add_product(sum, x[k].parts[1], y[k].parts[0]);
+    add_product(sum, x[k].parts[0], y[k].parts[1]);
+  }
+  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
+  return sum;
+}
+
+// Subtracts the sum of x[k] * transpose(y[k]). Beside FP16's rounding the truncation is small, so
+// rounded operands go straight into the block.
+template <class Operand, int Depth>
+__device__ __forceinline__ void subtract_product(Block& block, const Operand (&x)[Depth],
+                                                 const Operand (&y)[Depth]) {
+  if constexpr (Operand::kParts == 2) {
+    block -= product(x, y);
+  } else {
+    for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
+  }
+}
+
+template <int Parts>
+__device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
+                                                 const Halves<Parts>& y) {
+  subtract_product<Halves<Parts>, 1>(block, {x}, {y});
+}
+#line 4 "kernels_cu/zeros.cuh"
+// Runs of zeros in global memory, at any alignment.
 // How many entries lie between `entry` and the next multiple of `bytes`.
 __device__ __forceinline__ int entries_to_boundary(const float* entry, unsigned bytes) {
   return -unsigned(uintptr_t(entry)) % bytes / sizeof(float);
@@ -485,13 +637,602 @@ __device__ __forceinline__ void write_zeros(float* to, int count) {
   for (int i = head + 4 * lane; i < count - tail; i += 128) ptx::st_cs_if(true, to + i, float4{});
   ptx::st_cs_if(lane < tail, to + count - tail + lane, 0.0f);
 }
-#line 1 "kernels_cu/dataflow/schedule.cuh"
+#line 5 "kernels_cu/band.cuh"
+// Moving blocks between global memory and registers.
+//
+// A band is sixteen rows of a small matrix and of its factor. What lies outside the matrix reads as
+// zero and takes no writes. load(k) asks for block k, and regrouped() waits for it. Writing is
+// begin(), then store() for each block up to the diagonal, then finish().
+// How a matrix fits the kernel that factors it.
+enum Fit {
+  kUnaligned,
+  kAligned,  // Every row starts on a 16-byte boundary.
+  kFull,     // That, and no block reaches past the matrix's end.
+};
+
+inline bool rows_are_aligned(const float* input, const float* output, int n) {
+  return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
+}
+
+struct BandRows {
+  const float* input;  // Both point at the matrix's first entry.
+  float* output;
+  int n, top;
+};
+
+template <Fit F>
+struct Band : BandRows {
+  static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
+
+  // A load that reads `Ahead` brings its rows' next blocks into L2.
+  template <bool Ahead = false>
+  __device__ __forceinline__ Block load(int k) const {
+    Block block = {};
+    for (int r = 0; r < 2; ++r) {
+      if (!holds(r, k)) continue;
+      const auto* quad = reinterpret_cast<const float4*>(at(input, r, k));
+      block.set_quad(r, Ahead ? ptx::ld_l2_256b(quad) : ptx::ld_cs(quad));
+    }
+    return block;
+  }
+
+  __device__ void begin() const {}
+
+  __device__ __forceinline__ void store(int k, const Block& block) const {
+    for (int r = 0; r < 2; ++r) ptx::st_cs_if(holds(r, k), at(output, r, k), block.quad(r));
+  }
+
+  __device__ __forceinline__ void finish() const {
+#pragma unroll 1
+    for (int k = top / kBlock + 1; k * kBlock < n; ++k) store(k, {});
+  }
+
+ private:
+  template <class Entry>
+  __device__ Entry* at(Entry* matrix, int r, int k) const {
+    const int lane = ptx::lane_afresh();
+    const unsigned first = (top + Block::row(0, lane)) * n + Block::column(lane) + k * kBlock;
+    return matrix + first + 2 * r * n;
+  }
+
+  __device__ bool holds(int r, int k) const {
+    return F == kFull || (top + Block::row(r) < n && Block::column() + k * kBlock < n);
+  }
+};
+
+// Entries move one at a time here, and an access costs by the rows that it touches, so lanes trade
+// entries until each access covers two rows.
+template <>
+struct Band<kUnaligned> : BandRows {
+  // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
+  static __device__ __forceinline__ Block regrouped(Block block) {
+    const int lane = ptx::lane();
+    for (int bit = 1; bit <= 2; ++bit) {
+      const bool upper = lane & 8 * bit;
+      for (int pair = 0; pair < 4; ++pair) {
+        float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
+        const float kept = upper ? low[bit] : low[0];
+        const float traded = ptx::shfl(upper ? low[0] : low[bit], lane ^ 8 * bit);
+        low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
+      }
+    }
+    return block;
+  }
+
+  __device__ __forceinline__ Block load(int k) const {
+    const Place place = first_place(k);
+    return Block::of([&](int r, int c) {
+      const int down = 4 * c + 2 * r;
+      return down < place.rows ? input[place.offset + down * n] : 0.0f;
+    });
+  }
+
+  // To write part of a sector, L2 must first read the rest from memory. With the whole band
+  // zeroed beforehand, it has every sector already.
+  __device__ __forceinline__ void begin() const {
+    write_zeros(output + top * n, min(kBlock, max(n - top, 0)) * n);
+    ptx::sync_warp();
+  }
+
+  __device__ __forceinline__ void store(int k, const Block& block) const {
+    const Block by_rows = regrouped(block);
+    const Place place = first_place(k);
+    for (int i = 0; i < 8; ++i)
+      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n),
+                    by_rows.at[i % 2][i / 2]);
+  }
+
+  __device__ void finish() const {}
+
+ private:
+  // A lane's first entry in a regrouped block. It has every second row from there on.
+  struct Place {
+    int offset, rows;
+  };
+
+  __device__ Place first_place(int k) const {
+    const int lane = ptx::lane_afresh();
+    const int row = top + lane / 4 % 2, column = k * kBlock + lane % 4 * 4 + lane / 8;
+    return {row * n + column, column < n ? n - row : 0};
+  }
+};
+#line 4 "kernels_cu/scaling.cuh"
+// The exact scaling of a matrix's blocks.
+//
+// The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
+// diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
+// A scaled row of L has a norm of 1 to 2 times this. It is as large as FP16 allows for scaled
+// entries of A, which keeps the low halves of small entries from underflowing.
+constexpr int kUnitExponent = 6;
+constexpr float kUnit = 1 << kUnitExponent;
+
+__device__ __forceinline__ float scale_for(float diagonal_entry) {
+  const int biased = __float_as_uint(diagonal_entry) >> 23 & 0xff;
+  const int half_exponent = (biased + 1) / 2 - 64;
+  return __uint_as_float((127 + kUnitExponent - half_exponent) << 23);
+}
+
+// The scales of a lane's two rows in a strip of blocks.
+struct RowScales {
+  float scale[2];
+
+  RowScales() = default;
+  __device__ explicit RowScales(const float* strip_scales)
+      : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
+
+  __device__ float inverse(int r) const {
+    return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale[r]));
+  }
+
+  // From a block of A to one of S A S. The product of the two scales alone could overflow.
+  __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {
+    const float4 q = *reinterpret_cast<const float4*>(column_scales + Block::column());
+    const float column[4] = {q.x, q.y, q.z, q.w};
+    return Block::of([&](int r, int c) { return block.at[r][c] * scale[r] * column[c]; });
+  }
+
+  // From a block of S L to one of L.
+  __device__ __forceinline__ Block undo(const Block& block) const {
+    return Block::of([&](int r, int c) { return block.at[r][c] * inverse(r); });
+  }
+};
+
+// Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
+template <Fit F = kUnaligned>
+__device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
+  if (F == kFull) return diagonal;
+  return Block::of([&](int r, int c) {
+    return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
+  });
+}
+
+// Writes the scales of a strip's rows, given its diagonal block.
+__device__ __forceinline__ void write_scales(const Block& diagonal, float* strip_scales) {
+  for (int r = 0; r < 2; ++r) {
+    const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
+    if (Block::row(r) / 4 == Block::column() / 4)
+      strip_scales[Block::row(r)] = scale_for(Block::row(r) % 2 ? odd : even);
+  }
+}
+#line 5 "kernels_cu/pivot.cuh"
+// Factoring a diagonal block in one warp, in FP32, and solving the blocks below it.
+//
+// Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
+// run the same instructions, which turn it into the inverse of the factor at no extra cost.
+// The inverse is kept times this, which puts its entries where FP16 has all of its bits.
+constexpr float kInverseGain = 2 * kUnit;
+
+// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
+// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
+// refine their solves.
+constexpr float kLargeInverse = 12;
+
+// What a solve needs to know of a factored diagonal block.
+template <class Operand>
+struct Pivot {
+  Packed<Split> inverse;
+};
+
+template <>
+struct Pivot<Split> {
+  Packed<Split> inverse;
+  Packed<Split> factor;  // Written only if `refine` is set.
+  int refine;
+};
+
+// Where a warp turns a block into rows and back. The padding spreads rows over the banks.
+struct alignas(16) PivotScratch {
+  float at[kBlock][2 * kBlock + 4];
+
+  __device__ float4& quad(int r, int left) {
+    return *reinterpret_cast<float4*>(&at[Block::row(r)][left + Block::column()]);
+  }
+  __device__ void store(int left, const Block& block) {
+    for (int r = 0; r < 2; ++r) quad(r, left) = block.quad(r);
+  }
+  __device__ Block load(int left) {
+    Block block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
+    return block;
+  }
+  __device__ Block load_transposed(int left) const {
+    return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
+  }
+  // After an elimination.
+  __device__ Block factor() const {
+    const Block all = load_transposed(0);
+    return Block::of([&](int r, int c) { return Block::above_diagonal(r, c) ? 0 : all.at[r][c]; });
+  }
+};
+
+// Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
+// result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
+// half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
+// is replaced by the transpose of B * inverse(transpose(L)).
+//
+// The compiler likes to put updates off, in registers that a `Cramped` kernel cannot spare.
+template <bool Cramped>
+__device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
+  const int lane = ptx::lane();
+  scratch.store(0, block);
+  ptx::sync_warp();
+
+  float pivot = scratch.at[0][0], row[kBlock];
+  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
+  float diagonal = scratch.at[lane % kBlock][lane % kBlock];
+  ptx::sync_warp();
+
+#pragma unroll
+  for (int k = 0; k < kBlock; ++k) {
+    const float root = ptx::rsqrt(pivot), entry = row[k] * root;
+    scratch.at[k][lane] = entry;
+    if (k + 1 == kBlock) break;
+
+    // The next column cannot wait for shared memory. Every lane works out its pivot, with the
+    // same roundings as its owner, from shuffles that run beside the square root.
+    const float below = ptx::shfl(row[k], k + 1) * root;
+    pivot = fmaf(-below, below, ptx::shfl(diagonal, k + 1));
+    row[k + 1] = fmaf(-entry, below, row[k + 1]);
+    diagonal = fmaf(-entry, entry, diagonal);
+
+    if (Cramped && k % 2 && k < kBlock / 2) ptx::scheduling_fence();
+    ptx::sync_warp();
+#pragma unroll
+    for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
+  }
+  ptx::sync_warp();
+}
+
+// Returns the inverse's halves.
+template <class Operand>
+__device__ __forceinline__ Split fill_pivot(Pivot<Operand>& pivot, const Block& inverse,
+                                            const PivotScratch& scratch) {
+  const Split halves = split(inverse);
+  pivot.inverse.store(halves);
+  if constexpr (Operand::kParts == 2) {
+    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
+    if (ptx::lane() == 0) pivot.refine = refine;
+    if (__builtin_expect(refine, false)) pivot.factor.store(split(scratch.factor()));
+  }
+  return halves;
+}
+
+// Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
+template <class Operand, int Count>
+__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
+  Split inverse = pivot.inverse.right();
+  const auto divided = [&](const Block& block, float sign) {
+    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
+  };
+  Block solved[Count];
+  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
+  if constexpr (Operand::kParts == 2) {
+    if (__builtin_expect(pivot.refine, false)) {
+      for (int i = 0; i < Count; ++i) {
+        subtract_product(blocks[i], split(solved[i]), pivot.factor.right());
+        inverse = pivot.inverse.right();  // Again, since registers are short.
+        solved[i] -= divided(blocks[i], -1);
+      }
+    }
+  }
+  for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
+}
+#line 4 "kernels_cu/trace.cuh"
+// When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
+// It compiles to nothing unless CHOLKIT_TRACE is defined.
+#ifdef CHOLKIT_TRACE
+constexpr bool kTraced = true;
+#else
+constexpr bool kTraced = false;
+#endif
+
+// Only a task on the diagonal has the three moments of a pivot.
+enum Moment { kBegun, kSummed, kReceived, kPivotBegun, kEliminated, kPivotDone, kEnded, kMoments };
+
+struct TraceRecord {
+  uint64_t nanoseconds[kMoments];
+  uint64_t block;
+};
+
+struct Trace {
+  TraceRecord* record = nullptr;
+
+  __device__ __forceinline__ void mark(Moment moment) const {
+    if (!kTraced || !record || ptx::lane() > 0) return;
+    record->nanoseconds[moment] = ptx::globaltimer();
+    if (moment == kBegun) record->block = blockIdx.x;
+  }
+};
+#line 5 "kernels_cu/triangle.cuh"
+// Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
+//
+// A warp works along its strip from the left. For each block it subtracts the products of the
+// blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
+// it factors the pivot that the warps below are waiting for. So one warp is always on the
+// critical path while the others prepare their sums.
+// A strip's diagonal block.
+struct FactoredBlock {
+  Block factor;
+  Split inverse;
+  bool sound;  // False in any lane means that the matrix has failed on this rung.
+};
+
+// Named barriers. Barrier 0 belongs to the whole block.
+enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
+
+// The factor of `Strips` strips, as operands.
+template <int Strips, class Operand>
+struct Triangle {
+  static constexpr int kStrips = Strips;
+  Packed<Operand> below_diagonal[triangular(Strips - 1)];
+  Pivot<Operand> pivots[Strips];
+
+  __device__ auto* row(int strip) { return below_diagonal + triangular(strip - 1); }
+  __device__ auto* row(int strip) const { return below_diagonal + triangular(strip - 1); }
+  __device__ auto& pivot(int strip) { return pivots[strip]; }
+};
+
+// Run by `strips` warps at once, on a Triangle or its like. For each k left of the diagonal in
+// turn, `fetch(k)` gives the strip's block k and `emit(k, block, operand)` receives the factor's.
+//
+// `Cramped` warps share one scratch. With one each, less of its use is on the critical path.
+template <bool Cramped, class Operand, class Layout, class Fetch, class Emit>
+__device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle, PivotScratch& scratch,
+                                                      int strip, int strips, Block diagonal,
+                                                      Fetch fetch, Emit emit, Trace trace = {}) {
+  auto* own = triangle.row(strip);
+  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
+  if (!Cramped) scratch.store(kBlock, Block::of(gain));
+
+  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
+  constexpr bool kUnrolled = Layout::kStrips <= 4;
+#pragma unroll(kUnrolled ? Layout::kStrips : 1)
+  for (int k = 0; k < (kUnrolled ? Layout::kStrips - 1 : strip); ++k) {
+    if (k >= strip) continue;
+    const int warps = strips - k;  // Strip k's, and those below it.
+    const auto* above = triangle.row(k);
+    Block block[1] = {fetch(k)};
+    const int lane = Cramped ? ptx::lane_afresh() : ptx::lane();
+    const auto update = [&](int j) {
+      subtract_product(block[0], own[j].left(lane), above[j].right(lane));
+    };
+#pragma unroll(4 / Operand::kParts)
+    for (int j = 0; j < k - 1; ++j) update(j);
+    if (k > 0) ptx::bar_sync<kStripSolved>(warps), update(k - 1);  // Strip k's newest block.
+
+    ptx::bar_sync<kPivotReady>(warps);
+    solve(block, triangle.pivot(k));
+    const Operand solved = operand_of<Operand>(block[0]);
+    own[k].store(solved);
+    if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
+    subtract_product(diagonal, solved, solved);
+    emit(k, block[0], solved);
+  }
+
+  trace.mark(kPivotBegun);
+  if (Cramped) scratch.store(kBlock, Block::of(gain));
+  eliminate<Cramped>(diagonal, scratch);
+  trace.mark(kEliminated);
+  const Block inverse = scratch.load(kBlock);
+  const Split halves = fill_pivot(triangle.pivot(strip), inverse, scratch);
+  Block factor;
+  if (Cramped) factor = scratch.factor();
+  ptx::bar_arrive<kPivotReady>(strips - strip);
+  trace.mark(kPivotDone);
+  if (!Cramped) factor = scratch.factor();
+  const bool sound = Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.finite();
+  return {factor, halves, sound};
+}
+#line 6 "kernels_cu/resident/by_block.cuh"
+// The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
+//
+// Each entry of the lower triangle is read once, and each entry of the result is written as soon
+// as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
+// At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
+namespace by_block {
+
+// Smaller matrices share a multiprocessor, and its registers and shared memory.
+template <int Strips>
+constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
+template <int Strips>
+constexpr bool kCramped = kBlocksAtOnce<Strips> > 1;
+
+template <int Strips>
+struct Shared {
+  Triangle<Strips, Split> triangle;
+  PivotScratch scratch[kCramped<Strips> ? 1 : Strips];
+  float scales[Strips * kBlock];
+};
+
+// Factors this warp's strip, and returns whether this lane found it sound.
+template <int Strips, Fit F, Rung OnRung>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  if (F == kFull) n = Strips * kBlock;
+  auto& shared = ptx::shared_memory<Shared<Strips>>();
+  const int64_t start = int64_t(blockIdx.x) * n * n;
+  const int strip = ptx::warp(), top = strip * kBlock;
+  const Band<F> band{{input + start, output + start, n, top}};
+
+  // Blocks are loaded a step ahead of their turn.
+  Block diagonal = band.load(strip), next = {};
+  if (strip > 0) next = band.load(0);
+  band.begin();
+  diagonal = band.regrouped(diagonal);
+  write_scales(diagonal, shared.scales + top);
+  ptx::sync_block();
+
+  const RowScales rows(shared.scales + top);
+  diagonal = rows.apply(diagonal, shared.scales + top);
+  diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
+  const auto fetch = [&](int k) {
+    const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
+    if (k + 1 < strip) next = band.load(k + 1);
+    return block;
+  };
+  const auto emit = [&](int k, const Block& block, const Split&) {
+    band.store(k, RowScales(shared.scales + top).undo(block));  // Read again, to spare registers.
+  };
+  PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
+  const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>, Split>(
+      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
+  emit(strip, factor, inverse);
+
+  // The strips that finish first have the most zeros to write.
+  band.finish();
+  return sound;
+}
+
+// Out of line, so that this rare path takes no registers from the usual one.
+template <int Strips>
+__device__ __noinline__ void retry(const float* input, float* output, int n) {
+  attempt<Strips, kUnaligned, kLifted>(input, output, n);
+}
+
+template <int Strips, Fit F>
+__global__ void __launch_bounds__(32 * Strips, kBlocksAtOnce<Strips>)
+    kernel(const float* input, float* output, int n) {
+  const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
+  if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
+}
+
+template <int Strips, Fit F>
+void launch(const Device& device, const float* input, float* output, int batch, int n) {
+  const int threads = 32 * ceil_div(n, kBlock);
+  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, threads, input, output, n);
+}
+
+}  // namespace by_block
+#line 6 "kernels_cu/resident/by_warp.cuh"
+// The resident family, for n up to 32: one warp factors one matrix.
+//
+// No warp waits for another, so twice as many matrices fit on the card as with a warp a strip.
+// The second strip rides along in the first pivot's spare lanes, so there is no inverse to build.
+namespace by_warp {
+
+constexpr int kLargest = 2 * kBlock;
+constexpr int kWarps = 4;
+
+struct Room {
+  PivotScratch scratch;
+  float scales[kLargest];
+};
+using Shared = Room[kWarps];
+
+__device__ __forceinline__ int64_t matrix_index() { return blockIdx.x * kWarps + ptx::warp(); }
+
+// Returns whether this lane found the factor sound.
+template <Fit F, Rung OnRung>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  if (F == kFull) n = kLargest;
+  auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
+  const int64_t start = matrix_index() * n * n;
+  const Band<F> upper{{input + start, output + start, n, 0}};
+  const Band<F> lower{{input + start, output + start, n, kBlock}};
+  Block first = upper.load(0), below = lower.load(0), last = lower.load(1);
+  upper.begin(), lower.begin();
+  first = upper.regrouped(first), last = lower.regrouped(last);
+  write_scales(first, scales), write_scales(last, scales + kBlock);
+  ptx::sync_warp();
+
+  const RowScales upper_rows(scales), lower_rows(scales + kBlock);
+  scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
+  first = upper_rows.apply(first, scales);
+  eliminate<true>(for_rung(OnRung, padded<F>(first, n), n), scratch);
+  first = scratch.factor();
+  upper.store(0, upper_rows.undo(first));
+  upper.finish();
+  const bool sound = first.finite();
+  if (n <= kBlock) return sound;
+
+  below = scratch.load_transposed(kBlock);
+  ptx::sync_warp();
+  lower.store(0, lower_rows.undo(below));
+  last = lower_rows.apply(last, scales + kBlock);
+  last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
+  const Split solved = split(below);
+  subtract_product(last, solved, solved);
+  eliminate<true>(last, scratch);
+  last = scratch.factor();
+  lower.store(1, lower_rows.undo(last));
+  return sound && last.finite();
+}
+
+// Out of line, so that this rare path takes no registers from the usual one.
+__device__ __noinline__ void retry(const float* input, float* output, int n) {
+  ptx::sync_warp();
+  attempt<kUnaligned, kLifted>(input, output, n);
+}
+
+template <Fit F>
+__global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
+    kernel(const float* input, float* output, int batch, int n) {
+  if (matrix_index() >= batch) return;
+  const bool sound = attempt<F, kAccurate>(input, output, n);
+  if (kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
+}
+
+template <Fit F>
+void launch(const Device& device, const float* input, float* output, int batch, int n) {
+  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch, n);
+}
+
+}  // namespace by_warp
+#line 5 "kernels_cu/resident/choose.cuh"
+// Picks the resident kernel for a size and a fit.
+namespace resident {
+
+template <int Strips, Fit F>
+void launch_one(const Device& device, const float* input, float* output, int batch, int n) {
+  if constexpr (Strips * kBlock == by_warp::kLargest)
+    by_warp::launch<F>(device, input, output, batch, n);
+  else
+    by_block::launch<Strips, F>(device, input, output, batch, n);
+}
+
+// Launches the first of the listed capacities that holds the matrix.
+template <int Strips, int... Larger>
+void launch(const Device& device, const float* input, float* output, int batch, int n) {
+  constexpr int kCapacity = Strips * kBlock;
+  if (n <= kCapacity) {
+    const auto chosen = !rows_are_aligned(input, output, n) ? launch_one<Strips, kUnaligned>
+                        : n < kCapacity                     ? launch_one<Strips, kAligned>
+                                                            : launch_one<Strips, kFull>;
+    chosen(device, input, output, batch, n);
+  } else if constexpr (sizeof...(Larger) > 0) {
+    launch<Larger...>(device, input, output, batch, n);
+  } else {
+    throw std::invalid_argument("the resident engine serves n up to " + std::to_string(kCapacity) +
+                                ", not " + std::to_string(n));
+  }
+}
+
+}  // namespace resident
+#line 4 "kernels_cu/dataflow/schedule.cuh"
 // What the tile kernel has to do, and in which order.
 //
 // The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
 // just below the diagonal also finishes the diagonal tile to its right, which leaves the
 // critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
-#line 9 "kernels_cu/dataflow/schedule.cuh"
 namespace dataflow {
 
 constexpr int kStrips = 4;
@@ -587,7 +1328,11 @@ struct Schedule {
 };
 
 }  // namespace dataflow
-#line 10 "kernels_cu/dataflow/sheet.cuh"
+#line 5 "kernels_cu/dataflow/sheet.cuh"
+// A tile of FP32 in shared memory, between the workers' registers and global memory.
+//
+// The workers touch only sheets, so they never wait for global memory, and know nothing of a
+// matrix's alignment.
 namespace dataflow {
 
 // Where a tile lies in its matrix.
@@ -667,621 +1412,14 @@ struct alignas(128) Sheet {
   template <class Unit, class Visit>
   static __device__ __forceinline__ void for_each_unit(Visit visit) {
     constexpr int kWidth = sizeof(Unit) / sizeof(float);
-#pragma unroll
     for (int first = 0; first < kTile; first += 16 * kWidth)
       visit(first + ptx::lane() % 16 * kWidth);
   }
 };
 
 }  // namespace dataflow
-#line 1 "kernels_cu/dataflow/tile.cuh"
+#line 5 "kernels_cu/dataflow/tile.cuh"
 // Finished tiles, in the forms in which later tasks and later panels read them.
-#line 1 "kernels_cu/triangle.cuh"
-// Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
-//
-// A warp works along its strip from the left. For each block it subtracts the products of the
-// blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
-// it factors the pivot that the warps below are waiting for. So one warp is always on the
-// critical path while the others prepare their sums.
-#line 1 "kernels_cu/pivot.cuh"
-// Factoring a diagonal block in one warp, in FP32, and solving the blocks below it.
-//
-// Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
-// run the same instructions, which turn it into the inverse of the factor at no extra cost.
-#line 6 "kernels_cu/pivot.cuh"
-#include <cfloat>
-
-#line 1 "kernels_cu/operand.cuh"
-// Blocks as FP16 operands, and their products on the tensor cores.
-#line 1 "kernels_cu/ptx/math.cuh"
-// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
-#line 3 "kernels_cu/ptx/math.cuh"
-#include <cstdint>
-
-namespace ptx {
-
-__device__ __forceinline__ float rsqrt(float x) {
-  float y;
-  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-  return y;
-}
-
-// Rounds to nearest; `first` lands in the low half.
-__device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
-  uint32_t pair;
-  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  return pair;
-}
-
-__device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
-  float2 y;
-  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
-      : "=f"(y.x), "=f"(y.y)
-      : "r"(pair));
-  return y;
-}
-
-}  // namespace ptx
-#line 1 "kernels_cu/ptx/mma.cuh"
-// The tensor-core instructions that Hopper and Blackwell share.
-#line 5 "kernels_cu/ptx/mma.cuh"
-namespace ptx {
-
-// (d0 d1; d2 d3) += a * b, with FP16 operands and an FP32 sum.
-__device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3,
-                                             const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-
-// Loads four 8x8 FP16 matrices. Lane l names row l % 8 of matrix l / 8.
-__device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
-                                            const uint32_t* row) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
-               : "r"(shared_address(row))
-               : "memory");
-}
-
-}  // namespace ptx
-#line 7 "kernels_cu/operand.cuh"
-// Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
-struct Half {
-  uint32_t words[4];
-
-  static __device__ __forceinline__ Half of(const Block& block) {
-    Half half;
-#pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      const float* pair = &block.at[word % 2][word / 2 * 2];
-      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
-    }
-    return half;
-  }
-
-  __device__ __forceinline__ Block widened() const {
-    return Block::of([&](int r, int c) {
-      const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
-      return c % 2 ? pair.y : pair.x;
-    });
-  }
-
-  __device__ __forceinline__ Half operator-() const {
-    constexpr uint32_t kSigns = 0x80008000;
-    return {{words[0] ^ kSigns, words[1] ^ kSigns, words[2] ^ kSigns, words[3] ^ kSigns}};
-  }
-};
-
-// A block as a sum of halves, each of which keeps 11 more bits.
-template <int Parts>
-struct Halves {
-  static constexpr int kParts = Parts;
-  Half parts[Parts];
-};
-using Rounded = Halves<1>;
-using Split = Halves<2>;
-
-__device__ __forceinline__ Split split(Block block) {
-  const Half high = Half::of(block);
-  block -= high.widened();
-  return {{high, Half::of(block)}};
-}
-
-template <class Operand>
-__device__ __forceinline__ Operand operand_of(const Block& block) {
-  if constexpr (Operand::kParts == 2)
-    return split(block);
-  else
-    return {{Half::of(block)}};
-}
-
-// A solved block is returned as it was rounded, so that the updates are exact for the factor.
-template <class Operand>
-__device__ __forceinline__ Block as_returned(const Block& block) {
-  return Operand::kParts == 2 ? block : Half::of(block).widened();
-}
-
-// An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
-template <class Operand>
-struct alignas(16) Packed {
-  uint32_t words[Operand::kParts][4][32];
-
-  template <class Visit>
-  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < 4 * Operand::kParts; ++i)
-      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
-  }
-
-  __device__ __forceinline__ void store(const Operand& operand) {
-    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
-  }
-
-  // Both loads give the same operand, from shared memory. Each fills the registers in the order
-  // that its side of an mma wants, which saves moving them.
-  __device__ __forceinline__ Operand left() const { return load<1, 2>(ptx::lane() / 8); }
-  __device__ __forceinline__ Operand right() const {
-    return load<2, 1>(ptx::lane() / 8 % 2 * 2 + ptx::lane() / 16);
-  }
-
- private:
-  template <int Second, int Third>
-  __device__ __forceinline__ Operand load(int word) const {
-    Operand operand;
-#pragma unroll
-    for (int part = 0; part < Operand::kParts; ++part) {
-      auto& to = operand.parts[part].words;
-      const uint32_t* row = &words[part][word][ptx::lane() % 8 * 4];
-      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row);
-    }
-    return operand;
-  }
-};
-
-// sum += x * transpose(y).
-__device__ __forceinline__ void add_product(Block& sum, const Half& x, const Half& y) {
-  auto& at = sum.at;
-  ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
-  ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
-}
-
-// The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
-// truncate as they add, so the sum starts from zero, takes the small terms first and stays short.
-template <int Depth>
-__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
-  Block sum = {};
-#pragma unroll
-  for (int k = 0; k < Depth; ++k) {
-    add_product(sum, x[k].parts[1], y[k].parts[0]);
-    add_product(sum, x[k].parts[0], y[k].parts[1]);
-  }
-#pragma unroll
-  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
-  return sum;
-}
-
-// Subtracts the sum of x[k] * transpose(y[k]). Beside FP16's rounding the truncation is small, so
-// rounded operands go straight into the block.
-template <class Operand, int Depth>
-__device__ __forceinline__ void subtract_product(Block& block, const Operand (&x)[Depth],
-                                                 const Operand (&y)[Depth]) {
-  if constexpr (Operand::kParts == 2) {
-    block -= product(x, y);
-  } else {
-#pragma unroll
-    for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
-  }
-}
-
-template <int Parts>
-__device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
-                                                 const Halves<Parts>& y) {
-  subtract_product<Halves<Parts>, 1>(block, {x}, {y});
-}
-#line 1 "kernels_cu/scaling.cuh"
-// The exact scaling of a matrix's blocks.
-//
-// The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
-// diagonal near kUnit squared. Its factor is S L, whose entries suit FP16 whatever A's scale.
-#line 1 "kernels_cu/band.cuh"
-// Moving blocks between global memory and registers.
-//
-// A band is sixteen rows of a small matrix and of its factor. What lies outside the matrix reads as
-// zero and takes no writes. load(k) asks for block k, and regrouped() waits for it. Writing is
-// begin(), then store() for each block up to the diagonal, then finish().
-#line 10 "kernels_cu/band.cuh"
-// How a matrix fits the kernel that factors it.
-enum Fit {
-  kUnaligned,
-  kAligned,  // Every row starts on a 16-byte boundary.
-  kFull,     // That, and no block reaches past the matrix's end.
-};
-
-inline bool rows_are_aligned(const float* input, const float* output, int n) {
-  return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
-}
-
-struct BandRows {
-  const float* input;  // Both point at the matrix's first entry.
-  float* output;
-  int n, top;
-};
-
-template <Fit F>
-struct Band : BandRows {
-  static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
-
-  __device__ __forceinline__ Block load(int k) const {
-    Block block = {};
-#pragma unroll
-    for (int r = 0; r < 2; ++r)
-      if (holds(r, k))
-        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
-    return block;
-  }
-
-  __device__ void begin() const {}
-
-  __device__ __forceinline__ void store(int k, const Block& block) const {
-#pragma unroll
-    for (int r = 0; r < 2; ++r) ptx::st_cs_if(holds(r, k), at(output, r, k), block.quad(r));
-  }
-
-  __device__ __forceinline__ void finish() const {
-#pragma unroll 1
-    for (int k = top / kBlock + 1; k * kBlock < n; ++k) store(k, {});
-  }
-
- private:
-  template <class Entry>
-  __device__ Entry* at(Entry* matrix, int r, int k) const {
-    const int lane = ptx::lane_afresh();
-    const unsigned first = (top + Block::row(0, lane)) * n + Block::column(lane) + k * kBlock;
-    return matrix + first + 2 * r * n;
-  }
-
-  __device__ bool holds(int r, int k) const {
-    return F == kFull || (top + Block::row(r) < n && Block::column() + k * kBlock < n);
-  }
-};
-
-// Entries move one at a time here, and an access costs by the rows that it touches, so lanes trade
-// entries until each access covers two rows.
-template <>
-struct Band<kUnaligned> : BandRows {
-  // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
-  static __device__ __forceinline__ Block regrouped(Block block) {
-    const int lane = ptx::lane();
-#pragma unroll
-    for (int bit = 1; bit <= 2; ++bit) {
-      const bool upper = lane & 8 * bit;
-#pragma unroll
-      for (int pair = 0; pair < 4; ++pair) {
-        float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
-        const float kept = upper ? low[bit] : low[0];
-        const float traded = ptx::shfl(upper ? low[0] : low[bit], lane ^ 8 * bit);
-        low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
-      }
-    }
-    return block;
-  }
-
-  __device__ __forceinline__ Block load(int k) const {
-    const Place place = first_place(k);
-    return Block::of([&](int r, int c) {
-      const int down = 4 * c + 2 * r;
-      return down < place.rows ? input[place.offset + down * n] : 0.0f;
-    });
-  }
-
-  // To write part of a sector, L2 must first read the rest from memory. With the whole band
-  // zeroed beforehand, it has every sector already.
-  __device__ __forceinline__ void begin() const {
-    write_zeros(output + top * n, min(kBlock, max(n - top, 0)) * n);
-    ptx::sync_warp();
-  }
-
-  __device__ __forceinline__ void store(int k, const Block& block) const {
-    const Block by_rows = regrouped(block);
-    const Place place = first_place(k);
-#pragma unroll
-    for (int i = 0; i < 8; ++i)
-      ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n),
-                    by_rows.at[i % 2][i / 2]);
-  }
-
-  __device__ void finish() const {}
-
- private:
-  // A lane's first entry in a regrouped block. It has every second row from there on.
-  struct Place {
-    int offset, rows;
-  };
-
-  __device__ Place first_place(int k) const {
-    const int lane = ptx::lane_afresh();
-    const int row = top + lane / 4 % 2, column = k * kBlock + lane % 4 * 4 + lane / 8;
-    return {row * n + column, column < n ? n - row : 0};
-  }
-};
-#line 8 "kernels_cu/scaling.cuh"
-// A scaled row of L has a norm of 1 to 2 times this. It is as large as FP16 allows for scaled
-// entries of A, which keeps the low halves of small entries from underflowing.
-constexpr int kUnitExponent = 6;
-constexpr float kUnit = 1 << kUnitExponent;
-
-__device__ __forceinline__ float scale_for(float diagonal_entry) {
-  const int biased = __float_as_uint(diagonal_entry) >> 23 & 0xff;
-  const int half_exponent = (biased + 1) / 2 - 64;
-  return __uint_as_float((127 + kUnitExponent - half_exponent) << 23);
-}
-
-// The scales of a lane's two rows in a strip of blocks.
-struct RowScales {
-  float scale[2];
-
-  RowScales() = default;
-  __device__ explicit RowScales(const float* strip_scales)
-      : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
-
-  __device__ float inverse(int r) const {
-    return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale[r]));
-  }
-
-  // From a block of A to one of S A S. The product of the two scales alone could overflow.
-  __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {
-    const float4 q = *reinterpret_cast<const float4*>(column_scales + Block::column());
-    const float column[4] = {q.x, q.y, q.z, q.w};
-    return Block::of([&](int r, int c) { return block.at[r][c] * scale[r] * column[c]; });
-  }
-
-  // From a block of S L to one of L.
-  __device__ __forceinline__ Block undo(const Block& block) const {
-    return Block::of([&](int r, int c) { return block.at[r][c] * inverse(r); });
-  }
-};
-
-// Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
-template <Fit F = kUnaligned>
-__device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
-  if (F == kFull) return diagonal;
-  return Block::of([&](int r, int c) {
-    return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
-  });
-}
-
-// Writes the scales of a strip's rows, given its diagonal block.
-__device__ __forceinline__ void write_scales(const Block& diagonal, float* strip_scales) {
-#pragma unroll
-  for (int r = 0; r < 2; ++r) {
-    const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
-    if (Block::row(r) / 4 == Block::column() / 4)
-      strip_scales[Block::row(r)] = scale_for(Block::row(r) % 2 ? odd : even);
-  }
-}
-#line 11 "kernels_cu/pivot.cuh"
-// The inverse is kept times this, which puts its entries where FP16 has all of its bits.
-constexpr float kInverseGain = 2 * kUnit;
-
-// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
-// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
-// refine their solves.
-constexpr float kLargeInverse = 12;
-
-// What a solve needs to know of a factored diagonal block.
-template <class Operand>
-struct Pivot {
-  Packed<Split> inverse;
-};
-
-template <>
-struct Pivot<Split> {
-  Packed<Split> inverse;
-  Packed<Split> factor;  // Written only if `refine` is set.
-  int refine;
-};
-
-// Where a warp turns a block into rows and back. The padding spreads rows over the banks.
-struct alignas(16) PivotScratch {
-  float at[kBlock][2 * kBlock + 4];
-
-  __device__ float4& quad(int r, int left) {
-    return *reinterpret_cast<float4*>(&at[Block::row(r)][left + Block::column()]);
-  }
-  __device__ void store(int left, const Block& block) {
-    for (int r = 0; r < 2; ++r) quad(r, left) = block.quad(r);
-  }
-  __device__ Block load(int left) {
-    Block block;
-    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
-    return block;
-  }
-  __device__ Block load_transposed(int left) const {
-    return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
-  }
-  // After an elimination.
-  __device__ Block factor() const {
-    const Block all = load_transposed(0);
-    return Block::of(
-        [&](int r, int c) { return Block::column() + c <= Block::row(r) ? all.at[r][c] : 0.0f; });
-  }
-};
-
-// Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
-// result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
-// half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
-// is replaced by the transpose of B * inverse(transpose(L)).
-//
-// The compiler likes to put updates off, in registers that a `Cramped` kernel cannot spare.
-template <bool Cramped>
-__device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
-  const int lane = ptx::lane();
-  scratch.store(0, block);
-  ptx::sync_warp();
-
-  float pivot = scratch.at[0][0], row[kBlock];
-#pragma unroll
-  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
-  float diagonal = scratch.at[lane % kBlock][lane % kBlock];
-  ptx::sync_warp();
-
-#pragma unroll
-  for (int k = 0; k < kBlock; ++k) {
-    const float root = ptx::rsqrt(pivot), entry = row[k] * root;
-    scratch.at[k][lane] = entry;
-    if (k + 1 == kBlock) break;
-
-    // The next column cannot wait for shared memory. Every lane works out its pivot, with the
-    // same roundings as its owner, from shuffles that run beside the square root.
-    const float below = ptx::shfl(row[k], k + 1) * root;
-    pivot = fmaf(-below, below, ptx::shfl(diagonal, k + 1));
-    row[k + 1] = fmaf(-entry, below, row[k + 1]);
-    diagonal = fmaf(-entry, entry, diagonal);
-
-    if (Cramped && k % 2 && k < kBlock / 2) ptx::scheduling_fence();
-    ptx::sync_warp();
-#pragma unroll
-    for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
-  }
-  ptx::sync_warp();
-}
-
-// Returns the inverse's halves.
-template <class Operand>
-__device__ __forceinline__ Split fill_pivot(Pivot<Operand>& pivot, const Block& inverse,
-                                            const PivotScratch& scratch) {
-  const Split halves = split(inverse);
-  pivot.inverse.store(halves);
-  if constexpr (Operand::kParts == 2) {
-    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
-    if (ptx::lane() == 0) pivot.refine = refine;
-    if (__builtin_expect(refine, false)) pivot.factor.store(split(scratch.factor()));
-  }
-  return halves;
-}
-
-// Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-template <class Operand, int Count>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
-  Split inverse = pivot.inverse.right();
-  const auto divided = [&](const Block& block, float sign) {
-    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
-  };
-  Block solved[Count];
-#pragma unroll
-  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
-  if constexpr (Operand::kParts == 2) {
-    if (__builtin_expect(pivot.refine, false)) {
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        subtract_product(blocks[i], split(solved[i]), pivot.factor.right());
-        inverse = pivot.inverse.right();  // Again, since registers are short.
-        solved[i] -= divided(blocks[i], -1);
-      }
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
-}
-#line 1 "kernels_cu/trace.cuh"
-// When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
-// It compiles to nothing unless CHOLKIT_TRACE is defined.
-#line 6 "kernels_cu/trace.cuh"
-#ifdef CHOLKIT_TRACE
-constexpr bool kTraced = true;
-#else
-constexpr bool kTraced = false;
-#endif
-
-// Only a task on the diagonal has the three moments of a pivot.
-enum Moment { kBegun, kSummed, kReceived, kPivotBegun, kEliminated, kPivotDone, kEnded, kMoments };
-
-struct TraceRecord {
-  uint64_t nanoseconds[kMoments];
-  uint64_t block;
-};
-
-struct Trace {
-  TraceRecord* record = nullptr;
-
-  __device__ __forceinline__ void mark(Moment moment) const {
-    if (!kTraced || !record || ptx::lane() > 0) return;
-    record->nanoseconds[moment] = ptx::globaltimer();
-    if (moment == kBegun) record->block = blockIdx.x;
-  }
-};
-#line 12 "kernels_cu/triangle.cuh"
-// A strip's diagonal block.
-struct FactoredBlock {
-  Block factor;
-  Split inverse;
-  bool sound;  // False in any lane means that the matrix has failed on this rung.
-};
-
-// Named barriers. Barrier 0 belongs to the whole block.
-enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
-
-// The factor of `Strips` strips, as operands.
-template <int Strips, class Operand>
-struct Triangle {
-  Packed<Operand> below_diagonal[triangular(Strips - 1)];
-  Pivot<Operand> pivots[Strips];
-
-  __device__ auto* row(int strip) { return below_diagonal + triangular(strip - 1); }
-  __device__ auto* row(int strip) const { return below_diagonal + triangular(strip - 1); }
-};
-
-// Run by `strips` warps at once. For each k left of the diagonal in turn, `fetch(k)` gives the
-// strip's block k and `emit(k, block, operand)` receives the factor's.
-//
-// `Cramped` warps share one scratch. With one each, less of its use is on the critical path.
-template <bool Cramped, int Strips, class Operand, class Fetch, class Emit>
-__device__ __forceinline__ FactoredBlock factor_strip(Triangle<Strips, Operand>& triangle,
-                                                      PivotScratch& scratch, int strip, int strips,
-                                                      Block diagonal, Fetch fetch, Emit emit,
-                                                      Trace trace = {}) {
-  auto* own = triangle.row(strip);
-  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
-  if (!Cramped) scratch.store(kBlock, Block::of(gain));
-
-  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
-  constexpr bool kUnrolled = Strips <= 4;
-#pragma unroll(kUnrolled ? Strips : 1)
-  for (int k = 0; k < (kUnrolled ? Strips - 1 : strip); ++k) {
-    if (k >= strip) continue;
-    const int warps = strips - k;  // Strip k's, and those below it.
-    const auto* above = triangle.row(k);
-    Block block[1] = {fetch(k)};
-    if (k > 0) ptx::bar_sync<kStripSolved>(warps);
-#pragma unroll 2
-    for (int j = 0; j < k; ++j) subtract_product(block[0], own[j].left(), above[j].right());
-
-    ptx::bar_sync<kPivotReady>(warps);
-    solve(block, triangle.pivots[k]);
-    const Operand solved = operand_of<Operand>(block[0]);
-    own[k].store(solved);
-    if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
-    subtract_product(diagonal, solved, solved);
-    emit(k, block[0], solved);
-  }
-
-  trace.mark(kPivotBegun);
-  if (Cramped) scratch.store(kBlock, Block::of(gain));
-  eliminate<Cramped>(diagonal, scratch);
-  trace.mark(kEliminated);
-  const Block inverse = scratch.load(kBlock);
-  const Split halves = fill_pivot(triangle.pivots[strip], inverse, scratch);
-  Block factor;
-  if (Cramped) factor = scratch.factor();
-  ptx::bar_arrive<kPivotReady>(strips - strip);
-  trace.mark(kPivotDone);
-  if (!Cramped) factor = scratch.factor();
-  const bool sound = Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.within(FLT_MAX);
-  return {factor, halves, sound};
-}
-#line 6 "kernels_cu/dataflow/tile.cuh"
 namespace dataflow {
 
 // The unit that is copied and multiplied: a rounded tile, or half of a split one.
@@ -1328,7 +1466,6 @@ struct History {
     Block block = {};
     block.set_quad(0, quad);
     const Split operand = split(block);
-#pragma unroll
     for (int part = 0; part < 2; ++part) {
       const auto& words = operand.parts[part].words;
       uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * pitch + column;
@@ -1339,7 +1476,8 @@ struct History {
 };
 
 }  // namespace dataflow
-#line 7 "kernels_cu/dataflow/job.cuh"
+#line 6 "kernels_cu/dataflow/job.cuh"
+// The arguments of the tile kernel, and the counters through which its blocks talk.
 namespace dataflow {
 
 struct Counter {
@@ -1411,12 +1549,18 @@ struct Job {
   __device__ uint64_t stamp(uint64_t base, int column) const {
     return base + kColumnStep * (first / kTile + column + 1);
   }
+
+  // For a warp of another kernel, which runs a matrix's fast rung before this job resumes.
+  __device__ void report_fast_rung(int matrix, bool failed) const {
+    const uint64_t base = tickets->drawn.value;  // Between launches it holds only the epoch.
+    const uint64_t reached = failed ? base + kRungStep : stamp(base, schedule.rows - 1);
+    if (ptx::lane() == 0) ptx::red_max_release(verdict(matrix), reached);
+  }
 };
 
 }  // namespace dataflow
-#line 1 "kernels_cu/dataflow/ring.cuh"
+#line 4 "kernels_cu/dataflow/ring.cuh"
 // A queue in shared memory, from some warps of a block to others.
-#line 5 "kernels_cu/dataflow/ring.cuh"
 template <class Slot, int Slots>
 struct Ring {
   Slot slots[Slots];
@@ -1459,11 +1603,21 @@ struct Ring {
       ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
       if (++index == Slots) index = 0, parity ^= 1;
     }
+
+    // A producer's release. If `wait` is set, it then sees all that the other producers wrote.
+    __device__ __forceinline__ void release_and_meet(bool wait) {
+      ptx::Mbarrier& filled = ring.filled[index];
+      const int phase = !parity;
+      release();
+      while (wait && !ptx::mbarrier_try_wait(filled, phase)) {
+      }
+    }
   };
   using Producer = End<true>;
   using Consumer = End<false>;
 };
-#line 6 "kernels_cu/dataflow/shared.cuh"
+#line 5 "kernels_cu/dataflow/shared.cuh"
+// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
 namespace dataflow {
 
 // A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
@@ -1553,7 +1707,12 @@ struct Queues {
 };
 
 }  // namespace dataflow
-#line 9 "kernels_cu/dataflow/dispenser.cuh"
+#line 4 "kernels_cu/dataflow/dispenser.cuh"
+// The warp that draws a block's tasks, rung after rung.
+//
+// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
+// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
+// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
 namespace dataflow {
 
 class Dispenser {
@@ -1582,7 +1741,6 @@ class Dispenser {
  private:
   __device__ __forceinline__ void order(const Task& task) {
     Order order{task, rung_, base()};
-#pragma unroll
     for (int h = 0; h < kHeight; ++h)
       order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
     if (ptx::lane() == 0) orders_.slot() = order;
@@ -1617,15 +1775,15 @@ class Dispenser {
   // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
   __device__ __forceinline__ bool some_matrix_fails() const {
     const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
-    for (int first = 0; first < job_.schedule.batch; first += 32) {
-      const int matrix = first + ptx::lane();
-      uint64_t verdict = finished;
-      do {
-        if (matrix < job_.schedule.batch) verdict = ptx::ld_relaxed(job_.verdict(matrix));
-      } while (ptx::vote_any(on_this_rung(verdict) && verdict < finished));
-      if (ptx::vote_any(verdict > finished)) return true;
+    while (true) {
+      bool pending = false, failed = false;
+#pragma unroll 8
+      for (int matrix = ptx::lane(); matrix < job_.schedule.batch; matrix += 32) {
+        const uint64_t verdict = ptx::ld_relaxed(job_.verdict(matrix));
+        pending |= on_this_rung(verdict) & (verdict < finished), failed |= verdict > finished;
+      }
+      if (!ptx::vote_any(pending)) return ptx::vote_any(failed);
     }
-    return false;
   }
 
   // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.
@@ -1657,14 +1815,11 @@ class Dispenser {
 };
 
 }  // namespace dataflow
-#line 1 "kernels_cu/dataflow/feeder.cuh"
-// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
-#line 1 "kernels_cu/dataflow/relay.cuh"
+#line 4 "kernels_cu/dataflow/relay.cuh"
 // Passing a diagonal tile to other blocks while it is being factored, with no flag in between.
 //
 // A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
 // The writer first blanks its place and announces that; any other word is then the new one.
-#line 8 "kernels_cu/dataflow/relay.cuh"
 namespace dataflow {
 
 constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
@@ -1709,7 +1864,6 @@ class Parcel {
 
   template <class Visit>
   static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-#pragma unroll
     for (int i = 0; i < kEach; ++i)
       if (const int place = 32 * i + ptx::lane(); place < kQuads)
         visit(i, reinterpret_cast<uint4*>(&in)[place]);
@@ -1738,7 +1892,8 @@ __device__ __forceinline__ void post_if(bool wanted, Pivot<Operand>& to, Pivot<O
 }
 
 }  // namespace dataflow
-#line 6 "kernels_cu/dataflow/feeder.cuh"
+#line 5 "kernels_cu/dataflow/feeder.cuh"
+// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
 namespace dataflow {
 
 class Feeder {
@@ -1821,7 +1976,6 @@ class Feeder {
     Parcel<Packed<Operand>> below[kStrips - 1];
     const auto for_each_parcel = [&](Corner<Operand>& triangle, auto visit) {
       visit(pivot, triangle.pivots[k]);
-#pragma unroll
       for (int strip = 1; strip < kStrips; ++strip)
         if (strip > k) visit(below[strip - 1], triangle.row(strip)[k]);
     };
@@ -1843,9 +1997,8 @@ class Feeder {
 };
 
 }  // namespace dataflow
-#line 1 "kernels_cu/dataflow/loader.cuh"
+#line 4 "kernels_cu/dataflow/loader.cuh"
 // The warp that copies a task's input in, while the workers are still busy with the task before.
-#line 5 "kernels_cu/dataflow/loader.cuh"
 namespace dataflow {
 
 __device__ __forceinline__ void load_input(const Job& job, const Task& task,
@@ -1853,7 +2006,6 @@ __device__ __forceinline__ void load_input(const Job& job, const Task& task,
   const int lane = ptx::lane();
   constexpr int kEach = kOperands * kTile / 32;
   float diagonal[kEach];  // These loads are under way while the copies start.
-#pragma unroll
   for (int i = 0; i < kEach; ++i)
     diagonal[i] = job.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
 
@@ -1866,7 +2018,6 @@ __device__ __forceinline__ void load_input(const Job& job, const Task& task,
       assignment.sheets[h].fetch<float>(job.source(), site);
   });
   assignments.count_own_copies();
-#pragma unroll
   for (int i = 0; i < kEach; ++i)
     assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
 }
@@ -1888,9 +2039,8 @@ __device__ __forceinline__ void load(const Job& job, Orders::Consumer orders,
 }
 
 }  // namespace dataflow
-#line 1 "kernels_cu/dataflow/porter.cuh"
+#line 4 "kernels_cu/dataflow/porter.cuh"
 // The warps that write finished tiles to the output, and the zeros of the upper triangle.
-#line 5 "kernels_cu/dataflow/porter.cuh"
 namespace dataflow {
 
 constexpr int kPorters = 4;
@@ -1967,14 +2117,8 @@ struct Porter {
 };
 
 }  // namespace dataflow
-#line 1 "kernels_cu/dataflow/worker.cuh"
-// The four warps that do a task's arithmetic, one to a strip.
-//
-// Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
-// announced first.
-#line 1 "kernels_cu/dataflow/strips.cuh"
+#line 4 "kernels_cu/dataflow/strips.cuh"
 // A worker warp's share of a task: the same strip of each of the task's tiles, in registers.
-#line 5 "kernels_cu/dataflow/strips.cuh"
 namespace dataflow {
 
 // at[k][h] is block k of the strip in tile h, of `Height` tiles above one another.
@@ -1993,11 +2137,9 @@ struct Strips {
 
   __device__ __forceinline__ void load(Sheet* sheets, const float (*row_scales)[kTile],
                                        const float* column_scales) {
-#pragma unroll
     for (int h = 0; h < Height; ++h) {
       rows[h] = RowScales(row_scales[h] + strip * kBlock);
       const auto from = sheets[h].strip(strip);
-#pragma unroll
       for (int k = 0; k < kStrips; ++k)
         at[k][h] = rows[h].apply(from.load(place(k)), column_scales + place(k) * kBlock);
     }
@@ -2006,10 +2148,8 @@ struct Strips {
   // Fills the shipment's sheets from `first` on. The empty places give the zeros.
   template <class Operand>
   __device__ __forceinline__ void store(Shipment& to, int first) const {
-#pragma unroll
     for (int h = 0; h < Height; ++h) {
       const auto own = to.sheets[first + h].strip(strip);
-#pragma unroll
       for (int k = 0; k < kStrips; ++k) {
         if (Diagonal && k == kLast)
           own.store(strip, at[k][h]);
@@ -2032,15 +2172,12 @@ struct Strips {
 #pragma unroll
     for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
       Operand left[Height][kDepth];
-#pragma unroll
       for (int i = 0; i < Height * kDepth; ++i)
         left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
 #pragma unroll
       for (int k = 0; k < Places; ++k) {
         Operand right[kDepth];
-#pragma unroll
         for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][place(k)].right();
-#pragma unroll
         for (int h = 0; h < Height; ++h) subtract_product(at[k][h], left[h], right);
       }
     }
@@ -2052,24 +2189,25 @@ struct Strips {
   __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit) {
     solve(at[k], triangle.pivots[k]);
     Operand solved[Height];
-#pragma unroll
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
     for (int later = k + 1; later < kStrips; ++later) {
       const Operand right = triangle.row(later)[k].right();
-#pragma unroll
       for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
     }
-#pragma unroll
     for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
   }
 };
 
 }  // namespace dataflow
-#line 9 "kernels_cu/dataflow/worker.cuh"
+#line 5 "kernels_cu/dataflow/worker.cuh"
+// The four warps that do a task's arithmetic, one to a strip.
+//
+// Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
+// announced first.
 namespace dataflow {
 
-enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
+constexpr int kTriangleFree = kFirstFreeBarrier;
 
 // One warp's work on one task.
 template <class Operand>
@@ -2130,15 +2268,13 @@ struct Worker : Order {
         home(0).at(strip, k).store(solved);
       });
     }
-    queues.announcements.release();
     // The first strip has only its diagonal block, so it goes straight on to the first pivot.
-    if (strip == 0) {
-      ptx::bar_arrive<kNeighbourSolved>(kStrips);
-    } else {
-      ptx::bar_sync<kNeighbourSolved>(kStrips);
+    const bool needs_other_strips = has_neighbour && strip > 0;
+    queues.announcements.release_and_meet(needs_other_strips);
+    if (needs_other_strips) {
 #pragma unroll
       for (const auto& slice : nearby.slices)
-        if (has_neighbour) diagonal.template subtract<kStrips - 1>(&slice, slice);
+        diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
     Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
@@ -2147,7 +2283,7 @@ struct Worker : Order {
       post_if(true, posted.row(strip)[k], solved);
       diagonal.at[k][0] = block;
     };
-    const auto [factor, inverse, sound] = factor_strip<false>(
+    const auto [factor, inverse, sound] = factor_strip<false, Operand>(
         triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, trace());
     // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
     post_if(sound || rung >= kTopRung, posted.pivots[strip], triangle.pivots[strip], inverse);
@@ -2206,7 +2342,6 @@ struct Worker : Order {
 
   // Blanks the share of a diagonal tile that this warp will post.
   __device__ __forceinline__ void blank_strip(Corner<Operand>& posted) const {
-#pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
       if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
     Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);
@@ -2251,7 +2386,12 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared) {
 }
 
 }  // namespace dataflow
-#line 16 "kernels_cu/dataflow/kernel.cuh"
+#line 9 "kernels_cu/dataflow/kernel.cuh"
+// The tile dataflow family: one persistent launch factors a batch, or one wide panel of it.
+//
+// Blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers as
+// their operands appear, solves, and writes each tile once. It waits only for tasks with earlier
+// tickets, which running blocks hold, so no number of resident blocks can deadlock.
 namespace dataflow {
 
 // The warps' roles: the workers, the porters, and one warp for each of the rest.
@@ -2309,194 +2449,83 @@ inline void launch(const Device& device, const Job& job) {
 }
 
 }  // namespace dataflow
-#line 1 "kernels_cu/resident/choose.cuh"
-// Picks the resident kernel for a size and a fit.
-#line 1 "kernels_cu/resident/by_block.cuh"
-// The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
+#line 5 "kernels_cu/dataflow/folded.cuh"
+// The fast rung at n = 512 for large batches: one thread block factors one matrix.
 //
-// Each entry of the lower triangle is read once, and each entry of the result is written as soon
-// as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
-// At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
-#line 11 "kernels_cu/resident/by_block.cuh"
-namespace by_block {
+// No operand leaves the multiprocessor, so memory sees one read and one write, both in long runs.
+// This stands in for the tile kernel's first rung, with the same bits, and leaves it the verdicts.
+namespace folded {
 
-// Smaller matrices share a multiprocessor, and its registers and shared memory.
-template <int Strips>
-constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
-template <int Strips>
-constexpr bool kCramped = kBlocksAtOnce<Strips> > 1;
+// The whole triangle would not fit, but a strip is dead once its pivot is done. So strip kFold + i
+// runs on into the place of strip i, which lies just behind it.
+struct Folded {
+  static constexpr int kStrips = 32, kFold = 21, kPairs = kStrips - kFold;
+  Packed<Rounded> below_diagonal[triangular(kStrips - 1) - triangular(kPairs - 1)];
+  Pivot<Rounded> pivots[2];
 
-template <int Strips>
-struct Shared {
-  Triangle<Strips, Split> triangle;
-  PivotScratch scratch[kCramped<Strips> ? 1 : Strips];
-  float scales[Strips * kBlock];
+  __device__ auto* row(int strip) {
+    const int i = strip < kFold ? strip : strip - kFold;
+    return below_diagonal + triangular(i - 1) + kFold * min(strip < kFold ? i + 1 : i, kPairs);
+  }
+  __device__ auto& pivot(int strip) { return pivots[strip & 1]; }
 };
 
-// Factors this warp's strip, and returns whether this lane found it sound.
-template <int Strips, Fit F, Rung OnRung>
-__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
-  if (F == kFull) n = Strips * kBlock;
-  auto& shared = ptx::shared_memory<Shared<Strips>>();
-  const int64_t start = int64_t(blockIdx.x) * n * n;
-  const int strip = ptx::warp(), top = strip * kBlock;
-  const Band<F> band{{input + start, output + start, n, top}};
+constexpr int kStrips = Folded::kStrips, kSize = kStrips * kBlock;
+constexpr int kPlacesFree = kFirstFreeBarrier;
 
-  // Blocks are loaded a step ahead of their turn.
+struct Shared {
+  Folded triangle;
+  PivotScratch scratch;
+  float scales[kSize];
+};
+
+__global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job job) {
+  auto& shared = ptx::shared_memory<Shared>();
+  const int64_t start = int64_t(blockIdx.x) * kSize * kSize;
+  const int strip = ptx::warp(), top = strip * kBlock;
+  const Band<kFull> band{{job.input + start, job.output + start, kSize, top}};
+
   Block diagonal = band.load(strip), next = {};
-  if (strip > 0) next = band.load(0);
-  band.begin();
-  diagonal = band.regrouped(diagonal);
+  if (strip > 0) next = band.load<true>(0);
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(diagonal, shared.scales + top);
-  diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
   const auto fetch = [&](int k) {
-    const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
-    if (k + 1 < strip) next = band.load(k + 1);
+    const Block block = rows.apply(next, shared.scales + k * kBlock);
+    if (k + 1 < strip) next = band.load<true>(k + 1);
+    if (k + 1 == Folded::kFold) ptx::bar_sync<kPlacesFree>(2 * Folded::kPairs);
     return block;
   };
-  const auto emit = [&](int k, const Block& block, const Split&) {
-    band.store(k, rows.undo(block));
-  };
-  PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
-  const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>>(
-      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
+  const auto [factor, inverse, sound] = factor_strip<true, Rounded>(
+      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, [](auto...) {});
+
+  // Whole rows at once: written block by block as they are solved, they take a tenth longer.
+#pragma unroll 2
+  for (int k = 0; k < strip; ++k)
+    band.store(k, rows.undo(shared.triangle.row(strip)[k].left().parts[0].widened()));
+  if (strip < Folded::kPairs) ptx::bar_arrive<kPlacesFree>(2 * Folded::kPairs);
   band.store(strip, rows.undo(factor));
-
-  // The strips that finish first have the most zeros to write.
   band.finish();
-  return sound;
+
+  if (kTopRung == kFast) return;  // No launch follows, so none would end the stamps' epoch.
+  const bool failed = ptx::vote_any(!sound);
+  if (failed || strip == kStrips - 1) job.report_fast_rung(blockIdx.x, failed);
 }
 
-// Out of line, so that this rare path takes no registers from the usual one.
-template <int Strips>
-__device__ __noinline__ void retry(const float* input, float* output, int n) {
-  attempt<Strips, kUnaligned, kLifted>(input, output, n);
+// Returns whether the job is one that this kernel can start.
+inline bool try_launch(const Device& device, const dataflow::Job& job) {
+  if (job.start != kFast || job.n != kSize || !job.aligned) return false;
+  device.launch<kernel, Shared>(job.schedule.batch, 32 * kStrips, job);
+  return true;
 }
 
-template <int Strips, Fit F>
-__global__ void __launch_bounds__(32 * Strips, kBlocksAtOnce<Strips>)
-    kernel(const float* input, float* output, int n) {
-  const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
-  if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
-}
-
-template <int Strips, Fit F>
-void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  const int threads = 32 * ceil_div(n, kBlock);
-  device.launch<kernel<Strips, F>, Shared<Strips>>(batch, threads, input, output, n);
-}
-
-}  // namespace by_block
-#line 1 "kernels_cu/resident/by_warp.cuh"
-// The resident family, for n up to 32: one warp factors one matrix.
-//
-// No warp waits for another, so twice as many matrices fit on the card as with a warp a strip.
-// The second strip rides along in the first pivot's spare lanes, so there is no inverse to build.
-#line 11 "kernels_cu/resident/by_warp.cuh"
-namespace by_warp {
-
-constexpr int kLargest = 2 * kBlock;
-constexpr int kWarps = 4;
-
-struct Room {
-  PivotScratch scratch;
-  float scales[kLargest];
-};
-using Shared = Room[kWarps];
-
-__device__ __forceinline__ int64_t matrix_index() { return blockIdx.x * kWarps + ptx::warp(); }
-
-// Returns whether this lane found the factor sound.
-template <Fit F, Rung OnRung>
-__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
-  if (F == kFull) n = kLargest;
-  auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
-  const int64_t start = matrix_index() * n * n;
-  const Band<F> upper{{input + start, output + start, n, 0}};
-  const Band<F> lower{{input + start, output + start, n, kBlock}};
-  Block first = upper.load(0), below = lower.load(0), last = lower.load(1);
-  upper.begin(), lower.begin();
-  first = upper.regrouped(first), last = lower.regrouped(last);
-  write_scales(first, scales), write_scales(last, scales + kBlock);
-  ptx::sync_warp();
-
-  const RowScales upper_rows(scales), lower_rows(scales + kBlock);
-  scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
-  first = upper_rows.apply(first, scales);
-  eliminate<true>(for_rung(OnRung, padded<F>(first, n), n), scratch);
-  first = scratch.factor();
-  upper.store(0, upper_rows.undo(first));
-  upper.finish();
-  const bool sound = first.within(FLT_MAX);
-  if (n <= kBlock) return sound;
-
-  below = scratch.load_transposed(kBlock);
-  ptx::sync_warp();
-  lower.store(0, lower_rows.undo(below));
-  last = lower_rows.apply(last, scales + kBlock);
-  last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
-  const Split solved = split(below);
-  subtract_product(last, solved, solved);
-  eliminate<true>(last, scratch);
-  last = scratch.factor();
-  lower.store(1, lower_rows.undo(last));
-  return sound && last.within(FLT_MAX);
-}
-
-// Out of line, so that this rare path takes no registers from the usual one.
-__device__ __noinline__ void retry(const float* input, float* output, int n) {
-  ptx::sync_warp();
-  attempt<kUnaligned, kLifted>(input, output, n);
-}
-
-template <Fit F>
-__global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
-    kernel(const float* input, float* output, int batch, int n) {
-  if (matrix_index() >= batch) return;
-  const bool sound = attempt<F, kAccurate>(input, output, n);
-  if (kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
-}
-
-template <Fit F>
-void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  device.launch<kernel<F>, Shared>(ceil_div(batch, kWarps), 32 * kWarps, input, output, batch, n);
-}
-
-}  // namespace by_warp
-#line 6 "kernels_cu/resident/choose.cuh"
-namespace resident {
-
-template <int Strips, Fit F>
-void launch_one(const Device& device, const float* input, float* output, int batch, int n) {
-  if constexpr (Strips * kBlock == by_warp::kLargest)
-    by_warp::launch<F>(device, input, output, batch, n);
-  else
-    by_block::launch<Strips, F>(device, input, output, batch, n);
-}
-
-// Launches the first of the listed capacities that holds the matrix.
-template <int Strips, int... Larger>
-void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  constexpr int kCapacity = Strips * kBlock;
-  if (n <= kCapacity) {
-    const auto chosen = !rows_are_aligned(input, output, n) ? launch_one<Strips, kUnaligned>
-                        : n < kCapacity                     ? launch_one<Strips, kAligned>
-                                                            : launch_one<Strips, kFull>;
-    chosen(device, input, output, batch, n);
-  } else if constexpr (sizeof...(Larger) > 0) {
-    launch<Larger...>(device, input, output, batch, n);
-  } else {
-    throw std::invalid_argument("the resident engine serves n up to " + std::to_string(kCapacity) +
-                                ", not " + std::to_string(n));
-  }
-}
-
-}  // namespace resident
+}  // namespace folded
 #line 6 "kernels_cu/api.cu"
+// Checks the arguments from Python and picks a kernel for them.
+//
+// The includes go from the simplest family to the largest, which is the order to read them in.
 namespace {
 
 template <class T>
@@ -2550,21 +2579,17 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
   using namespace dataflow;
   const Schedule schedule = schedule_for(panel);
   const Rung start = panel.fast ? kFast : kAccurate;
-  const Job job{pointer<float>(input),
-                pointer<float>(output),
-                panel.n,
-                rows_are_aligned(pointer<float>(input), pointer<float>(output), panel.n),
-                panel.first,
-                schedule,
-                schedule.tasks_per_matrix(),
-                start,
-                panel.width < panel.n ? start : std::max(start, kTopRung),
-                panel.resume,
-                pointer<AnyRung<Tile>>(tiles),
-                pointer<Tickets>(tickets),
-                pointer<Counter>(stamps),
-                {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  launch(Device(device), job);
+  const Rung top = panel.width < panel.n ? start : std::max(start, kTopRung);
+  float *from = pointer<float>(input), *to = pointer<float>(output);
+  const History history{pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows,
+                        halves_pitch};
+  Job job{from, to, panel.n, rows_are_aligned(from, to, panel.n), panel.first,
+          schedule, schedule.tasks_per_matrix(), start, top, panel.resume,
+          pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
+          history};
+  const Device current(device);
+  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
+  if (!job.resume || top > start) launch(current, job);
 }
 """
 
@@ -2573,9 +2598,8 @@ CPP_SOURCE = r"""
 // The Python module.
 #include <pybind11/pybind11.h>
 
-#line 1 "kernels_cu/api.h"
+#line 2 "kernels_cu/api.h"
 // What Python calls. Tensors arrive as addresses, which keeps torch's headers out of the build.
-#line 3 "kernels_cu/api.h"
 #include <cstdint>
 
 using Address = uintptr_t;
@@ -2589,6 +2613,7 @@ struct Panel {
   int group, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
+  bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
 };
 
 // The sizes of factor_panel's three workspaces.
@@ -2607,8 +2632,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   using namespace pybind11::literals;
   // Local, so that two builds of this file can live in one process.
   pybind11::class_<Panel>(module, "Panel", pybind11::module_local())
-      .def(pybind11::init<int, int, int, int, int, int, bool, bool>(), "batch"_a, "n"_a, "first"_a,
-           "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false, "resume"_a = false);
+      .def(pybind11::init<int, int, int, int, int, int, bool, bool, bool>(), "batch"_a, "n"_a,
+           "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
+           "resume"_a = false, "folded"_a = false);
   module.def("factor_resident", factor_resident);
   module.def("tile_bytes", tile_bytes);
   module.attr("TICKET_BYTES") = ticket_bytes();
@@ -2623,11 +2649,7 @@ ROUTE_TABLES = {
 version = 1
 capability = 0
 shared_memory = 0
-
-[[route]]
-n = [1, inf]
-engine = "triton"
-settings = { replay = 0 }
+route = [{ n = [1, inf], engine = "triton", settings = { replay = 0 } }]
 """,
     "sm_90": r"""
 # From the trials of `cholkit tune` on: NVIDIA H100 80GB HBM3.
@@ -2635,71 +2657,23 @@ settings = { replay = 0 }
 version = 1
 capability = 90
 shared_memory = 232448
-
-[[route]]
-n = [1, 256]
-engine = "resident"
-
-[[route]]
-n = [257, 511]
-engine = "dataflow"
-settings = { fast = 0, group = 64 }
-
-[[route]]
-n = [512, 640]
-engine = "dataflow"
-settings = { fast = 1, group = 64 }
-
-[[route]]
-n = [641, 896]
-engine = "dataflow"
-settings = { fast = 1, group = 40 }
-
-[[route]]
-n = [897, 1280]
-engine = "dataflow"
-settings = { fast = 1, group = 30 }
-
-[[route]]
-n = [1281, 1792]
-engine = "dataflow"
-settings = { fast = 1, group = 16 }
-
-[[route]]
-n = [1793, 2560]
-engine = "dataflow"
-settings = { fast = 1, group = 8 }
-
-[[route]]
-n = [2561, 4608]
-engine = "dataflow"
-settings = { fast = 1, group = 4 }
-
-[[route]]
-n = [4609, 7168]
-engine = "dataflow"
-settings = { fast = 1, group = 2 }
-
-[[route]]
-n = [7169, 9216]
-batch = [3, inf]
-engine = "wide"
-settings = { fast = 1, width = 1536, tail = 4096, band = 12288, group = 2 }
-
-[[route]]
-n = [7169, 9216]
-engine = "dataflow"
-settings = { fast = 1, group = 1 }
-
-[[route]]
-n = [9217, 24576]
-engine = "wide"
-settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 2 }
-
-[[route]]
-n = [24577, inf]
-engine = "wide"
-settings = { fast = 1, width = 1536, tail = 8192, band = 12288, group = 1 }
+route = [
+  { n = [1, 256], engine = "resident" },
+  { n = [257, 511], engine = "dataflow", settings = { fast = 0, group = 64 } },
+  { n = [512, 512], batch = [96, 132], engine = "folded", settings = { fast = 1, group = 64 } },
+  { n = [512, 512], batch = [192, inf], engine = "folded", settings = { fast = 1, group = 64 } },
+  { n = [512, 640], engine = "dataflow", settings = { fast = 1, group = 64 } },
+  { n = [641, 896], engine = "dataflow", settings = { fast = 1, group = 40 } },
+  { n = [897, 1280], engine = "dataflow", settings = { fast = 1, group = 30 } },
+  { n = [1281, 1792], engine = "dataflow", settings = { fast = 1, group = 16 } },
+  { n = [1793, 2560], engine = "dataflow", settings = { fast = 1, group = 8 } },
+  { n = [2561, 4608], engine = "dataflow", settings = { fast = 1, group = 4 } },
+  { n = [4609, 7168], engine = "dataflow", settings = { fast = 1, group = 2 } },
+  { n = [7169, 9216], batch = [3, inf], engine = "wide", settings = { fast = 1, width = 1536, tail = 4096, band = 12288, group = 2 } },
+  { n = [7169, 9216], engine = "dataflow", settings = { fast = 1, group = 1 } },
+  { n = [9217, 24576], engine = "wide", settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 2 } },
+  { n = [24577, inf], engine = "wide", settings = { fast = 1, width = 1536, tail = 8192, band = 12288, group = 1 } },
+]
 """,
 }
 
@@ -2715,38 +2689,41 @@ UPDATE_ROWS = 128
 UPDATE_DEPTH = 64
 
 
-@triton.jit(do_not_specialize=["column_tiles"])
+@triton.jit
+def _subtract_from_input(
+    total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
+    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor,
+) -> None:  # fmt: skip
+    """Write a tile of the input, less its scaled sum. Registers allow 64 columns at a time."""
+    ROWS: tl.constexpr = total.shape[0]
+    COLUMNS: tl.constexpr = total.shape[1]
+    if COLUMNS > 64:
+        near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
+        _subtract_from_input(near, data, factor, unscale, n, end, top, left)
+        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2)
+    else:
+        rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
+        offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
+        total *= tl.load(unscale + rows, rows < n)
+        total *= tl.load(unscale + columns, columns < end)
+        tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
+
+
+@triton.jit
 def _update_panel_tile(
-    data: tl.tensor,
-    factor: tl.tensor,
-    row_halves: tl.tensor_descriptor,
-    column_halves: tl.tensor_descriptor,
-    unscale: tl.tensor,
-    n: tl.tensor,
-    plane_rows: tl.tensor,
-    first: tl.tensor,
-    end: tl.tensor,
-    column_tiles: tl.tensor,
-    PLANES: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-    DEPTH: tl.constexpr,
-) -> None:
-    matrix = tl.program_id(1)
-    top = first + tl.program_id(0) // column_tiles * ROWS
-    left = first + tl.program_id(0) % column_tiles * COLUMNS
+    data: tl.tensor, factor: tl.tensor, row_halves: tl.tensor_descriptor,
+    column_halves: tl.tensor_descriptor, unscale: tl.tensor,
+    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor,
+    PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+) -> None:  # fmt: skip
+    row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
+    # Tiles go down the panel eight abreast, so that those that run together share operands in L2.
+    column, row = tl.swizzle2d(column, row, tl.num_programs(1), tl.num_programs(0), 8)
+    top, left = first + row * ROWS, first + column * COLUMNS
     if left > top:
         return
 
-    rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
-    row_unscale = tl.load(unscale + matrix * plane_rows + rows, rows < n, 1.0)
-    column_unscale = tl.load(unscale + matrix * plane_rows + columns, columns < n, 1.0)
-    corner = (matrix.to(tl.int64) * n + top) * n + left
-    offsets = (rows - top) * n + (columns - left)
-    inside = (rows < n) & (columns < end)
-    # The sum starts from minus the input, so that the two never need registers at the same time.
-    total = tl.load(data + corner + offsets, inside) * (-1 / row_unscale) * (1 / column_unscale)
-
+    total = tl.zeros((ROWS, COLUMNS), tl.float32)
     high = PLANES * matrix * plane_rows
     low = high + plane_rows
     for k in range(0, first, DEPTH):
@@ -2760,7 +2737,8 @@ def _update_panel_tile(
             part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
             total += tl.dot(row_high, column_high.T, part)
 
-    tl.store(factor + corner + offsets, total * -row_unscale * column_unscale, inside)
+    start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
+    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left)
 
 
 def update_settings(planes: int, major_capability: int) -> dict[str, int]:
@@ -2782,16 +2760,14 @@ def update_panel(
     batch, n, _ = data.shape
     major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
     settings = update_settings(halves.shape[1], major)
-    column_tiles = triton.cdiv(end - first, settings["COLUMNS"])
-    grid = (triton.cdiv(n - first, UPDATE_ROWS) * column_tiles, batch)
+    grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch
     operands = [
         TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
         for side in ("ROWS", "COLUMNS")
     ]
     with torch.cuda.device_of(data):
         _update_panel_tile[grid](
-            *(data, factor, *operands, unscale, n, halves.shape[2], first, end, column_tiles),
-            **settings,
+            data, factor, *operands, unscale, n, halves.shape[2], first, end, **settings
         )
 
 
@@ -2813,15 +2789,10 @@ BLOCKED_ROWS = 64
 
 @triton.jit
 def _less_earlier_columns(
-    block: tl.tensor,
-    factor: tl.tensor,
-    n: tl.tensor,
-    rows: tl.tensor,
-    columns: tl.tensor,
-    start: tl.tensor,
-    stop: tl.tensor,
+    block: tl.tensor, factor: tl.tensor,
+    n: tl.tensor, rows: tl.tensor, columns: tl.tensor, start: tl.tensor, stop: tl.tensor,
     STEP: tl.constexpr,
-) -> tl.tensor:
+) -> tl.tensor:  # fmt: skip
     """`block`, less the updates of the factor's columns from `start` up to `stop`."""
     # Not a `range`: with numpy 2.4, Triton 3.6's interpreter cannot turn an argument into a bound.
     while start < stop:
@@ -2858,14 +2829,9 @@ def _factor_step(
 @triton.jit
 def _solve_step(
     factor: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    first: tl.tensor,
-    top: tl.tensor,
-    bottom: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    n: tl.tensor, panel: tl.tensor, first: tl.tensor, top: tl.tensor, bottom: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     index = tl.arange(0, STEP)[None, :]
     rows, columns = (top + tl.arange(0, ROWS)).to(tl.int64)[:, None], (first + index).to(tl.int64)
     target = factor + rows * n + columns
@@ -2884,17 +2850,10 @@ def _solve_step(
 # Triton would compile anew for each count that is 1 or a multiple of 16.
 @triton.jit(do_not_specialize=["n", "row_tiles", "column_tiles"])
 def _start_panel(
-    data: tl.tensor,
-    factor: tl.tensor,
-    pending: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    lift: tl.tensor,
-    row_tiles: tl.tensor,
-    column_tiles: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    data: tl.tensor, factor: tl.tensor, pending: tl.tensor,
+    n: tl.tensor, panel: tl.tensor, lift: tl.tensor, row_tiles: tl.tensor, column_tiles: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     """Write one tile of the input, less the earlier panels' updates, into the factor."""
     tile = tl.program_id(0)
     matrix = (tile // (row_tiles * column_tiles)).to(tl.int64)
@@ -2912,14 +2871,10 @@ def _start_panel(
 
 @triton.jit(do_not_specialize=["n", "end"])
 def _factor_corner(
-    factor: tl.tensor,
-    pending: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    end: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    factor: tl.tensor, pending: tl.tensor,
+    n: tl.tensor, panel: tl.tensor, end: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     matrix = tl.program_id(0).to(tl.int64)
     if tl.load(pending + matrix):
         own, first = factor + matrix * n * n, panel
@@ -2934,15 +2889,10 @@ def _factor_corner(
 
 @triton.jit(do_not_specialize=["n", "row_tiles"])
 def _solve_below_corner(
-    factor: tl.tensor,
-    pending: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    end: tl.tensor,
-    row_tiles: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    factor: tl.tensor, pending: tl.tensor,
+    n: tl.tensor, panel: tl.tensor, end: tl.tensor, row_tiles: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     tile = tl.program_id(0)
     matrix = (tile // row_tiles).to(tl.int64)
     if tl.load(pending + matrix):
@@ -3122,18 +3072,20 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int, fast: int
+    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool
 ) -> tuple[object, int, int]:
     """A panel, the size of its tiles in floats, and that of its counters in bytes."""
-    panel = kernels.Panel(batch, n, 0, n, group, fast=fast)
+    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded)
     counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
     return panel, kernels.tile_bytes(panel) // 4, counter_bytes
 
 
-def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: int) -> torch.Tensor:
+def factor_dataflow(
+    kernels: ModuleType, data: torch.Tensor, group: int, fast: int, folded: bool = False
+) -> torch.Tensor:
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
-    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast)
+    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast, folded)
     factor = torch.empty_like(data)
     counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
@@ -3183,6 +3135,7 @@ def factor_wide(
 CUDA_DRIVERS: dict[str, Callable[..., torch.Tensor]] = {
     "resident": factor_resident,
     "dataflow": factor_dataflow,
+    "folded": functools.partial(factor_dataflow, folded=True),
     "wide": factor_wide,
 }
 
@@ -3213,14 +3166,18 @@ def _import_library(library: Path) -> ModuleType:
     return module
 
 
+def nvcc_flags(capability: int) -> list[str]:
+    # Naming the target keeps torch from asking a GPU, of which there may be none.
+    target = f"{capability}a"  # The suffix lets warps pass registers to one another.
+    # Only ptxas gets two threads. If the optimizer does, its code differs from run to run.
+    return ["-O3", "-Xptxas=--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
+
+
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
-    # Naming the target keeps torch from asking a GPU, of which there may be none.
-    target = f"{capability}a"  # The suffix lets warps pass registers to one another.
-    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
-    flags += [f"-D{switch}" for switch in switches]
+    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     folder = _build_folder(name)

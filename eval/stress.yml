@@ -74,7 +74,7 @@ groups:
     lists: [board, real, equal]
   - shapes: [41x511, 1x5001, 1x9216, 1x9217, 1x16384]
     lists: [sample]
-  - shapes: [2x9281]
+  - shapes: [3x7169, 2x9281]
     lists: [one-hard]
   - shapes: [1x32768]
     lists: [largest]

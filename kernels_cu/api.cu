@@ -1,7 +1,10 @@
 // Checks the arguments from Python and picks a kernel for them.
+//
+// The includes go from the simplest family to the largest, which is the order to read them in.
 #include "api.h"
-#include "dataflow/kernel.cuh"
 #include "resident/choose.cuh"
+#include "dataflow/kernel.cuh"
+#include "dataflow/folded.cuh"
 
 namespace {
 
@@ -56,19 +59,15 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
   using namespace dataflow;
   const Schedule schedule = schedule_for(panel);
   const Rung start = panel.fast ? kFast : kAccurate;
-  const Job job{pointer<float>(input),
-                pointer<float>(output),
-                panel.n,
-                rows_are_aligned(pointer<float>(input), pointer<float>(output), panel.n),
-                panel.first,
-                schedule,
-                schedule.tasks_per_matrix(),
-                start,
-                panel.width < panel.n ? start : std::max(start, kTopRung),
-                panel.resume,
-                pointer<AnyRung<Tile>>(tiles),
-                pointer<Tickets>(tickets),
-                pointer<Counter>(stamps),
-                {pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows, halves_pitch}};
-  launch(Device(device), job);
+  const Rung top = panel.width < panel.n ? start : std::max(start, kTopRung);
+  float *from = pointer<float>(input), *to = pointer<float>(output);
+  const History history{pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows,
+                        halves_pitch};
+  Job job{from, to, panel.n, rows_are_aligned(from, to, panel.n), panel.first,
+          schedule, schedule.tasks_per_matrix(), start, top, panel.resume,
+          pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
+          history};
+  const Device current(device);
+  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
+  if (!job.resume || top > start) launch(current, job);
 }

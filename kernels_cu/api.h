@@ -13,6 +13,7 @@ struct Panel {
   int group, band;
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
+  bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
 };
 
 // The sizes of factor_panel's three workspaces.

@@ -28,19 +28,21 @@ template <Fit F>
 struct Band : BandRows {
   static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
 
+  // A load that reads `Ahead` brings its rows' next blocks into L2.
+  template <bool Ahead = false>
   __device__ __forceinline__ Block load(int k) const {
     Block block = {};
-#pragma unroll
-    for (int r = 0; r < 2; ++r)
-      if (holds(r, k))
-        block.set_quad(r, ptx::ld_cs(reinterpret_cast<const float4*>(at(input, r, k))));
+    for (int r = 0; r < 2; ++r) {
+      if (!holds(r, k)) continue;
+      const auto* quad = reinterpret_cast<const float4*>(at(input, r, k));
+      block.set_quad(r, Ahead ? ptx::ld_l2_256b(quad) : ptx::ld_cs(quad));
+    }
     return block;
   }
 
   __device__ void begin() const {}
 
   __device__ __forceinline__ void store(int k, const Block& block) const {
-#pragma unroll
     for (int r = 0; r < 2; ++r) ptx::st_cs_if(holds(r, k), at(output, r, k), block.quad(r));
   }
 
@@ -69,10 +71,8 @@ struct Band<kUnaligned> : BandRows {
   // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
   static __device__ __forceinline__ Block regrouped(Block block) {
     const int lane = ptx::lane();
-#pragma unroll
     for (int bit = 1; bit <= 2; ++bit) {
       const bool upper = lane & 8 * bit;
-#pragma unroll
       for (int pair = 0; pair < 4; ++pair) {
         float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
         const float kept = upper ? low[bit] : low[0];
@@ -101,7 +101,6 @@ struct Band<kUnaligned> : BandRows {
   __device__ __forceinline__ void store(int k, const Block& block) const {
     const Block by_rows = regrouped(block);
     const Place place = first_place(k);
-#pragma unroll
     for (int i = 0; i < 8; ++i)
       ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n),
                     by_rows.at[i % 2][i / 2]);

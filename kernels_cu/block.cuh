@@ -1,6 +1,6 @@
 // The 16x16 block of FP32, from which every kernel is built.
 #pragma once
-#include "ptx/warp.cuh"
+#include "ptx/all.cuh"
 
 constexpr int kBlock = 16;
 
@@ -18,7 +18,9 @@ struct Block {
     return lane / 8 * 4 + lane / 4 % 2 + 2 * r;
   }
   static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
-  static __device__ bool on_diagonal(int r, int c) { return row(r) == column() + c; }
+  // Written so that one register serves every r and c.
+  static __device__ bool on_diagonal(int r, int c) { return row(0) - column() == c - 2 * r; }
+  static __device__ bool above_diagonal(int r, int c) { return row(0) - column() < c - 2 * r; }
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
   __device__ void set_quad(int r, float4 q) {
@@ -29,7 +31,6 @@ struct Block {
   template <class Entry>
   static __device__ __forceinline__ Block of(Entry entry) {
     Block block;
-#pragma unroll
     for (int i = 0; i < 8; ++i) block.at[i / 4][i % 4] = entry(i / 4, i % 4);
     return block;
   }
@@ -37,10 +38,10 @@ struct Block {
   // Whether this lane's entries are numbers, and none is larger than `limit`.
   __device__ __forceinline__ bool within(float limit) const {
     bool all = true;
-#pragma unroll
     for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
     return all;
   }
+  __device__ bool finite() const { return within(0x1.fffffep127f); }
 };
 
 __device__ __forceinline__ void operator-=(Block& a, const Block& b) {

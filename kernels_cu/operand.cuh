@@ -1,8 +1,6 @@
 // Blocks as FP16 operands, and their products on the tensor cores.
 #pragma once
 #include "block.cuh"
-#include "ptx/math.cuh"
-#include "ptx/mma.cuh"
 
 // Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
 struct Half {
@@ -10,7 +8,6 @@ struct Half {
 
   static __device__ __forceinline__ Half of(const Block& block) {
     Half half;
-#pragma unroll
     for (int word = 0; word < 4; ++word) {
       const float* pair = &block.at[word % 2][word / 2 * 2];
       half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
@@ -67,7 +64,6 @@ struct alignas(16) Packed {
 
   template <class Visit>
   __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
-#pragma unroll
     for (int i = 0; i < 4 * Operand::kParts; ++i)
       visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
   }
@@ -78,20 +74,20 @@ struct alignas(16) Packed {
 
   // Both loads give the same operand, from shared memory. Each fills the registers in the order
   // that its side of an mma wants, which saves moving them.
-  __device__ __forceinline__ Operand left() const { return load<1, 2>(ptx::lane() / 8); }
-  __device__ __forceinline__ Operand right() const {
-    return load<2, 1>(ptx::lane() / 8 % 2 * 2 + ptx::lane() / 16);
+  __device__ __forceinline__ Operand left(int lane = ptx::lane()) const {
+    return load<1, 2>(lane / 8, lane % 8);
+  }
+  __device__ __forceinline__ Operand right(int lane = ptx::lane()) const {
+    return load<2, 1>(lane / 8 % 2 * 2 + lane / 16, lane % 8);
   }
 
  private:
   template <int Second, int Third>
-  __device__ __forceinline__ Operand load(int word) const {
+  __device__ __forceinline__ Operand load(int word, int row) const {
     Operand operand;
-#pragma unroll
     for (int part = 0; part < Operand::kParts; ++part) {
       auto& to = operand.parts[part].words;
-      const uint32_t* row = &words[part][word][ptx::lane() % 8 * 4];
-      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row);
+      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], &words[part][word][4 * row]);
     }
     return operand;
   }
@@ -109,12 +105,10 @@ __device__ __forceinline__ void add_product(Block& sum, const Half& x, const Hal
 template <int Depth>
 __device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
   Block sum = {};
-#pragma unroll
   for (int k = 0; k < Depth; ++k) {
     add_product(sum, x[k].parts[1], y[k].parts[0]);
     add_product(sum, x[k].parts[0], y[k].parts[1]);
   }
-#pragma unroll
   for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
   return sum;
 }
@@ -127,7 +121,6 @@ __device__ __forceinline__ void subtract_product(Block& block, const Operand (&x
   if constexpr (Operand::kParts == 2) {
     block -= product(x, y);
   } else {
-#pragma unroll
     for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
   }
 }

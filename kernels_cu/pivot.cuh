@@ -3,8 +3,6 @@
 // Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
 // run the same instructions, which turn it into the inverse of the factor at no extra cost.
 #pragma once
-#include <cfloat>
-
 #include "operand.cuh"
 #include "scaling.cuh"
 
@@ -50,8 +48,7 @@ struct alignas(16) PivotScratch {
   // After an elimination.
   __device__ Block factor() const {
     const Block all = load_transposed(0);
-    return Block::of(
-        [&](int r, int c) { return Block::column() + c <= Block::row(r) ? all.at[r][c] : 0.0f; });
+    return Block::of([&](int r, int c) { return Block::above_diagonal(r, c) ? 0 : all.at[r][c]; });
   }
 };
 
@@ -68,7 +65,6 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
   ptx::sync_warp();
 
   float pivot = scratch.at[0][0], row[kBlock];
-#pragma unroll
   for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
   float diagonal = scratch.at[lane % kBlock][lane % kBlock];
   ptx::sync_warp();
@@ -116,11 +112,9 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operan
     return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
   };
   Block solved[Count];
-#pragma unroll
   for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
   if constexpr (Operand::kParts == 2) {
     if (__builtin_expect(pivot.refine, false)) {
-#pragma unroll
       for (int i = 0; i < Count; ++i) {
         subtract_product(blocks[i], split(solved[i]), pivot.factor.right());
         inverse = pivot.inverse.right();  // Again, since registers are short.
@@ -128,6 +122,5 @@ __device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operan
       }
     }
   }
-#pragma unroll
   for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
 }

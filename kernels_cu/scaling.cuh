@@ -52,7 +52,6 @@ __device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
 
 // Writes the scales of a strip's rows, given its diagonal block.
 __device__ __forceinline__ void write_scales(const Block& diagonal, float* strip_scales) {
-#pragma unroll
   for (int r = 0; r < 2; ++r) {
     const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
     if (Block::row(r) / 4 == Block::column() / 4)

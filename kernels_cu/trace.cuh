@@ -1,7 +1,7 @@
 // When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
 // It compiles to nothing unless CHOLKIT_TRACE is defined.
 #pragma once
-#include "ptx/warp.cuh"
+#include "ptx/all.cuh"
 
 #ifdef CHOLKIT_TRACE
 constexpr bool kTraced = true;

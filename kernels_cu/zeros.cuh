@@ -1,7 +1,6 @@
 // Runs of zeros in global memory, at any alignment.
 #pragma once
-#include "ptx/global.cuh"
-#include "ptx/warp.cuh"
+#include "ptx/all.cuh"
 
 // How many entries lie between `entry` and the next multiple of `bytes`.
 __device__ __forceinline__ int entries_to_boundary(const float* entry, unsigned bytes) {

@@ -16,15 +16,10 @@ BLOCKED_ROWS = 64
 
 @triton.jit
 def _less_earlier_columns(
-    block: tl.tensor,
-    factor: tl.tensor,
-    n: tl.tensor,
-    rows: tl.tensor,
-    columns: tl.tensor,
-    start: tl.tensor,
-    stop: tl.tensor,
+    block: tl.tensor, factor: tl.tensor,
+    n: tl.tensor, rows: tl.tensor, columns: tl.tensor, start: tl.tensor, stop: tl.tensor,
     STEP: tl.constexpr,
-) -> tl.tensor:
+) -> tl.tensor:  # fmt: skip
     """`block`, less the updates of the factor's columns from `start` up to `stop`."""
     # Not a `range`: with numpy 2.4, Triton 3.6's interpreter cannot turn an argument into a bound.
     while start < stop:
@@ -61,14 +56,9 @@ def _factor_step(
 @triton.jit
 def _solve_step(
     factor: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    first: tl.tensor,
-    top: tl.tensor,
-    bottom: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    n: tl.tensor, panel: tl.tensor, first: tl.tensor, top: tl.tensor, bottom: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     index = tl.arange(0, STEP)[None, :]
     rows, columns = (top + tl.arange(0, ROWS)).to(tl.int64)[:, None], (first + index).to(tl.int64)
     target = factor + rows * n + columns
@@ -87,17 +77,10 @@ def _solve_step(
 # Triton would compile anew for each count that is 1 or a multiple of 16.
 @triton.jit(do_not_specialize=["n", "row_tiles", "column_tiles"])
 def _start_panel(
-    data: tl.tensor,
-    factor: tl.tensor,
-    pending: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    lift: tl.tensor,
-    row_tiles: tl.tensor,
-    column_tiles: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    data: tl.tensor, factor: tl.tensor, pending: tl.tensor,
+    n: tl.tensor, panel: tl.tensor, lift: tl.tensor, row_tiles: tl.tensor, column_tiles: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     """Write one tile of the input, less the earlier panels' updates, into the factor."""
     tile = tl.program_id(0)
     matrix = (tile // (row_tiles * column_tiles)).to(tl.int64)
@@ -115,14 +98,10 @@ def _start_panel(
 
 @triton.jit(do_not_specialize=["n", "end"])
 def _factor_corner(
-    factor: tl.tensor,
-    pending: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    end: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    factor: tl.tensor, pending: tl.tensor,
+    n: tl.tensor, panel: tl.tensor, end: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     matrix = tl.program_id(0).to(tl.int64)
     if tl.load(pending + matrix):
         own, first = factor + matrix * n * n, panel
@@ -137,15 +116,10 @@ def _factor_corner(
 
 @triton.jit(do_not_specialize=["n", "row_tiles"])
 def _solve_below_corner(
-    factor: tl.tensor,
-    pending: tl.tensor,
-    n: tl.tensor,
-    panel: tl.tensor,
-    end: tl.tensor,
-    row_tiles: tl.tensor,
-    ROWS: tl.constexpr,
-    STEP: tl.constexpr,
-) -> None:
+    factor: tl.tensor, pending: tl.tensor,
+    n: tl.tensor, panel: tl.tensor, end: tl.tensor, row_tiles: tl.tensor,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
+) -> None:  # fmt: skip
     tile = tl.program_id(0)
     matrix = (tile // row_tiles).to(tl.int64)
     if tl.load(pending + matrix):

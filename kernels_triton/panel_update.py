@@ -13,38 +13,41 @@ UPDATE_ROWS = 128
 UPDATE_DEPTH = 64
 
 
-@triton.jit(do_not_specialize=["column_tiles"])
+@triton.jit
+def _subtract_from_input(
+    total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
+    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor,
+) -> None:  # fmt: skip
+    """Write a tile of the input, less its scaled sum. Registers allow 64 columns at a time."""
+    ROWS: tl.constexpr = total.shape[0]
+    COLUMNS: tl.constexpr = total.shape[1]
+    if COLUMNS > 64:
+        near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
+        _subtract_from_input(near, data, factor, unscale, n, end, top, left)
+        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2)
+    else:
+        rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
+        offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
+        total *= tl.load(unscale + rows, rows < n)
+        total *= tl.load(unscale + columns, columns < end)
+        tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
+
+
+@triton.jit
 def _update_panel_tile(
-    data: tl.tensor,
-    factor: tl.tensor,
-    row_halves: tl.tensor_descriptor,
-    column_halves: tl.tensor_descriptor,
-    unscale: tl.tensor,
-    n: tl.tensor,
-    plane_rows: tl.tensor,
-    first: tl.tensor,
-    end: tl.tensor,
-    column_tiles: tl.tensor,
-    PLANES: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-    DEPTH: tl.constexpr,
-) -> None:
-    matrix = tl.program_id(1)
-    top = first + tl.program_id(0) // column_tiles * ROWS
-    left = first + tl.program_id(0) % column_tiles * COLUMNS
+    data: tl.tensor, factor: tl.tensor, row_halves: tl.tensor_descriptor,
+    column_halves: tl.tensor_descriptor, unscale: tl.tensor,
+    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor,
+    PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+) -> None:  # fmt: skip
+    row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
+    # Tiles go down the panel eight abreast, so that those that run together share operands in L2.
+    column, row = tl.swizzle2d(column, row, tl.num_programs(1), tl.num_programs(0), 8)
+    top, left = first + row * ROWS, first + column * COLUMNS
     if left > top:
         return
 
-    rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
-    row_unscale = tl.load(unscale + matrix * plane_rows + rows, rows < n, 1.0)
-    column_unscale = tl.load(unscale + matrix * plane_rows + columns, columns < n, 1.0)
-    corner = (matrix.to(tl.int64) * n + top) * n + left
-    offsets = (rows - top) * n + (columns - left)
-    inside = (rows < n) & (columns < end)
-    # The sum starts from minus the input, so that the two never need registers at the same time.
-    total = tl.load(data + corner + offsets, inside) * (-1 / row_unscale) * (1 / column_unscale)
-
+    total = tl.zeros((ROWS, COLUMNS), tl.float32)
     high = PLANES * matrix * plane_rows
     low = high + plane_rows
     for k in range(0, first, DEPTH):
@@ -58,7 +61,8 @@ def _update_panel_tile(
             part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
             total += tl.dot(row_high, column_high.T, part)
 
-    tl.store(factor + corner + offsets, total * -row_unscale * column_unscale, inside)
+    start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
+    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left)
 
 
 def update_settings(planes: int, major_capability: int) -> dict[str, int]:
@@ -80,14 +84,12 @@ def update_panel(
     batch, n, _ = data.shape
     major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
     settings = update_settings(halves.shape[1], major)
-    column_tiles = triton.cdiv(end - first, settings["COLUMNS"])
-    grid = (triton.cdiv(n - first, UPDATE_ROWS) * column_tiles, batch)
+    grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch
     operands = [
         TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
         for side in ("ROWS", "COLUMNS")
     ]
     with torch.cuda.device_of(data):
         _update_panel_tile[grid](
-            *(data, factor, *operands, unscale, n, halves.shape[2], first, end, column_tiles),
-            **settings,
+            data, factor, *operands, unscale, n, halves.shape[2], first, end, **settings
         )

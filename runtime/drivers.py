@@ -40,18 +40,20 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int, fast: int
+    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool
 ) -> tuple[object, int, int]:
     """A panel, the size of its tiles in floats, and that of its counters in bytes."""
-    panel = kernels.Panel(batch, n, 0, n, group, fast=fast)
+    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded)
     counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
     return panel, kernels.tile_bytes(panel) // 4, counter_bytes
 
 
-def factor_dataflow(kernels: ModuleType, data: torch.Tensor, group: int, fast: int) -> torch.Tensor:
+def factor_dataflow(
+    kernels: ModuleType, data: torch.Tensor, group: int, fast: int, folded: bool = False
+) -> torch.Tensor:
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
     batch, n, _ = data.shape
-    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast)
+    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast, folded)
     factor = torch.empty_like(data)
     counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
@@ -101,5 +103,6 @@ def factor_wide(
 CUDA_DRIVERS: dict[str, Callable[..., torch.Tensor]] = {
     "resident": factor_resident,
     "dataflow": factor_dataflow,
+    "folded": functools.partial(factor_dataflow, folded=True),
     "wide": factor_wide,
 }

@@ -38,14 +38,18 @@ def _import_library(library: Path) -> ModuleType:
     return module
 
 
+def nvcc_flags(capability: int) -> list[str]:
+    # Naming the target keeps torch from asking a GPU, of which there may be none.
+    target = f"{capability}a"  # The suffix lets warps pass registers to one another.
+    # Only ptxas gets two threads. If the optimizer does, its code differs from run to run.
+    return ["-O3", "-Xptxas=--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
+
+
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
     if cpp_extension.CUDA_HOME is None:
         raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
-    # Naming the target keeps torch from asking a GPU, of which there may be none.
-    target = f"{capability}a"  # The suffix lets warps pass registers to one another.
-    flags = ["-O3", "--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
-    flags += [f"-D{switch}" for switch in switches]
+    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
     recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
     name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     folder = _build_folder(name)

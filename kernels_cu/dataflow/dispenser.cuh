@@ -34,7 +34,6 @@ class Dispenser {
  private:
   __device__ __forceinline__ void order(const Task& task) {
     Order order{task, rung_, base()};
-#pragma unroll
     for (int h = 0; h < kHeight; ++h)
       order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
     if (ptx::lane() == 0) orders_.slot() = order;
@@ -69,15 +68,15 @@ class Dispenser {
   // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
   __device__ __forceinline__ bool some_matrix_fails() const {
     const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
-    for (int first = 0; first < job_.schedule.batch; first += 32) {
-      const int matrix = first + ptx::lane();
-      uint64_t verdict = finished;
-      do {
-        if (matrix < job_.schedule.batch) verdict = ptx::ld_relaxed(job_.verdict(matrix));
-      } while (ptx::vote_any(on_this_rung(verdict) && verdict < finished));
-      if (ptx::vote_any(verdict > finished)) return true;
+    while (true) {
+      bool pending = false, failed = false;
+#pragma unroll 8
+      for (int matrix = ptx::lane(); matrix < job_.schedule.batch; matrix += 32) {
+        const uint64_t verdict = ptx::ld_relaxed(job_.verdict(matrix));
+        pending |= on_this_rung(verdict) & (verdict < finished), failed |= verdict > finished;
+      }
+      if (!ptx::vote_any(pending)) return ptx::vote_any(failed);
     }
-    return false;
   }
 
   // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.

@@ -85,7 +85,6 @@ class Feeder {
     Parcel<Packed<Operand>> below[kStrips - 1];
     const auto for_each_parcel = [&](Corner<Operand>& triangle, auto visit) {
       visit(pivot, triangle.pivots[k]);
-#pragma unroll
       for (int strip = 1; strip < kStrips; ++strip)
         if (strip > k) visit(below[strip - 1], triangle.row(strip)[k]);
     };

@@ -75,6 +75,13 @@ struct Job {
   __device__ uint64_t stamp(uint64_t base, int column) const {
     return base + kColumnStep * (first / kTile + column + 1);
   }
+
+  // For a warp of another kernel, which runs a matrix's fast rung before this job resumes.
+  __device__ void report_fast_rung(int matrix, bool failed) const {
+    const uint64_t base = tickets->drawn.value;  // Between launches it holds only the epoch.
+    const uint64_t reached = failed ? base + kRungStep : stamp(base, schedule.rows - 1);
+    if (ptx::lane() == 0) ptx::red_max_release(verdict(matrix), reached);
+  }
 };
 
 }  // namespace dataflow

@@ -4,8 +4,6 @@
 // their operands appear, solves, and writes each tile once. It waits only for tasks with earlier
 // tickets, which running blocks hold, so no number of resident blocks can deadlock.
 #pragma once
-#include <algorithm>
-
 #include "../launch.cuh"
 #include "dispenser.cuh"
 #include "feeder.cuh"

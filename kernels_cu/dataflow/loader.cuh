@@ -9,7 +9,6 @@ __device__ __forceinline__ void load_input(const Job& job, const Task& task,
   const int lane = ptx::lane();
   constexpr int kEach = kOperands * kTile / 32;
   float diagonal[kEach];  // These loads are under way while the copies start.
-#pragma unroll
   for (int i = 0; i < kEach; ++i)
     diagonal[i] = job.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
 
@@ -22,7 +21,6 @@ __device__ __forceinline__ void load_input(const Job& job, const Task& task,
       assignment.sheets[h].fetch<float>(job.source(), site);
   });
   assignments.count_own_copies();
-#pragma unroll
   for (int i = 0; i < kEach; ++i)
     assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
 }

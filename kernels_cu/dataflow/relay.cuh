@@ -49,7 +49,6 @@ class Parcel {
 
   template <class Visit>
   static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-#pragma unroll
     for (int i = 0; i < kEach; ++i)
       if (const int place = 32 * i + ptx::lane(); place < kQuads)
         visit(i, reinterpret_cast<uint4*>(&in)[place]);

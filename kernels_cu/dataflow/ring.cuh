@@ -1,6 +1,6 @@
 // A queue in shared memory, from some warps of a block to others.
 #pragma once
-#include "../ptx/copy.cuh"
+#include "../ptx/all.cuh"
 
 template <class Slot, int Slots>
 struct Ring {
@@ -43,6 +43,15 @@ struct Ring {
     __device__ __forceinline__ void release() {
       ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
       if (++index == Slots) index = 0, parity ^= 1;
+    }
+
+    // A producer's release. If `wait` is set, it then sees all that the other producers wrote.
+    __device__ __forceinline__ void release_and_meet(bool wait) {
+      ptx::Mbarrier& filled = ring.filled[index];
+      const int phase = !parity;
+      release();
+      while (wait && !ptx::mbarrier_try_wait(filled, phase)) {
+      }
     }
   };
   using Producer = End<true>;

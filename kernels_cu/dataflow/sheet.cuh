@@ -3,7 +3,6 @@
 // The workers touch only sheets, so they never wait for global memory, and know nothing of a
 // matrix's alignment.
 #pragma once
-#include "../ptx/copy.cuh"
 #include "../zeros.cuh"
 #include "schedule.cuh"
 
@@ -86,7 +85,6 @@ struct alignas(128) Sheet {
   template <class Unit, class Visit>
   static __device__ __forceinline__ void for_each_unit(Visit visit) {
     constexpr int kWidth = sizeof(Unit) / sizeof(float);
-#pragma unroll
     for (int first = 0; first < kTile; first += 16 * kWidth)
       visit(first + ptx::lane() % 16 * kWidth);
   }

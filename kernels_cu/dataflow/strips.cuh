@@ -20,11 +20,9 @@ struct Strips {
 
   __device__ __forceinline__ void load(Sheet* sheets, const float (*row_scales)[kTile],
                                        const float* column_scales) {
-#pragma unroll
     for (int h = 0; h < Height; ++h) {
       rows[h] = RowScales(row_scales[h] + strip * kBlock);
       const auto from = sheets[h].strip(strip);
-#pragma unroll
       for (int k = 0; k < kStrips; ++k)
         at[k][h] = rows[h].apply(from.load(place(k)), column_scales + place(k) * kBlock);
     }
@@ -33,10 +31,8 @@ struct Strips {
   // Fills the shipment's sheets from `first` on. The empty places give the zeros.
   template <class Operand>
   __device__ __forceinline__ void store(Shipment& to, int first) const {
-#pragma unroll
     for (int h = 0; h < Height; ++h) {
       const auto own = to.sheets[first + h].strip(strip);
-#pragma unroll
       for (int k = 0; k < kStrips; ++k) {
         if (Diagonal && k == kLast)
           own.store(strip, at[k][h]);
@@ -59,15 +55,12 @@ struct Strips {
 #pragma unroll
     for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
       Operand left[Height][kDepth];
-#pragma unroll
       for (int i = 0; i < Height * kDepth; ++i)
         left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
 #pragma unroll
       for (int k = 0; k < Places; ++k) {
         Operand right[kDepth];
-#pragma unroll
         for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][place(k)].right();
-#pragma unroll
         for (int h = 0; h < Height; ++h) subtract_product(at[k][h], left[h], right);
       }
     }
@@ -79,15 +72,12 @@ struct Strips {
   __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit) {
     solve(at[k], triangle.pivots[k]);
     Operand solved[Height];
-#pragma unroll
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
     for (int later = k + 1; later < kStrips; ++later) {
       const Operand right = triangle.row(later)[k].right();
-#pragma unroll
       for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
     }
-#pragma unroll
     for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
   }
 };

@@ -49,7 +49,6 @@ struct History {
     Block block = {};
     block.set_quad(0, quad);
     const Split operand = split(block);
-#pragma unroll
     for (int part = 0; part < 2; ++part) {
       const auto& words = operand.parts[part].words;
       uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * pitch + column;

@@ -8,7 +8,7 @@
 
 namespace dataflow {
 
-enum WorkerBarrier { kNeighbourSolved = kFirstFreeBarrier, kTriangleFree };
+constexpr int kTriangleFree = kFirstFreeBarrier;
 
 // One warp's work on one task.
 template <class Operand>
@@ -69,15 +69,13 @@ struct Worker : Order {
         home(0).at(strip, k).store(solved);
       });
     }
-    queues.announcements.release();
     // The first strip has only its diagonal block, so it goes straight on to the first pivot.
-    if (strip == 0) {
-      ptx::bar_arrive<kNeighbourSolved>(kStrips);
-    } else {
-      ptx::bar_sync<kNeighbourSolved>(kStrips);
+    const bool needs_other_strips = has_neighbour && strip > 0;
+    queues.announcements.release_and_meet(needs_other_strips);
+    if (needs_other_strips) {
 #pragma unroll
       for (const auto& slice : nearby.slices)
-        if (has_neighbour) diagonal.template subtract<kStrips - 1>(&slice, slice);
+        diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
     Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
@@ -86,7 +84,7 @@ struct Worker : Order {
       post_if(true, posted.row(strip)[k], solved);
       diagonal.at[k][0] = block;
     };
-    const auto [factor, inverse, sound] = factor_strip<false>(
+    const auto [factor, inverse, sound] = factor_strip<false, Operand>(
         triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, trace());
     // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
     post_if(sound || rung >= kTopRung, posted.pivots[strip], triangle.pivots[strip], inverse);
@@ -145,7 +143,6 @@ struct Worker : Order {
 
   // Blanks the share of a diagonal tile that this warp will post.
   __device__ __forceinline__ void blank_strip(Corner<Operand>& posted) const {
-#pragma unroll
     for (int k = 0; k < kStrips - 1; ++k)
       if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
     Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);

@@ -1,6 +1,5 @@
 // Global memory: single-use data, and what blocks tell each other.
 #pragma once
-#include <cstdint>
 
 namespace ptx {
 
@@ -8,6 +7,15 @@ namespace ptx {
 template <class T>
 __device__ __forceinline__ T ld_cs(const T* from) {
   return __ldcs(from);
+}
+
+// Also brings the rest of its 256 bytes into L2. Memory serves those faster in one piece.
+__device__ __forceinline__ float4 ld_l2_256b(const float4* from) {
+  float4 q;
+  asm volatile("ld.global.L2::256B.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(q.x), "=f"(q.y), "=f"(q.z), "=f"(q.w)
+               : "l"(from));
+  return q;
 }
 
 __device__ __forceinline__ void prefetch_l2(const float* line) {

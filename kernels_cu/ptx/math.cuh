@@ -1,6 +1,5 @@
 // The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
 #pragma once
-#include <cstdint>
 
 namespace ptx {
 

@@ -1,6 +1,5 @@
 // The block's shared memory.
 #pragma once
-#include <cstdint>
 
 namespace ptx {
 

@@ -1,6 +1,5 @@
 // A thread's place in its block and in time, and exchanges between the lanes of a warp.
 #pragma once
-#include <cstdint>
 
 namespace ptx {
 

@@ -49,12 +49,12 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
     return block;
   };
   const auto emit = [&](int k, const Block& block, const Split&) {
-    band.store(k, rows.undo(block));
+    band.store(k, RowScales(shared.scales + top).undo(block));  // Read again, to spare registers.
   };
   PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
-  const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>>(
+  const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>, Split>(
       shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
-  band.store(strip, rows.undo(factor));
+  emit(strip, factor, inverse);
 
   // The strips that finish first have the most zeros to write.
   band.finish();

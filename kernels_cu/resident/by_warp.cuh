@@ -6,7 +6,6 @@
 #include "../ladder.cuh"
 #include "../launch.cuh"
 #include "../pivot.cuh"
-#include "../ptx/shared.cuh"
 
 namespace by_warp {
 
@@ -42,7 +41,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   first = scratch.factor();
   upper.store(0, upper_rows.undo(first));
   upper.finish();
-  const bool sound = first.within(FLT_MAX);
+  const bool sound = first.finite();
   if (n <= kBlock) return sound;
 
   below = scratch.load_transposed(kBlock);
@@ -55,7 +54,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   eliminate<true>(last, scratch);
   last = scratch.factor();
   lower.store(1, lower_rows.undo(last));
-  return sound && last.within(FLT_MAX);
+  return sound && last.finite();
 }
 
 // Out of line, so that this rare path takes no registers from the usual one.

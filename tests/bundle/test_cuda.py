@@ -50,13 +50,19 @@ def test_the_compiler_sees_the_same_code_files_and_lines(project, tmp_path, flag
                 tile(__FILE__, __LINE__)
                 #endif
                 """,
-            "cu/base.cuh": "#pragma once\n\nbase(__LINE__)",
-            "cu/fast.cuh": "\n\n\nfast(__FILE__, __LINE__)\n",
+            "cu/base.cuh": "// Base.\n#pragma once\n\nbase(__LINE__)",
+            "cu/fast.cuh": "// Goes on \\\nhere.\n\n\n\nfast(__FILE__, __LINE__)\n",
         }
     )
     flat = tmp_path / "flat.cu"
     flat.write_text(project.run()["CUDA_SOURCE"].replace('"cu/', '"'))
     assert preprocess(flat, *flags) == preprocess(project.root / "cu/api.cu", *flags)
+
+
+def test_an_opening_comment_stays_with_its_code(project):
+    project.write({"cu/api.cu": '// One.\n// Two.\n#include "api.h"\n\nint five;\n'})
+    expected = 'int answer();\n#line 3 "cu/api.cu"\n// One.\n// Two.\nint five;\n'
+    assert project.run()["CUDA_SOURCE"].endswith(expected)
 
 
 def test_text_reaches_the_compiler_unchanged(project):

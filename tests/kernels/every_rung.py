@@ -19,6 +19,7 @@ CASES = [(functools.partial(s.factor_resident, kernels), n) for n in (27, 32, 33
 for fast, n in [(1, 260), (1, 259), (0, 260)]:
     CASES.append((tiled(s.factor_dataflow, fast=fast), n))
     CASES.append((tiled(s.factor_wide, fast=fast, width=128, band=192), n))
+CASES.append((tiled(s.factor_dataflow, fast=1, folded=True), 512))
 
 for engine, n in CASES:
     batch = torch.cat([matrix_of_kind(kind, n, at=n // 2) for kind in KINDS])

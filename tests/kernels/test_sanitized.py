@@ -19,8 +19,10 @@ def test_emulated_kernels_under_address_sanitizer():
         "LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}",
         "ASAN_OPTIONS": "detect_leaks=0",
     }
-    tests = [Path(__file__).with_name(name) for name in ("test_engines.py", "test_ladder.py")]
-    selection = "(block_edges or misaligned or its_rung) and not triton"
+    tests = [
+        Path(__file__).with_name(f"test_{name}.py") for name in ("engines", "ladder", "folded")
+    ]
+    selection = "(block_edges or misaligned or its_rung or own_place) and not triton"
     command = [sys.executable, "-m", "pytest", "-qs", *tests, "-k", selection]
     child = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert child.returncode == 0, child.stdout[-2000:] + child.stderr[-4000:]

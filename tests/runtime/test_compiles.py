@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 SHARED_MEMORY_LIMIT = 232448
-SPILLED_BYTES = {90: 0, 100: 4}
 
 pytestmark = pytest.mark.parametrize("capability", [90, 100])
 
@@ -19,18 +18,16 @@ pytestmark = pytest.mark.parametrize("capability", [90, 100])
 def test_cuda(submission, capability, tmp_path):
     source = tmp_path / "kernels.cu"
     source.write_text(submission.CUDA_SOURCE)
-    target = f"-gencode=arch=compute_{capability}a,code=sm_{capability}a"
     # Torch 2.11 builds extensions as C++17, and later releases as C++20.
     standard = "-std=c++17" if capability == 90 else "-std=c++20"
-    # Without the loader's --split-compile, whose code differs a little from run to run.
-    command = ["nvcc", standard, "-O3", target, "-Werror=all-warnings", "-c"]
+    command = ["nvcc", standard, *submission.nvcc_flags(capability), "-Werror=all-warnings", "-c"]
     command += ["-Xptxas=-v", source]
     compiler = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
     # The rare retry may spill. In a kernel, every acquiring fence makes a spill cost a trip to L2.
     spills = dict(re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", compiler.stderr))
     worst = max(int(stores) for name, stores in spills.items() if "kernel" in name)
-    assert worst <= SPILLED_BYTES[capability], spills
+    assert worst == 0, spills
 
 
 def test_triton(submission, capability):

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from cholkit.bundle.text import Line, join, read_lines, relative_name
@@ -40,7 +41,9 @@ class _Inliner:
         guards = 1 if _INCLUDE_GUARD.match(code) else 0
         opened: list[Location] = []
         self.position = None
-        for line, bare in zip(lines, code.split("\n"), strict=True):
+        heading = _heading(lines)
+        rows = list(zip(lines, code.split("\n"), strict=True))[len(heading) :]
+        for line, bare in rows:
             found = _DIRECTIVE.match(bare)
             word, argument = found.groups() if found else ("", "")
             is_include = word == "include" and argument.startswith('"')
@@ -50,12 +53,17 @@ class _Inliner:
                     branches = (*outer, *opened[guards:])
                     self._include(path, argument.strip('"'), line.origin, branches)
                 self._keep_comment(line.text[len(bare.rstrip()) :], line.origin)
-            else:
+            elif not heading:
                 self._emit(line)
+            elif line.text.strip():
+                self._emit_heading(heading, line)
+                heading = []
             if word.startswith(("el", "endif")) and opened:
                 self._close_branch(opened.pop())
             if word.startswith(("el", "if")):
                 opened.append(line.origin)
+        for line in heading:  # The file has no code of its own.
+            self._emit(line)
 
     def _include(self, includer: Path, name: str, where: Location, branches: Branches) -> None:
         path = self.variant.source(Path(os.path.normpath(includer.parent / name)), includer)
@@ -86,6 +94,13 @@ class _Inliner:
             if line.origin == opening:
                 return
 
+    def _emit_heading(self, heading: list[Line], first: Line) -> None:
+        """A file's opening comment follows its includes, so that it stays next to its code."""
+        path, number = first.origin.path, (first.origin.line or 1) - len(heading)
+        self.output += [Line(f'#line {number} "{path}"', Location(path)), *heading]
+        self.position = first.origin
+        self._emit(first)
+
     def _emit(self, line: Line) -> None:
         path, number = line.origin.path, line.origin.line or 1
         if line.origin != self.position:
@@ -94,6 +109,11 @@ class _Inliner:
             self.output.append(Line(f'#line {number} "{path}"', Location(path)))
         self.output.append(line)
         self.position = Location(path, number + 1)
+
+
+def _heading(lines: list[Line]) -> list[Line]:
+    """The `//` lines that open a file. One that runs on into the next line cannot be moved."""
+    return list(takewhile(lambda line: re.fullmatch(r"//(.*[^\\])?", line.text.rstrip()), lines))
 
 
 def _without_comments(text: str) -> str:

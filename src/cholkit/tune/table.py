@@ -57,15 +57,21 @@ def table_text(card: Card, routes: Iterable[Region]) -> str:
         f"version = {VERSION}",
         f"capability = {card.capability}",
         f"shared_memory = {card.shared_memory}",
+        "route = [",
+        *(f"  {_route_text(route)}," for route in routes),
+        "]",
     ]
-    for route in routes:
-        lines += ["", "[[route]]", f"n = {route.n}"]
-        if route.batch != Span():
-            lines.append(f"batch = {route.batch}")
-        lines.append(f'engine = "{route.choice.engine}"')
-        if pairs := ", ".join(f"{name} = {value}" for name, value in route.choice.settings):
-            lines.append(f"settings = {{ {pairs} }}")
     return "\n".join(lines) + "\n"
+
+
+def _route_text(route: Region) -> str:
+    keys = [f"n = {route.n}"]
+    if route.batch != Span():
+        keys.append(f"batch = {route.batch}")
+    keys.append(f'engine = "{route.choice.engine}"')
+    if pairs := ", ".join(f"{name} = {value}" for name, value in route.choice.settings):
+        keys.append(f"settings = {{ {pairs} }}")
+    return f"{{ {', '.join(keys)} }}"
 
 
 def _territory(shape: Shape, before: Mapping[Shape, Choice], winner: Choice) -> Region:

@@ -8,6 +8,8 @@ T ld_cs(const T* from) {
   return *from;
 }
 
+inline float4 ld_l2_256b(const float4* from) { return *from; }
+
 // A real read, so that the sanitizer checks the address.
 inline void prefetch_l2(const volatile float* line) { *line; }
 

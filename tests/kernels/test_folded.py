@@ -1,0 +1,52 @@
+"""The folded kernel stands in for the tile kernel's fast rung, and gives its bits."""
+
+import functools
+
+import pytest
+import torch
+
+from runtime.drivers import CUDA_DRIVERS
+from tests.matrices import KINDS, assert_is_factor, board_input, matrix_of_kind, rung_of
+
+assert_same_bits = functools.partial(torch.testing.assert_close, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.fixture
+def both(kernels):
+    def factor(matrices, fast=1):
+        drivers = CUDA_DRIVERS["folded"], CUDA_DRIVERS["dataflow"]
+        return [driver(kernels, matrices, group=2, fast=fast) for driver in drivers]
+
+    return factor
+
+
+def test_every_block_lands_in_its_own_place(both, device):
+    scale = torch.logspace(-15, 15, 512, device=device)[:, None]
+    matrix = board_input(1, 512)
+    folded, tiled = both(scale * matrix * scale.mT + torch.full_like(matrix, torch.nan).triu(1))
+    assert_is_factor(matrix, folded / scale, fast=True)
+    assert_same_bits(folded, tiled)
+
+
+def test_only_the_failed_matrices_climb(both):
+    batch = torch.cat(
+        [matrix_of_kind(k, 512, at) for k, at in zip(KINDS, (1, 511, 340, 3), strict=True)]
+    )
+    folded, tiled = both(batch)
+    assert [rung_of(a[None], f[None]) for a, f in zip(batch, folded, strict=True)] == list(KINDS)
+    assert_same_bits(folded, tiled)
+
+
+@pytest.mark.parametrize(("n", "shift", "fast"), [(512, 0, 0), (512, 1, 1), (100, 0, 1)])
+def test_the_tile_kernel_takes_what_does_not_fit(both, n, shift, fast):
+    matrix = board_input(1, n)
+    shifted = matrix.new_empty(matrix.numel() + shift)[shift:].view_as(matrix).copy_(matrix)
+    assert_same_bits(*both(shifted, fast))
+
+
+@pytest.mark.gpu
+def test_a_full_card_changes_no_bit(both):
+    matrices = board_input(640, 512)
+    matrices[[1, 639]] = board_input(2, 512, "lowrank", cond=4)
+    for _ in range(30):
+        assert torch.equal(*both(matrices))
