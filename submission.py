@@ -235,13 +235,6 @@ __device__ __forceinline__ void st_relaxed(uint32_t* to, uint32_t word) {
   asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
 }
 
-__device__ __forceinline__ void st_relaxed(uint4* to, uint4 q) {
-  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
-               :
-               : "l"(to), "r"(q.x), "r"(q.y), "r"(q.z), "r"(q.w)
-               : "memory");
-}
-
 __device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
 __device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
@@ -572,6 +565,9 @@ struct alignas(16) Packed {
     return load<2, 1>(lane / 8 % 2 * 2 + lane / 16, lane % 8);
   }
 
+  // The high half, which on the fast rung is the block as it is returned.
+  __device__ Block widened() const { return left().parts[0].widened(); }
+
  private:
   template <int Second, int Third>
   __device__ __forceinline__ Operand load(int word, int row) const {
@@ -827,19 +823,6 @@ constexpr float kInverseGain = 2 * kUnit;
 // refine their solves.
 constexpr float kLargeInverse = 12;
 
-// What a solve needs to know of a factored diagonal block.
-template <class Operand>
-struct Pivot {
-  Packed<Split> inverse;
-};
-
-template <>
-struct Pivot<Split> {
-  Packed<Split> inverse;
-  Packed<Split> factor;  // Written only if `refine` is set.
-  int refine;
-};
-
 // Where a warp turns a block into rows and back. The padding spreads rows over the banks.
 struct alignas(16) PivotScratch {
   float at[kBlock][2 * kBlock + 4];
@@ -858,11 +841,19 @@ struct alignas(16) PivotScratch {
   __device__ Block load_transposed(int left) const {
     return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
   }
-  // After an elimination.
+  // Before an elimination that should give the inverse.
+  __device__ void prime() {
+    const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0; };
+    store(kBlock, Block::of(gain));
+  }
+  // After it.
+  __device__ Block inverse() { return load(kBlock); }
   __device__ Block factor() const {
     const Block all = load_transposed(0);
     return Block::of([&](int r, int c) { return Block::above_diagonal(r, c) ? 0 : all.at[r][c]; });
   }
+  __device__ Split inverse_halves() { return split(inverse()); }
+  __device__ Split factor_halves() const { return split(factor()); }
 };
 
 // Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
@@ -903,37 +894,24 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
   ptx::sync_warp();
 }
 
-// Returns the inverse's halves.
-template <class Operand>
-__device__ __forceinline__ Split fill_pivot(Pivot<Operand>& pivot, const Block& inverse,
-                                            const PivotScratch& scratch) {
-  const Split halves = split(inverse);
-  pivot.inverse.store(halves);
-  if constexpr (Operand::kParts == 2) {
-    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
-    if (ptx::lane() == 0) pivot.refine = refine;
-    if (__builtin_expect(refine, false)) pivot.factor.store(split(scratch.factor()));
-  }
-  return halves;
-}
-
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-template <class Operand, int Count>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
-  Split inverse = pivot.inverse.right();
-  const auto divided = [&](const Block& block, float sign) {
-    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
-  };
+// The pivot is ready once `wait` returns, and all that can be done without it comes first.
+template <class Operand, int Count, class Pivot, class Wait>
+__device__ __forceinline__ void solve(Block (&blocks)[Count], Pivot& pivot, Wait wait) {
+  Split halves[Count];
+  for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
+  wait();
+  const Split inverse = pivot.inverse_halves();
   Block solved[Count];
-  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
+  for (int i = 0; i < Count; ++i)
+    solved[i] = product<1>({halves[i]}, {inverse}) * (1 / kInverseGain);
   if constexpr (Operand::kParts == 2) {
-    if (__builtin_expect(pivot.refine, false)) {
+    if (__builtin_expect(ptx::vote_any(!inverse.parts[0].widened().within(kLargeInverse)), false))
       for (int i = 0; i < Count; ++i) {
-        subtract_product(blocks[i], split(solved[i]), pivot.factor.right());
-        inverse = pivot.inverse.right();  // Again, since registers are short.
-        solved[i] -= divided(blocks[i], -1);
+        subtract_product(blocks[i], split(solved[i]), pivot.factor_halves());
+        ptx::sync_warp();  // Makes the compiler read the inverse again, since registers are short.
+        solved[i] -= product<1>({split(blocks[i])}, {pivot.inverse_halves()}) * (-1 / kInverseGain);
       }
-    }
   }
   for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
 }
@@ -972,40 +950,39 @@ struct Trace {
 // critical path while the others prepare their sums.
 // A strip's diagonal block.
 struct FactoredBlock {
-  Block factor;
-  Split inverse;
+  Block factor, inverse;
   bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
 
 // Named barriers. Barrier 0 belongs to the whole block.
 enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
 
-// The factor of `Strips` strips, as operands.
+// The factor of `Strips` strips, left of its diagonal blocks, as operands.
 template <int Strips, class Operand>
 struct Triangle {
   static constexpr int kStrips = Strips;
   Packed<Operand> below_diagonal[triangular(Strips - 1)];
-  Pivot<Operand> pivots[Strips];
 
   __device__ auto* row(int strip) { return below_diagonal + triangular(strip - 1); }
   __device__ auto* row(int strip) const { return below_diagonal + triangular(strip - 1); }
-  __device__ auto& pivot(int strip) { return pivots[strip]; }
 };
 
 // Run by `strips` warps at once, on a Triangle or its like. For each k left of the diagonal in
 // turn, `fetch(k)` gives the strip's block k and `emit(k, block, operand)` receives the factor's.
 //
-// `Cramped` warps share one scratch. With one each, less of its use is on the critical path.
-template <bool Cramped, class Operand, class Layout, class Fetch, class Emit>
-__device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle, PivotScratch& scratch,
+// The warps below a pivot read it straight from its scratch. If every strip has a scratch of its
+// own, the caller primes it; two are enough if strips take turns. `Cramped` warps lack registers.
+template <bool Cramped, class Operand, class Layout, int Scratches, class Fetch, class Emit>
+__device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
+                                                      PivotScratch (&scratches)[Scratches],
                                                       int strip, int strips, Block diagonal,
                                                       Fetch fetch, Emit emit, Trace trace = {}) {
+  constexpr bool kTakeTurns = Scratches < Layout::kStrips;
+  const auto scratch = [&](int k) -> auto& { return scratches[kTakeTurns ? k % Scratches : k]; };
   auto* own = triangle.row(strip);
-  const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0.0f; };
-  if (!Cramped) scratch.store(kBlock, Block::of(gain));
 
-  // A short loop is unrolled, which lets `fetch` keep its blocks in registers.
-  constexpr bool kUnrolled = Layout::kStrips <= 4;
+  // Unrolling spares registers, but each jump past an unrolled step misses the instruction cache.
+  constexpr bool kUnrolled = Layout::kStrips <= 4 && Operand::kParts == 2;
 #pragma unroll(kUnrolled ? Layout::kStrips : 1)
   for (int k = 0; k < (kUnrolled ? Layout::kStrips - 1 : strip); ++k) {
     if (k >= strip) continue;
@@ -1016,32 +993,31 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle, PivotScr
     const auto update = [&](int j) {
       subtract_product(block[0], own[j].left(lane), above[j].right(lane));
     };
-#pragma unroll(4 / Operand::kParts)
-    for (int j = 0; j < k - 1; ++j) update(j);
-    if (k > 0) ptx::bar_sync<kStripSolved>(warps), update(k - 1);  // Strip k's newest block.
+    // Only the last product needs strip k's newest block. Long sums gain by starting without it.
+    const int early = kTakeTurns ? max(k - 1, 0) : 0;
+#pragma unroll 4
+    for (int j = 0; j < early; ++j) update(j);
+    if (k > 0) ptx::bar_sync<kStripSolved>(warps);
+#pragma unroll 2
+    for (int j = early; j < k; ++j) update(j);
 
-    ptx::bar_sync<kPivotReady>(warps);
-    solve(block, triangle.pivot(k));
+    solve<Operand>(block, scratch(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
     const Operand solved = operand_of<Operand>(block[0]);
+    subtract_product(diagonal, solved, solved);
     own[k].store(solved);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
-    subtract_product(diagonal, solved, solved);
     emit(k, block[0], solved);
   }
 
   trace.mark(kPivotBegun);
-  if (Cramped) scratch.store(kBlock, Block::of(gain));
-  eliminate<Cramped>(diagonal, scratch);
+  if (kTakeTurns) scratch(strip).prime();
+  eliminate<Cramped>(diagonal, scratch(strip));
   trace.mark(kEliminated);
-  const Block inverse = scratch.load(kBlock);
-  const Split halves = fill_pivot(triangle.pivot(strip), inverse, scratch);
-  Block factor;
-  if (Cramped) factor = scratch.factor();
-  ptx::bar_arrive<kPivotReady>(strips - strip);
+  if (!kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
+  const Block inverse = scratch(strip).inverse(), factor = scratch(strip).factor();
+  if (kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
   trace.mark(kPivotDone);
-  if (!Cramped) factor = scratch.factor();
-  const bool sound = Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.finite();
-  return {factor, halves, sound};
+  return {factor, inverse, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.finite()};
 }
 #line 6 "kernels_cu/resident/by_block.cuh"
 // The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
@@ -1060,7 +1036,7 @@ constexpr bool kCramped = kBlocksAtOnce<Strips> > 1;
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch[kCramped<Strips> ? 1 : Strips];
+  PivotScratch scratch[Strips];
   float scales[Strips * kBlock];
 };
 
@@ -1077,25 +1053,25 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load(0);
   band.begin();
+  shared.scratch[strip].prime();
   diagonal = band.regrouped(diagonal);
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
-  const RowScales rows(shared.scales + top);
-  diagonal = rows.apply(diagonal, shared.scales + top);
+  // The smallest kernel has no registers to hold the scales in.
+  const RowScales held(shared.scales + top);
+  const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
+  diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
   const auto fetch = [&](int k) {
-    const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
+    const Block block = rows().apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load(k + 1);
     return block;
   };
-  const auto emit = [&](int k, const Block& block, const Split&) {
-    band.store(k, RowScales(shared.scales + top).undo(block));  // Read again, to spare registers.
-  };
-  PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
+  const auto emit = [&](int k, const Block& block, auto...) { band.store(k, rows().undo(block)); };
   const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>, Split>(
-      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
-  emit(strip, factor, inverse);
+      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
+  emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
   band.finish();
@@ -1429,8 +1405,20 @@ struct Slice {
   Packed<Operand> at[kWidth][kStrips];
 };
 
+// What a solve needs of a diagonal block: its inverse and, above the fast rung, its factor.
 template <class Operand>
-using Corner = Triangle<kStrips, Operand>;  // A tile on the diagonal.
+struct Pivot {
+  Packed<Split> blocks[Operand::kParts];
+
+  __device__ Split inverse_halves() const { return blocks[0].right(); }
+  __device__ Split factor_halves() const { return blocks[Operand::kParts - 1].right(); }
+};
+
+// A tile on the diagonal.
+template <class Operand>
+struct Corner : Triangle<kStrips, Operand> {
+  Pivot<Operand> pivots[kStrips];
+};
 
 template <class Operand>
 union Tile {
@@ -1832,18 +1820,6 @@ class Parcel {
     for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
   }
 
-  // Whatever T leaves unset must not look blank either.
-  static __device__ __forceinline__ void post_if(bool wanted, T& to, T& from) {
-    Parcel parcel;
-    for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
-    for_each_quad(to, [&](int i, uint4& quad) {
-      const auto [x, y, z, w] = parcel.quads_[i];
-      constexpr uint32_t kMost = kBlank - 1;
-      if (wanted)
-        ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
-    });
-  }
-
   __device__ __forceinline__ void fetch(T& from) {
     for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
   }
@@ -1860,35 +1836,22 @@ class Parcel {
   }
 
  private:
-  static constexpr int kQuads = sizeof(T) / sizeof(uint4), kEach = ceil_div(kQuads, 32);
+  static constexpr int kEach = sizeof(T) / sizeof(uint4) / 32;
 
   template <class Visit>
   static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-    for (int i = 0; i < kEach; ++i)
-      if (const int place = 32 * i + ptx::lane(); place < kQuads)
-        visit(i, reinterpret_cast<uint4*>(&in)[place]);
+    for (int i = 0; i < kEach; ++i) visit(i, reinterpret_cast<uint4*>(&in)[32 * i + ptx::lane()]);
   }
 
   uint4 quads_[kEach] = {};
 };
 
-// Each lane posts its share of an operand, straight from its registers.
+// Each lane posts its share of an operand, straight from its registers. Withheld, it stays blank.
 template <class Operand>
-__device__ __forceinline__ void post_if(bool wanted, Packed<Operand>& to, const Operand& operand) {
-  if (wanted)
-    to.for_each_word(operand, [](auto& place, uint32_t word) { ptx::st_relaxed(&place, word); });
-}
-
-// On the fast rung a pivot is just its inverse, which is still in registers.
-template <class Operand>
-__device__ __forceinline__ void post_if(bool wanted, Pivot<Operand>& to, Pivot<Operand>& from,
-                                        const Split& inverse) {
-  if constexpr (Operand::kParts == 1) {
-    post_if(wanted, to.inverse, inverse);
-  } else {
-    ptx::sync_warp();
-    Parcel<Pivot<Operand>>::post_if(wanted, to, from);
-  }
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand,
+                                     bool withheld = false) {
+  const uint32_t mask = withheld ? kBlank : 0;  // A branch would hold up the conversions.
+  to.for_each_word(operand, [&](auto& place, auto word) { ptx::st_relaxed(&place, word | mask); });
 }
 
 }  // namespace dataflow
@@ -2135,6 +2098,13 @@ struct Strips {
 
   __device__ int place(int k) const { return Diagonal && k == kLast ? strip : k; }
 
+  // One of the first three blocks, for a k that the compiler may not know.
+  __device__ __forceinline__ Block pick(int k) const {
+    return Block::of([&](int r, int c) {
+      return k == 0 ? at[0][0].at[r][c] : k == 1 ? at[1][0].at[r][c] : at[2][0].at[r][c];
+    });
+  }
+
   __device__ __forceinline__ void load(Sheet* sheets, const float (*row_scales)[kTile],
                                        const float* column_scales) {
     for (int h = 0; h < Height; ++h) {
@@ -2184,10 +2154,11 @@ struct Strips {
   }
 
   // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
-  // gets each result.
-  template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit) {
-    solve(at[k], triangle.pivots[k]);
+  // gets each result, and `wait()` returns once that column of the diagonal tile has come.
+  template <class Operand, class Emit, class Wait>
+  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit,
+                                               Wait wait) {
+    solve<Operand>(at[k], triangle.pivots[k], wait);
     Operand solved[Height];
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
@@ -2245,6 +2216,7 @@ struct Worker : Order {
     const uint64_t factored = job.stamp(base, task.row);
     Corner<Operand>& posted = home(1).triangle;
     blank_strip(posted);
+    shared.scratch[strip].prime();
 
     Strips<1> neighbour{strip};
     Strips<1, true> diagonal{strip};
@@ -2277,23 +2249,27 @@ struct Worker : Order {
         diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
-    Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
-    const auto fetch = [&](int k) { return diagonal.at[k][0]; };
+    auto& triangle = shared.diagonal.template as<Operand>();
+    const auto fetch = [&](int k) { return diagonal.pick(k); };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
-      post_if(true, posted.row(strip)[k], solved);
-      diagonal.at[k][0] = block;
+      post(posted.row(strip)[k], solved);
+      if (Operand::kParts == 2) diagonal.at[k][0] = block;
     };
     const auto [factor, inverse, sound] = factor_strip<false, Operand>(
-        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, trace());
+        triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
     // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
-    post_if(sound || rung >= kTopRung, posted.pivots[strip], triangle.pivots[strip], inverse);
-    if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
+    const bool failed = !sound && rung < kTopRung;
+    for (int i = 0; i < Operand::kParts; ++i)
+      post(posted.pivots[strip].blocks[i], split(i == 0 ? inverse : factor), failed);
+    if (__builtin_expect(ptx::vote_any(failed), false)) give_up_rung();
     draft(factored);
     queues.announcements.release();
 
-    // The rest is off the critical path.
+    // The rest is off the critical path. Reading the results back spares that path keeping them.
     if (has_neighbour) release_stage();
-    last = factor;
+    last = shared.scratch[strip].factor();
+    for (int k = 0; k < kStrips - 1; ++k)
+      if (Operand::kParts == 1 && k < strip) diagonal.at[k][0] = triangle.row(strip)[k].widened();
     queues.ship(strip, task, rung, [&](Shipment& to) {
       neighbour.template store<Operand>(to, 0);
       diagonal.template store<Operand>(to, 1);
@@ -2323,9 +2299,10 @@ struct Worker : Order {
     const Corner<Operand>& triangle = acquire_stage().triangle;
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
-      queues.arrivals.acquire();
-      if (k == kStrips - 1) trace().mark(kReceived);
-      tiles.solve_column(triangle, k, emit);
+      tiles.solve_column(triangle, k, emit, [&] {
+        queues.arrivals.acquire();
+        if (k == kStrips - 1) trace().mark(kReceived);
+      });
       queues.arrivals.release();
     }
   }
@@ -2461,13 +2438,11 @@ namespace folded {
 struct Folded {
   static constexpr int kStrips = 32, kFold = 21, kPairs = kStrips - kFold;
   Packed<Rounded> below_diagonal[triangular(kStrips - 1) - triangular(kPairs - 1)];
-  Pivot<Rounded> pivots[2];
 
   __device__ auto* row(int strip) {
     const int i = strip < kFold ? strip : strip - kFold;
     return below_diagonal + triangular(i - 1) + kFold * min(strip < kFold ? i + 1 : i, kPairs);
   }
-  __device__ auto& pivot(int strip) { return pivots[strip & 1]; }
 };
 
 constexpr int kStrips = Folded::kStrips, kSize = kStrips * kBlock;
@@ -2475,7 +2450,7 @@ constexpr int kPlacesFree = kFirstFreeBarrier;
 
 struct Shared {
   Folded triangle;
-  PivotScratch scratch;
+  PivotScratch scratch[2];
   float scales[kSize];
 };
 
@@ -2503,8 +2478,7 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
 
   // Whole rows at once: written block by block as they are solved, they take a tenth longer.
 #pragma unroll 2
-  for (int k = 0; k < strip; ++k)
-    band.store(k, rows.undo(shared.triangle.row(strip)[k].left().parts[0].widened()));
+  for (int k = 0; k < strip; ++k) band.store(k, rows.undo(shared.triangle.row(strip)[k].widened()));
   if (strip < Folded::kPairs) ptx::bar_arrive<kPlacesFree>(2 * Folded::kPairs);
   band.store(strip, rows.undo(factor));
   band.finish();

@@ -81,6 +81,9 @@ struct alignas(16) Packed {
     return load<2, 1>(lane / 8 % 2 * 2 + lane / 16, lane % 8);
   }
 
+  // The high half, which on the fast rung is the block as it is returned.
+  __device__ Block widened() const { return left().parts[0].widened(); }
+
  private:
   template <int Second, int Third>
   __device__ __forceinline__ Operand load(int word, int row) const {

@@ -14,19 +14,6 @@ constexpr float kInverseGain = 2 * kUnit;
 // refine their solves.
 constexpr float kLargeInverse = 12;
 
-// What a solve needs to know of a factored diagonal block.
-template <class Operand>
-struct Pivot {
-  Packed<Split> inverse;
-};
-
-template <>
-struct Pivot<Split> {
-  Packed<Split> inverse;
-  Packed<Split> factor;  // Written only if `refine` is set.
-  int refine;
-};
-
 // Where a warp turns a block into rows and back. The padding spreads rows over the banks.
 struct alignas(16) PivotScratch {
   float at[kBlock][2 * kBlock + 4];
@@ -45,11 +32,19 @@ struct alignas(16) PivotScratch {
   __device__ Block load_transposed(int left) const {
     return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
   }
-  // After an elimination.
+  // Before an elimination that should give the inverse.
+  __device__ void prime() {
+    const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0; };
+    store(kBlock, Block::of(gain));
+  }
+  // After it.
+  __device__ Block inverse() { return load(kBlock); }
   __device__ Block factor() const {
     const Block all = load_transposed(0);
     return Block::of([&](int r, int c) { return Block::above_diagonal(r, c) ? 0 : all.at[r][c]; });
   }
+  __device__ Split inverse_halves() { return split(inverse()); }
+  __device__ Split factor_halves() const { return split(factor()); }
 };
 
 // Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
@@ -90,37 +85,24 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
   ptx::sync_warp();
 }
 
-// Returns the inverse's halves.
-template <class Operand>
-__device__ __forceinline__ Split fill_pivot(Pivot<Operand>& pivot, const Block& inverse,
-                                            const PivotScratch& scratch) {
-  const Split halves = split(inverse);
-  pivot.inverse.store(halves);
-  if constexpr (Operand::kParts == 2) {
-    const bool refine = ptx::vote_any(!inverse.within(kLargeInverse));
-    if (ptx::lane() == 0) pivot.refine = refine;
-    if (__builtin_expect(refine, false)) pivot.factor.store(split(scratch.factor()));
-  }
-  return halves;
-}
-
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-template <class Operand, int Count>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], const Pivot<Operand>& pivot) {
-  Split inverse = pivot.inverse.right();
-  const auto divided = [&](const Block& block, float sign) {
-    return product<1>({split(block)}, {inverse}) * (sign / kInverseGain);
-  };
+// The pivot is ready once `wait` returns, and all that can be done without it comes first.
+template <class Operand, int Count, class Pivot, class Wait>
+__device__ __forceinline__ void solve(Block (&blocks)[Count], Pivot& pivot, Wait wait) {
+  Split halves[Count];
+  for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
+  wait();
+  const Split inverse = pivot.inverse_halves();
   Block solved[Count];
-  for (int i = 0; i < Count; ++i) solved[i] = divided(blocks[i], 1);
+  for (int i = 0; i < Count; ++i)
+    solved[i] = product<1>({halves[i]}, {inverse}) * (1 / kInverseGain);
   if constexpr (Operand::kParts == 2) {
-    if (__builtin_expect(pivot.refine, false)) {
+    if (__builtin_expect(ptx::vote_any(!inverse.parts[0].widened().within(kLargeInverse)), false))
       for (int i = 0; i < Count; ++i) {
-        subtract_product(blocks[i], split(solved[i]), pivot.factor.right());
-        inverse = pivot.inverse.right();  // Again, since registers are short.
-        solved[i] -= divided(blocks[i], -1);
+        subtract_product(blocks[i], split(solved[i]), pivot.factor_halves());
+        ptx::sync_warp();  // Makes the compiler read the inverse again, since registers are short.
+        solved[i] -= product<1>({split(blocks[i])}, {pivot.inverse_halves()}) * (-1 / kInverseGain);
       }
-    }
   }
   for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
 }

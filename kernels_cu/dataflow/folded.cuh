@@ -13,13 +13,11 @@ namespace folded {
 struct Folded {
   static constexpr int kStrips = 32, kFold = 21, kPairs = kStrips - kFold;
   Packed<Rounded> below_diagonal[triangular(kStrips - 1) - triangular(kPairs - 1)];
-  Pivot<Rounded> pivots[2];
 
   __device__ auto* row(int strip) {
     const int i = strip < kFold ? strip : strip - kFold;
     return below_diagonal + triangular(i - 1) + kFold * min(strip < kFold ? i + 1 : i, kPairs);
   }
-  __device__ auto& pivot(int strip) { return pivots[strip & 1]; }
 };
 
 constexpr int kStrips = Folded::kStrips, kSize = kStrips * kBlock;
@@ -27,7 +25,7 @@ constexpr int kPlacesFree = kFirstFreeBarrier;
 
 struct Shared {
   Folded triangle;
-  PivotScratch scratch;
+  PivotScratch scratch[2];
   float scales[kSize];
 };
 
@@ -55,8 +53,7 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
 
   // Whole rows at once: written block by block as they are solved, they take a tenth longer.
 #pragma unroll 2
-  for (int k = 0; k < strip; ++k)
-    band.store(k, rows.undo(shared.triangle.row(strip)[k].left().parts[0].widened()));
+  for (int k = 0; k < strip; ++k) band.store(k, rows.undo(shared.triangle.row(strip)[k].widened()));
   if (strip < Folded::kPairs) ptx::bar_arrive<kPlacesFree>(2 * Folded::kPairs);
   band.store(strip, rows.undo(factor));
   band.finish();

@@ -3,7 +3,7 @@
 // A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
 // The writer first blanks its place and announces that; any other word is then the new one.
 #pragma once
-#include "../pivot.cuh"
+#include "../operand.cuh"
 
 namespace dataflow {
 
@@ -15,18 +15,6 @@ class Parcel {
  public:
   static __device__ __forceinline__ void blank(T& to) {
     for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
-  }
-
-  // Whatever T leaves unset must not look blank either.
-  static __device__ __forceinline__ void post_if(bool wanted, T& to, T& from) {
-    Parcel parcel;
-    for_each_quad(from, [&](int i, uint4& quad) { parcel.quads_[i] = quad; });
-    for_each_quad(to, [&](int i, uint4& quad) {
-      const auto [x, y, z, w] = parcel.quads_[i];
-      constexpr uint32_t kMost = kBlank - 1;
-      if (wanted)
-        ptx::st_relaxed(&quad, {min(x, kMost), min(y, kMost), min(z, kMost), min(w, kMost)});
-    });
   }
 
   __device__ __forceinline__ void fetch(T& from) {
@@ -45,35 +33,22 @@ class Parcel {
   }
 
  private:
-  static constexpr int kQuads = sizeof(T) / sizeof(uint4), kEach = ceil_div(kQuads, 32);
+  static constexpr int kEach = sizeof(T) / sizeof(uint4) / 32;
 
   template <class Visit>
   static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-    for (int i = 0; i < kEach; ++i)
-      if (const int place = 32 * i + ptx::lane(); place < kQuads)
-        visit(i, reinterpret_cast<uint4*>(&in)[place]);
+    for (int i = 0; i < kEach; ++i) visit(i, reinterpret_cast<uint4*>(&in)[32 * i + ptx::lane()]);
   }
 
   uint4 quads_[kEach] = {};
 };
 
-// Each lane posts its share of an operand, straight from its registers.
+// Each lane posts its share of an operand, straight from its registers. Withheld, it stays blank.
 template <class Operand>
-__device__ __forceinline__ void post_if(bool wanted, Packed<Operand>& to, const Operand& operand) {
-  if (wanted)
-    to.for_each_word(operand, [](auto& place, uint32_t word) { ptx::st_relaxed(&place, word); });
-}
-
-// On the fast rung a pivot is just its inverse, which is still in registers.
-template <class Operand>
-__device__ __forceinline__ void post_if(bool wanted, Pivot<Operand>& to, Pivot<Operand>& from,
-                                        const Split& inverse) {
-  if constexpr (Operand::kParts == 1) {
-    post_if(wanted, to.inverse, inverse);
-  } else {
-    ptx::sync_warp();
-    Parcel<Pivot<Operand>>::post_if(wanted, to, from);
-  }
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand,
+                                     bool withheld = false) {
+  const uint32_t mask = withheld ? kBlank : 0;  // A branch would hold up the conversions.
+  to.for_each_word(operand, [&](auto& place, auto word) { ptx::st_relaxed(&place, word | mask); });
 }
 
 }  // namespace dataflow

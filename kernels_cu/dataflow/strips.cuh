@@ -18,6 +18,13 @@ struct Strips {
 
   __device__ int place(int k) const { return Diagonal && k == kLast ? strip : k; }
 
+  // One of the first three blocks, for a k that the compiler may not know.
+  __device__ __forceinline__ Block pick(int k) const {
+    return Block::of([&](int r, int c) {
+      return k == 0 ? at[0][0].at[r][c] : k == 1 ? at[1][0].at[r][c] : at[2][0].at[r][c];
+    });
+  }
+
   __device__ __forceinline__ void load(Sheet* sheets, const float (*row_scales)[kTile],
                                        const float* column_scales) {
     for (int h = 0; h < Height; ++h) {
@@ -67,10 +74,11 @@ struct Strips {
   }
 
   // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
-  // gets each result.
-  template <class Operand, class Emit>
-  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit) {
-    solve(at[k], triangle.pivots[k]);
+  // gets each result, and `wait()` returns once that column of the diagonal tile has come.
+  template <class Operand, class Emit, class Wait>
+  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit,
+                                               Wait wait) {
+    solve<Operand>(at[k], triangle.pivots[k], wait);
     Operand solved[Height];
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll

@@ -12,8 +12,20 @@ struct Slice {
   Packed<Operand> at[kWidth][kStrips];
 };
 
+// What a solve needs of a diagonal block: its inverse and, above the fast rung, its factor.
 template <class Operand>
-using Corner = Triangle<kStrips, Operand>;  // A tile on the diagonal.
+struct Pivot {
+  Packed<Split> blocks[Operand::kParts];
+
+  __device__ Split inverse_halves() const { return blocks[0].right(); }
+  __device__ Split factor_halves() const { return blocks[Operand::kParts - 1].right(); }
+};
+
+// A tile on the diagonal.
+template <class Operand>
+struct Corner : Triangle<kStrips, Operand> {
+  Pivot<Operand> pivots[kStrips];
+};
 
 template <class Operand>
 union Tile {

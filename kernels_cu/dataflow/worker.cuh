@@ -46,6 +46,7 @@ struct Worker : Order {
     const uint64_t factored = job.stamp(base, task.row);
     Corner<Operand>& posted = home(1).triangle;
     blank_strip(posted);
+    shared.scratch[strip].prime();
 
     Strips<1> neighbour{strip};
     Strips<1, true> diagonal{strip};
@@ -78,23 +79,27 @@ struct Worker : Order {
         diagonal.template subtract<kStrips - 1>(&slice, slice);
     }
 
-    Corner<Operand>& triangle = shared.diagonal.template as<Operand>();
-    const auto fetch = [&](int k) { return diagonal.at[k][0]; };
+    auto& triangle = shared.diagonal.template as<Operand>();
+    const auto fetch = [&](int k) { return diagonal.pick(k); };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
-      post_if(true, posted.row(strip)[k], solved);
-      diagonal.at[k][0] = block;
+      post(posted.row(strip)[k], solved);
+      if (Operand::kParts == 2) diagonal.at[k][0] = block;
     };
     const auto [factor, inverse, sound] = factor_strip<false, Operand>(
-        triangle, shared.scratch[strip], strip, kStrips, last, fetch, emit, trace());
+        triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
     // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
-    post_if(sound || rung >= kTopRung, posted.pivots[strip], triangle.pivots[strip], inverse);
-    if (__builtin_expect(rung < kTopRung && ptx::vote_any(!sound), false)) give_up_rung();
+    const bool failed = !sound && rung < kTopRung;
+    for (int i = 0; i < Operand::kParts; ++i)
+      post(posted.pivots[strip].blocks[i], split(i == 0 ? inverse : factor), failed);
+    if (__builtin_expect(ptx::vote_any(failed), false)) give_up_rung();
     draft(factored);
     queues.announcements.release();
 
-    // The rest is off the critical path.
+    // The rest is off the critical path. Reading the results back spares that path keeping them.
     if (has_neighbour) release_stage();
-    last = factor;
+    last = shared.scratch[strip].factor();
+    for (int k = 0; k < kStrips - 1; ++k)
+      if (Operand::kParts == 1 && k < strip) diagonal.at[k][0] = triangle.row(strip)[k].widened();
     queues.ship(strip, task, rung, [&](Shipment& to) {
       neighbour.template store<Operand>(to, 0);
       diagonal.template store<Operand>(to, 1);
@@ -124,9 +129,10 @@ struct Worker : Order {
     const Corner<Operand>& triangle = acquire_stage().triangle;
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
-      queues.arrivals.acquire();
-      if (k == kStrips - 1) trace().mark(kReceived);
-      tiles.solve_column(triangle, k, emit);
+      tiles.solve_column(triangle, k, emit, [&] {
+        queues.arrivals.acquire();
+        if (k == kStrips - 1) trace().mark(kReceived);
+      });
       queues.arrivals.release();
     }
   }

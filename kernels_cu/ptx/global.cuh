@@ -57,13 +57,6 @@ __device__ __forceinline__ void st_relaxed(uint32_t* to, uint32_t word) {
   asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
 }
 
-__device__ __forceinline__ void st_relaxed(uint4* to, uint4 q) {
-  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
-               :
-               : "l"(to), "r"(q.x), "r"(q.y), "r"(q.z), "r"(q.w)
-               : "memory");
-}
-
 __device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
 __device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {

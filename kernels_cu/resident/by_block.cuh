@@ -19,7 +19,7 @@ constexpr bool kCramped = kBlocksAtOnce<Strips> > 1;
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch[kCramped<Strips> ? 1 : Strips];
+  PivotScratch scratch[Strips];
   float scales[Strips * kBlock];
 };
 
@@ -36,25 +36,25 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load(0);
   band.begin();
+  shared.scratch[strip].prime();
   diagonal = band.regrouped(diagonal);
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
-  const RowScales rows(shared.scales + top);
-  diagonal = rows.apply(diagonal, shared.scales + top);
+  // The smallest kernel has no registers to hold the scales in.
+  const RowScales held(shared.scales + top);
+  const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
+  diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
   const auto fetch = [&](int k) {
-    const Block block = rows.apply(band.regrouped(next), shared.scales + k * kBlock);
+    const Block block = rows().apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load(k + 1);
     return block;
   };
-  const auto emit = [&](int k, const Block& block, const Split&) {
-    band.store(k, RowScales(shared.scales + top).undo(block));  // Read again, to spare registers.
-  };
-  PivotScratch& scratch = shared.scratch[kCramped<Strips> ? 0 : strip];
+  const auto emit = [&](int k, const Block& block, auto...) { band.store(k, rows().undo(block)); };
   const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>, Split>(
-      shared.triangle, scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
-  emit(strip, factor, inverse);
+      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
+  emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
   band.finish();

@@ -24,13 +24,10 @@ T ld_relaxed(const T* from) {
   return *from;
 }
 
-inline void st_relaxed(uint32_t* to, uint32_t word) { *to = word; }
-
-// A reader may see some of the four words before the others.
-inline void st_relaxed(uint4* to, uint4 quad) {
-  to->x = quad.x, to->w = quad.w;
+// A reader may see some of an operand's words before the others.
+inline void st_relaxed(uint32_t* to, uint32_t word) {
+  *to = word;
   machine::yield();
-  *to = quad;
 }
 
 // Yields first, so that other blocks can run between the lanes of one instruction.
