@@ -51,7 +51,10 @@ def _whole_panel(
 def factor_dataflow(
     kernels: ModuleType, data: torch.Tensor, group: int, fast: int, folded: bool = False
 ) -> torch.Tensor:
-    """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
+    """The whole matrix as one panel. The GPU may be idle until this ends, so it does little.
+
+    With `folded`, that kernel runs the fast rung if it can, and the tile kernel only the climbs.
+    """
     batch, n, _ = data.shape
     panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast, folded)
     factor = torch.empty_like(data)

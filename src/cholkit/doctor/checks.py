@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from cholkit.doctor.probe import Unavailable, ask, ask_package, older
 from cholkit.paths import DEFAULT_CUDA_HOME
+from cholkit.probe import Unavailable, ask, ask_package, older
 from cholkit.upload.client import CLIENT, INSTALL, REGISTER
 
 LEAST_NVCC = "12.8"

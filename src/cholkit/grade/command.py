@@ -1,10 +1,8 @@
 """`cholkit eval`, which is also `python eval/run.py`."""
 
 import re
-import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +14,7 @@ from cholkit.grade.comparison import has_times, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
 from cholkit.grade.outputs import check_plot, check_writable, plot_option, write_plot
 from cholkit.grade.problem import Case, Problem, Shape
+from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.profile.ncu_phase import DEFAULT_LAUNCH_COUNT
 from cholkit.grade.report import Report
 from cholkit.grade.results import TIMED, Run
@@ -210,18 +209,3 @@ def _check_outputs(
         check_plot(plot_file, submissions, "the submission")
     if json_file:
         check_writable("--json", json_file, submissions, "the submission")
-
-
-@contextmanager
-def termination_as_interrupt() -> Iterator[None]:
-    """The child has its own process group, so it would keep the GPU if only we were ended."""
-    previous = {
-        number: signal.signal(number, signal.default_int_handler)
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if signal.getsignal(number) == signal.SIG_DFL  # Leave nohup's choice alone.
-    }
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

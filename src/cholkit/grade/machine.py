@@ -1,19 +1,12 @@
 """Asks torch what it runs on, for the evaluators that do not say."""
 
-import subprocess
-import sys
 from dataclasses import dataclass
 from functools import cache
 
 from cholkit.errors import CholkitError
+from cholkit.probe import Unavailable, ask_package
 
 CPU = "CPU"
-PROBE_TIMEOUT_S = 120
-PROBE = f"""
-import torch
-print(torch.cuda.get_device_name() if torch.cuda.is_available() else {CPU!r})
-print(torch.__version__)
-"""
 
 
 @dataclass(frozen=True)
@@ -29,14 +22,8 @@ class Machine:
 @cache
 def find_machine() -> Machine:
     """In a child, so that the grader holds nothing on the GPU while a submission is timed."""
-    command = [sys.executable, "-P", "-c", PROBE]
+    name = f"torch.cuda.get_device_name() if torch.cuda.is_available() else {CPU!r}"
     try:
-        child = subprocess.run(
-            command, capture_output=True, errors="replace", timeout=PROBE_TIMEOUT_S
-        )
-    except subprocess.TimeoutExpired:
-        raise CholkitError(f"torch did not start within {PROBE_TIMEOUT_S} s") from None
-    if child.returncode:
-        cause = child.stderr.strip().rpartition("\n")[2] or f"exit code {child.returncode}"
-        raise CholkitError(f"torch does not start: {cause}")
-    return Machine(*child.stdout.splitlines()[-2:])
+        return Machine(*ask_package("torch", name, "torch.__version__"))
+    except Unavailable as error:
+        raise CholkitError(f"torch does not start: {error}") from None

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -108,3 +108,18 @@ def _read_log(log: IO[bytes], folder: Path) -> str:
     """The log's text, without the temporary folder in its tracebacks."""
     log.seek(0)
     return log.read().decode(errors="replace").replace(f"{folder}{os.sep}", "")
+
+
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """The child has its own process group, so it would keep the GPU if only we were ended."""
+    previous = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) == signal.SIG_DFL  # Leave nohup's choice alone.
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

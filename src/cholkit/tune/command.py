@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
-from cholkit.grade.command import INTERRUPTED, shape_option, termination_as_interrupt
+from cholkit.grade.command import INTERRUPTED, shape_option
 from cholkit.grade.outputs import check_writable
 from cholkit.grade.problem import Problem, Shape
+from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.run import has_gpu_driver
 from cholkit.paths import builtin_project, default_project, is_packaged
 from cholkit.tune import report

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-TIMEOUT_S = 60
+TIMEOUT_S = 120
 
 
 class Unavailable(Exception):
