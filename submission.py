@@ -1053,7 +1053,6 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load(0);
   band.begin();
-  shared.scratch[strip].prime();
   diagonal = band.regrouped(diagonal);
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
@@ -1063,6 +1062,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
   diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
+  shared.scratch[strip].prime();
   const auto fetch = [&](int k) {
     const Block block = rows().apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load(k + 1);
@@ -1480,8 +1480,9 @@ constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
 constexpr int kColumnStep = 2, kBlankedToFactored = 1;
 
 struct Tickets {
-  Counter drawn;       // With the epoch in its high half.
-  Counter retired[2];  // Odd and even epochs take turns, and each zeroes the other's.
+  Counter drawn;           // With the epoch in its high half.
+  Counter retired[2];      // Odd and even epochs take turns, and each zeroes the other's.
+  Counter folded_failure;  // The folded kernel's latest, which spares reading every verdict.
 };
 
 // The arguments of one launch.
@@ -1499,6 +1500,7 @@ struct Job {
   Tickets* tickets;
   Counter* stamps;  // One for each tile row of each matrix.
   History history;
+  bool folded = false;  // Whether it resumes after the folded kernel.
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
@@ -1536,13 +1538,6 @@ struct Job {
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
   __device__ uint64_t stamp(uint64_t base, int column) const {
     return base + kColumnStep * (first / kTile + column + 1);
-  }
-
-  // For a warp of another kernel, which runs a matrix's fast rung before this job resumes.
-  __device__ void report_fast_rung(int matrix, bool failed) const {
-    const uint64_t base = tickets->drawn.value;  // Between launches it holds only the epoch.
-    const uint64_t reached = failed ? base + kRungStep : stamp(base, schedule.rows - 1);
-    if (ptx::lane() == 0) ptx::red_max_release(verdict(matrix), reached);
   }
 };
 
@@ -1762,6 +1757,7 @@ class Dispenser {
 
   // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
   __device__ __forceinline__ bool some_matrix_fails() const {
+    if (job_.folded && rung_ == job_.start) return job_.tickets->folded_failure.value > base();
     const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
     while (true) {
       bool pending = false, failed = false;
@@ -2430,7 +2426,7 @@ inline void launch(const Device& device, const Job& job) {
 // The fast rung at n = 512 for large batches: one thread block factors one matrix.
 //
 // No operand leaves the multiprocessor, so memory sees one read and one write, both in long runs.
-// This stands in for the tile kernel's first rung, with the same bits, and leaves it the verdicts.
+// This stands in for the tile kernel's first rung, with the same bits, and marks the failures.
 namespace folded {
 
 // The whole triangle would not fit, but a strip is dead once its pivot is done. So strip kFold + i
@@ -2483,9 +2479,10 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   band.store(strip, rows.undo(factor));
   band.finish();
 
-  if (kTopRung == kFast) return;  // No launch follows, so none would end the stamps' epoch.
-  const bool failed = ptx::vote_any(!sound);
-  if (failed || strip == kStrips - 1) job.report_fast_rung(blockIdx.x, failed);
+  if (sound || kTopRung == kFast) return;
+  // Between launches, the counter of tickets holds only the epoch.
+  const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
+  *job.verdict(blockIdx.x) = job.tickets->folded_failure.value = next_rung;
 }
 
 // Returns whether the job is one that this kernel can start.
@@ -2562,7 +2559,8 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
           pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
           history};
   const Device current(device);
-  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
+  if (panel.folded && panel.width >= panel.n)
+    job.resume = job.folded = folded::try_launch(current, job);
   if (!job.resume || top > start) launch(current, job);
 }
 """

@@ -68,6 +68,7 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
           pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
           history};
   const Device current(device);
-  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
+  if (panel.folded && panel.width >= panel.n)
+    job.resume = job.folded = folded::try_launch(current, job);
   if (!job.resume || top > start) launch(current, job);
 }

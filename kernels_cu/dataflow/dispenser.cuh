@@ -67,6 +67,7 @@ class Dispenser {
 
   // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
   __device__ __forceinline__ bool some_matrix_fails() const {
+    if (job_.folded && rung_ == job_.start) return job_.tickets->folded_failure.value > base();
     const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
     while (true) {
       bool pending = false, failed = false;

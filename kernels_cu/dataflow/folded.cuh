@@ -1,7 +1,7 @@
 // The fast rung at n = 512 for large batches: one thread block factors one matrix.
 //
 // No operand leaves the multiprocessor, so memory sees one read and one write, both in long runs.
-// This stands in for the tile kernel's first rung, with the same bits, and leaves it the verdicts.
+// This stands in for the tile kernel's first rung, with the same bits, and marks the failures.
 #pragma once
 #include "../launch.cuh"
 #include "job.cuh"
@@ -58,9 +58,10 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   band.store(strip, rows.undo(factor));
   band.finish();
 
-  if (kTopRung == kFast) return;  // No launch follows, so none would end the stamps' epoch.
-  const bool failed = ptx::vote_any(!sound);
-  if (failed || strip == kStrips - 1) job.report_fast_rung(blockIdx.x, failed);
+  if (sound || kTopRung == kFast) return;
+  // Between launches, the counter of tickets holds only the epoch.
+  const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
+  *job.verdict(blockIdx.x) = job.tickets->folded_failure.value = next_rung;
 }
 
 // Returns whether the job is one that this kernel can start.

@@ -18,8 +18,9 @@ constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
 constexpr int kColumnStep = 2, kBlankedToFactored = 1;
 
 struct Tickets {
-  Counter drawn;       // With the epoch in its high half.
-  Counter retired[2];  // Odd and even epochs take turns, and each zeroes the other's.
+  Counter drawn;           // With the epoch in its high half.
+  Counter retired[2];      // Odd and even epochs take turns, and each zeroes the other's.
+  Counter folded_failure;  // The folded kernel's latest, which spares reading every verdict.
 };
 
 // The arguments of one launch.
@@ -37,6 +38,7 @@ struct Job {
   Tickets* tickets;
   Counter* stamps;  // One for each tile row of each matrix.
   History history;
+  bool folded = false;  // Whether it resumes after the folded kernel.
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
@@ -74,13 +76,6 @@ struct Job {
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
   __device__ uint64_t stamp(uint64_t base, int column) const {
     return base + kColumnStep * (first / kTile + column + 1);
-  }
-
-  // For a warp of another kernel, which runs a matrix's fast rung before this job resumes.
-  __device__ void report_fast_rung(int matrix, bool failed) const {
-    const uint64_t base = tickets->drawn.value;  // Between launches it holds only the epoch.
-    const uint64_t reached = failed ? base + kRungStep : stamp(base, schedule.rows - 1);
-    if (ptx::lane() == 0) ptx::red_max_release(verdict(matrix), reached);
   }
 };
 

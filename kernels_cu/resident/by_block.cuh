@@ -36,7 +36,6 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load(0);
   band.begin();
-  shared.scratch[strip].prime();
   diagonal = band.regrouped(diagonal);
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
@@ -46,6 +45,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
   diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
+  shared.scratch[strip].prime();
   const auto fetch = [&](int k) {
     const Block block = rows().apply(band.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load(k + 1);

@@ -37,6 +37,12 @@ def test_only_the_failed_matrices_climb(both):
     assert_same_bits(folded, tiled)
 
 
+def test_a_failure_does_not_outlive_its_call(kernels):
+    for kind in ("accurate", "fast"):
+        matrix = matrix_of_kind(kind, 512, at=400)
+        assert rung_of(matrix, CUDA_DRIVERS["folded"](kernels, matrix, group=1, fast=1)) == kind
+
+
 @pytest.mark.parametrize(("n", "shift", "fast"), [(512, 0, 0), (512, 1, 1), (100, 0, 1)])
 def test_the_tile_kernel_takes_what_does_not_fit(both, n, shift, fast):
     matrix = board_input(1, n)
