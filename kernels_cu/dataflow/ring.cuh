@@ -46,6 +46,7 @@ struct Ring {
     }
 
     // A producer's release. If `wait` is set, it then sees all that the other producers wrote.
+    // A named barrier would do too, but racecheck reports the first reads behind one.
     __device__ __forceinline__ void release_and_meet(bool wait) {
       ptx::Mbarrier& filled = ring.filled[index];
       const int phase = !parity;
