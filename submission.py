@@ -352,6 +352,8 @@ __device__ __forceinline__ uint64_t globaltimer() {
 }  // namespace ptx
 #line 4 "kernels_cu/block.cuh"
 // The 16x16 block of FP32, from which every kernel is built.
+#include <cfloat>
+
 constexpr int kBlock = 16;
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -391,7 +393,7 @@ struct Block {
     for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
     return all;
   }
-  __device__ bool finite() const { return within(0x1.fffffep127f); }
+  __device__ bool finite() const { return within(FLT_MAX); }
 };
 
 __device__ __forceinline__ void operator-=(Block& a, const Block& b) {
@@ -428,7 +430,6 @@ __device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) 
 }
 #line 2 "kernels_cu/device.cuh"
 // The host's view of a GPU: all that a launch needs but the queue.
-#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -2366,6 +2367,8 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared) {
 // Blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers as
 // their operands appear, solves, and writes each tile once. It waits only for tasks with earlier
 // tickets, which running blocks hold, so no number of resident blocks can deadlock.
+#include <algorithm>
+
 namespace dataflow {
 
 // The warps' roles: the workers, the porters, and one warp for each of the rest.
@@ -3012,7 +3015,7 @@ def triton_engine(replay: int) -> Engine:
 
 
 # ---- begin runtime/drivers.py ----
-# The host's side of the three CUDA families. Each takes a contiguous batch of matrices.
+# The host's side of the CUDA engines. Each takes a contiguous batch of matrices.
 
 
 DATAFLOW_TILE = 64

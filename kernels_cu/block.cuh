@@ -2,6 +2,8 @@
 #pragma once
 #include "ptx/all.cuh"
 
+#include <cfloat>
+
 constexpr int kBlock = 16;
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -41,7 +43,7 @@ struct Block {
     for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
     return all;
   }
-  __device__ bool finite() const { return within(0x1.fffffep127f); }
+  __device__ bool finite() const { return within(FLT_MAX); }
 };
 
 __device__ __forceinline__ void operator-=(Block& a, const Block& b) {

@@ -1,6 +1,5 @@
 // The host's view of a GPU: all that a launch needs but the queue.
 #pragma once
-#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 #include <string>

@@ -1,4 +1,4 @@
-"""The host's side of the three CUDA families. Each takes a contiguous batch of matrices."""
+"""The host's side of the CUDA engines. Each takes a contiguous batch of matrices."""
 
 import functools
 from collections.abc import Callable

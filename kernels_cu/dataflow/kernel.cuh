@@ -11,6 +11,8 @@
 #include "porter.cuh"
 #include "worker.cuh"
 
+#include <algorithm>
+
 namespace dataflow {
 
 // The warps' roles: the workers, the porters, and one warp for each of the rest.

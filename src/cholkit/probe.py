@@ -4,14 +4,14 @@ import re
 import subprocess
 import sys
 
-TIMEOUT_S = 120
+TIMEOUT_S = 60
 
 
 class Unavailable(Exception):
     """Why a program gave no answer."""
 
 
-def ask(*command: str) -> str:
+def ask(*command: str, timeout_s: int = TIMEOUT_S) -> str:
     """What the command prints."""
     try:
         result = subprocess.run(
@@ -20,25 +20,26 @@ def ask(*command: str) -> str:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=TIMEOUT_S,
+            timeout=timeout_s,
         )
     except FileNotFoundError:
         raise Unavailable(f"{command[0]} was not found") from None
     except OSError as error:
         raise Unavailable(f"cannot run {command[0]}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
-        raise Unavailable(f"{command[0]} gave no answer in {TIMEOUT_S} s") from None
+        raise Unavailable(f"{command[0]} gave no answer in {timeout_s} s") from None
     if result.returncode != 0 or not result.stdout.strip():
         said = (result.stderr.strip() or result.stdout.strip()).rpartition("\n")[2]
         raise Unavailable(said or f"{command[0]} ended with status {result.returncode}, silently")
     return result.stdout.strip()
 
 
-def ask_package(package: str, *expressions: str) -> list[str]:
+def ask_package(package: str, *expressions: str, timeout_s: int = TIMEOUT_S) -> list[str]:
     """The values of the expressions. A child imports the package, since a broken one can crash."""
     code = f"import {package}; print({', '.join(expressions)}, sep='\\n')"
     # -P keeps a folder named like the package, in the current directory, from standing in for it.
-    return ask(sys.executable, "-P", "-c", code).splitlines()[-len(expressions) :]
+    answer = ask(sys.executable, "-P", "-c", code, timeout_s=timeout_s)
+    return answer.splitlines()[-len(expressions) :]
 
 
 def older(version: str, least: str) -> bool:

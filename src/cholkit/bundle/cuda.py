@@ -97,7 +97,7 @@ class _Inliner:
     def _emit_heading(self, heading: list[Line], first: Line) -> None:
         """A file's opening comment follows its includes, so that it stays next to its code."""
         path, number = first.origin.path, (first.origin.line or 1) - len(heading)
-        self.output += [Line(f'#line {number} "{path}"', Location(path)), *heading]
+        self.output += [_mark(path, number), *heading]
         self.position = first.origin
         self._emit(first)
 
@@ -106,9 +106,13 @@ class _Inliner:
         if line.origin != self.position:
             if not line.text.strip():
                 return
-            self.output.append(Line(f'#line {number} "{path}"', Location(path)))
+            self.output.append(_mark(path, number))
         self.output.append(line)
         self.position = Location(path, number + 1)
+
+
+def _mark(path: str, number: int) -> Line:
+    return Line(f'#line {number} "{path}"', Location(path))
 
 
 def _heading(lines: list[Line]) -> list[Line]:

@@ -7,6 +7,7 @@ from cholkit.errors import CholkitError
 from cholkit.probe import Unavailable, ask_package
 
 CPU = "CPU"
+PROBE_TIMEOUT_S = 120
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,6 @@ def find_machine() -> Machine:
     """In a child, so that the grader holds nothing on the GPU while a submission is timed."""
     name = f"torch.cuda.get_device_name() if torch.cuda.is_available() else {CPU!r}"
     try:
-        return Machine(*ask_package("torch", name, "torch.__version__"))
+        return Machine(*ask_package("torch", name, "torch.__version__", timeout_s=PROBE_TIMEOUT_S))
     except Unavailable as error:
         raise CholkitError(f"torch does not start: {error}") from None
