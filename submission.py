@@ -5,6 +5,7 @@
 # The file holds its imports, then any CUDA text and route tables, then one section a Python
 # module, dependencies first. The leaderboard calls `custom_kernel`.
 
+import contextlib
 import fcntl
 import functools
 import hashlib
@@ -12,12 +13,15 @@ import importlib.machinery
 import importlib.util
 import math
 import os
+import shutil
+import subprocess
 import sys
 import tempfile
 import threading
 import tomllib
+import uuid
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -3121,20 +3125,97 @@ CUDA_DRIVERS: dict[str, Callable[..., torch.Tensor]] = {
 # ---- end runtime/drivers.py ----
 
 
-# ---- begin runtime/extension.py ----
-# Compiling the CUDA engines.
+# ---- begin runtime/loader.py ----
+# Builds a pybind11 module from C++ and CUDA text, once, and keeps it in torch's cache.
+#
+# Each build has a new folder, so a killed one leaves nothing in the way of the next, torch's lock
+# file included. A build is finished when the file `finished` beside its library holds its digest.
 
 
-def _build_folder(name: str) -> Path:
-    """A folder under torch's extension root, or a fresh one if that cannot be written."""
+EXTENSION_ERRORS = (OSError, RuntimeError, ImportError, subprocess.SubprocessError)
+
+
+def load_extension(
+    name: str,
+    cpp_source: str,
+    cuda_source: str,
+    cuda_flags: Sequence[str],
+    check: Callable[[ModuleType], None] = lambda module: None,
+) -> ModuleType:
+    """The first build of these sources that loads, and for which `check` raises no RuntimeError.
+
+    The present toolkit's build comes first, so that changing the toolkit replaces a bad build.
+    It comes last if there is no toolkit, or if the cache could not keep it.
+    """
+    recipe = repr((cpp_source, cuda_source, list(cuda_flags), torch.__version__, sys.version))
     root = os.environ.get("TORCH_EXTENSIONS_DIR") or cpp_extension.get_default_build_root()
-    folder = Path(root, name)
+    home = Path(root, f"{name}_{_short_digest(recipe.encode())}")
+    toolkit, is_writable = _nvcc_version(), _is_writable(home)
+    own_name = f"{home.name}_{_short_digest(toolkit)}"
+
+    def own_build() -> ModuleType:
+        if module := _import_finished(home, own_name):
+            return module
+        if cuda_source and cpp_extension.CUDA_HOME is None:
+            raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
+        place = home if is_writable else _temporary_home()
+        with _turn_to_build(place):
+            return _import_finished(place, own_name) or _compile_extension(
+                place, own_name, cpp_source, cuda_source, cuda_flags
+            )
+
+    others = [library for library in _finished_libraries(home) if own_name not in library.name]
+    attempts: list[Callable[[], ModuleType]] = [
+        functools.partial(_import_library, library) for library in others
+    ]
+    attempts.insert(0 if toolkit and is_writable else len(attempts), own_build)
+    errors = []
+    for attempt in attempts:
+        try:
+            module = attempt()
+            check(module)
+            return module
+        except EXTENSION_ERRORS as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _short_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _nvcc_version() -> bytes:
+    """Empty if there is no nvcc."""
+    if cpp_extension.CUDA_HOME is not None:
+        with contextlib.suppress(OSError):
+            nvcc = Path(cpp_extension.CUDA_HOME, "bin", "nvcc")
+            return subprocess.run([nvcc, "--version"], capture_output=True).stdout
+    return b""
+
+
+def _is_writable(folder: Path) -> bool:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        return Path(tempfile.mkdtemp(prefix=name))
-    return folder
+        return False
+    return True
+
+
+@functools.cache
+def _temporary_home() -> Path:
+    return Path(tempfile.mkdtemp(prefix="torch_extensions_"))
+
+
+def _finished_libraries(home: Path) -> list[Path]:
+    """The newest first. They are checked here because loading a damaged one can crash."""
+    intact = []
+    for library in home.glob("*/*.so"):
+        with contextlib.suppress(OSError):
+            recorded = library.with_name("finished").read_bytes()
+            if recorded == _short_digest(library.read_bytes()).encode():
+                intact.append((library.stat().st_mtime, library))
+    return [library for _, library in sorted(intact, reverse=True)]
 
 
 def _import_library(library: Path) -> ModuleType:
@@ -3143,6 +3224,57 @@ def _import_library(library: Path) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     loader.exec_module(module)
     return module
+
+
+def _import_finished(home: Path, name: str) -> ModuleType | None:
+    for library in _finished_libraries(home):
+        if name in library.name:  # Torch adds a suffix to a process's second build of a name.
+            with contextlib.suppress(ImportError):  # It may be another machine's.
+                return _import_library(library)
+    return None
+
+
+@contextlib.contextmanager
+def _turn_to_build(home: Path) -> Iterator[None]:
+    """Waits for other builders. Where files cannot be locked, each builds for itself."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):
+            fcntl.flock(held.enter_context(open(home / "builder", "w")), fcntl.LOCK_EX)
+            # The lock dies with its process, so nobody is at work on what is unfinished.
+            finished = {library.parent for library in _finished_libraries(home)}
+            for folder in set(home.glob("*/")) - finished:
+                shutil.rmtree(folder, ignore_errors=True)
+        yield
+
+
+def _compile_extension(
+    home: Path, name: str, cpp_source: str, cuda_source: str, cuda_flags: Sequence[str]
+) -> ModuleType:
+    folder = home / uuid.uuid4().hex
+    folder.mkdir()
+    module: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
+        name,
+        cpp_source,
+        cuda_source,
+        extra_cflags=["-O2"],
+        extra_cuda_cflags=list(cuda_flags),
+        build_directory=str(folder),
+        no_implicit_headers=True,
+    )
+    # There is none on a server whose `load_inline` returns a library that it built elsewhere.
+    for library in folder.glob("*.so"):
+        library.with_name("finished").write_text(_short_digest(library.read_bytes()))
+    return module
+
+
+# ---- end runtime/loader.py ----
+
+
+# ---- begin runtime/extension.py ----
+# The CUDA engines as a Python module, built for one kind of card.
+
+
+_failed_capabilities: set[int] = set()  # So that a second card neither builds nor warns again.
 
 
 def nvcc_flags(capability: int) -> list[str]:
@@ -3154,44 +3286,39 @@ def nvcc_flags(capability: int) -> list[str]:
 
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    if cpp_extension.CUDA_HOME is None:
-        raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
     flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
-    recipe = repr((CUDA_SOURCE, CPP_SOURCE, flags, torch.__version__, sys.version))
-    name = f"cholkit_{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
-    folder = _build_folder(name)
+    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
 
-    # Torch's lock file outlives a killed build and then blocks every later one. This lock dies
-    # with its process, so whoever holds it knows that torch's is stale.
-    with open(folder / "builder", "w") as builder:
-        fcntl.flock(builder, fcntl.LOCK_EX)
-        # The source's `#line` marks name files that are not here, so ninja would always rebuild.
-        library, finished = folder / f"{name}.so", folder / "finished"
-        if finished.exists() and library.exists():
-            return _import_library(library)
-        for stale in (folder / "lock", finished):
-            stale.unlink(missing_ok=True)
-        kernels: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
-            name,
-            CPP_SOURCE,
-            CUDA_SOURCE,
-            extra_cflags=["-O2"],
-            extra_cuda_cflags=flags,
-            build_directory=str(folder),
-            no_implicit_headers=True,
-        )
-        finished.touch()
-    return kernels
+
+def _check_driver(device: int | None, kernels: ModuleType) -> None:
+    try:
+        if device is not None:
+            kernels.check_device(device)
+    except RuntimeError as error:
+        remedy = "update the driver, or point CUDA_HOME at a toolkit that it supports"
+        raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
 
 
 @functools.cache
-def load_kernels(capability: int) -> ModuleType | None:
-    """The CUDA engines for a card, or None and one warning if they cannot be built."""
+def load_kernels(capability: int, device: int | None = None) -> ModuleType | None:
+    """The CUDA engines for a card, or None and one warning if they cannot be built or run.
+
+    They are tried on `device`. The default is the current GPU, if it has this capability.
+    """
+    if device is None and torch.cuda.is_available():
+        major, minor = torch.cuda.get_device_capability()
+        if 10 * major + minor == capability:
+            return load_kernels(capability, torch.cuda.current_device())
+    if capability in _failed_capabilities:
+        return None
+    check = functools.partial(_check_driver, device)
     try:
-        return build_kernels(capability)
-    except (OSError, RuntimeError, ImportError) as error:
+        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, nvcc_flags(capability), check)
+    except EXTENSION_ERRORS as error:
+        _failed_capabilities.add(capability)
         warnings.warn(
-            f"The CUDA kernels could not be built, so the slower Triton engine serves: {error}",
+            "The CUDA kernels could not be built or run, so the slower Triton engine serves: "
+            f"{error}",
             RuntimeWarning,
             stacklevel=1,
         )
@@ -3268,9 +3395,11 @@ def table_for_card(tables: Iterable[RouteTable], capability: int, shared_memory:
 @functools.cache
 def _card(device: int) -> tuple[int, RouteTable]:
     """A GPU's compute capability and route table."""
+    tables = map(parse_route_table, ROUTE_TABLES.values())
+    if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
+        return 0, table_for_card(tables, 0, 0)
     card: Any = torch.cuda.get_device_properties(device)
     capability = 10 * card.major + card.minor
-    tables = map(parse_route_table, ROUTE_TABLES.values())
     return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)
 
 
@@ -3283,7 +3412,7 @@ def engine_for(device: int, batch: int, n: int) -> Engine:
     route = table.route(batch, n)
     if route.engine == "triton":
         return triton_engine(**route.settings)
-    if (kernels := load_kernels(capability)) is None:
+    if (kernels := load_kernels(capability, device)) is None:
         return triton_engine(replay=0)
     settings = {name: FORCED_SETTINGS.get(name, value) for name, value in route.settings.items()}
     return functools.partial(CUDA_DRIVERS[route.engine], kernels, **settings)
@@ -3293,7 +3422,7 @@ def compile_for_card(device: int) -> None:
     """Build the CUDA engines now, if any of this GPU's routes needs them."""
     capability, table = _card(device)
     if any(route.engine != "triton" for route in table.routes):
-        load_kernels(capability)
+        load_kernels(capability, device)
 
 
 # ---- end runtime/dispatch.py ----

@@ -16,9 +16,11 @@ from runtime.routing import RouteTable, parse_route_table, table_for_card
 @functools.cache
 def _card(device: int) -> tuple[int, RouteTable]:
     """A GPU's compute capability and route table."""
+    tables = map(parse_route_table, ROUTE_TABLES.values())
+    if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
+        return 0, table_for_card(tables, 0, 0)
     card: Any = torch.cuda.get_device_properties(device)
     capability = 10 * card.major + card.minor
-    tables = map(parse_route_table, ROUTE_TABLES.values())
     return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)
 
 
@@ -31,7 +33,7 @@ def engine_for(device: int, batch: int, n: int) -> Engine:
     route = table.route(batch, n)
     if route.engine == "triton":
         return triton_engine(**route.settings)
-    if (kernels := load_kernels(capability)) is None:
+    if (kernels := load_kernels(capability, device)) is None:
         return triton_engine(replay=0)
     settings = {name: FORCED_SETTINGS.get(name, value) for name, value in route.settings.items()}
     return functools.partial(CUDA_DRIVERS[route.engine], kernels, **settings)
@@ -41,4 +43,4 @@ def compile_for_card(device: int) -> None:
     """Build the CUDA engines now, if any of this GPU's routes needs them."""
     capability, table = _card(device)
     if any(route.engine != "triton" for route in table.routes):
-        load_kernels(capability)
+        load_kernels(capability, device)

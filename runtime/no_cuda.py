@@ -7,5 +7,5 @@ import torch
 CUDA_DRIVERS: dict[str, Callable[..., torch.Tensor]] = {}
 
 
-def load_kernels(capability: int) -> None:
+def load_kernels(capability: int, device: int | None = None) -> None:
     return None

@@ -42,8 +42,9 @@ def ask_package(package: str, *expressions: str, timeout_s: int = TIMEOUT_S) -> 
     return answer.splitlines()[-len(expressions) :]
 
 
-def older(version: str, least: str) -> bool:
-    def numbers(text: str) -> list[int]:
-        return [int(number) for number in re.findall(r"\d+", text)[:2]]
+def release_numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
-    return numbers(version) < numbers(least)
+
+def older(version: str, least: str) -> bool:
+    return release_numbers(version) < release_numbers(least)

@@ -59,6 +59,18 @@ def test_cuda_home_outranks_path_and_may_be_too_old(doctor, install, monkeypatch
     assert doctor()["nvcc"].startswith(f"gap nvcc 12.6 at {old} -> install CUDA 12.8 or later")
 
 
+@pytest.mark.parametrize(
+    ("capabilities", "release", "needed"),
+    [("9.0 10.3", "12.8", "12.9"), ("10.3", "12.9", None), ("10.0", "12.8", None)],
+)
+def test_a_b300_needs_a_later_nvcc(doctor, install, capabilities, release, needed):
+    answer = f"{capabilities!r}.split() if 'compute_cap' in sys.argv[1] else ['Card, 1 MiB']"
+    install("nvidia-smi", f"import sys; print(*({answer}), sep='\\n')")
+    install("nvcc", f"print('release {release}')")
+    entry = doctor()["nvcc"]
+    assert f"install CUDA {needed} or later" in entry if needed else entry.startswith("ok ")
+
+
 def test_a_broken_driver_is_quoted(doctor, install):
     install("nvidia-smi", "print('version mismatch'); raise SystemExit(18)")
     assert doctor()["GPU"].startswith("gap GPU version mismatch -> ")

@@ -10,10 +10,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cholkit.paths import DEFAULT_CUDA_HOME
-from cholkit.probe import Unavailable, ask, ask_package, older
+from cholkit.probe import Unavailable, ask, ask_package, older, release_numbers
 from cholkit.upload.client import CLIENT, INSTALL, REGISTER
 
 LEAST_NVCC = "12.8"
+# By compute capability, for the cards that nvcc learnt of later. 10.3 is the B300's.
+LEAST_NVCC_OF_CARD = {"10.3": "12.9", "11.0": "13.0"}
 LEAST_TORCH = "2.11"
 LEAST_TRITON = "3.6"
 
@@ -35,8 +37,18 @@ def _gpu() -> Finding:
     return Finding("; ".join(cards.splitlines()))
 
 
+def _least_nvcc() -> str:
+    """The oldest release that compiles for every card of this machine."""
+    try:
+        cards = ask("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader").split()
+    except Unavailable:
+        return LEAST_NVCC
+    return max((LEAST_NVCC_OF_CARD.get(card, LEAST_NVCC) for card in cards), key=release_numbers)
+
+
 def _nvcc() -> Finding:
-    remedy = f"install CUDA {LEAST_NVCC} or later and point CUDA_HOME at it; {_FALLBACK}"
+    least = _least_nvcc()
+    remedy = f"install CUDA {least} or later and point CUDA_HOME at it; {_FALLBACK}"
     # Torch's order of search, since torch runs the compiler.
     home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
     on_path = None if home else shutil.which("nvcc")
@@ -47,7 +59,7 @@ def _nvcc() -> Finding:
         return Finding(str(cause), remedy)
     if release is None:
         return Finding(f"{nvcc} names no release", remedy)
-    return Finding(f"{release[1]} at {nvcc}", remedy if older(release[1], LEAST_NVCC) else None)
+    return Finding(f"{release[1]} at {nvcc}", remedy if older(release[1], least) else None)
 
 
 def _host_compiler() -> Finding:

@@ -69,6 +69,6 @@ def routed(request, library, library_kernels, monkeypatch):
     route = library.Route(request.param, ROUTES[request.param], (1, math.inf), (1, math.inf))
     dispatch = library.engine_for.__wrapped__
     monkeypatch.setattr(library, "_card", lambda _: (90, library.RouteTable(0, 0, (route,))))
-    monkeypatch.setattr(library, "load_kernels", lambda _: library_kernels)
+    monkeypatch.setattr(library, "load_kernels", lambda *_: library_kernels)
     monkeypatch.setattr(library, "engine_for", lambda _, batch, n: dispatch(0, batch, n))
     return library
