@@ -32,6 +32,8 @@ import torch
 import triton
 import triton.language as tl
 from task import input_t, output_t
+from torch._C import _are_functorch_transforms_active
+from torch.autograd import forward_ad
 from torch.utils import cpp_extension
 from triton.tools.tensor_descriptor import TensorDescriptor
 
@@ -3429,33 +3431,83 @@ def compile_for_card(device: int) -> None:
 
 
 # ---- begin runtime/gradient.py ----
-# The backward pass, from the saved factor alone.
+# Derivatives in both modes, from the saved factor alone, and the rules of `torch.func`.
+#
+# They are computed in float64, which neither TF32 nor autocast touches. The TF32 settings are the
+# whole process's, so to switch them off for a while would race with other threads.
 
 
-class DifferentiableCholesky(torch.autograd.Function):
-    """Gives any way of factoring the symmetric gradient that torch's own Cholesky has."""
+# From matrices with any leading dimensions to one result for each.
+MatrixFunction = Callable[[torch.Tensor], torch.Tensor]
+
+
+def transforms_are_active() -> bool:
+    """Whether a tensor may carry a tangent, or be a wrapper of `torch.func` without memory."""
+    return forward_ad._current_level >= 0 or _are_functorch_transforms_active()
+
+
+class OnPlainTensor(torch.autograd.Function):
+    """Calls a `MatrixFunction` on the tensor beneath all transforms. It has no derivative."""
 
     @staticmethod
-    def forward(ctx: Any, data: torch.Tensor, factorize: Engine) -> torch.Tensor:
-        factor = factorize(data.detach()).detach()
-        ctx.save_for_backward(factor)
-        return factor
+    def forward(data: torch.Tensor, function: MatrixFunction) -> torch.Tensor:
+        return function(data.detach()).detach()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        ctx.mark_non_differentiable(output)
+
+    @classmethod
+    def vmap(cls, info: Any, in_dims: Any, *inputs: Any) -> tuple[torch.Tensor, int]:
+        data, function = inputs
+        return cls.call(data.movedim(in_dims[0], 0), function), 0
+
+    @classmethod
+    def call(cls, data: torch.Tensor, function: MatrixFunction) -> torch.Tensor:
+        result: torch.Tensor = cls.apply(data, function)  # type: ignore[no-untyped-call]
+        return result
+
+
+def call_on_plain(data: torch.Tensor, function: MatrixFunction) -> torch.Tensor:
+    if transforms_are_active():
+        return OnPlainTensor.call(data.detach(), function)
+    return function(data)
+
+
+class DifferentiableCholesky(OnPlainTensor):
+    """Gives any way of factoring the derivatives that torch's own Cholesky has."""
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        ctx.save_for_backward(output)
+        ctx.save_for_forward(output)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
         # With G the factor's gradient and P half the lower triangle of L^T G, mirrored into a
         # symmetric matrix, the input's gradient is L^-T P L^-1.
-        (factor,) = ctx.saved_tensors
-        lower = torch.tril(factor.mT @ gradients[0])
-        inner = 0.5 * (lower + torch.tril(lower, -1).mT)
-        inner = torch.linalg.solve_triangular(factor.mT, inner, upper=True)
-        return torch.linalg.solve_triangular(factor, inner, upper=False, left=False), None
+        factor = ctx.saved_tensors[0].double()
+        inner = torch.tril(factor.mT @ gradients[0].double())
+        inner = 0.5 * (inner + torch.tril(inner, -1).mT)
+        return _solve_both_sides(factor.mT, inner, upper=True).float(), None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: torch.Tensor) -> torch.Tensor:
+        # With T the input's tangent and P the lower triangle of L^-1 T L^-T, its diagonal halved,
+        # the factor's tangent is L P. Torch turns forward mode off here, for this thread, and an
+        # enclosing `jvp` would then take the second derivative for zero.
+        with forward_ad._set_fwd_grad_enabled(True):
+            factor: torch.Tensor = ctx.saved_tensors[0].double()
+            inner = _solve_both_sides(factor, tangents[0].double(), upper=False)
+            inner = 0.5 * (torch.tril(inner) + torch.tril(inner, -1))
+            return (factor @ inner).float()
 
 
-def factor_with_gradient(data: torch.Tensor, factorize: Engine) -> torch.Tensor:
-    apply: Any = DifferentiableCholesky.apply
-    factor: torch.Tensor = apply(data, factorize)
-    return factor
+def _solve_both_sides(triangle: torch.Tensor, middle: torch.Tensor, upper: bool) -> torch.Tensor:
+    """triangle^-1 middle triangle^-T."""
+    middle = torch.linalg.solve_triangular(triangle, middle, upper=upper)
+    middle = torch.linalg.solve_triangular(triangle.mT, middle, upper=not upper, left=False)
+    return middle
 
 
 # ---- end runtime/gradient.py ----
@@ -3479,14 +3531,18 @@ def suits_engines(data: torch.Tensor) -> bool:
     return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
 
 
-def factor_any_layout(data: torch.Tensor) -> torch.Tensor:
-    """The contiguous lower factors of a tensor that suits the engines."""
-    if data.requires_grad and torch.is_grad_enabled():
-        return factor_with_gradient(data, factor_any_layout)
+def factor_any_layout(data: torch.Tensor, read_upper: bool = False) -> torch.Tensor:
+    """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
+    if (data.requires_grad and torch.is_grad_enabled()) or transforms_are_active():
+        return DifferentiableCholesky.call(data, lambda plain: _factor_plain(plain, read_upper))
+    return _factor_plain(data, read_upper)
+
+
+def _factor_plain(data: torch.Tensor, read_upper: bool) -> torch.Tensor:
     if data.numel() == 0:
         return data.new_empty(data.shape)
     n = data.shape[-1]
-    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
+    matrices = (data.mT if read_upper else data).detach().resolve_neg().contiguous().view(-1, n, n)
     return engine_for(data.get_device(), len(matrices), n)(matrices).view(data.shape)
 
 
@@ -3514,7 +3570,9 @@ def custom_kernel(data: input_t) -> output_t:
     # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
     if data.is_cuda and data.dtype is torch.float32 and data.dim() == 3 and data.is_contiguous():
         batch, n, columns = data.shape
-        if n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
+        # `transforms_are_active`, written out: the call would cost as much again.
+        plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
+        if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
             return engine_for(data.get_device(), batch, n)(data)
     return _factor_any(data)
 

@@ -1,6 +1,8 @@
 """What the leaderboard sees: `custom_kernel`, and a build at import."""
 
 import torch
+from torch._C import _are_functorch_transforms_active
+from torch.autograd import forward_ad
 
 from runtime.dispatch import compile_for_card, engine_for
 from runtime.embedded import TARGET_GPU
@@ -25,7 +27,9 @@ def custom_kernel(data: input_t) -> output_t:
     # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
     if data.is_cuda and data.dtype is torch.float32 and data.dim() == 3 and data.is_contiguous():
         batch, n, columns = data.shape
-        if n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
+        # `transforms_are_active`, written out: the call would cost as much again.
+        plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
+        if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
             return engine_for(data.get_device(), batch, n)(data)
     return _factor_any(data)
 

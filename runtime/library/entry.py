@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 
 from kernels_triton.failed_minor import first_failed_minors
+from runtime.gradient import call_on_plain
 from runtime.tensors import check_input, factor_any_layout, suits_engines
 
 
@@ -32,19 +33,19 @@ def cholesky_ex(
     """
     check_input(input)
     if suits_engines(input):
-        lower = factor_any_layout(input.mT if upper else input)
-        factor, info = lower.mT if upper else lower, first_failed_minors(lower)
+        lower = factor_any_layout(input, read_upper=upper)
+        factor, info = lower.mT if upper else lower, call_on_plain(lower, first_failed_minors)
     else:
         factor, info = torch.linalg.cholesky_ex(input, upper=upper)
     if check_errors:
-        _raise_first_failure(info)
+        call_on_plain(info, _raise_first_failure)
     return CholeskyResult(factor, info)
 
 
-def _raise_first_failure(info: torch.Tensor) -> None:
+def _raise_first_failure(info: torch.Tensor) -> torch.Tensor:
     orders = info.flatten().cpu()
     if not orders.any():
-        return
+        return info
     element = int(orders.nonzero()[0])
     where = f"(Batch element {element}): " if info.dim() else ""
     raise torch.linalg.LinAlgError(  # type: ignore[attr-defined]
