@@ -8,6 +8,7 @@
 import contextlib
 import fcntl
 import functools
+import glob
 import hashlib
 import importlib.machinery
 import importlib.util
@@ -3212,7 +3213,8 @@ def _temporary_home() -> Path:
 def _finished_libraries(home: Path) -> list[Path]:
     """The newest first. They are checked here because loading a damaged one can crash."""
     intact = []
-    for library in home.glob("*/*.so"):
+    # Unlike `Path.glob`, this bears another builder's removing a folder meanwhile.
+    for library in map(home.joinpath, glob.glob("*/*.so", root_dir=home)):
         with contextlib.suppress(OSError):
             recorded = library.with_name("finished").read_bytes()
             if recorded == _short_digest(library.read_bytes()).encode():

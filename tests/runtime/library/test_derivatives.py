@@ -104,7 +104,7 @@ def test_the_library_finds_a_failed_minor_under_transforms(library, device):
     data = easy_input(2, 3, device)
     data[1, 1, 1] = -1
     assert func.vmap(library.cholesky_ex)(data).info.tolist() == [0, 2]
-    with pytest.raises(torch.linalg.LinAlgError, match="element 1.*order 2"):
+    with pytest.raises(torch.linalg.LinAlgError, match=r"element 1.*order 2"):
         func.jacfwd(library.cholesky)(data)
 
 
