@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -36,17 +37,23 @@ def init(directory: Path, board: str) -> None:
     taken = [str(path) for path in (*files, directory / SUBMISSION) if os.path.lexists(path)]
     if taken:
         raise CholkitError(f"{', '.join(taken)} would be overwritten; choose another directory")
-    try:
-        # Folders first: if one cannot be made, no file is left to block a second try.
-        for path in files:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        for path, data in files.items():
-            with path.open("xb") as file:
-                file.write(data)
-    except OSError as error:
-        raise CholkitError(f"cannot write {error.filename or path}: {error.strerror}") from None
+    _write_all_or_none(files)
     place = shlex.quote(os.path.join(os.curdir, directory))
     click.echo(f"Started a project. To build it:\n  cd {place}\n  cholkit build")
+
+
+def _write_all_or_none(files: dict[Path, bytes]) -> None:
+    """A file that a failure left behind would block a second try."""
+    with ExitStack() as undo:
+        try:
+            for path, data in files.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("xb") as file:
+                    undo.callback(path.unlink)
+                    file.write(data)
+        except OSError as error:
+            raise CholkitError(f"cannot write {error.filename or path}: {error.strerror}") from None
+        undo.pop_all()
 
 
 def _sources(folder: str, parts: list[str]) -> dict[Path, bytes]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
+from cholkit.files import check_output
 from cholkit.grade.comparison import Comparison
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -22,16 +23,9 @@ plot_option = click.option(
 
 def check_writable(option: str, path: Path, inputs: Sequence[Path], role: str) -> None:
     """An earlier result stays until it is replaced. `role` says what the inputs are."""
-    existed = path.exists()
-    if existed and any(map(path.samefile, inputs)):
+    if path.exists() and any(map(path.samefile, inputs)):
         raise CholkitError(f"{option} would overwrite {role}, {path}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.open("a").close()
-    except OSError as error:
-        raise CholkitError(f"cannot write {path}: {error.strerror}") from None
-    if not existed:
-        path.unlink()
+    check_output(path)
 
 
 def check_plot(path: Path, inputs: Sequence[Path], role: str) -> None:
@@ -49,8 +43,5 @@ def check_plot(path: Path, inputs: Sequence[Path], role: str) -> None:
 def write_plot(comparison: Comparison, path: Path) -> None:
     from cholkit.grade.plot import save_plot  # Nothing else may need matplotlib.
 
-    try:
-        save_plot(comparison, path)
-    except OSError as error:
-        raise CholkitError(f"cannot write {path}: {error.strerror}") from None
+    save_plot(comparison, path)
     click.echo(f"wrote {path}", err=True)

@@ -1,5 +1,6 @@
 """Draws a comparison: a row for each case, with the times on a logarithmic axis."""
 
+import io
 import math
 import textwrap
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from cholkit.files import write_output
 from cholkit.grade.comparison import Comparison, Line
 from cholkit.grade.ranking import Time
 
@@ -36,10 +38,11 @@ Legend = list[tuple[Any, str]]  # Artists and their names.
 
 
 def save_plot(comparison: Comparison, path: Path) -> None:
+    image, suffix = io.BytesIO(), path.suffix.lower()
     with style.context(["default", STYLE]):
-        metadata = UNDATED.get(path.suffix.lower())
-        figure = draw(comparison)
-        figure.savefig(path, dpi=160, bbox_inches="tight", pad_inches=0.3, metadata=metadata)
+        frame: Any = {"dpi": 160, "bbox_inches": "tight", "pad_inches": 0.3}
+        draw(comparison).savefig(image, format=suffix[1:], metadata=UNDATED.get(suffix), **frame)
+    write_output(path, image.getvalue())
 
 
 def draw(comparison: Comparison) -> Figure:

@@ -94,7 +94,7 @@ class Problem:
             try:
                 shutil.copyfile(origin, destination / name)
             except OSError as error:
-                raise CholkitError(f"cannot read {origin}: {error.strerror or error}") from None
+                raise CholkitError(f"cannot copy {origin}: {error.strerror or error}") from None
         if SUBMISSION_MARK not in self.files.values():
             raise CholkitError(f"{self.folder / 'task.yml'}: no file's source is {SUBMISSION_MARK}")
         if self.main not in self.files:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cholkit.errors import CholkitError
+from cholkit.files import write_output
 from cholkit.grade.ranking import Ranking
 from cholkit.grade.results import JSON_VERSION, PROFILE_KEYS, Phase, Row, Run, Status
 
@@ -19,7 +20,7 @@ def save_runs(path: Path, runs: Sequence[Run], several: bool) -> None:
     """`several` is what was asked for, so that an interrupt does not change the file's form."""
     documents = [run.to_document() for run in runs]
     document = {"version": JSON_VERSION, "runs": documents} if several else documents[0]
-    path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    write_output(path, json.dumps(document, indent=2).encode() + b"\n")
 
 
 def load_runs(path: Path) -> list[Run]:
