@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+from cholkit.children.start import supervised
+
 TIMEOUT_S = 60
 
 
@@ -14,24 +16,24 @@ class Unavailable(Exception):
 def ask(*command: str, timeout_s: int = TIMEOUT_S) -> str:
     """What the command prints."""
     try:
-        result = subprocess.run(
+        with supervised(
             command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
-            timeout=timeout_s,
-        )
+        ) as child:
+            stdout, stderr = (str(text).strip() for text in child.communicate(timeout=timeout_s))
     except FileNotFoundError:
         raise Unavailable(f"{command[0]} was not found") from None
     except OSError as error:
         raise Unavailable(f"cannot run {command[0]}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise Unavailable(f"{command[0]} gave no answer in {timeout_s} s") from None
-    if result.returncode != 0 or not result.stdout.strip():
-        said = (result.stderr.strip() or result.stdout.strip()).rpartition("\n")[2]
-        raise Unavailable(said or f"{command[0]} ended with status {result.returncode}, silently")
-    return result.stdout.strip()
+    if child.returncode != 0 or not stdout:
+        said = (stderr or stdout).rpartition("\n")[2]
+        raise Unavailable(said or f"{command[0]} ended with status {child.returncode}, silently")
+    return stdout
 
 
 def ask_package(package: str, *expressions: str, timeout_s: int = TIMEOUT_S) -> list[str]:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import textwrap
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -155,6 +156,8 @@ def hang_with_a_descendant(lock, then):
             fcntl.flock(file := open({str(lock)!r}, "w"), fcntl.LOCK_EX)
             if os.fork():
                 {then}
+            else:
+                os.setsid()  # Out of the child's process group, as ninja's compilers are.
             time.sleep(3600)
         """
 
@@ -208,6 +211,38 @@ def test_warning_is_shown_once_and_survives_noise(grade):
     result = grade("leaderboard", top=top)
     assert result.exit_code == 0
     assert result.output.count("UserWarning: no nvcc") == 1 and result.output.count("noise") < 30
+
+
+def test_a_warning_amid_megabytes_is_shown_and_the_rest_is_counted(grade):
+    noise = "print('noise\\n' * 999_999 + 'noise')"
+    result = grade("--quick", top=f"{noise}; print('Warning: no nvcc'); {noise}")
+    assert "  Warning: no nvcc\n  [1999975 lines left out]\n  noise\n" in result.output
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "ending", "mebibytes"),
+    [("1", "", 1024), ("2", "\n", 256), ("FD", "", 256), ("FD", "\n", 256)],
+)
+def test_a_flood_of_output_takes_little_memory_and_loses_no_row(
+    grade, descriptor, ending, mebibytes
+):
+    body = f"""
+        if i == 0:
+            FD = int(os.environ["POPCORN_FD"])
+            say("benchmark.0.message: it begins")
+            for _ in range({mebibytes}):
+                os.write({descriptor}, b"x" * 2**20 + {ending.encode()})
+            say(""), print("last words")
+        """
+    tracemalloc.start()
+    try:
+        result = grade("--quick", body=body)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (result.exit_code, result.statuses) == (0, ["pass", "pass"])
+    assert "last words" in result.output and len(result.output) < 2**17
+    assert peak < 2**27
 
 
 @pytest.mark.parametrize(("arguments", "seed"), [([], "None"), (["--seed", "0"], "0")])

@@ -3,22 +3,22 @@
 import os
 import select
 import signal
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+
+from cholkit.children.output import LineReader, Log
+from cholkit.children.start import supervised
 
 POLL_S = 0.05
 
 
 @dataclass(frozen=True)
 class Ending:
-    """How a child ended, and what it printed."""
+    """How a child ended, and the tail of what it printed."""
 
     exit_code: int  # Negative for a signal.
     timed_out: bool
@@ -50,69 +50,62 @@ def run_child(
     on_line: Callable[[str], None] = lambda line: None,
 ) -> Ending:
     """Run `command` with a pipe in POPCORN_FD. The limit is a function, since lines may move it."""
-    read_end, write_end = os.pipe()
-    with (
-        open(read_end, "rb", buffering=0) as pipe,
-        # Held open so that the pipe never reads as ended: only the child's exit ends the run.
-        open(write_end, "wb"),
-        tempfile.TemporaryFile() as stdout,
-        tempfile.TemporaryFile() as stderr,
-    ):
+    logs = Log(), Log()
+    with ExitStack() as stack:
+        pipes = _Pipes(stack)
+        results = pipes.open(LineReader(on_line).feed)
         began = time.monotonic()
-        lines = _LineReader(pipe, on_line)
-        child = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**environment, "POPCORN_FD": str(write_end)},
-            pass_fds=[write_end],
-            stdin=subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
-            start_new_session=True,
-        )
         timed_out = interrupted = False
+        exit_code: int = -signal.SIGKILL
         try:
-            while child.poll() is None and not timed_out:
-                lines.read(POLL_S)
-                timed_out = child.poll() is None and time.monotonic() - began > time_limit()
+            with supervised(
+                command,
+                cwd=folder,
+                env={**environment, "POPCORN_FD": str(results)},
+                pass_fds=[results],
+                stdout=pipes.open(logs[0].feed),
+                stderr=pipes.open(logs[1].feed),
+            ) as child:
+                while child.poll() is None and not timed_out:
+                    pipes.read(POLL_S)
+                    timed_out = child.poll() is None and time.monotonic() - began > time_limit()
+            exit_code = child.returncode
         except KeyboardInterrupt:
             interrupted = True
-        finally:
-            # The whole group, because a compiler would outlive the Python that started it.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-        while lines.read(0):
+        while pipes.read(0):
             pass
-        seconds = time.monotonic() - began
-        printed = (_read_log(log, folder) for log in (stdout, stderr))
-        return Ending(child.returncode, timed_out, interrupted, seconds, *printed)
+    seconds = time.monotonic() - began
+    # Without the temporary folder in their tracebacks.
+    printed = (log.text().replace(f"{folder}{os.sep}", "") for log in logs)
+    return Ending(exit_code, timed_out, interrupted, seconds, *printed)
 
 
-class _LineReader:
-    def __init__(self, pipe: IO[bytes], on_line: Callable[[str], None]) -> None:
-        self.pipe, self.on_line = pipe, on_line
-        self.partial = b""
+class _Pipes:
+    """Pipes from a child. We hold both ends, so none reads as ended: only its exit ends the run."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._readers: dict[int, Callable[[bytes], None]] = {}
+
+    def open(self, reader: Callable[[bytes], None]) -> int:
+        """The end that the child writes to."""
+        read_end, write_end = os.pipe()
+        self._stack.callback(os.close, read_end)
+        self._stack.callback(os.close, write_end)
+        self._readers[read_end] = reader
+        return write_end
 
     def read(self, wait_s: float) -> bool:
-        """Deliver the whole lines that arrive within `wait_s`, and say whether anything came."""
-        if not select.select([self.pipe], [], [], wait_s)[0]:
-            return False
-        *lines, self.partial = (self.partial + self.pipe.read(1 << 16)).split(b"\n")
-        for line in lines:
-            self.on_line(line.decode(errors="replace"))
-        return True
-
-
-def _read_log(log: IO[bytes], folder: Path) -> str:
-    """The log's text, without the temporary folder in its tracebacks."""
-    log.seek(0)
-    return log.read().decode(errors="replace").replace(f"{folder}{os.sep}", "")
+        """Deliver what arrives within `wait_s`, and say whether anything came."""
+        ready = select.select(list(self._readers), [], [], wait_s)[0]
+        for read_end in ready:
+            self._readers[read_end](os.read(read_end, 1 << 16))
+        return bool(ready)
 
 
 @contextmanager
 def termination_as_interrupt() -> Iterator[None]:
-    """The child has its own process group, so it would keep the GPU if only we were ended."""
+    """So that a run that is told to end keeps its finished results, as after Ctrl-C."""
     previous = {
         number: signal.signal(number, signal.default_int_handler)
         for number in (signal.SIGTERM, signal.SIGHUP)

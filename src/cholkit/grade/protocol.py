@@ -8,6 +8,7 @@ import re
 import signal
 from collections.abc import Callable, Sequence
 
+from cholkit.children.output import shorten
 from cholkit.grade.problem import Case
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.records import Profile
@@ -17,6 +18,7 @@ ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
 TIME_KEYS = ("mean", "std", "err", "best", "worst", "median", "baseline")
 FIGURE_KEYS = ("units", "frobenius", "upper", "initial-loss", "loss", "baseline-loss")
 FACT_KEYS = ("check", "device", "torch", "error", "test-count", "benchmark-count")
+MESSAGE_CHARACTERS = 20_000
 WRONG_RESULT = 112
 EXIT_MEANINGS = {
     110: "a CUDA failure",
@@ -54,9 +56,9 @@ class Transcript:
         elif key == "extend-timeout":
             self._extension_s += _number(value) or 0
         elif key in FACT_KEYS:
-            self.facts[key] = value
+            self.facts[key] = shorten(value, MESSAGE_CHARACTERS)
         elif explained:  # Some evaluators send a message with its line breaks.
-            explained.message = f"{explained.message}\n{line}".rstrip()
+            explained.message = shorten(f"{explained.message}\n{line}".rstrip(), MESSAGE_CHARACTERS)
             self._explained = explained
 
     def _feed_row(self, index: int, key: str, value: str) -> None:
@@ -64,7 +66,7 @@ class Transcript:
         if key == "spec" and row.status is Status.NOT_RUN:
             self._unfinished = row
         elif key in ("message", "error"):
-            row.message, self._explained = value, row
+            row.message, self._explained = shorten(value, MESSAGE_CHARACTERS), row
         elif key == "computed-by" and value == "torch":
             self._computed_by_torch.add(index)
         elif key == "profile":

@@ -1,11 +1,11 @@
 """Shows a run: plain lines of progress on stderr, and each phase's table on stdout."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 import click
 
+from cholkit.children.output import log_excerpt
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.display import print_kernels
 from cholkit.grade.protocol import describe_exit
@@ -13,8 +13,6 @@ from cholkit.grade.results import FAILURES, Phase, Run, Status
 from cholkit.grade.stress_report import family_table, stress_notes
 from cholkit.grade.tables import case_table, label, microseconds, print_table, validation_table
 
-TAIL_LINES = 25
-WARNING_LINE = re.compile(r"warning\b", re.IGNORECASE)
 STRESS_PROGRESS_ROWS = 250
 TABLES = {"stress": family_table, "validate": validation_table}
 
@@ -72,15 +70,6 @@ class Report:
             if excerpt and excerpt not in self._shown:
                 self._shown.add(excerpt)
                 self.progress(f"{name} of the child process:\n{excerpt}")
-
-
-def log_excerpt(text: str) -> str:
-    """The last lines, and the first warnings among the rest."""
-    lines = text.strip("\n").splitlines()
-    earlier, tail = lines[:-TAIL_LINES], lines[-TAIL_LINES:]
-    warnings = list(dict.fromkeys(filter(WARNING_LINE.search, earlier)))[:5]
-    gap = [f"[{len(earlier) - len(warnings)} lines left out]"] if earlier else []
-    return "\n".join(f"  {line}" for line in [*warnings, *gap, *tail])
 
 
 def _notes(phase: Phase) -> list[str]:

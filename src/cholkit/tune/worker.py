@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cholkit.children.output import log_excerpt
 from cholkit.errors import CholkitError
 from cholkit.grade.problem import Problem
 from cholkit.grade.process import child_environment, run_child
 from cholkit.grade.protocol import describe_exit
-from cholkit.grade.report import log_excerpt
 
 SCRIPT = "tune_worker.py"
 START_LIMIT_S = 600  # Starting may compile the CUDA engines.

@@ -6,9 +6,11 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cholkit.children.start import supervised
 from cholkit.errors import CholkitError
 
 # Never its alias `popcorn`, which is also the name of an unrelated package on PyPI.
@@ -60,23 +62,19 @@ def upload(request: Request, data: bytes, progress: Callable[[str], None]) -> Re
 def _run(command: list[str], folder: str, progress: Callable[[str], None]) -> Reply:
     reply = Reply()
     # Stdout goes to a file: a second pipe could fill while we wait on the first.
-    with (
-        tempfile.TemporaryFile() as output,
-        subprocess.Popen(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-        ) as process,
-    ):
-        try:
-            _follow(process.stderr or (), reply, progress)
-            reply.status = process.wait()
-        except KeyboardInterrupt:
-            process.kill()
+    with tempfile.TemporaryFile() as output:
+        with suppress(KeyboardInterrupt):
+            with supervised(
+                command,
+                cwd=folder,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+            ) as process:
+                _follow(process.stderr or (), reply, progress)
+                process.wait()
+            reply.status = process.returncode
         output.seek(0)
         reply.output = output.read().decode(errors="replace")
     return reply
