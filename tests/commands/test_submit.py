@@ -148,6 +148,13 @@ def test_a_client_that_exits_0_may_still_have_failed(run, client, mode, runs, ca
     assert cause in line and "submissions show 77" in line
 
 
+@pytest.mark.parametrize("score", [None, 0, "nan", "inf"])
+def test_a_ranked_entry_without_a_score_is_no_success(run, client, score):
+    client(printed([*PUBLIC[:2], entry("leaderboard", score=score), *SECRET]))
+    line = error_line(run("submit", "--mode", "leaderboard"))
+    assert "has no score" in line and "submissions show 77" in line
+
+
 @pytest.mark.parametrize("stdout", ["", "{", "{}", printed([1]), printed(PUBLIC, done=False)])
 def test_an_unreadable_result_is_no_success(run, client, stdout):
     client(f"{stdout}\n")

@@ -88,3 +88,8 @@ def _report(request: Request, result: Result) -> None:
             f"submission {result.submission_id} did not pass: its {faults[0].name} run "
             f"{faults[0].state}; see {show_command(result.submission_id)}"
         )
+    if request.mode == "leaderboard" and not result.is_ranked:
+        raise CholkitError(
+            f"submission {result.submission_id} passed, but its leaderboard run has no score, "
+            f"so it may not be ranked; see {show_command(result.submission_id)}"
+        )

@@ -1,6 +1,7 @@
 """The client's result. Its exit status says nothing about whether the runs passed."""
 
 import json
+import math
 from dataclasses import dataclass
 
 MODES = ("test", "benchmark", "leaderboard")
@@ -26,6 +27,12 @@ class Run:
 class Result:
     submission_id: str
     runs: list[Run]
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether the public run, by which the board ranks, has a time."""
+        scores = [run.score for run in self.runs if run.name == "leaderboard"]
+        return any(score is not None and 0 < score < math.inf for score in scores)
 
 
 def read_result(output: str, mode: str) -> Result | None:
