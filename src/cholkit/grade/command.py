@@ -23,6 +23,7 @@ from cholkit.grade.saved import save_runs
 from cholkit.grade.stress_plan import parse_case_name
 from cholkit.grade.submissions import check_for_cholesky, default_submission
 from cholkit.paths import builtin_project
+from cholkit.staleness import refresh
 
 # Mixed with a case's seed, a larger secret could overflow the generator's 64 bits.
 MAX_SEED = 2**32 - 1
@@ -60,7 +61,7 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The file to grade. Repeat it to compare files.  "
-    "[default: ./submission.py, else the problem's own]",
+    "[default: ./submission.py, else the problem's own; rebuilt if stale]",
 )
 @click.option(
     "--problem",
@@ -125,7 +126,10 @@ def evaluate(
         if find_spec("torch") is None:
             raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
         home = builtin_project() if board is None else folder
+        is_named = bool(submissions)
         submissions = submissions or [default_submission(home)]
+        for path in submissions:
+            refresh(path, is_named)
         if not names_problem:
             check_for_cholesky(submissions)
         _check_outputs(mode, submissions, json_file, plot_file)

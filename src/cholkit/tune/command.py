@@ -12,6 +12,7 @@ from cholkit.grade.problem import Problem, Shape
 from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.run import has_gpu_driver
 from cholkit.paths import builtin_project, default_project, is_packaged
+from cholkit.staleness import refresh
 from cholkit.tune import report
 from cholkit.tune.project import Project
 from cholkit.tune.table import plan_routes, table_text
@@ -67,6 +68,7 @@ def tune(
         problem = Problem.load(builtin_project() / "eval")
         results = results or project.home / RESULTS
         _check_outputs(project, output, results)
+        refresh(project.submission, is_named=submission is not None)
         shapes = list(dict.fromkeys(shapes or _usual_shapes(project, problem)))
         status = _run(Tuner(Job(project, problem, shapes, results, budget, timeout)), output)
     except (CholkitError, OSError) as error:

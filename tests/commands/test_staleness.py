@@ -1,0 +1,79 @@
+"""`eval` and `tune` never use a stale file in silence."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from cholkit.bundle.build import bundle
+from cholkit.errors import CholkitError
+
+BUILT, KERNEL = Path("submission.py"), Path("kernels_cu/api.cu")
+
+
+@pytest.fixture(params=["eval", "tune"])
+def use(request, run, monkeypatch):
+    """Runs the command in a built project. `used` is the file that it would have measured."""
+    run("init", "--board", "cholesky", ".")
+    BUILT.write_bytes(bundle(Path()))
+    staged = []
+
+    def stage(problem, submission, folder):
+        staged.append(submission.read_bytes())
+        raise CholkitError("far enough")
+
+    def use(*arguments):
+        result = run(request.param, *arguments)
+        result.used = staged.pop() if staged else None
+        return result
+
+    monkeypatch.setattr("cholkit.grade.problem.Problem.stage", stage)
+    return use
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def test_a_current_file_is_left_alone_even_with_crlf(use):
+    BUILT.write_bytes(current := BUILT.read_bytes().replace(b"\n", b"\r\n"))
+    result = use()
+    assert result.used == current and "stale" not in result.stderr
+
+
+def test_a_stale_file_is_rebuilt_first(use):
+    append(KERNEL, "// a change\n")
+    result = use()
+    assert b"// a change" in result.used and result.used == BUILT.read_bytes()
+    assert "was stale, and has been rebuilt" in result.stderr
+
+
+@pytest.mark.parametrize("how", ["named", "written by hand"])
+def test_a_file_that_is_the_users_is_kept_with_a_warning(use, how):
+    append(KERNEL, "// a change\n")
+    if how != "named":
+        BUILT.write_text("mine = 1\n")
+    before = BUILT.read_bytes()
+    result = use("--submission", str(BUILT)) if how == "named" else use()
+    assert result.used == before == BUILT.read_bytes()
+    assert "warning: " in result.stderr and "is stale" in result.stderr
+
+
+def test_sources_that_do_not_build_stop_the_run_unless_the_file_is_named(use):
+    append(KERNEL, '#include "absent.cuh"\n')
+    refused, named = use(), use("--submission", str(BUILT))
+    assert (refused.exit_code, refused.used, named.used) == (1, None, BUILT.read_bytes())
+    assert all("absent.cuh" in result.stderr for result in (refused, named))
+
+
+def test_without_the_bundler_a_newer_source_is_named(use, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cholkit.bundle.build", None)
+    assert "used unchecked" in use().stderr
+    built = BUILT.stat().st_mtime
+    for source in (KERNEL, "runtime/entry.py", "runtime/routes/sm_90.toml", "submission.toml"):
+        os.utime(source, (built + 1, built + 1))
+        result = use()
+        assert result.used == BUILT.read_bytes()
+        assert "looks stale" in result.stderr and f"{source} is newer" in result.stderr
+        os.utime(source, (built, built))
