@@ -9,7 +9,9 @@ from collections.abc import Callable
 import torch
 from checks import without_tf32
 from inputs import FAMILIES, Source
+from sparse_inputs import SPARSE_FAMILIES
 from torch import Tensor
+from training import SAMPLES
 
 from task import TestSpec
 
@@ -62,6 +64,17 @@ def _covariance(source: Source, cond: int) -> Tensor:
     matrix = (product + product.mT).div_(2 * count)
     matrix.diagonal(0, -2, -1).mul_(1 + 10.0**-cond)
     return matrix
+
+
+def _fisher(source: Source, cond: int) -> Tensor:
+    """Logistic regression's Fisher matrix, from a few samples of correlated features, damped."""
+    spread = (source.normal(SAMPLES) * source.ramp(2.5)[:, None]).cpu().double()
+    spectrum = torch.fft.fft(spread, dim=1, norm="ortho")
+    features = (spectrum.real + spectrum.imag).float().to(source.device)  # An orthogonal mixture.
+    predicted = source.uniform(SAMPLES, -4, 4).sigmoid()[:, None, :]
+    features *= (predicted * (1 - predicted)).sqrt()
+    product = features @ features.mT
+    return _plus_diagonal((product + product.mT).div_(2 * SAMPLES), 10.0**-cond)
 
 
 def _shifted_laplacian(upper_weights: Tensor, cond: int) -> Tensor:
@@ -151,9 +164,11 @@ def _kronecker(small_first: bool, coupled: bool) -> Family:
 
 PLAIN_FAMILIES: dict[str, Family] = {
     **FAMILIES,
+    **SPARSE_FAMILIES,
     "rbf": _rbf,
     "matern": _matern,
     "covariance": _covariance,
+    "fisher": _fisher,
     "laplacian": _laplacian,
     "grid": _grid,
     "decay": _decay,

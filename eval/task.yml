@@ -20,6 +20,7 @@ files:
   - {name: rungs.py, source: rungs.py}
   - {name: stress.py, source: stress.py}
   - {name: stress_inputs.py, source: stress_inputs.py}
+  - {name: sparse_inputs.py, source: sparse_inputs.py}
   - {name: timing.py, source: timing.py}
   - {name: training.py, source: training.py}
   - {name: trials.py, source: trials.py}
