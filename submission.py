@@ -47,6 +47,9 @@ CUDA_SOURCE = r"""
 
 using Address = uintptr_t;
 
+// Throws if the driver cannot run this build on that card.
+void check_device(int device);
+
 void factor_resident(int device, Address input, Address output, int batch, int n);
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
@@ -57,6 +60,7 @@ struct Panel {
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
   bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
+  double tolerance;  // The residual, in units, that the fast rung must prove.
 };
 
 // The sizes of factor_panel's three workspaces.
@@ -252,13 +256,17 @@ __device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step
   asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
 }
 
+__device__ __forceinline__ void red_add_relaxed(uint64_t* counter, uint64_t step) {
+  asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
+}
+
 __device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
   return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
 }
 
 }  // namespace ptx
 #line 3 "kernels_cu/ptx/math.cuh"
-// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
+// The approximate reciprocal square root, and conversions between FP32 and pairs of 16-bit floats.
 namespace ptx {
 
 __device__ __forceinline__ float rsqrt(float x) {
@@ -271,6 +279,12 @@ __device__ __forceinline__ float rsqrt(float x) {
 __device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
   uint32_t pair;
   asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  return pair;
+}
+
+__device__ __forceinline__ uint32_t cvt_bf16x2(float first, float second) {
+  uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
   return pair;
 }
 
@@ -294,6 +308,23 @@ __device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, fl
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// The same with BF16 operands, from a sum of zero.
+__device__ __forceinline__ float4 mma_m16n8k16_bf16(const uint32_t (&a)[4], uint32_t b0,
+                                                    uint32_t b1) {
+  float4 d;
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %10, %10, %10};"
+      : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1), "f"(0.0f));
+  return d;
+}
+
+// Transposes an 8x8 matrix of 16-bit entries, of which each lane holds two.
+__device__ __forceinline__ uint32_t movmatrix(uint32_t pair) {
+  asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
 }
 
 // Loads four 8x8 FP16 matrices. Lane l names row l % 8 of matrix l / 8.
@@ -417,7 +448,7 @@ __device__ __forceinline__ Block operator*(const Block& a, float factor) {
 #line 4 "kernels_cu/ladder.cuh"
 // The precision ladder. A matrix that fails on one rung is factored again on the next.
 enum Rung {
-  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
+  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot or a large residual.
   kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
   kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
 };
@@ -469,6 +500,13 @@ class CurrentDevice {
   }
 
   int index() const { return index_; }
+
+  // Throws if the driver cannot run this build on this card.
+  template <auto Kernel>
+  void load() const {
+    cudaFuncAttributes attributes;
+    check_cuda(cudaFuncGetAttributes(&attributes, Kernel));
+  }
 
   int multiprocessors() const {
     int count;
@@ -541,12 +579,6 @@ __device__ __forceinline__ Operand operand_of(const Block& block) {
     return split(block);
   else
     return {{Half::of(block)}};
-}
-
-// A solved block is returned as it was rounded, so that the updates are exact for the factor.
-template <class Operand>
-__device__ __forceinline__ Block as_returned(const Block& block) {
-  return Operand::kParts == 2 ? block : Half::of(block).widened();
 }
 
 // An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
@@ -776,6 +808,11 @@ __device__ __forceinline__ float scale_for(float diagonal_entry) {
   return __uint_as_float((127 + kUnitExponent - half_exponent) << 23);
 }
 
+// Exact, since a scale is a power of two.
+__device__ __forceinline__ float inverse_scale(float scale) {
+  return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale));
+}
+
 // The scales of a lane's two rows in a strip of blocks.
 struct RowScales {
   float scale[2];
@@ -784,9 +821,7 @@ struct RowScales {
   __device__ explicit RowScales(const float* strip_scales)
       : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
 
-  __device__ float inverse(int r) const {
-    return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale[r]));
-  }
+  __device__ float inverse(int r) const { return inverse_scale(scale[r]); }
 
   // From a block of A to one of S A S. The product of the two scales alone could overflow.
   __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {
@@ -831,6 +866,14 @@ constexpr float kInverseGain = 2 * kUnit;
 // refine their solves.
 constexpr float kLargeInverse = 12;
 
+// A factored diagonal block, ready for the tensor cores.
+struct PackedPivot {
+  Packed<Split> inverse, factor;
+
+  __device__ Split inverse_halves() const { return inverse.right(); }
+  __device__ Split factor_halves() const { return factor.right(); }
+};
+
 // Where a warp turns a block into rows and back. The padding spreads rows over the banks.
 struct alignas(16) PivotScratch {
   float at[kBlock][2 * kBlock + 4];
@@ -862,6 +905,8 @@ struct alignas(16) PivotScratch {
   }
   __device__ Split inverse_halves() { return split(inverse()); }
   __device__ Split factor_halves() const { return split(factor()); }
+  // The same memory, once all of the above has been read.
+  __device__ PackedPivot& packed() { return reinterpret_cast<PackedPivot&>(*this); }
 };
 
 // Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
@@ -905,7 +950,7 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
 // The pivot is ready once `wait` returns, and all that can be done without it comes first.
 template <class Operand, int Count, class Pivot, class Wait>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], Pivot& pivot, Wait wait) {
+__device__ __forceinline__ void solve(Block (&blocks)[Count], Pivot&& pivot, Wait wait) {
   Split halves[Count];
   for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
   wait();
@@ -976,17 +1021,26 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once, on a Triangle or its like. For each k left of the diagonal in
-// turn, `fetch(k)` gives the strip's block k and `emit(k, block, operand)` receives the factor's.
+// turn, `fetch(k)` gives the strip's block k, `keep(k, block)` sees it with its updates, and
+// `emit(k, block, operand)` receives the factor's.
 //
 // The warps below a pivot read it straight from its scratch. If every strip has a scratch of its
 // own, the caller primes it; two are enough if strips take turns. `Cramped` warps lack registers.
-template <bool Cramped, class Operand, class Layout, int Scratches, class Fetch, class Emit>
+template <bool Cramped, class Operand, class Layout, int Scratches, class Fetch, class Keep,
+          class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
                                                       PivotScratch (&scratches)[Scratches],
                                                       int strip, int strips, Block diagonal,
-                                                      Fetch fetch, Emit emit, Trace trace = {}) {
+                                                      Fetch fetch, Keep keep, Emit emit,
+                                                      Trace trace = {}) {
   constexpr bool kTakeTurns = Scratches < Layout::kStrips;
   const auto scratch = [&](int k) -> auto& { return scratches[kTakeTurns ? k % Scratches : k]; };
+  const auto pivot = [&](int k) -> auto& {
+    if constexpr (kTakeTurns)
+      return scratch(k).packed();
+    else
+      return scratch(k);
+  };
   auto* own = triangle.row(strip);
 
   // Unrolling spares registers, but each jump past an unrolled step misses the instruction cache.
@@ -1009,7 +1063,8 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
 #pragma unroll 2
     for (int j = early; j < k; ++j) update(j);
 
-    solve<Operand>(block, scratch(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
+    keep(k, block[0]);
+    solve<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
     const Operand solved = operand_of<Operand>(block[0]);
     subtract_product(diagonal, solved, solved);
     own[k].store(solved);
@@ -1023,7 +1078,12 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
   trace.mark(kEliminated);
   if (!kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
   const Block inverse = scratch(strip).inverse(), factor = scratch(strip).factor();
-  if (kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
+  if (kTakeTurns) {
+    ptx::sync_warp();
+    auto& packed = scratch(strip).packed();
+    packed.inverse.store(split(inverse)), packed.factor.store(split(factor));
+    ptx::bar_arrive<kPivotReady>(strips - strip);
+  }
   trace.mark(kPivotDone);
   return {factor, inverse, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.finite()};
 }
@@ -1078,7 +1138,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   };
   const auto emit = [&](int k, const Block& block, auto...) { band.store(k, rows().undo(block)); };
   const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>, Split>(
-      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
+      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch,
+      [](auto...) {}, emit);
   emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
@@ -1211,6 +1272,95 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace resident
+#line 6 "kernels_cu/residual.cuh"
+// The fast rung's test of its residual, A - L L^T. docs/fast-rung.md has the proof.
+//
+// A block of L is solved from a sum. Taking its product with the diagonal block from that sum too
+// leaves the residual's block, so the roundings and the solve's errors are measured, not estimated.
+// Each block is held to an equal share of the tolerance, so no sum has to cross blocks.
+#include <cmath>
+
+// A build whose ladder ends at the fast rung is for timing the kernels without the test.
+constexpr bool kResidualTested = kTopRung > kFast;
+
+// What a matrix must meet, as multiples of its 1-norm.
+struct ResidualLimits {
+  float diagonal_entry;  // Of A. It bounds the errors that the measurement cannot see.
+  float block_sum;       // Of the magnitudes in a row or a column of a residual's block.
+
+  // For a residual of at most `tolerance` units, where a unit is n * eps * norm(A).
+  static ResidualLimits of(int n, double tolerance) {
+    const double unit = n * 0x1p-23, root = std::sqrt(n), diagonal = 4 / root;
+    const double sums = 5 * std::sqrt(diagonal * (1 + tolerance * unit)) * (root / 24 + 1 / root);
+    const double unseen = sums + diagonal * (8 + 176.0 / n);
+    return {float(diagonal), float((0.95 * tolerance - unseen) * unit / ceil_div(n, kBlock))};
+  }
+};
+
+// A lower bound on a matrix's 1-norm, from its last row. NaN, which meets no limit, stands for one
+// at which the test itself could underflow or overflow.
+__device__ __forceinline__ float norm_lower_bound(const float* matrix, int n) {
+  const float* last_row = matrix + int64_t(n - 1) * n;
+  float sum = 0;
+#pragma unroll 16
+  for (int column = ptx::lane(); column < n; column += 32) sum += fabsf(last_row[column]);
+  for (int bit = 1; bit < 32; bit *= 2) sum += ptx::shfl(sum, ptx::lane() ^ bit);
+  return sum >= 0x1p-100f && sum <= 0x1p120f ? sum : NAN;
+}
+
+// The larger of two magnitudes. Unlike fmaxf, it keeps a NaN.
+__device__ __forceinline__ float larger(float a, float b) {
+  return __uint_as_float(max(__float_as_uint(a), __float_as_uint(b)));
+}
+
+// What undoes the scales of a strip's 16 rows, in the two forms that a block's sums need.
+struct Weights {
+  RowScales own;
+  uint32_t operand[2];  // All 16, for an mma. BF16 holds every scale exactly.
+
+  __device__ explicit Weights(const float* scales) : own(scales) {
+    const float4 q = *reinterpret_cast<const float4*>(scales + Block::column());
+    operand[0] = ptx::cvt_bf16x2(inverse_scale(q.x), inverse_scale(q.y));
+    operand[1] = ptx::cvt_bf16x2(inverse_scale(q.z), inverse_scale(q.w));
+  }
+};
+
+// A block of the residual, still scaled. Its words are as a Half's, in BF16.
+struct Residual {
+  uint32_t words[4];
+
+  // unsolved - solved * transpose(factor).
+  static __device__ __forceinline__ Residual of(Block unsolved, const Rounded& solved,
+                                                const Split& factor) {
+    if (!kResidualTested) return {};
+    for (const Half& part : factor.parts) add_product(unsolved, -solved.parts[0], part);
+    Residual residual;
+    for (int word = 0; word < 4; ++word) {
+      const float* pair = &unsolved.at[word % 2][word / 2 * 2];
+      residual.words[word] = ptx::cvt_bf16x2(pair[0], pair[1]);
+    }
+    return residual;
+  }
+
+  // The largest result in the warp is the largest unscaled sum of a row's or a column's magnitudes.
+  __device__ __forceinline__ float largest_sum(const Weights& rows, const Weights& columns) const {
+    if (!kResidualTested) return 0;
+    uint32_t magnitudes[4], transposed[4];
+    for (int word = 0; word < 4; ++word) {
+      magnitudes[word] = words[word] & 0x7fff7fff;
+      transposed[word % 2 * 2 + word / 2] = ptx::movmatrix(magnitudes[word]);
+    }
+    return larger(row_sum(magnitudes, rows, columns), row_sum(transposed, columns, rows));
+  }
+
+ private:
+  // The larger of this lane's two.
+  static __device__ __forceinline__ float row_sum(const uint32_t (&magnitudes)[4],
+                                                  const Weights& rows, const Weights& columns) {
+    const float4 sums = ptx::mma_m16n8k16_bf16(magnitudes, columns.operand[0], columns.operand[1]);
+    return larger(sums.x * rows.own.inverse(0), sums.z * rows.own.inverse(1));
+  }
+};
 #line 4 "kernels_cu/dataflow/schedule.cuh"
 // What the tile kernel has to do, and in which order.
 //
@@ -1413,19 +1563,20 @@ struct Slice {
   Packed<Operand> at[kWidth][kStrips];
 };
 
-// What a solve needs of a diagonal block: its inverse and, above the fast rung, its factor.
-template <class Operand>
+// A diagonal block, as the blocks below it need it.
 struct Pivot {
-  Packed<Split> blocks[Operand::kParts];
+  const Packed<Split>&inverse, &factor;
 
-  __device__ Split inverse_halves() const { return blocks[0].right(); }
-  __device__ Split factor_halves() const { return blocks[Operand::kParts - 1].right(); }
+  __device__ Split inverse_halves() const { return inverse.right(); }
+  __device__ Split factor_halves() const { return factor.right(); }
 };
 
 // A tile on the diagonal.
 template <class Operand>
 struct Corner : Triangle<kStrips, Operand> {
-  Pivot<Operand> pivots[kStrips];
+  Packed<Split> inverses[kStrips], factors[kStrips];
+
+  __device__ Pivot pivot(int k) const { return {inverses[k], factors[k]}; }
 };
 
 template <class Operand>
@@ -1472,7 +1623,7 @@ struct History {
 };
 
 }  // namespace dataflow
-#line 6 "kernels_cu/dataflow/job.cuh"
+#line 7 "kernels_cu/dataflow/job.cuh"
 // The arguments of the tile kernel, and the counters through which its blocks talk.
 namespace dataflow {
 
@@ -1487,10 +1638,15 @@ struct Counter {
 constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
 constexpr int kColumnStep = 2, kBlankedToFactored = 1;
 
+// What one launch counts.
+struct Tally {
+  Counter retired;          // Tickets whose tasks have ended, or were dropped.
+  Counter passed[kLifted];  // On each rung, the strips of tasks that did not fail.
+};
+
 struct Tickets {
-  Counter drawn;           // With the epoch in its high half.
-  Counter retired[2];      // Odd and even epochs take turns, and each zeroes the other's.
-  Counter folded_failure;  // The folded kernel's latest, which spares reading every verdict.
+  Counter drawn;     // With the epoch in its high half.
+  Tally tallies[2];  // Odd and even epochs take turns, and each zeroes the other's.
 };
 
 // The arguments of one launch.
@@ -1506,9 +1662,9 @@ struct Job {
   bool resume;      // Whether earlier launches have run the starting rung.
   AnyRung<Tile>* tiles;
   Tickets* tickets;
-  Counter* stamps;  // One for each tile row of each matrix.
+  Counter* stamps;  // The latest failure's, and then one for each tile row of each matrix.
   History history;
-  bool folded = false;  // Whether it resumes after the folded kernel.
+  ResidualLimits limits;
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
@@ -1516,7 +1672,7 @@ struct Job {
   // From here on, rows and columns count from the panel's corner.
   __device__ float diagonal(int matrix, int entry) const {
     const int row = first + entry;
-    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 1.0f;
+    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 0.0f;
   }
 
   __device__ Site site(int matrix, int row, int column) const {
@@ -1537,10 +1693,20 @@ struct Job {
   }
 
   __device__ uint64_t* progress(int matrix, int row) const {
-    return &stamps[matrix * ceil_div(n, kTile) + first / kTile + row].value;
+    return &stamps[1 + matrix * ceil_div(n, kTile) + first / kTile + row].value;
   }
 
-  // The last row's progress also says how its matrix fared: it ends finished, or on a higher rung.
+  // The start of the rung to which any matrix last climbed.
+  __device__ uint64_t* failure() const { return &stamps->value; }
+
+  __device__ Tally& tally(uint64_t stamp) const { return tickets->tallies[stamp / kEpoch % 2]; }
+
+  // Run by a whole warp. Nobody waits for the count of the launch's last rung.
+  __device__ void count_passed(Rung rung, uint64_t base, int strips) const {
+    if (rung < top && ptx::lane() == 0) ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
+  }
+
+  // The last row's progress also says which rung its matrix is on.
   __device__ uint64_t* verdict(int matrix) const { return progress(matrix, schedule.rows - 1); }
 
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
@@ -1632,6 +1798,16 @@ struct Assignment : Order {
   float scales[kOperands][kTile];
 };
 
+// What the test of a task's residual needs.
+struct alignas(16) Allowance {
+  float scales[kOperands][kTile];
+  float block_sum;  // NaN if the matrix cannot stay on the fast rung.
+
+  __device__ Weights weights(int operand, int strip) const {
+    return Weights(scales[operand] + strip * kBlock);
+  }
+};
+
 // A task's stages are the slices left of its column, in order, and then the diagonal tile.
 template <class Operand>
 union Stage {
@@ -1649,24 +1825,56 @@ struct Announcement {
 struct Shipment {
   Sheet sheets[kHeight];
   float unscale[kHeight][kTile];
-  Task task;
-  Rung rung;
+  Order order;
+  bool sound[kStrips];  // Whether each strip's pivot, if any, suits the rung.
 };
+
+// On the fast rung, a solved block is shipped with its residual in the place of one FP32 block.
+struct SolvedBlock {
+  Rounded operand;
+  Residual residual;
+};
+
+template <class To, class From>
+__device__ __forceinline__ To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
 
 using Orders = Ring<Order, 1>;
 using Assignments = Ring<Assignment, 1>;
+using Allowances = Ring<Allowance, 2>;
 using Stages = Ring<AnyRung<Stage>, 5>;
-// Each says that one more column of blocks of a diagonal tile is in its stage.
+// Each says that one more column of blocks of a diagonal tile is in its stage. On the fast rung,
+// whose solves need only the inverses, a fifth brings the factors.
 using Arrivals = Ring<char, 2 * kStrips>;
 using Announcements = Ring<Announcement, 2>;
 using Shipments = Ring<Shipment, 1>;
 
+// The diagonal tile that a block is factoring.
+template <class Operand>
+struct OwnDiagonal : Triangle<kStrips, Operand> {
+  float4 unsolved[triangular(kStrips - 1)][2][32];  // Kept until the critical path has moved on.
+
+  __device__ void keep_unsolved(int strip, int k, const Block& block) {
+    for (int r = 0; r < 2; ++r) unsolved[triangular(strip - 1) + k][r][ptx::lane()] = block.quad(r);
+  }
+  __device__ Block kept_unsolved(int strip, int k) const {
+    Block block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, unsolved[triangular(strip - 1) + k][r][ptx::lane()]);
+    return block;
+  }
+};
+
 struct Shared {
   Stages stages;
   AnyRung<Tile> neighbour;  // The tile left of the diagonal one, which it updates.
-  AnyRung<Corner> diagonal;
+  AnyRung<OwnDiagonal> diagonal;
   PivotScratch scratch[kStrips];
   Assignments assignments;
+  Allowances allowances;
   Shipments shipments;
   Orders orders;
   Arrivals arrivals;
@@ -1690,10 +1898,11 @@ struct Queues {
 
   // Hands a task to the porters. `fill(shipment)` adds this warp's strips.
   template <class Fill>
-  __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
+  __device__ __forceinline__ void ship(int strip, const Order& order, bool sound, Fill fill) {
     Shipment& shipment = shipments.acquire();
     fill(shipment);
-    if (strip == 0 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
+    if (strip == 0 && ptx::lane() == 0) shipment.order = order;
+    if (ptx::lane() == 0) shipment.sound[strip] = sound;
     shipments.release();
   }
 };
@@ -1703,8 +1912,8 @@ struct Queues {
 // The warp that draws a block's tasks, rung after rung.
 //
 // Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
-// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
+// below. A block that draws one of the next rung's waits until every task has passed, and stops, or
+// until one has failed. It then goes on once all of this rung's tasks have ended.
 namespace dataflow {
 
 class Dispenser {
@@ -1722,7 +1931,10 @@ class Dispenser {
       if (task.kind == Task::kStop) return order(task);
       const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
       if (wary || rung_ != job_.start) {
-        if (ptx::vote_any(on_this_rung(verdict))) order(task);
+        if (ptx::vote_any(on_this_rung(verdict)))
+          order(task);
+        else
+          job_.count_passed(rung_, base(), kStrips);
       } else {
         order(task);
         wary = ptx::vote_any(!on_this_rung(verdict));
@@ -1764,24 +1976,22 @@ class Dispenser {
 
   __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
 
-  // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
+  // A strip that fails is never counted, so exactly one of the two things happens.
   __device__ __forceinline__ bool some_matrix_fails() const {
-    if (job_.folded && rung_ == job_.start) return job_.tickets->folded_failure.value > base();
-    const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
+    const uint64_t* passed = &job_.tally(base()).passed[rung_].value;
+    // An `end_` of 0 means that earlier launches ran this rung.
+    const uint64_t all = end_ == 0 ? 0 : uint64_t(kStrips) * per_rung();
     while (true) {
-      bool pending = false, failed = false;
-#pragma unroll 8
-      for (int matrix = ptx::lane(); matrix < job_.schedule.batch; matrix += 32) {
-        const uint64_t verdict = ptx::ld_relaxed(job_.verdict(matrix));
-        pending |= on_this_rung(verdict) & (verdict < finished), failed |= verdict > finished;
-      }
-      if (!ptx::vote_any(pending)) return ptx::vote_any(failed);
+      const bool failed = ptx::ld_relaxed(job_.failure()) > base();
+      const bool all_passed = ptx::ld_relaxed(passed) == all;
+      if (ptx::vote_any(failed)) return true;
+      if (ptx::vote_any(all_passed)) return false;
     }
   }
 
   // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.
   __device__ __forceinline__ void retire_tickets() {
-    uint64_t* retired = &job_.tickets->retired[epoch_ % 2].value;
+    uint64_t* retired = &job_.tally(base()).retired.value;
     ptx::sync_warp();
     if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
     held_ = 0;
@@ -1793,7 +2003,9 @@ class Dispenser {
   // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
   __device__ __forceinline__ Task stop(int ticket) const {
     if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
-      job_.tickets->retired[1 - epoch_ % 2].value = 0;
+      Tally& next = job_.tally(base() + kEpoch);
+      next.retired.value = 0;
+      for (Counter& passed : next.passed) passed.value = 0;
       ptx::atom_add(&job_.tickets->drawn.value, kEpoch - (ticket + 1));
     }
     return {Task::kStop};
@@ -1815,7 +2027,8 @@ class Dispenser {
 // The writer first blanks its place and announces that; any other word is then the new one.
 namespace dataflow {
 
-constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
+// Two FP16 NaN. A posted NaN might have the same bits, so a poll also ends at the tile's stamp.
+constexpr uint32_t kBlank = ~0u;
 
 // One T in the registers of a warp, on its way between global and shared memory.
 template <class T>
@@ -1851,12 +2064,10 @@ class Parcel {
   uint4 quads_[kEach] = {};
 };
 
-// Each lane posts its share of an operand, straight from its registers. Withheld, it stays blank.
+// Each lane posts its share of an operand, straight from its registers.
 template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand,
-                                     bool withheld = false) {
-  const uint32_t mask = withheld ? kBlank : 0;  // A branch would hold up the conversions.
-  to.for_each_word(operand, [&](auto& place, auto word) { ptx::st_relaxed(&place, word | mask); });
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
+  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
 }
 
 }  // namespace dataflow
@@ -1927,34 +2138,55 @@ class Feeder {
     await(lane == 0 ? blanked : 0);
     if (complete && lane == 0) stages_.copy(to, from);
     stages_.release();
+    const Source source{job_.progress(task.matrix, task.column), factored};
 #pragma unroll 1
     for (int k = 0; k < kStrips; ++k) {
       arrivals_.acquire();
-      if (!complete) collect_column(to, from, k, job_.progress(task.matrix, task.column), base);
+      if (!complete) collect_column(to, from, k, source);
       arrivals_.release();
     }
     if (!released) orders_.release();
+    if (Operand::kParts == 1) {
+      Parcel<decltype(from.factors)> factors;
+      arrivals_.acquire();
+      if (!complete)
+        collect(to, from, source, [&](auto& tile, auto visit) { visit(factors, tile.factors); });
+      arrivals_.release();
+    }
   }
 
-  // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
+  // The progress of a diagonal tile's row, and its value once that tile is whole.
+  struct Source {
+    const uint64_t* progress;
+    uint64_t factored;
+  };
+
   template <class Operand>
-  __device__ __forceinline__ void collect_column(Corner<Operand>& to, Corner<Operand>& from, int k,
-                                                 const uint64_t* progress, uint64_t base) const {
-    Parcel<Pivot<Operand>> pivot;
+  static __device__ __forceinline__ void collect_column(Corner<Operand>& to, Corner<Operand>& from,
+                                                        int k, Source source) {
+    Parcel<Packed<Split>> inverse, factor;
     Parcel<Packed<Operand>> below[kStrips - 1];
-    const auto for_each_parcel = [&](Corner<Operand>& triangle, auto visit) {
-      visit(pivot, triangle.pivots[k]);
+    collect(to, from, source, [&](Corner<Operand>& tile, auto visit) {
+      visit(inverse, tile.inverses[k]);
+      if (Operand::kParts == 2) visit(factor, tile.factors[k]);
       for (int strip = 1; strip < kStrips; ++strip)
-        if (strip > k) visit(below[strip - 1], triangle.row(strip)[k]);
-    };
-    bool waiting;
-    do {
+        if (strip > k) visit(below[strip - 1], tile.row(strip)[k]);
+    });
+  }
+
+  // Polls some blocks of a diagonal tile until all have come, or the tile's stamp says so.
+  template <class Operand, class ForEach>
+  static __device__ __forceinline__ void collect(Corner<Operand>& to, Corner<Operand>& from,
+                                                 Source source, ForEach for_each_parcel) {
+    for (bool stamped = false;;) {
       for_each_parcel(from, [](auto& parcel, auto& place) { parcel.fetch(place); });
-      const bool expected = ptx::ld_relaxed(progress) < base + kRungStep;
+      const uint64_t seen = ptx::ld_relaxed(source.progress);
       bool whole = true;
       for_each_parcel(from, [&](auto& parcel, auto&) { whole &= parcel.whole(); });
-      waiting = expected & !whole;
-    } while (ptx::vote_any(waiting));
+      if (stamped || !ptx::vote_any(!whole)) break;
+      stamped = !ptx::vote_any(seen < source.factored);
+      if (stamped) ptx::fence_acquire();
+    }
     for_each_parcel(to, [](auto& parcel, auto& place) { parcel.unpack(place); });
   }
 
@@ -1969,42 +2201,80 @@ class Feeder {
 // The warp that copies a task's input in, while the workers are still busy with the task before.
 namespace dataflow {
 
-__device__ __forceinline__ void load_input(const Job& job, const Task& task,
-                                           Assignments::Producer& assignments) {
-  const int lane = ptx::lane();
-  constexpr int kEach = kOperands * kTile / 32;
-  float diagonal[kEach];  // These loads are under way while the copies start.
-  for (int i = 0; i < kEach; ++i)
-    diagonal[i] = job.diagonal(task.matrix, operand_row(task, i / 2) * kTile + i % 2 * 32 + lane);
+class Loader {
+ public:
+  __device__ Loader(const Job& job, Shared& shared)
+      : job_(job),
+        orders_{shared.orders},
+        assignments_{shared.assignments},
+        allowances_{shared.allowances} {}
 
-  Assignment& assignment = assignments.acquire();
-  task.for_each_tile([&](int h, int row, int column) {
-    const Site site = job.site(task.matrix, row, column);
-    if (job.aligned)
-      assignment.sheets[h].fetch<float4>(job.source(), site);
-    else
-      assignment.sheets[h].fetch<float>(job.source(), site);
-  });
-  assignments.count_own_copies();
-  for (int i = 0; i < kEach; ++i)
-    assignment.scales[i / 2][i % 2 * 32 + lane] = scale_for(diagonal[i]);
-}
-
-__device__ __forceinline__ void load(const Job& job, Orders::Consumer orders,
-                                     Assignments::Producer assignments) {
-  while (true) {
-    const Order order = orders.acquire();
-    const Task::Kind kind = order.task.kind;
-    if (kind != Task::kPause) orders.release();
-    if (kind == Task::kPlain || kind == Task::kDiagonal) load_input(job, order.task, assignments);
-    Order& slot = assignments.acquire();
-    if (ptx::lane() == 0) slot = order;
-    assignments.release();
-    if (kind == Task::kStop) return;
-    // The workers free the slot of a pause only when all earlier tasks have ended.
-    if (kind == Task::kPause) assignments.acquire(), orders.release();
+  __device__ __forceinline__ void run() {
+    while (true) {
+      const Order order = orders_.acquire();
+      const Task::Kind kind = order.task.kind;
+      const bool has_input = kind == Task::kPlain || kind == Task::kDiagonal;
+      if (kind != Task::kPause) orders_.release();
+      if (has_input) load_input(order.task);
+      Order& slot = assignments_.acquire();
+      if (ptx::lane() == 0) slot = order;
+      assignments_.release();
+      if (kind == Task::kStop) return;
+      // The workers free the slot of a pause only when all earlier tasks have ended.
+      if (kind == Task::kPause) assignments_.acquire(), orders_.release();
+      if (has_input && order.rung == kFast) post_allowance(order.task.matrix);
+    }
   }
-}
+
+ private:
+  static constexpr int kEach = kOperands * kTile / 32;
+
+  __device__ __forceinline__ void load_input(const Task& task) {
+    // These loads are under way while the copies start.
+    for (int i = 0; i < kEach; ++i)
+      diagonal_[i] = job_.diagonal(task.matrix,
+                                   operand_row(task, i / 2) * kTile + i % 2 * 32 + ptx::lane());
+
+    Assignment& assignment = assignments_.acquire();
+    task.for_each_tile([&](int h, int row, int column) {
+      const Site site = job_.site(task.matrix, row, column);
+      if (job_.aligned)
+        assignment.sheets[h].fetch<float4>(job_.source(), site);
+      else
+        assignment.sheets[h].fetch<float>(job_.source(), site);
+    });
+    assignments_.count_own_copies();
+    write_scales(assignment.scales);
+  }
+
+  // The porters need this last, so it follows the assignment.
+  __device__ __forceinline__ void post_allowance(int matrix) {
+    if (matrix != matrix_)
+      norm_ = norm_lower_bound(job_.input + int64_t(matrix) * job_.n * job_.n, job_.n);
+    matrix_ = matrix;
+    bool too_large = false;
+    for (const float entry : diagonal_) too_large |= !(entry <= job_.limits.diagonal_entry * norm_);
+    const float block_sum = ptx::vote_any(too_large) ? NAN : job_.limits.block_sum * norm_;
+
+    Allowance& allowance = allowances_.acquire();
+    write_scales(allowance.scales);
+    if (ptx::lane() == 0) allowance.block_sum = block_sum;
+    allowances_.release();
+  }
+
+  __device__ __forceinline__ void write_scales(float (&scales)[kOperands][kTile]) const {
+    for (int i = 0; i < kEach; ++i)
+      scales[i / 2][i % 2 * 32 + ptx::lane()] = scale_for(diagonal_[i]);
+  }
+
+  const Job& job_;
+  Orders::Consumer orders_;
+  Assignments::Producer assignments_;
+  Allowances::Producer allowances_;
+  float diagonal_[kEach];  // This lane's entries of A's diagonal, in the rows of the operands.
+  int matrix_ = -1;        // Whose norm is at hand.
+  float norm_ = 0;
+};
 
 }  // namespace dataflow
 #line 4 "kernels_cu/dataflow/porter.cuh"
@@ -2020,12 +2290,23 @@ struct Porter {
   const Job& job;
   const int index;
 
-  __device__ __forceinline__ void run(Shipments::Consumer shipments) const {
+  __device__ __forceinline__ void run(Shipments::Consumer shipments,
+                                      Allowances::Consumer allowances) const {
     prefetch_corner();
     while (true) {
       Shipment& shipment = shipments.acquire();
-      const Task task = shipment.task;
+      const Task task = shipment.order.task;
+      const Rung rung = shipment.order.rung;
       if (task.kind == Task::kStop) return;
+      bool sound = shipment.sound[index];
+      if (rung == kFast) {
+        sound &= unpack_and_test(shipment, task, allowances.acquire());
+        allowances.release();
+      }
+      if (__builtin_expect(ptx::vote_any(!sound) && rung < kTopRung, false))
+        give_up_rung(task.matrix, shipment.order.base);
+      else
+        job.count_passed(rung, shipment.order.base, 1);
       task.for_each_tile([&](int h, int row, int column) {
         const Site site = job.site(task.matrix, row, column);
         Sheet& sheet = shipment.sheets[h];
@@ -2034,7 +2315,7 @@ struct Porter {
         else
           sheet.deliver<float, kRows>(job.output, site, index * kRows, shipment.unscale[h]);
         if (job.history.halves && task.kind == Task::kPlain)
-          record(sheet, site, task.matrix, shipment.unscale[h], shipment.rung == kFast ? 1 : 2);
+          record(sheet, site, task.matrix, shipment.unscale[h], rung == kFast ? 1 : 2);
       });
       shipments.release();
       task.for_each_tile([&](int, int row, int column) {
@@ -2044,6 +2325,40 @@ struct Porter {
   }
 
  private:
+  // Leaves each solved block in FP32, and returns whether this lane found its residual allowed.
+  __device__ __forceinline__ bool unpack_and_test(Shipment& shipment, const Task& task,
+                                                  const Allowance& allowance) const {
+    const bool diagonal = task.kind == Task::kDiagonal;
+    const Sheet::Strip strips[] = {shipment.sheets[0].strip(index), shipment.sheets[1].strip(index)};
+    const Weights rows[] = {allowance.weights(1, index), allowance.weights(2 - diagonal, index)};
+    const int widths[] = {task.column < 0 ? 0 : kStrips, diagonal ? index : task.height > 1 ? kStrips : 0};
+    float worst = 0;
+#pragma unroll 1
+    for (int k = 0; k < kStrips; ++k) {
+      Block blocks[kHeight];
+      for (int h = 0; h < kHeight; ++h) {
+        const auto [operand, residual] = bit_cast<SolvedBlock>(strips[h].load(k));
+        const float sum = residual.largest_sum(rows[h], allowance.weights(diagonal * h, k));
+        worst = larger(worst, k < widths[h] ? sum : 0);
+        blocks[h] = operand.parts[0].widened();
+      }
+      for (int h = 0; h < kHeight; ++h)
+        if (k < widths[h]) strips[h].store(k, blocks[h]);
+    }
+    ptx::sync_warp();
+    return worst <= allowance.block_sum;
+  }
+
+  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
+  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
+  __device__ __forceinline__ void give_up_rung(int matrix, uint64_t base) const {
+    const uint64_t next = base + kRungStep;
+    if (ptx::lane() == 0) ptx::red_max_release(job.failure(), next);
+#pragma unroll 1
+    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
+      ptx::red_max_release(job.progress(matrix, row), next);
+  }
+
   // The critical path starts with these tiles, and their tickets are still being drawn.
   __device__ __forceinline__ void prefetch_corner() const {
     const Site site = job.site(blockIdx.x, 0, 0);
@@ -2099,6 +2414,7 @@ struct Strips {
 
   int strip;
   Block at[kStrips][Height];
+  Block unsolved[kStrips][Height];  // The sums that `at` was solved from.
   RowScales rows[Height];
 
   __device__ int place(int k) const { return Diagonal && k == kLast ? strip : k; }
@@ -2120,9 +2436,10 @@ struct Strips {
     }
   }
 
-  // Fills the shipment's sheets from `first` on. The empty places give the zeros.
-  template <class Operand>
-  __device__ __forceinline__ void store(Shipment& to, int first) const {
+  // Fills the shipment's sheets from `first` on, with `solved(k, h)` left of the diagonal. The
+  // empty places give the zeros.
+  template <class Solved>
+  __device__ __forceinline__ void store(Shipment& to, int first, Solved solved) const {
     for (int h = 0; h < Height; ++h) {
       const auto own = to.sheets[first + h].strip(strip);
       for (int k = 0; k < kStrips; ++k) {
@@ -2131,7 +2448,7 @@ struct Strips {
         else if (Diagonal && k >= strip)
           own.store(k + 1, {});
         else
-          own.store(k, as_returned<Operand>(at[k][h]));
+          own.store(k, solved(k, h));
       }
       for (int r = 0; r < 2; ++r)
         if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
@@ -2163,7 +2480,8 @@ struct Strips {
   template <class Operand, class Emit, class Wait>
   __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit,
                                                Wait wait) {
-    solve<Operand>(at[k], triangle.pivots[k], wait);
+    for (int h = 0; h < Height; ++h) unsolved[k][h] = at[k][h];
+    solve<Operand>(at[k], triangle.pivot(k), wait);
     Operand solved[Height];
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll
@@ -2212,8 +2530,9 @@ struct Worker : Order {
       if (h == 0 || h < task.height) home(h).at(strip, k).store(solved);
     });
     queues.announcements.release();
-    release_stage();
-    queues.ship(strip, task, rung, [&](Shipment& to) { tiles.template store<Operand>(to, 0); });
+    queues.ship(strip, *this, true, [&](Shipment& to) {
+      store_solved(to, tiles, [&](int k, int h) { return operand_of<Operand>(tiles.at[k][h]); });
+    });
   }
 
   __device__ __forceinline__ void finish_diagonal(Assignment& assignment) {
@@ -2256,30 +2575,65 @@ struct Worker : Order {
 
     auto& triangle = shared.diagonal.template as<Operand>();
     const auto fetch = [&](int k) { return diagonal.pick(k); };
+    const auto keep = [&](int k, const Block& block) {
+      if (Operand::kParts == 1) triangle.keep_unsolved(strip, k, block);
+    };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
       post(posted.row(strip)[k], solved);
       if (Operand::kParts == 2) diagonal.at[k][0] = block;
     };
     const auto [factor, inverse, sound] = factor_strip<false, Operand>(
-        triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
-    // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
-    const bool failed = !sound && rung < kTopRung;
-    for (int i = 0; i < Operand::kParts; ++i)
-      post(posted.pivots[strip].blocks[i], split(i == 0 ? inverse : factor), failed);
-    if (__builtin_expect(ptx::vote_any(failed), false)) give_up_rung();
+        triangle, shared.scratch, strip, kStrips, last, fetch, keep, emit, trace());
+    post(posted.inverses[strip], split(inverse));
+    last = Operand::kParts == 2 ? factor : shared.scratch[strip].factor();
+    post(posted.factors[strip], split(last));
     draft(factored);
     queues.announcements.release();
 
     // The rest is off the critical path. Reading the results back spares that path keeping them.
-    if (has_neighbour) release_stage();
-    last = shared.scratch[strip].factor();
-    for (int k = 0; k < kStrips - 1; ++k)
-      if (Operand::kParts == 1 && k < strip) diagonal.at[k][0] = triangle.row(strip)[k].widened();
-    queues.ship(strip, task, rung, [&](Shipment& to) {
-      neighbour.template store<Operand>(to, 0);
-      diagonal.template store<Operand>(to, 1);
+    ptx::bar_sync<kTriangleFree>(kStrips);
+    queues.ship(strip, *this, !ptx::vote_any(!sound), [&](Shipment& to) {
+      if (has_neighbour)
+        store_solved(to, neighbour, [&](int k, int) { return nearby.at(strip, k).left(); });
+      diagonal.store(to, 1, [&](int k, int) {
+        return Operand::kParts == 2 ? diagonal.at[k][0] : Block{};
+      });
+      if constexpr (Operand::kParts == 1) {
+#pragma unroll 1
+        for (int k = 0; k < strip; ++k) {
+          const Block block = with_residual(triangle.kept_unsolved(strip, k),
+                                            triangle.row(strip)[k].left(),
+                                            shared.scratch[k].factor_halves());
+          to.sheets[1].strip(strip).store(k, block);
+        }
+      }
     });
     ptx::bar_sync<kTriangleFree>(kStrips);
+  }
+
+  // Ships tiles that were solved against the stage that is still held, and releases it.
+  template <class Tiles, class Solved>
+  __device__ __forceinline__ void store_solved(Shipment& to, const Tiles& tiles, Solved solved) {
+    if constexpr (Operand::kParts == 2) {
+      release_stage();
+      tiles.store(to, 0, [&](int k, int h) { return tiles.at[k][h]; });
+    } else {
+      const auto& triangle = queues.stages.slot().template as<Operand>().triangle;
+      queues.arrivals.acquire();
+      Split factors[kStrips];
+      for (int k = 0; k < kStrips; ++k) factors[k] = triangle.pivot(k).factor_halves();
+      queues.arrivals.release();
+      tiles.store(to, 0, [&](int k, int h) {
+        return with_residual(tiles.unsolved[k][h], solved(k, h), factors[k]);
+      });
+      release_stage();
+    }
+  }
+
+  static __device__ __forceinline__ Block with_residual(const Block& unsolved,
+                                                        const Rounded& solved,
+                                                        const Split& factor) {
+    return bit_cast<Block>(SolvedBlock{solved, Residual::of(unsolved, solved, factor)});
   }
 
   __device__ Trace trace() const {
@@ -2326,22 +2680,12 @@ struct Worker : Order {
   __device__ __forceinline__ void blank_strip(Corner<Operand>& posted) const {
     for (int k = 0; k < kStrips - 1; ++k)
       if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
-    Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);
+    Parcel<Packed<Split>>::blank(posted.inverses[strip]);
+    Parcel<Packed<Split>>::blank(posted.factors[strip]);
   }
 
   __device__ __forceinline__ void draft(uint64_t stamp) {
     queues.draft(strip, {task.matrix, task.row, task.height, stamp});
-  }
-
-  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
-  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
-  __device__ __forceinline__ void give_up_rung() const {
-    const uint64_t next = base + kRungStep;
-    // The verdict goes first, or those tasks could reach the last row and report success.
-    ptx::red_max_release(job.verdict(task.matrix), next);
-#pragma unroll 1
-    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
-      ptx::red_max_release(job.progress(task.matrix, row), next);
   }
 };
 
@@ -2364,7 +2708,7 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared) {
   }
   queues.draft(ptx::warp(), {});
   queues.announcements.release();
-  queues.ship(ptx::warp(), {Task::kStop}, kFast, [](Shipment&) {});
+  queues.ship(ptx::warp(), {{Task::kStop}}, true, [](Shipment&) {});
 }
 
 }  // namespace dataflow
@@ -2400,6 +2744,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   if (threadIdx.x == 0) {
     shared.orders.init(1, 2);
     shared.assignments.init(1, kStrips);
+    shared.allowances.init(1, kPorters);
     shared.stages.init(1, kStrips);
     shared.arrivals.init(1, kStrips);
     shared.announcements.init(kStrips, 1);
@@ -2415,7 +2760,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   } else {
     ptx::give_up_registers<kHelperRegisters>();
     if (warp == kLoader)
-      load(job, {shared.orders}, {shared.assignments});
+      Loader(job, shared).run();
     else if (warp == kDispenser)
       Dispenser(job, shared.orders).run();
     else if (warp == kFeeder)
@@ -2423,7 +2768,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
     else if (warp == kAnnouncer)
       announce(job, {shared.announcements});
     else
-      Porter{job, warp - kFirstPorter}.run({shared.shipments});
+      Porter{job, warp - kFirstPorter}.run({shared.shipments}, {shared.allowances});
   }
 }
 
@@ -2469,19 +2814,38 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
 
   Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load<true>(0);
+  const float norm = norm_lower_bound(job.input + start, kSize);
+  float allowed = job.limits.block_sum * norm;  // NaN once this lane has seen a limit broken.
+  for (int i = 0; i < 8; ++i)
+    if (Block::on_diagonal(i / 4, i % 4) &&
+        !(diagonal.at[i / 4][i % 4] <= job.limits.diagonal_entry * norm))
+      allowed = NAN;
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(diagonal, shared.scales + top);
+  Block unsolved;
+  Residual residual;
+  const auto test = [&](int k) {
+    const Weights own(shared.scales + top), columns(shared.scales + k * kBlock);
+    if (!(residual.largest_sum(own, columns) <= allowed)) allowed = NAN;
+  };
   const auto fetch = [&](int k) {
     const Block block = rows.apply(next, shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load<true>(k + 1);
     if (k + 1 == Folded::kFold) ptx::bar_sync<kPlacesFree>(2 * Folded::kPairs);
+    if (k > 0) test(k - 1);
     return block;
   };
+  const auto keep = [&](int, const Block& block) { unsolved = block; };
+  const auto emit = [&](int k, const Block&, const Rounded& solved) {
+    const Split factor = shared.scratch[k % 2].packed().factor_halves();
+    residual = Residual::of(unsolved, solved, factor);
+  };
   const auto [factor, inverse, sound] = factor_strip<true, Rounded>(
-      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, [](auto...) {});
+      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, keep, emit);
+  if (strip > 0) test(strip - 1);
 
   // Whole rows at once: written block by block as they are solved, they take a tenth longer.
 #pragma unroll 2
@@ -2490,10 +2854,10 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   band.store(strip, rows.undo(factor));
   band.finish();
 
-  if (sound || kTopRung == kFast) return;
+  if (!kResidualTested || (sound && allowed >= 0)) return;
   // Between launches, the counter of tickets holds only the epoch.
   const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
-  *job.verdict(blockIdx.x) = job.tickets->folded_failure.value = next_rung;
+  *job.verdict(blockIdx.x) = *job.failure() = next_rung;
 }
 
 // Returns whether the job is one that this kernel can start.
@@ -2537,6 +2901,8 @@ dataflow::Schedule schedule_for(const Panel& panel) {
 
 }  // namespace
 
+void check_device(int device) { Device(device).load<dataflow::kernel>(); }
+
 void factor_resident(int device, Address input, Address output, int batch, int n) {
   resident::launch<2, 4, 8, 12, 16>(Device(device), pointer<float>(input), pointer<float>(output),
                                     batch, n);
@@ -2552,7 +2918,7 @@ int64_t tile_bytes(const Panel& panel) {
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
 int64_t stamp_bytes(int batch, int n) {
-  return int64_t(batch) * ceil_div(n, dataflow::kTile) * sizeof(dataflow::Counter);
+  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
 }
 
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
@@ -2568,10 +2934,9 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
   Job job{from, to, panel.n, rows_are_aligned(from, to, panel.n), panel.first,
           schedule, schedule.tasks_per_matrix(), start, top, panel.resume,
           pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
-          history};
+          history, ResidualLimits::of(panel.n, panel.tolerance)};
   const Device current(device);
-  if (panel.folded && panel.width >= panel.n)
-    job.resume = job.folded = folded::try_launch(current, job);
+  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
   if (!job.resume || top > start) launch(current, job);
 }
 """
@@ -2587,6 +2952,9 @@ CPP_SOURCE = r"""
 
 using Address = uintptr_t;
 
+// Throws if the driver cannot run this build on that card.
+void check_device(int device);
+
 void factor_resident(int device, Address input, Address output, int batch, int n);
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
@@ -2597,6 +2965,7 @@ struct Panel {
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
   bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
+  double tolerance;  // The residual, in units, that the fast rung must prove.
 };
 
 // The sizes of factor_panel's three workspaces.
@@ -2615,9 +2984,10 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   using namespace pybind11::literals;
   // Local, so that two builds of this file can live in one process.
   pybind11::class_<Panel>(module, "Panel", pybind11::module_local())
-      .def(pybind11::init<int, int, int, int, int, int, bool, bool, bool>(), "batch"_a, "n"_a,
-           "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
-           "resume"_a = false, "folded"_a = false);
+      .def(pybind11::init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a,
+           "n"_a, "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
+           "resume"_a = false, "folded"_a = false, "tolerance"_a = 20);
+  module.def("check_device", check_device);
   module.def("factor_resident", factor_resident);
   module.def("tile_bytes", tile_bytes);
   module.attr("TICKET_BYTES") = ticket_bytes();
@@ -3026,6 +3396,7 @@ def triton_engine(replay: int) -> Engine:
 
 
 DATAFLOW_TILE = 64
+BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 NO_HISTORY = (0, 0, 0, 0)
 
 
@@ -3055,23 +3426,29 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool
+    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool, tolerance: float
 ) -> tuple[object, int, int]:
     """A panel, the size of its tiles in floats, and that of its counters in bytes."""
-    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded)
+    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
     counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
     return panel, kernels.tile_bytes(panel) // 4, counter_bytes
 
 
 def factor_dataflow(
-    kernels: ModuleType, data: torch.Tensor, group: int, fast: int, folded: bool = False
+    kernels: ModuleType,
+    data: torch.Tensor,
+    group: int,
+    fast: int,
+    folded: bool = False,
+    tolerance: float = BOARD_TOLERANCE,
 ) -> torch.Tensor:
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little.
 
     With `folded`, that kernel runs the fast rung if it can, and the tile kernel only the climbs.
     """
     batch, n, _ = data.shape
-    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast, folded)
+    settings = group, fast, folded, tolerance
+    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, *settings)
     factor = torch.empty_like(data)
     counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
@@ -3081,7 +3458,12 @@ def factor_dataflow(
 
 
 def factor_wide(
-    kernels: ModuleType, data: torch.Tensor, width: int, tail: int = 0, **settings: int
+    kernels: ModuleType,
+    data: torch.Tensor,
+    width: int,
+    tail: int = 0,
+    tolerance: float = BOARD_TOLERANCE,
+    **settings: int,
 ) -> torch.Tensor:
     """Left-looking: one large product updates each panel, and the tile kernel factors it.
 
@@ -3089,7 +3471,7 @@ def factor_wide(
     """
     batch, n, _ = data.shape
     if n <= (tail := max(tail, width)):
-        return factor_dataflow(kernels, data, settings["group"], settings["fast"])
+        return factor_dataflow(kernels, data, settings["group"], settings["fast"], False, tolerance)
     firsts = range(0, n - tail + width, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
@@ -3109,7 +3491,7 @@ def factor_wide(
     for first, end in pairwise([*firsts, n]):
         if first > 0:
             update_panel(data, factor, halves, unscale, first, end)
-        panel = kernels.Panel(batch, n, first, end - first, **settings)
+        panel = kernels.Panel(batch, n, first, end - first, tolerance=tolerance, **settings)
         launch(panel, history if end < n else NO_HISTORY)
 
     # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.

@@ -35,6 +35,8 @@ dataflow::Schedule schedule_for(const Panel& panel) {
 
 }  // namespace
 
+void check_device(int device) { Device(device).load<dataflow::kernel>(); }
+
 void factor_resident(int device, Address input, Address output, int batch, int n) {
   resident::launch<2, 4, 8, 12, 16>(Device(device), pointer<float>(input), pointer<float>(output),
                                     batch, n);
@@ -50,7 +52,7 @@ int64_t tile_bytes(const Panel& panel) {
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
 int64_t stamp_bytes(int batch, int n) {
-  return int64_t(batch) * ceil_div(n, dataflow::kTile) * sizeof(dataflow::Counter);
+  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
 }
 
 void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
@@ -66,9 +68,8 @@ void factor_panel(int device, Address input, Address output, const Panel& panel,
   Job job{from, to, panel.n, rows_are_aligned(from, to, panel.n), panel.first,
           schedule, schedule.tasks_per_matrix(), start, top, panel.resume,
           pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
-          history};
+          history, ResidualLimits::of(panel.n, panel.tolerance)};
   const Device current(device);
-  if (panel.folded && panel.width >= panel.n)
-    job.resume = job.folded = folded::try_launch(current, job);
+  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
   if (!job.resume || top > start) launch(current, job);
 }

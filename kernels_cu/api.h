@@ -4,6 +4,9 @@
 
 using Address = uintptr_t;
 
+// Throws if the driver cannot run this build on that card.
+void check_device(int device);
+
 void factor_resident(int device, Address input, Address output, int batch, int n);
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
@@ -14,6 +17,7 @@ struct Panel {
   bool fast;    // Whether the matrices start on the fast rung.
   bool resume;  // Whether earlier launches have tried that rung, and left their marks.
   bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
+  double tolerance;  // The residual, in units, that the fast rung must prove.
 };
 
 // The sizes of factor_panel's three workspaces.

@@ -33,6 +33,13 @@ class CurrentDevice {
 
   int index() const { return index_; }
 
+  // Throws if the driver cannot run this build on this card.
+  template <auto Kernel>
+  void load() const {
+    cudaFuncAttributes attributes;
+    check_cuda(cudaFuncGetAttributes(&attributes, Kernel));
+  }
+
   int multiprocessors() const {
     int count;
     check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, index_));

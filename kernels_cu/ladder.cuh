@@ -3,7 +3,7 @@
 #include "block.cuh"
 
 enum Rung {
-  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot.
+  kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot or a large residual.
   kAccurate,  // As good as FP32. Fails on a pivot that is not positive.
   kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
 };

@@ -51,12 +51,6 @@ __device__ __forceinline__ Operand operand_of(const Block& block) {
     return {{Half::of(block)}};
 }
 
-// A solved block is returned as it was rounded, so that the updates are exact for the factor.
-template <class Operand>
-__device__ __forceinline__ Block as_returned(const Block& block) {
-  return Operand::kParts == 2 ? block : Half::of(block).widened();
-}
-
 // An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
 template <class Operand>
 struct alignas(16) Packed {

@@ -14,6 +14,14 @@ constexpr float kInverseGain = 2 * kUnit;
 // refine their solves.
 constexpr float kLargeInverse = 12;
 
+// A factored diagonal block, ready for the tensor cores.
+struct PackedPivot {
+  Packed<Split> inverse, factor;
+
+  __device__ Split inverse_halves() const { return inverse.right(); }
+  __device__ Split factor_halves() const { return factor.right(); }
+};
+
 // Where a warp turns a block into rows and back. The padding spreads rows over the banks.
 struct alignas(16) PivotScratch {
   float at[kBlock][2 * kBlock + 4];
@@ -45,6 +53,8 @@ struct alignas(16) PivotScratch {
   }
   __device__ Split inverse_halves() { return split(inverse()); }
   __device__ Split factor_halves() const { return split(factor()); }
+  // The same memory, once all of the above has been read.
+  __device__ PackedPivot& packed() { return reinterpret_cast<PackedPivot&>(*this); }
 };
 
 // Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
@@ -88,7 +98,7 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
 // The pivot is ready once `wait` returns, and all that can be done without it comes first.
 template <class Operand, int Count, class Pivot, class Wait>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], Pivot& pivot, Wait wait) {
+__device__ __forceinline__ void solve(Block (&blocks)[Count], Pivot&& pivot, Wait wait) {
   Split halves[Count];
   for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
   wait();

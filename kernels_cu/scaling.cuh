@@ -16,6 +16,11 @@ __device__ __forceinline__ float scale_for(float diagonal_entry) {
   return __uint_as_float((127 + kUnitExponent - half_exponent) << 23);
 }
 
+// Exact, since a scale is a power of two.
+__device__ __forceinline__ float inverse_scale(float scale) {
+  return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale));
+}
+
 // The scales of a lane's two rows in a strip of blocks.
 struct RowScales {
   float scale[2];
@@ -24,9 +29,7 @@ struct RowScales {
   __device__ explicit RowScales(const float* strip_scales)
       : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
 
-  __device__ float inverse(int r) const {
-    return __uint_as_float((2 * 127 << 23) - __float_as_uint(scale[r]));
-  }
+  __device__ float inverse(int r) const { return inverse_scale(scale[r]); }
 
   // From a block of A to one of S A S. The product of the two scales alone could overflow.
   __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {

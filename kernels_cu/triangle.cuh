@@ -28,17 +28,26 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once, on a Triangle or its like. For each k left of the diagonal in
-// turn, `fetch(k)` gives the strip's block k and `emit(k, block, operand)` receives the factor's.
+// turn, `fetch(k)` gives the strip's block k, `keep(k, block)` sees it with its updates, and
+// `emit(k, block, operand)` receives the factor's.
 //
 // The warps below a pivot read it straight from its scratch. If every strip has a scratch of its
 // own, the caller primes it; two are enough if strips take turns. `Cramped` warps lack registers.
-template <bool Cramped, class Operand, class Layout, int Scratches, class Fetch, class Emit>
+template <bool Cramped, class Operand, class Layout, int Scratches, class Fetch, class Keep,
+          class Emit>
 __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
                                                       PivotScratch (&scratches)[Scratches],
                                                       int strip, int strips, Block diagonal,
-                                                      Fetch fetch, Emit emit, Trace trace = {}) {
+                                                      Fetch fetch, Keep keep, Emit emit,
+                                                      Trace trace = {}) {
   constexpr bool kTakeTurns = Scratches < Layout::kStrips;
   const auto scratch = [&](int k) -> auto& { return scratches[kTakeTurns ? k % Scratches : k]; };
+  const auto pivot = [&](int k) -> auto& {
+    if constexpr (kTakeTurns)
+      return scratch(k).packed();
+    else
+      return scratch(k);
+  };
   auto* own = triangle.row(strip);
 
   // Unrolling spares registers, but each jump past an unrolled step misses the instruction cache.
@@ -61,7 +70,8 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
 #pragma unroll 2
     for (int j = early; j < k; ++j) update(j);
 
-    solve<Operand>(block, scratch(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
+    keep(k, block[0]);
+    solve<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
     const Operand solved = operand_of<Operand>(block[0]);
     subtract_product(diagonal, solved, solved);
     own[k].store(solved);
@@ -75,7 +85,12 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
   trace.mark(kEliminated);
   if (!kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
   const Block inverse = scratch(strip).inverse(), factor = scratch(strip).factor();
-  if (kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
+  if (kTakeTurns) {
+    ptx::sync_warp();
+    auto& packed = scratch(strip).packed();
+    packed.inverse.store(split(inverse)), packed.factor.store(split(factor));
+    ptx::bar_arrive<kPivotReady>(strips - strip);
+  }
   trace.mark(kPivotDone);
   return {factor, inverse, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.finite()};
 }

@@ -11,6 +11,7 @@ from kernels_triton.panel_update import update_panel
 from runtime.policy import tile_counters
 
 DATAFLOW_TILE = 64
+BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 NO_HISTORY = (0, 0, 0, 0)
 
 
@@ -40,23 +41,29 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool
+    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool, tolerance: float
 ) -> tuple[object, int, int]:
     """A panel, the size of its tiles in floats, and that of its counters in bytes."""
-    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded)
+    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
     counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
     return panel, kernels.tile_bytes(panel) // 4, counter_bytes
 
 
 def factor_dataflow(
-    kernels: ModuleType, data: torch.Tensor, group: int, fast: int, folded: bool = False
+    kernels: ModuleType,
+    data: torch.Tensor,
+    group: int,
+    fast: int,
+    folded: bool = False,
+    tolerance: float = BOARD_TOLERANCE,
 ) -> torch.Tensor:
     """The whole matrix as one panel. The GPU may be idle until this ends, so it does little.
 
     With `folded`, that kernel runs the fast rung if it can, and the tile kernel only the climbs.
     """
     batch, n, _ = data.shape
-    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, group, fast, folded)
+    settings = group, fast, folded, tolerance
+    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, *settings)
     factor = torch.empty_like(data)
     counters = tile_counters(data.device, counter_bytes)
     tickets = counters.data_ptr()
@@ -66,7 +73,12 @@ def factor_dataflow(
 
 
 def factor_wide(
-    kernels: ModuleType, data: torch.Tensor, width: int, tail: int = 0, **settings: int
+    kernels: ModuleType,
+    data: torch.Tensor,
+    width: int,
+    tail: int = 0,
+    tolerance: float = BOARD_TOLERANCE,
+    **settings: int,
 ) -> torch.Tensor:
     """Left-looking: one large product updates each panel, and the tile kernel factors it.
 
@@ -74,7 +86,7 @@ def factor_wide(
     """
     batch, n, _ = data.shape
     if n <= (tail := max(tail, width)):
-        return factor_dataflow(kernels, data, settings["group"], settings["fast"])
+        return factor_dataflow(kernels, data, settings["group"], settings["fast"], False, tolerance)
     firsts = range(0, n - tail + width, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
@@ -94,7 +106,7 @@ def factor_wide(
     for first, end in pairwise([*firsts, n]):
         if first > 0:
             update_panel(data, factor, halves, unscale, first, end)
-        panel = kernels.Panel(batch, n, first, end - first, **settings)
+        panel = kernels.Panel(batch, n, first, end - first, tolerance=tolerance, **settings)
         launch(panel, history if end < n else NO_HISTORY)
 
     # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.

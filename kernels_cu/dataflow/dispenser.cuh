@@ -1,8 +1,8 @@
 // The warp that draws a block's tasks, rung after rung.
 //
 // Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits for every matrix's verdict, and stops if
-// none has failed. Otherwise it goes on once all of this rung's tasks have ended.
+// below. A block that draws one of the next rung's waits until every task has passed, and stops, or
+// until one has failed. It then goes on once all of this rung's tasks have ended.
 #pragma once
 #include "shared.cuh"
 
@@ -23,7 +23,10 @@ class Dispenser {
       if (task.kind == Task::kStop) return order(task);
       const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
       if (wary || rung_ != job_.start) {
-        if (ptx::vote_any(on_this_rung(verdict))) order(task);
+        if (ptx::vote_any(on_this_rung(verdict)))
+          order(task);
+        else
+          job_.count_passed(rung_, base(), kStrips);
       } else {
         order(task);
         wary = ptx::vote_any(!on_this_rung(verdict));
@@ -65,24 +68,22 @@ class Dispenser {
 
   __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
 
-  // The verdicts are in before the last tiles are stored, so this wait costs the launch little.
+  // A strip that fails is never counted, so exactly one of the two things happens.
   __device__ __forceinline__ bool some_matrix_fails() const {
-    if (job_.folded && rung_ == job_.start) return job_.tickets->folded_failure.value > base();
-    const uint64_t finished = job_.stamp(base(), job_.schedule.rows - 1);
+    const uint64_t* passed = &job_.tally(base()).passed[rung_].value;
+    // An `end_` of 0 means that earlier launches ran this rung.
+    const uint64_t all = end_ == 0 ? 0 : uint64_t(kStrips) * per_rung();
     while (true) {
-      bool pending = false, failed = false;
-#pragma unroll 8
-      for (int matrix = ptx::lane(); matrix < job_.schedule.batch; matrix += 32) {
-        const uint64_t verdict = ptx::ld_relaxed(job_.verdict(matrix));
-        pending |= on_this_rung(verdict) & (verdict < finished), failed |= verdict > finished;
-      }
-      if (!ptx::vote_any(pending)) return ptx::vote_any(failed);
+      const bool failed = ptx::ld_relaxed(job_.failure()) > base();
+      const bool all_passed = ptx::ld_relaxed(passed) == all;
+      if (ptx::vote_any(failed)) return true;
+      if (ptx::vote_any(all_passed)) return false;
     }
   }
 
   // Waits for all of this rung's tasks, so that none of them writes over the next rung's results.
   __device__ __forceinline__ void retire_tickets() {
-    uint64_t* retired = &job_.tickets->retired[epoch_ % 2].value;
+    uint64_t* retired = &job_.tally(base()).retired.value;
     ptx::sync_warp();
     if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
     held_ = 0;
@@ -94,7 +95,9 @@ class Dispenser {
   // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
   __device__ __forceinline__ Task stop(int ticket) const {
     if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
-      job_.tickets->retired[1 - epoch_ % 2].value = 0;
+      Tally& next = job_.tally(base() + kEpoch);
+      next.retired.value = 0;
+      for (Counter& passed : next.passed) passed.value = 0;
       ptx::atom_add(&job_.tickets->drawn.value, kEpoch - (ticket + 1));
     }
     return {Task::kStop};

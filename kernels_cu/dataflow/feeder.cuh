@@ -68,34 +68,55 @@ class Feeder {
     await(lane == 0 ? blanked : 0);
     if (complete && lane == 0) stages_.copy(to, from);
     stages_.release();
+    const Source source{job_.progress(task.matrix, task.column), factored};
 #pragma unroll 1
     for (int k = 0; k < kStrips; ++k) {
       arrivals_.acquire();
-      if (!complete) collect_column(to, from, k, job_.progress(task.matrix, task.column), base);
+      if (!complete) collect_column(to, from, k, source);
       arrivals_.release();
     }
     if (!released) orders_.release();
+    if (Operand::kParts == 1) {
+      Parcel<decltype(from.factors)> factors;
+      arrivals_.acquire();
+      if (!complete)
+        collect(to, from, source, [&](auto& tile, auto visit) { visit(factors, tile.factors); });
+      arrivals_.release();
+    }
   }
 
-  // Polls a column of a diagonal tile until all of it has come, or its matrix has left this rung.
+  // The progress of a diagonal tile's row, and its value once that tile is whole.
+  struct Source {
+    const uint64_t* progress;
+    uint64_t factored;
+  };
+
   template <class Operand>
-  __device__ __forceinline__ void collect_column(Corner<Operand>& to, Corner<Operand>& from, int k,
-                                                 const uint64_t* progress, uint64_t base) const {
-    Parcel<Pivot<Operand>> pivot;
+  static __device__ __forceinline__ void collect_column(Corner<Operand>& to, Corner<Operand>& from,
+                                                        int k, Source source) {
+    Parcel<Packed<Split>> inverse, factor;
     Parcel<Packed<Operand>> below[kStrips - 1];
-    const auto for_each_parcel = [&](Corner<Operand>& triangle, auto visit) {
-      visit(pivot, triangle.pivots[k]);
+    collect(to, from, source, [&](Corner<Operand>& tile, auto visit) {
+      visit(inverse, tile.inverses[k]);
+      if (Operand::kParts == 2) visit(factor, tile.factors[k]);
       for (int strip = 1; strip < kStrips; ++strip)
-        if (strip > k) visit(below[strip - 1], triangle.row(strip)[k]);
-    };
-    bool waiting;
-    do {
+        if (strip > k) visit(below[strip - 1], tile.row(strip)[k]);
+    });
+  }
+
+  // Polls some blocks of a diagonal tile until all have come, or the tile's stamp says so.
+  template <class Operand, class ForEach>
+  static __device__ __forceinline__ void collect(Corner<Operand>& to, Corner<Operand>& from,
+                                                 Source source, ForEach for_each_parcel) {
+    for (bool stamped = false;;) {
       for_each_parcel(from, [](auto& parcel, auto& place) { parcel.fetch(place); });
-      const bool expected = ptx::ld_relaxed(progress) < base + kRungStep;
+      const uint64_t seen = ptx::ld_relaxed(source.progress);
       bool whole = true;
       for_each_parcel(from, [&](auto& parcel, auto&) { whole &= parcel.whole(); });
-      waiting = expected & !whole;
-    } while (ptx::vote_any(waiting));
+      if (stamped || !ptx::vote_any(!whole)) break;
+      stamped = !ptx::vote_any(seen < source.factored);
+      if (stamped) ptx::fence_acquire();
+    }
     for_each_parcel(to, [](auto& parcel, auto& place) { parcel.unpack(place); });
   }
 

@@ -37,19 +37,38 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
 
   Block diagonal = band.load(strip), next = {};
   if (strip > 0) next = band.load<true>(0);
+  const float norm = norm_lower_bound(job.input + start, kSize);
+  float allowed = job.limits.block_sum * norm;  // NaN once this lane has seen a limit broken.
+  for (int i = 0; i < 8; ++i)
+    if (Block::on_diagonal(i / 4, i % 4) &&
+        !(diagonal.at[i / 4][i % 4] <= job.limits.diagonal_entry * norm))
+      allowed = NAN;
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(diagonal, shared.scales + top);
+  Block unsolved;
+  Residual residual;
+  const auto test = [&](int k) {
+    const Weights own(shared.scales + top), columns(shared.scales + k * kBlock);
+    if (!(residual.largest_sum(own, columns) <= allowed)) allowed = NAN;
+  };
   const auto fetch = [&](int k) {
     const Block block = rows.apply(next, shared.scales + k * kBlock);
     if (k + 1 < strip) next = band.load<true>(k + 1);
     if (k + 1 == Folded::kFold) ptx::bar_sync<kPlacesFree>(2 * Folded::kPairs);
+    if (k > 0) test(k - 1);
     return block;
   };
+  const auto keep = [&](int, const Block& block) { unsolved = block; };
+  const auto emit = [&](int k, const Block&, const Rounded& solved) {
+    const Split factor = shared.scratch[k % 2].packed().factor_halves();
+    residual = Residual::of(unsolved, solved, factor);
+  };
   const auto [factor, inverse, sound] = factor_strip<true, Rounded>(
-      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, [](auto...) {});
+      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, keep, emit);
+  if (strip > 0) test(strip - 1);
 
   // Whole rows at once: written block by block as they are solved, they take a tenth longer.
 #pragma unroll 2
@@ -58,10 +77,10 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   band.store(strip, rows.undo(factor));
   band.finish();
 
-  if (sound || kTopRung == kFast) return;
+  if (!kResidualTested || (sound && allowed >= 0)) return;
   // Between launches, the counter of tickets holds only the epoch.
   const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
-  *job.verdict(blockIdx.x) = job.tickets->folded_failure.value = next_rung;
+  *job.verdict(blockIdx.x) = *job.failure() = next_rung;
 }
 
 // Returns whether the job is one that this kernel can start.

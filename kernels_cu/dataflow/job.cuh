@@ -1,6 +1,7 @@
 // The arguments of the tile kernel, and the counters through which its blocks talk.
 #pragma once
 #include "../ladder.cuh"
+#include "../residual.cuh"
 #include "sheet.cuh"
 #include "tile.cuh"
 
@@ -17,10 +18,15 @@ struct Counter {
 constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
 constexpr int kColumnStep = 2, kBlankedToFactored = 1;
 
+// What one launch counts.
+struct Tally {
+  Counter retired;          // Tickets whose tasks have ended, or were dropped.
+  Counter passed[kLifted];  // On each rung, the strips of tasks that did not fail.
+};
+
 struct Tickets {
-  Counter drawn;           // With the epoch in its high half.
-  Counter retired[2];      // Odd and even epochs take turns, and each zeroes the other's.
-  Counter folded_failure;  // The folded kernel's latest, which spares reading every verdict.
+  Counter drawn;     // With the epoch in its high half.
+  Tally tallies[2];  // Odd and even epochs take turns, and each zeroes the other's.
 };
 
 // The arguments of one launch.
@@ -36,9 +42,9 @@ struct Job {
   bool resume;      // Whether earlier launches have run the starting rung.
   AnyRung<Tile>* tiles;
   Tickets* tickets;
-  Counter* stamps;  // One for each tile row of each matrix.
+  Counter* stamps;  // The latest failure's, and then one for each tile row of each matrix.
   History history;
-  bool folded = false;  // Whether it resumes after the folded kernel.
+  ResidualLimits limits;
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
@@ -46,7 +52,7 @@ struct Job {
   // From here on, rows and columns count from the panel's corner.
   __device__ float diagonal(int matrix, int entry) const {
     const int row = first + entry;
-    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 1.0f;
+    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 0.0f;
   }
 
   __device__ Site site(int matrix, int row, int column) const {
@@ -67,10 +73,20 @@ struct Job {
   }
 
   __device__ uint64_t* progress(int matrix, int row) const {
-    return &stamps[matrix * ceil_div(n, kTile) + first / kTile + row].value;
+    return &stamps[1 + matrix * ceil_div(n, kTile) + first / kTile + row].value;
   }
 
-  // The last row's progress also says how its matrix fared: it ends finished, or on a higher rung.
+  // The start of the rung to which any matrix last climbed.
+  __device__ uint64_t* failure() const { return &stamps->value; }
+
+  __device__ Tally& tally(uint64_t stamp) const { return tickets->tallies[stamp / kEpoch % 2]; }
+
+  // Run by a whole warp. Nobody waits for the count of the launch's last rung.
+  __device__ void count_passed(Rung rung, uint64_t base, int strips) const {
+    if (rung < top && ptx::lane() == 0) ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
+  }
+
+  // The last row's progress also says which rung its matrix is on.
   __device__ uint64_t* verdict(int matrix) const { return progress(matrix, schedule.rows - 1); }
 
   // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.

@@ -37,6 +37,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   if (threadIdx.x == 0) {
     shared.orders.init(1, 2);
     shared.assignments.init(1, kStrips);
+    shared.allowances.init(1, kPorters);
     shared.stages.init(1, kStrips);
     shared.arrivals.init(1, kStrips);
     shared.announcements.init(kStrips, 1);
@@ -52,7 +53,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   } else {
     ptx::give_up_registers<kHelperRegisters>();
     if (warp == kLoader)
-      load(job, {shared.orders}, {shared.assignments});
+      Loader(job, shared).run();
     else if (warp == kDispenser)
       Dispenser(job, shared.orders).run();
     else if (warp == kFeeder)
@@ -60,7 +61,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
     else if (warp == kAnnouncer)
       announce(job, {shared.announcements});
     else
-      Porter{job, warp - kFirstPorter}.run({shared.shipments});
+      Porter{job, warp - kFirstPorter}.run({shared.shipments}, {shared.allowances});
   }
 }
 

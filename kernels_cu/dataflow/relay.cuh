@@ -7,7 +7,8 @@
 
 namespace dataflow {
 
-constexpr uint32_t kBlank = ~0u;  // Two FP16 NaN, with bits that no conversion gives.
+// Two FP16 NaN. A posted NaN might have the same bits, so a poll also ends at the tile's stamp.
+constexpr uint32_t kBlank = ~0u;
 
 // One T in the registers of a warp, on its way between global and shared memory.
 template <class T>
@@ -43,12 +44,10 @@ class Parcel {
   uint4 quads_[kEach] = {};
 };
 
-// Each lane posts its share of an operand, straight from its registers. Withheld, it stays blank.
+// Each lane posts its share of an operand, straight from its registers.
 template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand,
-                                     bool withheld = false) {
-  const uint32_t mask = withheld ? kBlank : 0;  // A branch would hold up the conversions.
-  to.for_each_word(operand, [&](auto& place, auto word) { ptx::st_relaxed(&place, word | mask); });
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
+  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
 }
 
 }  // namespace dataflow

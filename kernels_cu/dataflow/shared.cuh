@@ -25,6 +25,16 @@ struct Assignment : Order {
   float scales[kOperands][kTile];
 };
 
+// What the test of a task's residual needs.
+struct alignas(16) Allowance {
+  float scales[kOperands][kTile];
+  float block_sum;  // NaN if the matrix cannot stay on the fast rung.
+
+  __device__ Weights weights(int operand, int strip) const {
+    return Weights(scales[operand] + strip * kBlock);
+  }
+};
+
 // A task's stages are the slices left of its column, in order, and then the diagonal tile.
 template <class Operand>
 union Stage {
@@ -42,24 +52,56 @@ struct Announcement {
 struct Shipment {
   Sheet sheets[kHeight];
   float unscale[kHeight][kTile];
-  Task task;
-  Rung rung;
+  Order order;
+  bool sound[kStrips];  // Whether each strip's pivot, if any, suits the rung.
 };
+
+// On the fast rung, a solved block is shipped with its residual in the place of one FP32 block.
+struct SolvedBlock {
+  Rounded operand;
+  Residual residual;
+};
+
+template <class To, class From>
+__device__ __forceinline__ To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
 
 using Orders = Ring<Order, 1>;
 using Assignments = Ring<Assignment, 1>;
+using Allowances = Ring<Allowance, 2>;
 using Stages = Ring<AnyRung<Stage>, 5>;
-// Each says that one more column of blocks of a diagonal tile is in its stage.
+// Each says that one more column of blocks of a diagonal tile is in its stage. On the fast rung,
+// whose solves need only the inverses, a fifth brings the factors.
 using Arrivals = Ring<char, 2 * kStrips>;
 using Announcements = Ring<Announcement, 2>;
 using Shipments = Ring<Shipment, 1>;
 
+// The diagonal tile that a block is factoring.
+template <class Operand>
+struct OwnDiagonal : Triangle<kStrips, Operand> {
+  float4 unsolved[triangular(kStrips - 1)][2][32];  // Kept until the critical path has moved on.
+
+  __device__ void keep_unsolved(int strip, int k, const Block& block) {
+    for (int r = 0; r < 2; ++r) unsolved[triangular(strip - 1) + k][r][ptx::lane()] = block.quad(r);
+  }
+  __device__ Block kept_unsolved(int strip, int k) const {
+    Block block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, unsolved[triangular(strip - 1) + k][r][ptx::lane()]);
+    return block;
+  }
+};
+
 struct Shared {
   Stages stages;
   AnyRung<Tile> neighbour;  // The tile left of the diagonal one, which it updates.
-  AnyRung<Corner> diagonal;
+  AnyRung<OwnDiagonal> diagonal;
   PivotScratch scratch[kStrips];
   Assignments assignments;
+  Allowances allowances;
   Shipments shipments;
   Orders orders;
   Arrivals arrivals;
@@ -83,10 +125,11 @@ struct Queues {
 
   // Hands a task to the porters. `fill(shipment)` adds this warp's strips.
   template <class Fill>
-  __device__ __forceinline__ void ship(int strip, const Task& task, Rung rung, Fill fill) {
+  __device__ __forceinline__ void ship(int strip, const Order& order, bool sound, Fill fill) {
     Shipment& shipment = shipments.acquire();
     fill(shipment);
-    if (strip == 0 && ptx::lane() == 0) shipment.task = task, shipment.rung = rung;
+    if (strip == 0 && ptx::lane() == 0) shipment.order = order;
+    if (ptx::lane() == 0) shipment.sound[strip] = sound;
     shipments.release();
   }
 };

@@ -14,6 +14,7 @@ struct Strips {
 
   int strip;
   Block at[kStrips][Height];
+  Block unsolved[kStrips][Height];  // The sums that `at` was solved from.
   RowScales rows[Height];
 
   __device__ int place(int k) const { return Diagonal && k == kLast ? strip : k; }
@@ -35,9 +36,10 @@ struct Strips {
     }
   }
 
-  // Fills the shipment's sheets from `first` on. The empty places give the zeros.
-  template <class Operand>
-  __device__ __forceinline__ void store(Shipment& to, int first) const {
+  // Fills the shipment's sheets from `first` on, with `solved(k, h)` left of the diagonal. The
+  // empty places give the zeros.
+  template <class Solved>
+  __device__ __forceinline__ void store(Shipment& to, int first, Solved solved) const {
     for (int h = 0; h < Height; ++h) {
       const auto own = to.sheets[first + h].strip(strip);
       for (int k = 0; k < kStrips; ++k) {
@@ -46,7 +48,7 @@ struct Strips {
         else if (Diagonal && k >= strip)
           own.store(k + 1, {});
         else
-          own.store(k, as_returned<Operand>(at[k][h]));
+          own.store(k, solved(k, h));
       }
       for (int r = 0; r < 2; ++r)
         if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
@@ -78,7 +80,8 @@ struct Strips {
   template <class Operand, class Emit, class Wait>
   __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit,
                                                Wait wait) {
-    solve<Operand>(at[k], triangle.pivots[k], wait);
+    for (int h = 0; h < Height; ++h) unsolved[k][h] = at[k][h];
+    solve<Operand>(at[k], triangle.pivot(k), wait);
     Operand solved[Height];
     for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
 #pragma unroll

@@ -12,19 +12,20 @@ struct Slice {
   Packed<Operand> at[kWidth][kStrips];
 };
 
-// What a solve needs of a diagonal block: its inverse and, above the fast rung, its factor.
-template <class Operand>
+// A diagonal block, as the blocks below it need it.
 struct Pivot {
-  Packed<Split> blocks[Operand::kParts];
+  const Packed<Split>&inverse, &factor;
 
-  __device__ Split inverse_halves() const { return blocks[0].right(); }
-  __device__ Split factor_halves() const { return blocks[Operand::kParts - 1].right(); }
+  __device__ Split inverse_halves() const { return inverse.right(); }
+  __device__ Split factor_halves() const { return factor.right(); }
 };
 
 // A tile on the diagonal.
 template <class Operand>
 struct Corner : Triangle<kStrips, Operand> {
-  Pivot<Operand> pivots[kStrips];
+  Packed<Split> inverses[kStrips], factors[kStrips];
+
+  __device__ Pivot pivot(int k) const { return {inverses[k], factors[k]}; }
 };
 
 template <class Operand>

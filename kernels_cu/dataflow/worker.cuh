@@ -37,8 +37,9 @@ struct Worker : Order {
       if (h == 0 || h < task.height) home(h).at(strip, k).store(solved);
     });
     queues.announcements.release();
-    release_stage();
-    queues.ship(strip, task, rung, [&](Shipment& to) { tiles.template store<Operand>(to, 0); });
+    queues.ship(strip, *this, true, [&](Shipment& to) {
+      store_solved(to, tiles, [&](int k, int h) { return operand_of<Operand>(tiles.at[k][h]); });
+    });
   }
 
   __device__ __forceinline__ void finish_diagonal(Assignment& assignment) {
@@ -81,30 +82,65 @@ struct Worker : Order {
 
     auto& triangle = shared.diagonal.template as<Operand>();
     const auto fetch = [&](int k) { return diagonal.pick(k); };
+    const auto keep = [&](int k, const Block& block) {
+      if (Operand::kParts == 1) triangle.keep_unsolved(strip, k, block);
+    };
     const auto emit = [&](int k, const Block& block, const Operand& solved) {
       post(posted.row(strip)[k], solved);
       if (Operand::kParts == 2) diagonal.at[k][0] = block;
     };
     const auto [factor, inverse, sound] = factor_strip<false, Operand>(
-        triangle, shared.scratch, strip, kStrips, last, fetch, emit, trace());
-    // Readers of a failed pivot are kept waiting for the verdict, so that none can overtake it.
-    const bool failed = !sound && rung < kTopRung;
-    for (int i = 0; i < Operand::kParts; ++i)
-      post(posted.pivots[strip].blocks[i], split(i == 0 ? inverse : factor), failed);
-    if (__builtin_expect(ptx::vote_any(failed), false)) give_up_rung();
+        triangle, shared.scratch, strip, kStrips, last, fetch, keep, emit, trace());
+    post(posted.inverses[strip], split(inverse));
+    last = Operand::kParts == 2 ? factor : shared.scratch[strip].factor();
+    post(posted.factors[strip], split(last));
     draft(factored);
     queues.announcements.release();
 
     // The rest is off the critical path. Reading the results back spares that path keeping them.
-    if (has_neighbour) release_stage();
-    last = shared.scratch[strip].factor();
-    for (int k = 0; k < kStrips - 1; ++k)
-      if (Operand::kParts == 1 && k < strip) diagonal.at[k][0] = triangle.row(strip)[k].widened();
-    queues.ship(strip, task, rung, [&](Shipment& to) {
-      neighbour.template store<Operand>(to, 0);
-      diagonal.template store<Operand>(to, 1);
+    ptx::bar_sync<kTriangleFree>(kStrips);
+    queues.ship(strip, *this, !ptx::vote_any(!sound), [&](Shipment& to) {
+      if (has_neighbour)
+        store_solved(to, neighbour, [&](int k, int) { return nearby.at(strip, k).left(); });
+      diagonal.store(to, 1, [&](int k, int) {
+        return Operand::kParts == 2 ? diagonal.at[k][0] : Block{};
+      });
+      if constexpr (Operand::kParts == 1) {
+#pragma unroll 1
+        for (int k = 0; k < strip; ++k) {
+          const Block block = with_residual(triangle.kept_unsolved(strip, k),
+                                            triangle.row(strip)[k].left(),
+                                            shared.scratch[k].factor_halves());
+          to.sheets[1].strip(strip).store(k, block);
+        }
+      }
     });
     ptx::bar_sync<kTriangleFree>(kStrips);
+  }
+
+  // Ships tiles that were solved against the stage that is still held, and releases it.
+  template <class Tiles, class Solved>
+  __device__ __forceinline__ void store_solved(Shipment& to, const Tiles& tiles, Solved solved) {
+    if constexpr (Operand::kParts == 2) {
+      release_stage();
+      tiles.store(to, 0, [&](int k, int h) { return tiles.at[k][h]; });
+    } else {
+      const auto& triangle = queues.stages.slot().template as<Operand>().triangle;
+      queues.arrivals.acquire();
+      Split factors[kStrips];
+      for (int k = 0; k < kStrips; ++k) factors[k] = triangle.pivot(k).factor_halves();
+      queues.arrivals.release();
+      tiles.store(to, 0, [&](int k, int h) {
+        return with_residual(tiles.unsolved[k][h], solved(k, h), factors[k]);
+      });
+      release_stage();
+    }
+  }
+
+  static __device__ __forceinline__ Block with_residual(const Block& unsolved,
+                                                        const Rounded& solved,
+                                                        const Split& factor) {
+    return bit_cast<Block>(SolvedBlock{solved, Residual::of(unsolved, solved, factor)});
   }
 
   __device__ Trace trace() const {
@@ -151,22 +187,12 @@ struct Worker : Order {
   __device__ __forceinline__ void blank_strip(Corner<Operand>& posted) const {
     for (int k = 0; k < kStrips - 1; ++k)
       if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
-    Parcel<Pivot<Operand>>::blank(posted.pivots[strip]);
+    Parcel<Packed<Split>>::blank(posted.inverses[strip]);
+    Parcel<Packed<Split>>::blank(posted.factors[strip]);
   }
 
   __device__ __forceinline__ void draft(uint64_t stamp) {
     queues.draft(strip, {task.matrix, task.row, task.height, stamp});
-  }
-
-  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
-  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
-  __device__ __forceinline__ void give_up_rung() const {
-    const uint64_t next = base + kRungStep;
-    // The verdict goes first, or those tasks could reach the last row and report success.
-    ptx::red_max_release(job.verdict(task.matrix), next);
-#pragma unroll 1
-    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
-      ptx::red_max_release(job.progress(task.matrix, row), next);
   }
 };
 
@@ -189,7 +215,7 @@ __device__ __forceinline__ void work(const Job& job, Shared& shared) {
   }
   queues.draft(ptx::warp(), {});
   queues.announcements.release();
-  queues.ship(ptx::warp(), {Task::kStop}, kFast, [](Shipment&) {});
+  queues.ship(ptx::warp(), {{Task::kStop}}, true, [](Shipment&) {});
 }
 
 }  // namespace dataflow

@@ -67,6 +67,10 @@ __device__ __forceinline__ void red_add_release(uint64_t* counter, uint64_t step
   asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
 }
 
+__device__ __forceinline__ void red_add_relaxed(uint64_t* counter, uint64_t step) {
+  asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(step) : "memory");
+}
+
 __device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
   return atomicAdd(reinterpret_cast<unsigned long long*>(counter), step);
 }

@@ -1,4 +1,4 @@
-// The approximate reciprocal square root, and conversions between FP32 and pairs of FP16.
+// The approximate reciprocal square root, and conversions between FP32 and pairs of 16-bit floats.
 #pragma once
 
 namespace ptx {
@@ -13,6 +13,12 @@ __device__ __forceinline__ float rsqrt(float x) {
 __device__ __forceinline__ uint32_t cvt_f16x2(float first, float second) {
   uint32_t pair;
   asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  return pair;
+}
+
+__device__ __forceinline__ uint32_t cvt_bf16x2(float first, float second) {
+  uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
   return pair;
 }
 

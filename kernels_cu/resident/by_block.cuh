@@ -53,7 +53,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   };
   const auto emit = [&](int k, const Block& block, auto...) { band.store(k, rows().undo(block)); };
   const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>, Split>(
-      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
+      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch,
+      [](auto...) {}, emit);
   emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.

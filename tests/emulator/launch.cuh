@@ -8,6 +8,9 @@ class Device {
  public:
   explicit Device(int) {}
 
+  template <auto Kernel>
+  void load() const {}
+
   int multiprocessors() const { return 3; }
 
   template <auto Kernel, class Shared, class... Args>

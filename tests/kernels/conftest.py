@@ -34,10 +34,14 @@ def engines(kernels):
         "dataflow": functools.partial(factor_dataflow, kernels, group=2),
         "wide": functools.partial(factor_wide, kernels, width=64, band=128, group=2),
     }
+
+    def fast(engine):
+        return lambda a: engine(a, fast=1, tolerance=matrices.room_for_rounding(a.shape[-1]))
+
     return {
         "resident": functools.partial(factor_resident, kernels),
         **{name: functools.partial(engine, fast=0) for name, engine in tiled.items()},
-        **{f"fast {name}": functools.partial(engine, fast=1) for name, engine in tiled.items()},
+        **{f"fast {name}": fast(engine) for name, engine in tiled.items()},
         "triton": factor_blocked,
     }
 

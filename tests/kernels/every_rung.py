@@ -5,14 +5,14 @@ import functools
 import torch
 
 import submission as s
-from tests.matrices import KINDS, matrix_of_kind, rung_of
+from tests.matrices import KINDS, matrix_of_kind, room_for_rounding, rung_of
 
 major, minor = torch.cuda.get_device_capability()
 kernels = s.build_kernels(10 * major + minor)
 
 
 def tiled(driver, **settings):
-    return functools.partial(driver, kernels, group=2, **settings)
+    return functools.partial(driver, kernels, group=2, tolerance=room_for_rounding(259), **settings)
 
 
 CASES = [(functools.partial(s.factor_resident, kernels), n) for n in (27, 32, 33, 100, 191, 256)]

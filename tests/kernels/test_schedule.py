@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runtime.drivers import factor_dataflow, factor_wide
-from tests.matrices import assert_is_factor, board_input
+from tests.matrices import assert_is_factor, board_input, room_for_rounding, rung_of
 
 
 @settings(max_examples=20, derandomize=True, deadline=None, database=None)
@@ -20,12 +20,13 @@ from tests.matrices import assert_is_factor, board_input
 )
 def test_any_schedule(kernels, batch, n, fast, group, resident_blocks, seed):
     matrices = board_input(batch, n, seed=seed)
+    settings = {"fast": fast, "tolerance": room_for_rounding(n)}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EMULATOR_SEED", str(seed))
         patch.setenv("EMULATOR_RESIDENT_BLOCKS", str(resident_blocks))
-        factors = factor_dataflow(kernels, matrices, fast=fast, group=group)
+        factors = factor_dataflow(kernels, matrices, group=group, **settings)
     assert_is_factor(matrices, factors, fast)
-    assert torch.equal(factors, factor_dataflow(kernels, matrices, fast=fast, group=1))
+    assert torch.equal(factors, factor_dataflow(kernels, matrices, group=1, **settings))
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,10 @@ def test_any_schedule(kernels, batch, n, fast, group, resident_blocks, seed):
 @pytest.mark.parametrize("fast", [0, 1])
 def test_wide_panels(kernels, n, width, tail, band, fast):
     matrices = board_input(2, n)
-    factors = factor_wide(kernels, matrices, width, tail, band=band, fast=fast, group=2)
+    matrices.diagonal(0, 1, 2).add_(0.2)  # No pivot is then small.
+    tolerance = room_for_rounding(n)
+    factors = factor_wide(kernels, matrices, width, tail, tolerance, band=band, fast=fast, group=2)
+    assert rung_of(matrices, factors) == ("fast" if fast else "accurate")
     assert_is_factor(matrices, factors, fast)
 
 

@@ -5,9 +5,9 @@ import torch
 
 from benchmarks import timeline
 from runtime.drivers import factor_dataflow
-from tests.matrices import board_input
+from tests.matrices import board_input, room_for_rounding
 
-SETTINGS = {"fast": 1, "group": 2}
+SETTINGS = {"fast": 1, "group": 2, "tolerance": room_for_rounding(200)}
 
 
 @pytest.fixture(scope="module")

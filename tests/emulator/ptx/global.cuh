@@ -39,6 +39,8 @@ inline void red_max_release(uint64_t* flag, uint64_t value) {
 
 inline void red_add_release(uint64_t* counter, uint64_t step) { *counter += step; }
 
+inline void red_add_relaxed(uint64_t* counter, uint64_t step) { *counter += step; }
+
 inline uint64_t atom_add(uint64_t* counter, uint64_t step) { return (*counter += step) - step; }
 
 inline void fence_acquire() {}

@@ -12,6 +12,14 @@ inline uint32_t cvt_f16x2(float first, float second) {
   return half(first) | half(second) << 16;
 }
 
+inline uint32_t cvt_bf16x2(float first, float second) {
+  const auto upper = [](float x) -> uint32_t {
+    const uint32_t bits = __float_as_uint(x);
+    return std::isnan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  };
+  return upper(first) | upper(second) << 16;
+}
+
 inline float2 cvt_f32x2(uint32_t pair) {
   const auto whole = [](uint16_t half) { return float(machine::bits<_Float16>(half)); };
   return {whole(pair), whole(pair >> 16)};

@@ -11,8 +11,9 @@ inline float toward_zero(double sum) {
   return std::fabs(nearest) > std::fabs(sum) ? std::nextafter(nearest, 0.0f) : nearest;
 }
 
-inline void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3, const uint32_t (&a)[4],
-                         uint32_t b0, uint32_t b1) {
+template <float2 (*Widen)(uint32_t)>
+void mma(float& d0, float& d1, float& d2, float& d3, const uint32_t (&a)[4], uint32_t b0,
+         uint32_t b1) {
   struct Operands { uint32_t a[4], b[2]; };
   const auto lanes = machine::gather(Operands{{a[0], a[1], a[2], a[3]}, {b0, b1}});
   machine::progress();
@@ -21,12 +22,32 @@ inline void mma_m16n8k16(float& d0, float& d1, float& d2, float& d3, const uint3
     const int row = lane() / 4, column = lane() % 4 * 2 + i % 2;
     double sum = *sums[i];
     for (int pair = 0; pair < 8; ++pair) {
-      const float2 x = cvt_f32x2(lanes[4 * row + pair % 4].a[i / 2 + pair / 4 * 2]);
-      const float2 y = cvt_f32x2(lanes[4 * column + pair % 4].b[pair / 4]);
+      const float2 x = Widen(lanes[4 * row + pair % 4].a[i / 2 + pair / 4 * 2]);
+      const float2 y = Widen(lanes[4 * column + pair % 4].b[pair / 4]);
       sum += double(x.x * y.x) + double(x.y * y.y);
     }
     *sums[i] = toward_zero(sum);
   }
+}
+
+constexpr auto mma_m16n8k16 = mma<cvt_f32x2>;
+
+inline float2 widen_bf16x2(uint32_t pair) {
+  return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000)};
+}
+
+inline float4 mma_m16n8k16_bf16(const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  float4 d = {};
+  mma<widen_bf16x2>(d.x, d.y, d.z, d.w, a, b0, b1);
+  return d;
+}
+
+inline uint32_t movmatrix(uint32_t pair) {
+  const auto pairs = machine::gather(pair);
+  machine::progress();
+  const int row = lane() / 4, column = lane() % 4 * 2;
+  const auto entry = [&](int r, int c) { return pairs[4 * r + c / 2] >> c % 2 * 16 & 0xffff; };
+  return entry(column, row) | entry(column + 1, row) << 16;
 }
 
 inline void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,

@@ -1,0 +1,119 @@
+"""A matrix stays on the fast rung exactly when it meets the limits of docs/fast-rung.md."""
+
+import math
+
+import pytest
+import torch
+
+from runtime.drivers import CUDA_DRIVERS
+from tests.kernels.adversary import Recipe, search, with_rounding_errors
+from tests.matrices import EPS, board_input, residual_units
+
+TOLERANCE = 20
+SETTINGS = {"dataflow": {}, "folded": {}, "wide": {"width": 128, "band": 192}}
+
+
+@pytest.fixture
+def fast(kernels):
+    def factor(name, matrix, **settings):
+        return CUDA_DRIVERS[name](kernels, matrix, group=1, fast=1, **SETTINGS[name], **settings)
+
+    return factor
+
+
+def is_rounded(factor):
+    solved = factor[0, 16:, :16].contiguous()
+    return not (solved.view(torch.int32) & 0x1FFF).any()
+
+
+def least_tolerance(matrix, factor):
+    """The tolerance at which the worst block of the residual just meets its share."""
+    matrix, factor, n = matrix[0].double(), factor[0].double(), matrix.shape[-1]
+    count = math.ceil(n / 16)
+    residual = torch.nn.functional.pad(matrix - factor @ factor.T, [0, -n % 16] * 2)
+    worst = residual.abs().view(-1, count, 16).sum(-1).max().item()
+    measured = count * worst / (n * EPS * matrix[-1].abs().sum().item())
+    d = 4 / n**0.5
+    return (measured + 5 * d**0.5 * (n**0.5 / 24 + n**-0.5) + d * (8 + 176 / n)) / 0.95
+
+
+def one_bad_line(n, row, column, down):
+    """A matrix whose factor is exact but for 16 entries, from (row, column) across or down."""
+    factor = 2 * torch.eye(n, dtype=torch.float64)
+    factor[-1, :-1] = 2.0**-2
+    factor[-1, -1] = 4
+    line = (slice(row, row + 16), column) if down else (row, slice(column, column + 16))
+    factor[line] = 0.3125
+    errors = torch.zeros_like(factor)
+    errors[line] = torch.tensor([0.9, -0.9] * 8)[: len(factor[line])].double()
+    scale = 2.0 ** (torch.arange(n) * 7 % 5 % 3 - 1)[:, None]  # Neighbours differ, on both sides.
+    scale[-1] = 1
+    return with_rounding_errors(scale * factor, errors), (scale * factor).float()[None]
+
+
+# The first diagonal tile; a later one and its neighbour; each tile of a task of two; a task of one.
+BLOCKS = [(1, 0), (3, 2), (7, 4), (6, 3), (9, 1), (14, 2), (12, 7), (16, 0), (16, 15)]
+PLACES = [(name, 270, block) for name in ("dataflow", "wide") for block in BLOCKS]
+PLACES += [("folded", 512, block) for block in [(1, 0), (31, 30), (25, 21)]]
+
+
+@pytest.mark.parametrize(("name", "n", "block"), PLACES)
+def test_one_line_of_one_block_decides(fast, device, name, n, block):
+    down = sum(block) % 2 == 0
+    row, column = 16 * block[0] + (0 if down else 5), 16 * block[1] + (10 if down else 0)
+    matrix, rounded = (tensor.to(device) for tensor in one_bad_line(n, row, column, down))
+    limit = least_tolerance(matrix, rounded)
+    stays, climbs = (fast(name, matrix, tolerance=share * limit) for share in (1.01, 0.99))
+    assert stays[0, row, column] == rounded[0, row, column]
+    assert climbs[0, row, column] != rounded[0, row, column]
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_dense_matrix_stays_as_long_as_it_may(fast, name):
+    matrix = board_input(1, 512)
+    factor = fast(name, matrix)
+    assert is_rounded(factor)
+    limit = least_tolerance(matrix, factor)
+    assert torch.equal(fast(name, matrix, tolerance=1.02 * limit), factor)
+    assert not is_rounded(fast(name, matrix, tolerance=0.98 * limit))
+
+
+@pytest.mark.parametrize(("name", "at"), [("dataflow", 0), ("wide", 300), ("folded", 510)])
+@pytest.mark.parametrize(("share", "stays"), [(0.99, True), (1.01, False)])
+def test_a_large_diagonal_entry_climbs(fast, name, at, share, stays):
+    matrix = board_input(1, 512)
+    matrix[0, at, at] = share * 4 / 512**0.5 * matrix[0, -1].abs().sum()
+    assert is_rounded(fast(name, matrix, tolerance=4 * TOLERANCE)) == stays
+
+
+@pytest.mark.parametrize(("scale", "stays"), [(1e-34, False), (1e-25, True), (1e37, False)])
+def test_a_norm_near_the_ends_of_the_range_climbs(fast, scale, stays):
+    matrix = scale * (board_input(1, 128) + torch.eye(128, device=board_input(1, 1).device))
+    factor = fast("dataflow", matrix, tolerance=4 * TOLERANCE)
+    assert is_rounded(factor) == stays
+    assert residual_units(matrix, factor) < (4 * TOLERANCE if stays else 0.5)
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_chain_whose_factor_has_a_dense_row(fast, device, name):
+    """Rounded, its factor is 39 units off, with every pivot healthy."""
+    n = 512
+    lower = 2 * torch.eye(n) - torch.ones(n - 1).diag(-1)
+    lower[0, 0], lower[-1, -1], lower[-1, -2], lower[-1, 0] = 1, 4, 0, math.sqrt(3.2 / n)
+    matrix = 1.7 * (lower + lower.tril(-1).T)[None].to(device)
+    assert residual_units(matrix, fast(name, matrix)) < 0.5
+
+
+FOUND = []
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.parametrize("recipe", FOUND)
+def test_what_the_search_found(fast, device, name, recipe):
+    matrix = recipe.matrix().to(device)
+    assert residual_units(matrix, fast(name, matrix)) < TOLERANCE
+
+
+def test_a_short_search_reaches_the_fast_rung_and_breaks_nothing(fast, device):
+    finds = search(lambda matrix: fast("dataflow", matrix.to(device)).cpu(), seed=0, steps=15)
+    assert 1 < [units for _, units in finds][-1] < TOLERANCE
