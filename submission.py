@@ -47,38 +47,72 @@ CUDA_SOURCE = r"""
 
 using Address = uintptr_t;
 
+// A contiguous tensor's memory.
+struct Buffer {
+  Address address;
+  int64_t bytes;
+};
+
 // Throws if the driver cannot run this build on that card.
 void check_device(int device);
 
-void factor_resident(int device, Address input, Address output, int batch, int n);
+// These launches are as short as the call itself, so it takes bare addresses.
+void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
+
+// A batch and its factors, and where to launch. Queue 0 is the default one.
+struct Matrices {
+  int device;
+  Address queue;
+  Buffer input, output;
+};
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, band;
-  bool fast;    // Whether the matrices start on the fast rung.
-  bool resume;  // Whether earlier launches have tried that rung, and left their marks.
-  bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
+  int group, band;   // See dataflow::Schedule.
+  bool fast;         // Whether the matrices start on the fast rung.
+  bool resume;       // Whether earlier launches have tried that rung, and left their marks.
+  bool folded;       // Whether the folded kernel should try it first, if it can.
   double tolerance;  // The residual, in units, that the fast rung must prove.
+
+  int64_t tile_bytes() const;
+  int64_t stamp_bytes() const;
 };
 
-// The sizes of factor_panel's three workspaces.
-int64_t tile_bytes(const Panel& panel);
 int64_t ticket_bytes();
-int64_t stamp_bytes(int batch, int n);
 
-// Tickets and stamps must start as zeros, and be left to this function ever after. The launches
-// that share one batch share its stamps, and each needs fresh tickets. `halves` is 0 unless later
-// panels follow; see dataflow::History.
-void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address tickets, Address stamps, Address halves, Address unscale,
-                  int halves_rows, int halves_pitch);
-#line 2 "kernels_cu/ptx/all.cuh"
+// Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
+// batch share its stamps, and each needs fresh tickets.
+struct Workspace {
+  Buffer tiles, tickets, stamps;
+};
+
+// Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
+// columns, it leaves none.
+struct Saved {
+  Buffer halves, unscale;
+  int rows, columns;
+};
+
+void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
+                  const Saved& saved);
+#line 2 "kernels_cu/arch/ptx.cuh"
 // All inline PTX is in this folder, behind small wrappers that the tests' emulator replaces.
 #include <cstdint>
 
-#line 3 "kernels_cu/ptx/shared.cuh"
+#line 3 "kernels_cu/arch/limits.cuh"
+// What one thread block may use on Hopper and on data-centre Blackwell.
+namespace limits {
+
+constexpr int kSharedBytes = 227 * 1024;
+constexpr int kRegisters = 64 * 1024;
+constexpr int kThreads = 1024;
+constexpr int kNamedBarriers = 16;
+constexpr int kWarpgroup = 4;  // The warps that change their count of registers together.
+
+}  // namespace limits
+#line 3 "kernels_cu/arch/shared.cuh"
 // The block's shared memory.
 namespace ptx {
 
@@ -93,7 +127,7 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
 }
 
 }  // namespace ptx
-#line 4 "kernels_cu/ptx/barrier.cuh"
+#line 5 "kernels_cu/arch/barrier.cuh"
 // Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
 namespace ptx {
 
@@ -103,6 +137,7 @@ __device__ __forceinline__ bool sync_block_any(bool value) { return __syncthread
 
 template <int Name>
 __device__ __forceinline__ void bar_sync(int warps) {
+  static_assert(0 < Name && Name < limits::kNamedBarriers);
   asm volatile("bar.sync %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
 }
 
@@ -141,7 +176,75 @@ __device__ __forceinline__ bool mbarrier_try_wait(Mbarrier& barrier, int parity)
 }
 
 }  // namespace ptx
-#line 4 "kernels_cu/ptx/copy.cuh"
+#line 3 "kernels_cu/arch/warp.cuh"
+// A thread's place in its block and in time, and exchanges between the lanes of a warp.
+namespace ptx {
+
+constexpr unsigned kAllLanes = 0xffffffffu;
+
+__device__ __forceinline__ int lane() { return threadIdx.x % 32; }
+
+template <class T>
+__device__ __forceinline__ T shfl(T value, int from_lane) {
+  return __shfl_sync(kAllLanes, value, from_lane);
+}
+
+__device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
+
+__device__ __forceinline__ void sync_warp() { __syncwarp(); }
+
+// Four warps together change to `Count` registers a thread, out of the block's pool.
+template <int Count>
+__device__ __forceinline__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+__device__ __forceinline__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+// Nanoseconds, on a clock that all multiprocessors share.
+__device__ __forceinline__ uint64_t globaltimer() {
+  uint64_t now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
+  return now;
+}
+
+}  // namespace ptx
+#line 4 "kernels_cu/arch/compiler_hints.cuh"
+// Ways of steering the compiler. None changes a result; each saves registers or time.
+//
+// tests/runtime/test_compiles.py fails if a kernel spills, which is what removing one tends to do.
+namespace hint {
+
+// The lane, read anew. An address that is derived from it is then worked out where it is used.
+// From ptx::lane() it would be worked out once, and hold a register for the whole kernel.
+__device__ __forceinline__ int fresh_lane() {
+  unsigned lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(lane < 32);
+  return lane;
+}
+
+// The warp's index. The shuffle shows that a branch on it never splits a warp, and like
+// fresh_lane() it is not hoisted out of a loop.
+__device__ __forceinline__ int uniform_warp() { return ptx::shfl(int(threadIdx.x / 32), 0); }
+
+// No instruction moves across this, so work cannot be put off while its inputs hold registers.
+// `pmevent` only ticks a counter that profilers can read.
+__device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
+
+// What was loaded from shared memory before this is loaded again after it, and not kept.
+__device__ __forceinline__ void reload_shared() { ptx::sync_warp(); }
+
+// Moves the guarded code out of line, so that the usual path stays dense in the instruction cache.
+__device__ __forceinline__ bool rarely(bool condition) {
+  return __builtin_expect(condition, false);
+}
+
+}  // namespace hint
+#line 4 "kernels_cu/arch/copy.cuh"
 // Copies from global to shared memory that pass through no register.
 namespace ptx {
 
@@ -188,7 +291,7 @@ __device__ __forceinline__ void cp_async_arrive(Mbarrier& done) {
 }
 
 }  // namespace ptx
-#line 3 "kernels_cu/ptx/global.cuh"
+#line 3 "kernels_cu/arch/global.cuh"
 // Global memory: single-use data, and what blocks tell each other.
 namespace ptx {
 
@@ -265,7 +368,7 @@ __device__ __forceinline__ uint64_t atom_add(uint64_t* counter, uint64_t step) {
 }
 
 }  // namespace ptx
-#line 3 "kernels_cu/ptx/math.cuh"
+#line 3 "kernels_cu/arch/math.cuh"
 // The approximate reciprocal square root, and conversions between FP32 and pairs of 16-bit floats.
 namespace ptx {
 
@@ -297,7 +400,7 @@ __device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
 }
 
 }  // namespace ptx
-#line 4 "kernels_cu/ptx/mma.cuh"
+#line 4 "kernels_cu/arch/mma.cuh"
 // The tensor-core instructions that Hopper and Blackwell share.
 namespace ptx {
 
@@ -337,71 +440,37 @@ __device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t
 }
 
 }  // namespace ptx
-#line 3 "kernels_cu/ptx/warp.cuh"
-// A thread's place in its block and in time, and exchanges between the lanes of a warp.
-namespace ptx {
-
-constexpr unsigned kAllLanes = 0xffffffffu;
-
-__device__ __forceinline__ int lane() { return threadIdx.x % 32; }
-
-// The same, read anew. What is derived from it is then worked out where it is used, and not ahead,
-// where it would hold registers for the whole kernel.
-__device__ __forceinline__ int lane_afresh() {
-  unsigned lane;
-  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
-  __builtin_assume(lane < 32);
-  return lane;
-}
-
-template <class T>
-__device__ __forceinline__ T shfl(T value, int from_lane) {
-  return __shfl_sync(kAllLanes, value, from_lane);
-}
-
-// The shuffle tells the compiler that branches on the result never split a warp.
-__device__ __forceinline__ int warp() { return shfl(int(threadIdx.x / 32), 0); }
-
-__device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
-
-__device__ __forceinline__ void sync_warp() { __syncwarp(); }
-
-// Four warps together change to `Count` registers a thread, out of the block's pool.
-template <int Count>
-__device__ __forceinline__ void take_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-template <int Count>
-__device__ __forceinline__ void give_up_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-// The compiler moves no instruction across this. It only ticks a counter that profilers can read.
-__device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
-
-// Nanoseconds, on a clock that all multiprocessors share.
-__device__ __forceinline__ uint64_t globaltimer() {
-  uint64_t now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
-  return now;
-}
-
-}  // namespace ptx
-#line 4 "kernels_cu/block.cuh"
-// The 16x16 block of FP32, from which every kernel is built.
+#line 4 "kernels_cu/common/fragment.cuh"
+// The 16x16 block, from which every kernel is built. A strip is a row of such blocks.
 #include <cfloat>
+#include <cstring>
 
 constexpr int kBlock = 16;
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 __host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
 
-// A block in the registers of one warp: at[r][c] is the entry (row(r), column() + c).
+template <class To, class From>
+__device__ __forceinline__ To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+// A block of FP32 in the registers of one warp: at[r][c] is the entry (row(r), column() + c).
+//
+//             columns  0-3   4-7   8-11  12-15
+//   rows  0 and  2       0     1     2     3     Each number is the lane that holds
+//         1 and  3       4     5     6     7     those two rows of those four columns.
+//         4 and  6       8     9    10    11
+//         5 and  7      12    13    14    15
+//            ...
+//        13 and 15      28    29    30    31
 //
 // This is mma's own layout with rows and columns renumbered alike, which no product notices.
 // The renumbering gives each lane four adjacent columns, and so 16-byte loads and stores.
-struct Block {
+struct Fragment {
   float at[2][4];
 
   static __device__ int row(int r, int lane = ptx::lane()) {
@@ -419,8 +488,8 @@ struct Block {
 
   // The block whose at[r][c] is entry(r, c).
   template <class Entry>
-  static __device__ __forceinline__ Block of(Entry entry) {
-    Block block;
+  static __device__ __forceinline__ Fragment of(Entry entry) {
+    Fragment block;
     for (int i = 0; i < 8; ++i) block.at[i / 4][i % 4] = entry(i / 4, i % 4);
     return block;
   }
@@ -434,18 +503,18 @@ struct Block {
   __device__ bool finite() const { return within(FLT_MAX); }
 };
 
-__device__ __forceinline__ void operator-=(Block& a, const Block& b) {
-  a = Block::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
+__device__ __forceinline__ void operator-=(Fragment& a, const Fragment& b) {
+  a = Fragment::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
 }
 
 __device__ __forceinline__ float4 operator*(float4 q, float factor) {
   return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
 }
 
-__device__ __forceinline__ Block operator*(const Block& a, float factor) {
-  return Block::of([&](int r, int c) { return a.at[r][c] * factor; });
+__device__ __forceinline__ Fragment operator*(const Fragment& a, float factor) {
+  return Fragment::of([&](int r, int c) { return a.at[r][c] * factor; });
 }
-#line 4 "kernels_cu/ladder.cuh"
+#line 4 "kernels_cu/common/ladder.cuh"
 // The precision ladder. A matrix that fails on one rung is factored again on the next.
 enum Rung {
   kFast,      // Solved blocks are rounded to FP16. Fails on a small pivot or a large residual.
@@ -460,14 +529,14 @@ enum Rung {
 constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
 
 // A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
-__device__ __forceinline__ Block for_rung(Rung rung, const Block& block, int n) {
+__device__ __forceinline__ Fragment for_rung(Rung rung, const Fragment& block, int n) {
   if (rung != kLifted) return block;
   const float lift = 1 + fminf(4 * 0x1p-23f * n, 2e-4f);
-  return Block::of(
-      [&](int r, int c) { return block.at[r][c] * (Block::on_diagonal(r, c) ? lift : 1); });
+  return Fragment::of(
+      [&](int r, int c) { return block.at[r][c] * (Fragment::on_diagonal(r, c) ? lift : 1); });
 }
-#line 2 "kernels_cu/device.cuh"
-// The host's view of a GPU: all that a launch needs but the queue.
+#line 4 "kernels_cu/arch/launch.cuh"
+// The host's side of a launch.
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -481,6 +550,7 @@ inline void check_cuda(cudaError_t status) {
 // Static, because the loader may merge an exported function's variables across two builds.
 template <auto Kernel, class Shared>
 static void allow_shared_memory(int device) {
+  static_assert(sizeof(Shared) <= limits::kSharedBytes);
   static uint64_t allowed = 0;  // One bit a device.
   if (allowed >> device & 1) return;
   check_cuda(
@@ -488,24 +558,15 @@ static void allow_shared_memory(int device) {
   allowed |= uint64_t(1) << device;
 }
 
-// Makes a device current for its own lifetime.
-class CurrentDevice {
+// A GPU, which is current for this object's lifetime, and the queue that its launches go to.
+class Device {
  public:
-  explicit CurrentDevice(int index) : index_(index) {
+  Device(int index, uintptr_t queue) : index_(index), queue_{queue} {
     check_cuda(cudaGetDevice(&previous_));
     if (previous_ != index_) check_cuda(cudaSetDevice(index_));
   }
-  ~CurrentDevice() {
+  ~Device() {
     if (previous_ != index_) cudaSetDevice(previous_);
-  }
-
-  int index() const { return index_; }
-
-  // Throws if the driver cannot run this build on this card.
-  template <auto Kernel>
-  void load() const {
-    cudaFuncAttributes attributes;
-    check_cuda(cudaFuncGetAttributes(&attributes, Kernel));
   }
 
   int multiprocessors() const {
@@ -514,29 +575,42 @@ class CurrentDevice {
     return count;
   }
 
- private:
-  int index_, previous_;
-};
-#line 4 "kernels_cu/launch.cuh"
-// The host's side of a launch. All work goes to the default queue.
-struct Device : CurrentDevice {
-  using CurrentDevice::CurrentDevice;
+  // Throws if the driver cannot run this build on this card.
+  template <auto Kernel>
+  void load() const {
+    cudaFuncAttributes attributes;
+    check_cuda(cudaFuncGetAttributes(&attributes, Kernel));
+  }
 
-  // Runs `Kernel` with a `Shared` as each block's shared memory.
+  // Runs `Kernel` with a `Shared` as each thread block's shared memory.
   template <auto Kernel, class Shared, class... Args>
   void launch(int blocks, int threads, Args... args) const {
-    allow_shared_memory<Kernel, Shared>(index());
-    Kernel<<<blocks, threads, sizeof(Shared)>>>(args...);
+    allow_shared_memory<Kernel, Shared>(index_);
+    Kernel<<<blocks, threads, sizeof(Shared), queue_>>>(args...);
     check_cuda(cudaPeekAtLastError());
   }
+
+ private:
+  // The caller's opaque handle. The leaderboard allows only 0, which is the default queue.
+  struct Queue {
+    uintptr_t handle;
+
+    template <class Opaque>
+    operator Opaque*() const {
+      return reinterpret_cast<Opaque*>(handle);
+    }
+  };
+
+  int index_, previous_;
+  Queue queue_;
 };
-#line 4 "kernels_cu/operand.cuh"
+#line 4 "kernels_cu/common/operand.cuh"
 // Blocks as FP16 operands, and their products on the tensor cores.
 // Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
 struct Half {
   uint32_t words[4];
 
-  static __device__ __forceinline__ Half of(const Block& block) {
+  static __device__ __forceinline__ Half of(const Fragment& block) {
     Half half;
     for (int word = 0; word < 4; ++word) {
       const float* pair = &block.at[word % 2][word / 2 * 2];
@@ -545,8 +619,8 @@ struct Half {
     return half;
   }
 
-  __device__ __forceinline__ Block widened() const {
-    return Block::of([&](int r, int c) {
+  __device__ __forceinline__ Fragment widened() const {
+    return Fragment::of([&](int r, int c) {
       const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
       return c % 2 ? pair.y : pair.x;
     });
@@ -562,26 +636,35 @@ struct Half {
 template <int Parts>
 struct Halves {
   static constexpr int kParts = Parts;
+  static constexpr bool kIsSplit = Parts == 2;
   Half parts[Parts];
 };
-using Rounded = Halves<1>;
-using Split = Halves<2>;
+using Rounded = Halves<1>;  // The fast rung's operand.
+using Split = Halves<2>;    // The other rungs': a high half and a low one.
 
-__device__ __forceinline__ Split split(Block block) {
+__device__ __forceinline__ Split split(Fragment block) {
   const Half high = Half::of(block);
   block -= high.widened();
   return {{high, Half::of(block)}};
 }
 
 template <class Operand>
-__device__ __forceinline__ Operand operand_of(const Block& block) {
-  if constexpr (Operand::kParts == 2)
+__device__ __forceinline__ Operand operand_of(const Fragment& block) {
+  if constexpr (Operand::kIsSplit)
     return split(block);
   else
     return {{Half::of(block)}};
 }
 
-// An operand in memory. Each half is four 8x8 matrices, which ldmatrix reads without conflicts.
+// An operand in memory. A half takes 512 bytes: word 0 of every lane, then word 1, and so on.
+//
+//   byte  0                128              256              384
+//         word 0           word 1           word 2           word 3
+//         at[0][0, 1]      at[1][0, 1]      at[0][2, 3]      at[1][2, 3]
+//         lanes 0 .. 31    lanes 0 .. 31    lanes 0 .. 31    lanes 0 .. 31
+//
+// Each run of 128 bytes is an 8x8 matrix for ldmatrix, with four lanes' words as a row. So neither
+// the stores nor the loads meet bank conflicts.
 template <class Operand>
 struct alignas(16) Packed {
   uint32_t words[Operand::kParts][4][32];
@@ -606,7 +689,7 @@ struct alignas(16) Packed {
   }
 
   // The high half, which on the fast rung is the block as it is returned.
-  __device__ Block widened() const { return left().parts[0].widened(); }
+  __device__ Fragment widened() const { return left().parts[0].widened(); }
 
  private:
   template <int Second, int Third>
@@ -621,7 +704,7 @@ struct alignas(16) Packed {
 };
 
 // sum += x * transpose(y).
-__device__ __forceinline__ void add_product(Block& sum, const Half& x, const Half& y) {
+__device__ __forceinline__ void gemm_add(Fragment& sum, const Half& x, const Half& y) {
   auto& at = sum.at;
   ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
   ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
@@ -630,34 +713,40 @@ __device__ __forceinline__ void add_product(Block& sum, const Half& x, const Hal
 // The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
 // truncate as they add, so the sum starts from zero, takes the small terms first and stays short.
 template <int Depth>
-__device__ __forceinline__ Block product(const Split (&x)[Depth], const Split (&y)[Depth]) {
-  Block sum = {};
+__device__ __forceinline__ Fragment product(const Split (&x)[Depth], const Split (&y)[Depth]) {
+  Fragment sum = {};
   for (int k = 0; k < Depth; ++k) {
-    add_product(sum, x[k].parts[1], y[k].parts[0]);
-    add_product(sum, x[k].parts[0], y[k].parts[1]);
+    gemm_add(sum, x[k].parts[1], y[k].parts[0]);
+    gemm_add(sum, x[k].parts[0], y[k].parts[1]);
   }
-  for (int k = 0; k < Depth; ++k) add_product(sum, x[k].parts[0], y[k].parts[0]);
+  for (int k = 0; k < Depth; ++k) gemm_add(sum, x[k].parts[0], y[k].parts[0]);
   return sum;
 }
 
 // Subtracts the sum of x[k] * transpose(y[k]). Beside FP16's rounding the truncation is small, so
 // rounded operands go straight into the block.
 template <class Operand, int Depth>
-__device__ __forceinline__ void subtract_product(Block& block, const Operand (&x)[Depth],
-                                                 const Operand (&y)[Depth]) {
-  if constexpr (Operand::kParts == 2) {
+__device__ __forceinline__ void gemm_subtract(Fragment& block, const Operand (&x)[Depth],
+                                              const Operand (&y)[Depth]) {
+  if constexpr (Operand::kIsSplit) {
     block -= product(x, y);
   } else {
-    for (int k = 0; k < Depth; ++k) add_product(block, -x[k].parts[0], y[k].parts[0]);
+    for (int k = 0; k < Depth; ++k) gemm_add(block, -x[k].parts[0], y[k].parts[0]);
   }
 }
 
 template <int Parts>
-__device__ __forceinline__ void subtract_product(Block& block, const Halves<Parts>& x,
-                                                 const Halves<Parts>& y) {
-  subtract_product<Halves<Parts>, 1>(block, {x}, {y});
+__device__ __forceinline__ void gemm_subtract(Fragment& block, const Halves<Parts>& x,
+                                              const Halves<Parts>& y) {
+  gemm_subtract<Halves<Parts>, 1>(block, {x}, {y});
 }
-#line 4 "kernels_cu/zeros.cuh"
+
+// Subtracts x * transpose(x) from a diagonal block.
+template <class Operand>
+__device__ __forceinline__ void syrk(Fragment& diagonal, const Operand& x) {
+  gemm_subtract(diagonal, x, x);
+}
+#line 4 "kernels_cu/common/zeros.cuh"
 // Runs of zeros in global memory, at any alignment.
 // How many entries lie between `entry` and the next multiple of `bytes`.
 __device__ __forceinline__ int entries_to_boundary(const float* entry, unsigned bytes) {
@@ -673,12 +762,12 @@ __device__ __forceinline__ void write_zeros(float* to, int count) {
   for (int i = head + 4 * lane; i < count - tail; i += 128) ptx::st_cs_if(true, to + i, float4{});
   ptx::st_cs_if(lane < tail, to + count - tail + lane, 0.0f);
 }
-#line 5 "kernels_cu/band.cuh"
-// Moving blocks between global memory and registers.
+#line 5 "kernels_cu/common/global_strip.cuh"
+// A strip of a matrix and of its factor in global memory, for kernels that give it to one warp.
 //
-// A band is sixteen rows of a small matrix and of its factor. What lies outside the matrix reads as
-// zero and takes no writes. load(k) asks for block k, and regrouped() waits for it. Writing is
-// begin(), then store() for each block up to the diagonal, then finish().
+// What lies outside the matrix reads as zero and takes no writes. load(k) asks for block k, and
+// regrouped() waits for it. Writing is begin(), then store() for each block up to the diagonal,
+// then finish().
 // How a matrix fits the kernel that factors it.
 enum Fit {
   kUnaligned,
@@ -690,20 +779,20 @@ inline bool rows_are_aligned(const float* input, const float* output, int n) {
   return n % 4 == 0 && (uintptr_t(input) | uintptr_t(output)) % 16 == 0;
 }
 
-struct BandRows {
+struct StripRows {
   const float* input;  // Both point at the matrix's first entry.
   float* output;
   int n, top;
 };
 
 template <Fit F>
-struct Band : BandRows {
-  static __device__ __forceinline__ Block regrouped(const Block& block) { return block; }
+struct GlobalStrip : StripRows {
+  static __device__ __forceinline__ Fragment regrouped(const Fragment& block) { return block; }
 
   // A load that reads `Ahead` brings its rows' next blocks into L2.
   template <bool Ahead = false>
-  __device__ __forceinline__ Block load(int k) const {
-    Block block = {};
+  __device__ __forceinline__ Fragment load(int k) const {
+    Fragment block = {};
     for (int r = 0; r < 2; ++r) {
       if (!holds(r, k)) continue;
       const auto* quad = reinterpret_cast<const float4*>(at(input, r, k));
@@ -714,7 +803,7 @@ struct Band : BandRows {
 
   __device__ void begin() const {}
 
-  __device__ __forceinline__ void store(int k, const Block& block) const {
+  __device__ __forceinline__ void store(int k, const Fragment& block) const {
     for (int r = 0; r < 2; ++r) ptx::st_cs_if(holds(r, k), at(output, r, k), block.quad(r));
   }
 
@@ -726,22 +815,22 @@ struct Band : BandRows {
  private:
   template <class Entry>
   __device__ Entry* at(Entry* matrix, int r, int k) const {
-    const int lane = ptx::lane_afresh();
-    const unsigned first = (top + Block::row(0, lane)) * n + Block::column(lane) + k * kBlock;
+    const int lane = hint::fresh_lane();
+    const unsigned first = (top + Fragment::row(0, lane)) * n + Fragment::column(lane) + k * kBlock;
     return matrix + first + 2 * r * n;
   }
 
   __device__ bool holds(int r, int k) const {
-    return F == kFull || (top + Block::row(r) < n && Block::column() + k * kBlock < n);
+    return F == kFull || (top + Fragment::row(r) < n && Fragment::column() + k * kBlock < n);
   }
 };
 
 // Entries move one at a time here, and an access costs by the rows that it touches, so lanes trade
 // entries until each access covers two rows.
 template <>
-struct Band<kUnaligned> : BandRows {
+struct GlobalStrip<kUnaligned> : StripRows {
   // Swaps the index c of at[r][c] with lane / 8. That is its own inverse.
-  static __device__ __forceinline__ Block regrouped(Block block) {
+  static __device__ __forceinline__ Fragment regrouped(Fragment block) {
     const int lane = ptx::lane();
     for (int bit = 1; bit <= 2; ++bit) {
       const bool upper = lane & 8 * bit;
@@ -755,23 +844,23 @@ struct Band<kUnaligned> : BandRows {
     return block;
   }
 
-  __device__ __forceinline__ Block load(int k) const {
+  __device__ __forceinline__ Fragment load(int k) const {
     const Place place = first_place(k);
-    return Block::of([&](int r, int c) {
+    return Fragment::of([&](int r, int c) {
       const int down = 4 * c + 2 * r;
       return down < place.rows ? input[place.offset + down * n] : 0.0f;
     });
   }
 
-  // To write part of a sector, L2 must first read the rest from memory. With the whole band
+  // To write part of a sector, L2 must first read the rest from memory. With the whole strip
   // zeroed beforehand, it has every sector already.
   __device__ __forceinline__ void begin() const {
     write_zeros(output + top * n, min(kBlock, max(n - top, 0)) * n);
     ptx::sync_warp();
   }
 
-  __device__ __forceinline__ void store(int k, const Block& block) const {
-    const Block by_rows = regrouped(block);
+  __device__ __forceinline__ void store(int k, const Fragment& block) const {
+    const Fragment by_rows = regrouped(block);
     const Place place = first_place(k);
     for (int i = 0; i < 8; ++i)
       ptx::st_cs_if(2 * i < place.rows, output + (place.offset + 2 * i * n),
@@ -787,12 +876,12 @@ struct Band<kUnaligned> : BandRows {
   };
 
   __device__ Place first_place(int k) const {
-    const int lane = ptx::lane_afresh();
+    const int lane = hint::fresh_lane();
     const int row = top + lane / 4 % 2, column = k * kBlock + lane % 4 * 4 + lane / 8;
     return {row * n + column, column < n ? n - row : 0};
   }
 };
-#line 4 "kernels_cu/scaling.cuh"
+#line 4 "kernels_cu/common/scaling.cuh"
 // The exact scaling of a matrix's blocks.
 //
 // The kernels factor S A S, where the diagonal matrix S holds the powers of two that bring A's
@@ -819,42 +908,45 @@ struct RowScales {
 
   RowScales() = default;
   __device__ explicit RowScales(const float* strip_scales)
-      : scale{strip_scales[Block::row(0)], strip_scales[Block::row(1)]} {}
+      : scale{strip_scales[Fragment::row(0)], strip_scales[Fragment::row(1)]} {}
 
   __device__ float inverse(int r) const { return inverse_scale(scale[r]); }
 
   // From a block of A to one of S A S. The product of the two scales alone could overflow.
-  __device__ __forceinline__ Block apply(const Block& block, const float* column_scales) const {
-    const float4 q = *reinterpret_cast<const float4*>(column_scales + Block::column());
+  __device__ __forceinline__ Fragment apply(const Fragment& block,
+                                            const float* column_scales) const {
+    const float4 q = *reinterpret_cast<const float4*>(column_scales + Fragment::column());
     const float column[4] = {q.x, q.y, q.z, q.w};
-    return Block::of([&](int r, int c) { return block.at[r][c] * scale[r] * column[c]; });
+    return Fragment::of([&](int r, int c) { return block.at[r][c] * scale[r] * column[c]; });
   }
 
   // From a block of S L to one of L.
-  __device__ __forceinline__ Block undo(const Block& block) const {
-    return Block::of([&](int r, int c) { return block.at[r][c] * inverse(r); });
+  __device__ __forceinline__ Fragment undo(const Fragment& block) const {
+    return Fragment::of([&](int r, int c) { return block.at[r][c] * inverse(r); });
   }
 };
 
 // Continues a scaled diagonal block as an identity, past the `rows` that the matrix has left.
 template <Fit F = kUnaligned>
-__device__ __forceinline__ Block padded(const Block& diagonal, int rows) {
+__device__ __forceinline__ Fragment padded(const Fragment& diagonal, int rows) {
   if (F == kFull) return diagonal;
-  return Block::of([&](int r, int c) {
-    return Block::row(r) >= rows && Block::on_diagonal(r, c) ? kUnit * kUnit : diagonal.at[r][c];
+  return Fragment::of([&](int r, int c) {
+    const bool is_padding = Fragment::row(r) >= rows && Fragment::on_diagonal(r, c);
+    return is_padding ? kUnit * kUnit : diagonal.at[r][c];
   });
 }
 
 // Writes the scales of a strip's rows, given its diagonal block.
-__device__ __forceinline__ void write_scales(const Block& diagonal, float* strip_scales) {
+__device__ __forceinline__ void write_scales(const Fragment& diagonal, float* strip_scales) {
   for (int r = 0; r < 2; ++r) {
     const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
-    if (Block::row(r) / 4 == Block::column() / 4)
-      strip_scales[Block::row(r)] = scale_for(Block::row(r) % 2 ? odd : even);
+    if (Fragment::row(r) / 4 == Fragment::column() / 4)
+      strip_scales[Fragment::row(r)] = scale_for(Fragment::row(r) % 2 ? odd : even);
   }
 }
-#line 5 "kernels_cu/pivot.cuh"
-// Factoring a diagonal block in one warp, in FP32, and solving the blocks below it.
+#line 5 "kernels_cu/common/pivot.cuh"
+// A pivot is a diagonal block. potrf_block factors it in one warp, in FP32, and trsm solves the
+// blocks below it.
 //
 // Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
 // run the same instructions, which turn it into the inverse of the factor at no extra cost.
@@ -874,49 +966,51 @@ struct PackedPivot {
   __device__ Split factor_halves() const { return factor.right(); }
 };
 
-// Where a warp turns a block into rows and back. The padding spreads rows over the banks.
+// Where a warp turns fragments into rows and back: two blocks side by side, at `left` = 0 and 16.
+// The padding spreads rows over the banks.
 struct alignas(16) PivotScratch {
   float at[kBlock][2 * kBlock + 4];
 
   __device__ float4& quad(int r, int left) {
-    return *reinterpret_cast<float4*>(&at[Block::row(r)][left + Block::column()]);
+    return *reinterpret_cast<float4*>(&at[Fragment::row(r)][left + Fragment::column()]);
   }
-  __device__ void store(int left, const Block& block) {
+  __device__ void store(int left, const Fragment& block) {
     for (int r = 0; r < 2; ++r) quad(r, left) = block.quad(r);
   }
-  __device__ Block load(int left) {
-    Block block;
+  __device__ Fragment load(int left) {
+    Fragment block;
     for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
     return block;
   }
-  __device__ Block load_transposed(int left) const {
-    return Block::of([&](int r, int c) { return at[Block::column() + c][left + Block::row(r)]; });
+  __device__ Fragment load_transposed(int left) const {
+    return Fragment::of(
+        [&](int r, int c) { return at[Fragment::column() + c][left + Fragment::row(r)]; });
   }
   // Before an elimination that should give the inverse.
-  __device__ void prime() {
-    const auto gain = [](int r, int c) { return Block::on_diagonal(r, c) ? kInverseGain : 0; };
-    store(kBlock, Block::of(gain));
+  __device__ void load_identity() {
+    const auto gain = [](int r, int c) { return Fragment::on_diagonal(r, c) ? kInverseGain : 0; };
+    store(kBlock, Fragment::of(gain));
   }
   // After it.
-  __device__ Block inverse() { return load(kBlock); }
-  __device__ Block factor() const {
-    const Block all = load_transposed(0);
-    return Block::of([&](int r, int c) { return Block::above_diagonal(r, c) ? 0 : all.at[r][c]; });
+  __device__ Fragment inverse() { return load(kBlock); }
+  __device__ Fragment factor() const {
+    const Fragment all = load_transposed(0);
+    return Fragment::of(
+        [&](int r, int c) { return Fragment::above_diagonal(r, c) ? 0 : all.at[r][c]; });
   }
   __device__ Split inverse_halves() { return split(inverse()); }
   __device__ Split factor_halves() const { return split(factor()); }
   // The same memory, once all of the above has been read.
   __device__ PackedPivot& packed() { return reinterpret_cast<PackedPivot&>(*this); }
 };
+static_assert(sizeof(PackedPivot) <= sizeof(PivotScratch));
 
 // Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
 // result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
 // half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
 // is replaced by the transpose of B * inverse(transpose(L)).
-//
-// The compiler likes to put updates off, in registers that a `Cramped` kernel cannot spare.
-template <bool Cramped>
-__device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scratch) {
+template <bool FewRegisters>
+__device__ __forceinline__ void potrf_block(const Fragment& block, PivotScratch& scratch) {
   const int lane = ptx::lane();
   scratch.store(0, block);
   ptx::sync_warp();
@@ -939,7 +1033,7 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
     row[k + 1] = fmaf(-entry, below, row[k + 1]);
     diagonal = fmaf(-entry, entry, diagonal);
 
-    if (Cramped && k % 2 && k < kBlock / 2) ptx::scheduling_fence();
+    if (FewRegisters && k % 2 && k < kBlock / 2) hint::scheduling_fence();
     ptx::sync_warp();
 #pragma unroll
     for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
@@ -950,25 +1044,26 @@ __device__ __forceinline__ void eliminate(const Block& block, PivotScratch& scra
 // Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
 // The pivot is ready once `wait` returns, and all that can be done without it comes first.
 template <class Operand, int Count, class Pivot, class Wait>
-__device__ __forceinline__ void solve(Block (&blocks)[Count], Pivot&& pivot, Wait wait) {
+__device__ __forceinline__ void trsm(Fragment (&blocks)[Count], Pivot&& pivot, Wait wait) {
   Split halves[Count];
   for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
   wait();
   const Split inverse = pivot.inverse_halves();
-  Block solved[Count];
+  Fragment solved[Count];
   for (int i = 0; i < Count; ++i)
     solved[i] = product<1>({halves[i]}, {inverse}) * (1 / kInverseGain);
-  if constexpr (Operand::kParts == 2) {
-    if (__builtin_expect(ptx::vote_any(!inverse.parts[0].widened().within(kLargeInverse)), false))
+  if constexpr (Operand::kIsSplit) {
+    // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
+    if (hint::rarely(ptx::vote_any(!inverse.parts[0].widened().within(kLargeInverse))))
       for (int i = 0; i < Count; ++i) {
-        subtract_product(blocks[i], split(solved[i]), pivot.factor_halves());
-        ptx::sync_warp();  // Makes the compiler read the inverse again, since registers are short.
+        gemm_subtract(blocks[i], split(solved[i]), pivot.factor_halves());
+        hint::reload_shared();
         solved[i] -= product<1>({split(blocks[i])}, {pivot.inverse_halves()}) * (-1 / kInverseGain);
       }
   }
   for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
 }
-#line 4 "kernels_cu/trace.cuh"
+#line 4 "kernels_cu/common/trace.cuh"
 // When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
 // It compiles to nothing unless CHOLKIT_TRACE is defined.
 #ifdef CHOLKIT_TRACE
@@ -994,7 +1089,7 @@ struct Trace {
     if (moment == kBegun) record->block = blockIdx.x;
   }
 };
-#line 5 "kernels_cu/triangle.cuh"
+#line 5 "kernels_cu/common/triangle.cuh"
 // Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
 //
 // A warp works along its strip from the left. For each block it subtracts the products of the
@@ -1003,12 +1098,16 @@ struct Trace {
 // critical path while the others prepare their sums.
 // A strip's diagonal block.
 struct FactoredBlock {
-  Block factor, inverse;
+  Fragment factor, inverse;
   bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
 
-// Named barriers. Barrier 0 belongs to the whole block.
-enum Barrier { kPivotReady = 1, kStripSolved, kFirstFreeBarrier };
+// Named barriers. Barrier 0 belongs to the whole thread block.
+enum Barrier {
+  kPivotReady = 1,  // Strip k arrives, and the strips below wait.
+  kStripSolved,     // The same, once strip k has stored its last block left of the diagonal.
+  kFirstFreeBarrier,
+};
 
 // The factor of `Strips` strips, left of its diagonal blocks, as operands.
 template <int Strips, class Operand>
@@ -1024,15 +1123,17 @@ struct Triangle {
 // turn, `fetch(k)` gives the strip's block k, `keep(k, block)` sees it with its updates, and
 // `emit(k, block, operand)` receives the factor's.
 //
-// The warps below a pivot read it straight from its scratch. If every strip has a scratch of its
-// own, the caller primes it; two are enough if strips take turns. `Cramped` warps lack registers.
-template <bool Cramped, class Operand, class Layout, int Scratches, class Fetch, class Keep,
+// If every strip has a scratch of its own, the caller loads the identity into it, and the warps
+// below read the pivot from there as it is. Otherwise strips take turns at two scratches, and each
+// packs its pivot, which spares the many warps below that work.
+template <bool FewRegisters, class Operand, class Layout, int Scratches, class Fetch, class Keep,
           class Emit>
-__device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
-                                                      PivotScratch (&scratches)[Scratches],
-                                                      int strip, int strips, Block diagonal,
-                                                      Fetch fetch, Keep keep, Emit emit,
-                                                      Trace trace = {}) {
+__device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
+                                                     PivotScratch (&scratches)[Scratches],
+                                                     int strip, int strips, Fragment diagonal,
+                                                     Fetch fetch, Keep keep, Emit emit,
+                                                     Trace trace = {}) {
+  static_assert(Scratches >= 2, "a pivot is read while the next one is factored");
   constexpr bool kTakeTurns = Scratches < Layout::kStrips;
   const auto scratch = [&](int k) -> auto& { return scratches[kTakeTurns ? k % Scratches : k]; };
   const auto pivot = [&](int k) -> auto& {
@@ -1044,16 +1145,16 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
   auto* own = triangle.row(strip);
 
   // Unrolling spares registers, but each jump past an unrolled step misses the instruction cache.
-  constexpr bool kUnrolled = Layout::kStrips <= 4 && Operand::kParts == 2;
+  constexpr bool kUnrolled = Layout::kStrips <= 4 && Operand::kIsSplit;
 #pragma unroll(kUnrolled ? Layout::kStrips : 1)
   for (int k = 0; k < (kUnrolled ? Layout::kStrips - 1 : strip); ++k) {
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
     const auto* above = triangle.row(k);
-    Block block[1] = {fetch(k)};
-    const int lane = Cramped ? ptx::lane_afresh() : ptx::lane();
+    Fragment block[1] = {fetch(k)};
+    const int lane = FewRegisters ? hint::fresh_lane() : ptx::lane();
     const auto update = [&](int j) {
-      subtract_product(block[0], own[j].left(lane), above[j].right(lane));
+      gemm_subtract(block[0], own[j].left(lane), above[j].right(lane));
     };
     // Only the last product needs strip k's newest block. Long sums gain by starting without it.
     const int early = kTakeTurns ? max(k - 1, 0) : 0;
@@ -1064,20 +1165,20 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
     for (int j = early; j < k; ++j) update(j);
 
     keep(k, block[0]);
-    solve<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
+    trsm<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
     const Operand solved = operand_of<Operand>(block[0]);
-    subtract_product(diagonal, solved, solved);
+    syrk(diagonal, solved);
     own[k].store(solved);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
     emit(k, block[0], solved);
   }
 
   trace.mark(kPivotBegun);
-  if (kTakeTurns) scratch(strip).prime();
-  eliminate<Cramped>(diagonal, scratch(strip));
+  if (kTakeTurns) scratch(strip).load_identity();
+  potrf_block<FewRegisters>(diagonal, scratch(strip));
   trace.mark(kEliminated);
   if (!kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
-  const Block inverse = scratch(strip).inverse(), factor = scratch(strip).factor();
+  const Fragment inverse = scratch(strip).inverse(), factor = scratch(strip).factor();
   if (kTakeTurns) {
     ptx::sync_warp();
     auto& packed = scratch(strip).packed();
@@ -1085,9 +1186,9 @@ __device__ __forceinline__ FactoredBlock factor_strip(Layout& triangle,
     ptx::bar_arrive<kPivotReady>(strips - strip);
   }
   trace.mark(kPivotDone);
-  return {factor, inverse, Operand::kParts == 1 ? inverse.within(kLargeInverse) : factor.finite()};
+  return {factor, inverse, Operand::kIsSplit ? factor.finite() : inverse.within(kLargeInverse)};
 }
-#line 6 "kernels_cu/resident/by_block.cuh"
+#line 6 "kernels_cu/potrf/resident/by_block.cuh"
 // The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written as soon
@@ -1099,7 +1200,7 @@ namespace by_block {
 template <int Strips>
 constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
 template <int Strips>
-constexpr bool kCramped = kBlocksAtOnce<Strips> > 1;
+constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1;
 
 template <int Strips>
 struct Shared {
@@ -1111,17 +1212,20 @@ struct Shared {
 // Factors this warp's strip, and returns whether this lane found it sound.
 template <int Strips, Fit F, Rung OnRung>
 __device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+  // The card sets 1 KiB of shared memory aside for each thread block but the first.
+  static_assert(kBlocksAtOnce<Strips> * (sizeof(Shared<Strips>) + 1024) <=
+                limits::kSharedBytes + 1024);
   if (F == kFull) n = Strips * kBlock;
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
-  const int strip = ptx::warp(), top = strip * kBlock;
-  const Band<F> band{{input + start, output + start, n, top}};
+  const int strip = hint::uniform_warp(), top = strip * kBlock;
+  const GlobalStrip<F> global{{input + start, output + start, n, top}};
 
   // Blocks are loaded a step ahead of their turn.
-  Block diagonal = band.load(strip), next = {};
-  if (strip > 0) next = band.load(0);
-  band.begin();
-  diagonal = band.regrouped(diagonal);
+  Fragment diagonal = global.load(strip), next = {};
+  if (strip > 0) next = global.load(0);
+  global.begin();
+  diagonal = global.regrouped(diagonal);
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
@@ -1130,20 +1234,22 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
   diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
-  shared.scratch[strip].prime();
+  shared.scratch[strip].load_identity();
   const auto fetch = [&](int k) {
-    const Block block = rows().apply(band.regrouped(next), shared.scales + k * kBlock);
-    if (k + 1 < strip) next = band.load(k + 1);
+    const Fragment block = rows().apply(global.regrouped(next), shared.scales + k * kBlock);
+    if (k + 1 < strip) next = global.load(k + 1);
     return block;
   };
-  const auto emit = [&](int k, const Block& block, auto...) { band.store(k, rows().undo(block)); };
-  const auto [factor, inverse, sound] = factor_strip<kCramped<Strips>, Split>(
+  const auto emit = [&](int k, const Fragment& block, auto...) {
+    global.store(k, rows().undo(block));
+  };
+  const auto [factor, inverse, sound] = potrf_strip<kFewRegisters<Strips>, Split>(
       shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch,
       [](auto...) {}, emit);
   emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
-  band.finish();
+  global.finish();
   return sound;
 }
 
@@ -1167,23 +1273,25 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace by_block
-#line 6 "kernels_cu/resident/by_warp.cuh"
+#line 6 "kernels_cu/potrf/resident/by_warp.cuh"
 // The resident family, for n up to 32: one warp factors one matrix.
 //
 // No warp waits for another, so twice as many matrices fit on the card as with a warp a strip.
-// The second strip rides along in the first pivot's spare lanes, so there is no inverse to build.
+// The second strip is solved in the first pivot's spare lanes, so there is no inverse to build.
 namespace by_warp {
 
 constexpr int kLargest = 2 * kBlock;
 constexpr int kWarps = 4;
 
-struct Room {
+struct Scratch {
   PivotScratch scratch;
   float scales[kLargest];
 };
-using Shared = Room[kWarps];
+using Shared = Scratch[kWarps];
 
-__device__ __forceinline__ int64_t matrix_index() { return blockIdx.x * kWarps + ptx::warp(); }
+__device__ __forceinline__ int64_t matrix_index() {
+  return blockIdx.x * kWarps + hint::uniform_warp();
+}
 
 // Returns whether this lane found the factor sound.
 template <Fit F, Rung OnRung>
@@ -1191,9 +1299,9 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   if (F == kFull) n = kLargest;
   auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
   const int64_t start = matrix_index() * n * n;
-  const Band<F> upper{{input + start, output + start, n, 0}};
-  const Band<F> lower{{input + start, output + start, n, kBlock}};
-  Block first = upper.load(0), below = lower.load(0), last = lower.load(1);
+  const GlobalStrip<F> upper{{input + start, output + start, n, 0}};
+  const GlobalStrip<F> lower{{input + start, output + start, n, kBlock}};
+  Fragment first = upper.load(0), below = lower.load(0), last = lower.load(1);
   upper.begin(), lower.begin();
   first = upper.regrouped(first), last = lower.regrouped(last);
   write_scales(first, scales), write_scales(last, scales + kBlock);
@@ -1202,7 +1310,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
   scratch.store(kBlock, lower_rows.apply(lower.regrouped(below), scales));
   first = upper_rows.apply(first, scales);
-  eliminate<true>(for_rung(OnRung, padded<F>(first, n), n), scratch);
+  potrf_block<true>(for_rung(OnRung, padded<F>(first, n), n), scratch);
   first = scratch.factor();
   upper.store(0, upper_rows.undo(first));
   upper.finish();
@@ -1215,8 +1323,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   last = lower_rows.apply(last, scales + kBlock);
   last = for_rung(OnRung, padded<F>(last, n - kBlock), n);
   const Split solved = split(below);
-  subtract_product(last, solved, solved);
-  eliminate<true>(last, scratch);
+  syrk(last, solved);
+  potrf_block<true>(last, scratch);
   last = scratch.factor();
   lower.store(1, lower_rows.undo(last));
   return sound && last.finite();
@@ -1242,7 +1350,7 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace by_warp
-#line 5 "kernels_cu/resident/choose.cuh"
+#line 5 "kernels_cu/potrf/resident/choose.cuh"
 // Picks the resident kernel for a size and a fit.
 namespace resident {
 
@@ -1272,7 +1380,7 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace resident
-#line 6 "kernels_cu/residual.cuh"
+#line 6 "kernels_cu/common/residual.cuh"
 // The fast rung's test of its residual, A - L L^T. docs/fast-rung.md has the proof.
 //
 // A block of L is solved from a sum. Taking its product with the diagonal block from that sum too
@@ -1319,7 +1427,7 @@ struct Weights {
   uint32_t operand[2];  // All 16, for an mma. BF16 holds every scale exactly.
 
   __device__ explicit Weights(const float* scales) : own(scales) {
-    const float4 q = *reinterpret_cast<const float4*>(scales + Block::column());
+    const float4 q = *reinterpret_cast<const float4*>(scales + Fragment::column());
     operand[0] = ptx::cvt_bf16x2(inverse_scale(q.x), inverse_scale(q.y));
     operand[1] = ptx::cvt_bf16x2(inverse_scale(q.z), inverse_scale(q.w));
   }
@@ -1330,10 +1438,10 @@ struct Residual {
   uint32_t words[4];
 
   // unsolved - solved * transpose(factor).
-  static __device__ __forceinline__ Residual of(Block unsolved, const Rounded& solved,
+  static __device__ __forceinline__ Residual of(Fragment unsolved, const Rounded& solved,
                                                 const Split& factor) {
     if (!kResidualTested) return {};
-    for (const Half& part : factor.parts) add_product(unsolved, -solved.parts[0], part);
+    for (const Half& part : factor.parts) gemm_add(unsolved, -solved.parts[0], part);
     Residual residual;
     for (int word = 0; word < 4; ++word) {
       const float* pair = &unsolved.at[word % 2][word / 2 * 2];
@@ -1361,12 +1469,53 @@ struct Residual {
     return larger(sums.x * rows.own.inverse(0), sums.z * rows.own.inverse(1));
   }
 };
-#line 4 "kernels_cu/dataflow/schedule.cuh"
+#line 4 "kernels_cu/potrf/tile/counters.cuh"
+// The words in global memory through which the tile kernel's thread blocks talk.
+namespace dataflow {
+
+struct Counter {
+  uint64_t value;
+  char padding[120];  // A cache line each, so that polling one does not slow the next.
+};
+static_assert(sizeof(Counter) == 128);
+
+// A stamp says how far a tile row has come:
+//
+//   bit  63              32 31      24 23                 1  0
+//       |       epoch      |   rung   |  columns finished  | b |
+//
+// The epoch counts launches. Stamps only rise, so an old one reads as "nothing yet" and no launch
+// has to clear it. The bit b says that the next column's tile, which is on the diagonal, has been
+// blanked for the relay. A rung's `base` is its stamp with no column finished.
+constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
+constexpr int kColumnStep = 2, kBlankedToFactored = 1;
+static_assert((kLifted + 1) * kRungStep < kEpoch && kBlankedToFactored < kColumnStep);
+
+// What one launch counts.
+struct Tally {
+  Counter retired;          // Tickets whose tasks have ended, or were dropped.
+  Counter passed[kLifted];  // On each rung but the last, the strips of tasks that did not fail.
+};
+
+struct Tickets {
+  Counter drawn;     // With the epoch in its high half.
+  Tally tallies[2];  // Odd and even epochs take turns, and each zeroes the other's.
+};
+
+}  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/schedule.cuh"
 // What the tile kernel has to do, and in which order.
 //
 // The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
 // just below the diagonal also finishes the diagonal tile to its right, which leaves the
 // critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
+// For five tile rows, with a star on the diagonal tasks:
+//
+//   0*
+//   1*  1*
+//   2   4*  4*
+//   2   5   6*  6*
+//   3   5   7   8*  8*
 namespace dataflow {
 
 constexpr int kStrips = 4;
@@ -1376,7 +1525,7 @@ constexpr int kHeight = 2;  // Tiles in a plain task. They share an operand, whi
 struct Task {
   enum Kind {
     kStop,
-    kPause,  // Does nothing. Once it is taken, the block's earlier tasks are finished.
+    kPause,  // Does nothing. Once it is taken, the thread block's earlier tasks are finished.
     kPlain,
     kDiagonal,  // Goes on to tile (row, row).
   } kind;
@@ -1462,15 +1611,15 @@ struct Schedule {
 };
 
 }  // namespace dataflow
-#line 5 "kernels_cu/dataflow/sheet.cuh"
-// A tile of FP32 in shared memory, between the workers' registers and global memory.
+#line 5 "kernels_cu/potrf/tile/float_tile.cuh"
+// A tile of FP32 in shared memory, between the consumers' registers and global memory.
 //
-// The workers touch only sheets, so they never wait for global memory, and know nothing of a
-// matrix's alignment.
+// The consumers take their input and leave their results only in these. So they never wait for
+// global memory, and know nothing of a matrix's alignment.
 namespace dataflow {
 
 // Where a tile lies in its matrix.
-struct Site {
+struct TilePlace {
   int64_t offset;  // Of its first entry, in the batch.
   int top, left;
   int n;
@@ -1478,7 +1627,8 @@ struct Site {
 
 // Entries move in a `Unit`: a float4 if every row starts on a 16-byte boundary, or else a float.
 // Sixteen lanes share a row.
-struct alignas(128) Sheet {
+struct alignas(128) FloatTile {
+  static_assert(kTile == 16 * 4, "sixteen lanes move a row as one float4 each");
   float entries[kTile][kTile];
 
   // Odd rows swap their blocks in pairs, so that neither rows nor blocks meet bank conflicts.
@@ -1489,34 +1639,34 @@ struct alignas(128) Sheet {
 
   // A lane's view of one strip's blocks.
   struct Strip {
-    Sheet& sheet;
+    FloatTile& tile;
     int row, column;
 
     __device__ float4& quad(int k, int r) const {
-      return sheet.at<float4>(row + 2 * r, k * kBlock + column);
+      return tile.at<float4>(row + 2 * r, k * kBlock + column);
     }
-    __device__ __forceinline__ Block load(int k) const {
-      Block block;
+    __device__ __forceinline__ Fragment load(int k) const {
+      Fragment block;
       for (int r = 0; r < 2; ++r) block.set_quad(r, quad(k, r));
       return block;
     }
-    __device__ __forceinline__ void store(int k, const Block& block) const {
+    __device__ __forceinline__ void store(int k, const Fragment& block) const {
       for (int r = 0; r < 2; ++r) quad(k, r) = block.quad(r);
     }
   };
 
   __device__ Strip strip(int index) {
-    const int lane = ptx::lane_afresh();
-    return {*this, index * kBlock + Block::row(0, lane), Block::column(lane)};
+    const int lane = hint::fresh_lane();
+    return {*this, index * kBlock + Fragment::row(0, lane), Fragment::column(lane)};
   }
 
   // Starts to copy a tile in. What is outside the matrix's lower triangle may read as zero.
   template <class Unit>
-  __device__ __forceinline__ void fetch(const float* batch, const Site& site) {
-    const int rows = site.n - site.top, above = site.top - site.left;
-    const float* from = batch + site.offset + ptx::lane() / 16 * site.n;
+  __device__ __forceinline__ void load(const float* batch, const TilePlace& place) {
+    const int rows = place.n - place.top, above = place.top - place.left;
+    const float* from = batch + place.offset + ptx::lane() / 16 * place.n;
 #pragma unroll 8
-    for (int row = ptx::lane() / 16; row < kTile; row += 2, from += 2 * site.n)
+    for (int row = ptx::lane() / 16; row < kTile; row += 2, from += 2 * place.n)
       for_each_unit<Unit>([&](int column) {
         ptx::cp_async_or_zero(row < rows && column <= row + above, &at<Unit>(row, column),
                               reinterpret_cast<const Unit*>(from + column));
@@ -1525,17 +1675,17 @@ struct alignas(128) Sheet {
 
   // Writes `Rows` rows from `first` on, each times its entry of `unscale`.
   template <class Unit, int Rows>
-  __device__ __forceinline__ void deliver(float* batch, const Site& site, int first,
-                                          const float* unscale) {
-    const int rows = site.n - site.top, columns = site.n - site.left;
+  __device__ __forceinline__ void store(float* batch, const TilePlace& place, int first,
+                                        const float* unscale) {
+    const int rows = place.n - place.top, columns = place.n - place.left;
 #pragma unroll 4
     for (int pair = 0; pair < Rows; pair += 2) {
       const int row = first + pair + ptx::lane() / 16;
-      float* to = batch + site.offset + row * site.n;
+      float* to = batch + place.offset + row * place.n;
       // Part of a sector is slow to write, so the lanes start at the row's first whole one.
       const int skipped = sizeof(Unit) == sizeof(float) ? entries_to_boundary(to, 32) : 0;
-      for_each_unit<Unit>([&](int place) {
-        const int column = (place + skipped) & (kTile - 1);
+      for_each_unit<Unit>([&](int unit) {
+        const int column = (unit + skipped) & (kTile - 1);
         ptx::st_cs_if(row < rows && column < columns, to + column,
                       at<Unit>(row, column) * unscale[row]);
       });
@@ -1552,44 +1702,45 @@ struct alignas(128) Sheet {
 };
 
 }  // namespace dataflow
-#line 5 "kernels_cu/dataflow/tile.cuh"
+#line 5 "kernels_cu/potrf/tile/operand_tile.cuh"
 // Finished tiles, in the forms in which later tasks and later panels read them.
 namespace dataflow {
 
-// The unit that is copied and multiplied: a rounded tile, or half of a split one.
+// The unit that is copied and multiplied: a rounded tile, or half of the columns of a split one.
 template <class Operand>
 struct Slice {
   static constexpr int kWidth = kStrips / Operand::kParts;
   Packed<Operand> at[kWidth][kStrips];
 };
+static_assert(sizeof(Slice<Rounded>) == sizeof(Slice<Split>), "so that one stage serves both");
 
-// A diagonal block, as the blocks below it need it.
-struct Pivot {
-  const Packed<Split>&inverse, &factor;
-
-  __device__ Split inverse_halves() const { return inverse.right(); }
-  __device__ Split factor_halves() const { return factor.right(); }
-};
-
-// A tile on the diagonal.
+// A factored tile on the diagonal: all that a trsm against it needs.
 template <class Operand>
-struct Corner : Triangle<kStrips, Operand> {
-  Packed<Split> inverses[kStrips], factors[kStrips];
+struct DiagonalTile : Triangle<kStrips, Operand> {
+  Packed<Split> inverses[kStrips], factors[kStrips];  // Of its pivots.
+
+  struct Pivot {
+    const Packed<Split>& inverse;
+    const Packed<Split>& factor;
+
+    __device__ Split inverse_halves() const { return inverse.right(); }
+    __device__ Split factor_halves() const { return factor.right(); }
+  };
 
   __device__ Pivot pivot(int k) const { return {inverses[k], factors[k]}; }
 };
 
 template <class Operand>
-union Tile {
+union OperandTile {
   Slice<Operand> slices[Operand::kParts];
-  Corner<Operand> triangle;
+  DiagonalTile<Operand> diagonal;
 
   __device__ Packed<Operand>& at(int strip, int k) {
     return slices[k / Slice<Operand>::kWidth].at[k % Slice<Operand>::kWidth][strip];
   }
 };
 
-// Room that serves every rung in turn.
+// Memory that serves every rung in turn.
 template <template <class> class Form>
 union alignas(128) AnyRung {
   Form<Rounded> rounded;
@@ -1600,22 +1751,24 @@ union alignas(128) AnyRung {
     return reinterpret_cast<Form<Operand>&>(*this);
   }
 };
+static_assert(sizeof(AnyRung<OperandTile>) == kTile * kTile * sizeof(float),
+              "the documented size of the workspace relies on this");
 
 // Row-major copies of a wide panel's scaled halves, for the product that updates later panels.
-struct History {
-  uint16_t* halves;  // [batch][parts][rows][pitch]; null if nobody will read them.
+struct SavedOperands {
+  uint16_t* halves;  // [batch][parts][rows][columns]; null if nobody will read them.
   float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
-  int rows, pitch;
+  int rows, columns;
 
   // Four entries of a row, as `parts` halves each.
-  __device__ __forceinline__ void record(int matrix, int parts, int row, int column, float4 quad,
-                                         float row_unscale) const {
-    Block block = {};
+  __device__ __forceinline__ void store(int matrix, int parts, int row, int column, float4 quad,
+                                        float row_unscale) const {
+    Fragment block = {};
     block.set_quad(0, quad);
     const Split operand = split(block);
-    for (int part = 0; part < 2; ++part) {
+    for (int part = 0; part < Split::kParts; ++part) {
       const auto& words = operand.parts[part].words;
-      uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * pitch + column;
+      uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * columns + column;
       if (part < parts) *reinterpret_cast<uint2*>(to) = {words[0], words[2]};
     }
     if (column == 0) unscale[matrix * rows + row] = row_unscale;
@@ -1623,33 +1776,10 @@ struct History {
 };
 
 }  // namespace dataflow
-#line 7 "kernels_cu/dataflow/job.cuh"
-// The arguments of the tile kernel, and the counters through which its blocks talk.
+#line 7 "kernels_cu/potrf/tile/job.cuh"
+// The arguments of one launch of the tile kernel, and where they put things.
 namespace dataflow {
 
-struct Counter {
-  uint64_t value;
-  char padding[120];  // A cache line each, so that polling one does not slow the next.
-};
-
-// Progress is a stamp: from the high bits down, the launch's epoch, the rung, and a count of tile
-// columns. Stamps only rise, so an old one reads as "nothing yet" and no launch has to clear it.
-// A diagonal tile is announced twice: half a column early, when it is blanked, and when factored.
-constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
-constexpr int kColumnStep = 2, kBlankedToFactored = 1;
-
-// What one launch counts.
-struct Tally {
-  Counter retired;          // Tickets whose tasks have ended, or were dropped.
-  Counter passed[kLifted];  // On each rung, the strips of tasks that did not fail.
-};
-
-struct Tickets {
-  Counter drawn;     // With the epoch in its high half.
-  Tally tallies[2];  // Odd and even epochs take turns, and each zeroes the other's.
-};
-
-// The arguments of one launch.
 struct Job {
   const float* input;
   float* output;
@@ -1660,123 +1790,145 @@ struct Job {
   int tasks_per_matrix;
   Rung start, top;  // Where every matrix starts, and how far this launch may climb.
   bool resume;      // Whether earlier launches have run the starting rung.
-  AnyRung<Tile>* tiles;
+  AnyRung<OperandTile>* tiles;
   Tickets* tickets;
   Counter* stamps;  // The latest failure's, and then one for each tile row of each matrix.
-  History history;
+  SavedOperands saved;
   ResidualLimits limits;
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
 
-  // From here on, rows and columns count from the panel's corner.
+  // From here on, rows and columns count from the panel's top left.
   __device__ float diagonal(int matrix, int entry) const {
     const int row = first + entry;
     return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 0.0f;
   }
 
-  __device__ Site site(int matrix, int row, int column) const {
+  __device__ TilePlace place(int matrix, int row, int column) const {
     const int top = first + row * kTile, left = first + column * kTile;
     return {(int64_t(matrix) * n + top) * n + left, top, left, n};
   }
 
   // A tile's index in `tiles`.
-  __device__ int home(int matrix, int row, int column) const {
+  __device__ int tile_index(int matrix, int row, int column) const {
     return matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row) + column;
   }
 
   // In a traced build, a record for each strip of each tile follows the tiles.
   __device__ Trace trace(int tile, int strip) const {
     if (!kTraced) return {};
-    auto* records = reinterpret_cast<TraceRecord*>(tiles + home(schedule.batch, 0, 0));
+    auto* records = reinterpret_cast<TraceRecord*>(tiles + tile_index(schedule.batch, 0, 0));
     return {records + tile * kStrips + strip};
   }
 
-  __device__ uint64_t* progress(int matrix, int row) const {
+  __device__ uint64_t* row_stamp(int matrix, int row) const {
     return &stamps[1 + matrix * ceil_div(n, kTile) + first / kTile + row].value;
   }
 
-  // The start of the rung to which any matrix last climbed.
+  // The last row is in every panel, so its stamp says which rung the matrix is on.
+  __device__ uint64_t* matrix_stamp(int matrix) const {
+    return row_stamp(matrix, schedule.rows - 1);
+  }
+
+  // The base of the rung to which any matrix last climbed.
   __device__ uint64_t* failure() const { return &stamps->value; }
 
-  __device__ Tally& tally(uint64_t stamp) const { return tickets->tallies[stamp / kEpoch % 2]; }
+  // What a row's stamp reaches with its tile in `column`.
+  __device__ uint64_t stamp(uint64_t base, int column) const {
+    return base + kColumnStep * (first / kTile + column + 1);
+  }
+
+  __device__ Tally& tally(uint64_t base) const { return tickets->tallies[base / kEpoch % 2]; }
 
   // Run by a whole warp. Nobody waits for the count of the launch's last rung.
   __device__ void count_passed(Rung rung, uint64_t base, int strips) const {
-    if (rung < top && ptx::lane() == 0) ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
-  }
-
-  // The last row's progress also says which rung its matrix is on.
-  __device__ uint64_t* verdict(int matrix) const { return progress(matrix, schedule.rows - 1); }
-
-  // What a row's progress reaches with its tile in `column`, on the rung that began at `base`.
-  __device__ uint64_t stamp(uint64_t base, int column) const {
-    return base + kColumnStep * (first / kTile + column + 1);
+    if (rung < top && ptx::lane() == 0)
+      ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
   }
 };
 
 }  // namespace dataflow
-#line 4 "kernels_cu/dataflow/ring.cuh"
-// A queue in shared memory, from some warps of a block to others.
-template <class Slot, int Slots>
-struct Ring {
+#line 4 "kernels_cu/potrf/tile/pipeline.cuh"
+// A circular buffer in shared memory, from some warps of a thread block to others.
+//
+// Each slot has two mbarriers. Producers wait at its `empty` and arrive at its `full`, and
+// consumers do the reverse. Every warp at either end visits every slot, in order.
+template <class Slot, int Slots, int ProducerWarps, int ConsumerWarps>
+struct Pipeline {
   Slot slots[Slots];
-  ptx::Mbarrier filled[Slots], emptied[Slots];
+  ptx::Mbarrier full[Slots], empty[Slots];
 
-  __device__ void init(int producing_warps, int consuming_warps) {
+  __device__ void init() {
     for (int i = 0; i < Slots; ++i) {
-      ptx::mbarrier_init(filled[i], 32 * producing_warps);
-      ptx::mbarrier_init(emptied[i], 32 * consuming_warps);
+      ptx::mbarrier_init(full[i], 32 * ProducerWarps);
+      ptx::mbarrier_init(empty[i], 32 * ConsumerWarps);
     }
   }
 
   // One warp's position: acquire() waits for the next slot and release() hands it on.
   template <bool Produces>
   struct End {
-    Ring& ring;
+    static constexpr int kWarps = Produces ? ProducerWarps : ConsumerWarps;
+
+    Pipeline& pipeline;
     int index = 0;
-    int parity = Produces;  // A new barrier counts its phase 1 as over, so slots start out free.
+    int parity = Produces;  // A new barrier counts its phase 1 as over, so slots start out empty.
 
     __device__ __forceinline__ Slot& acquire() {
-      while (!ptx::mbarrier_try_wait((Produces ? ring.emptied : ring.filled)[index], parity)) {
+      while (!ptx::mbarrier_try_wait((Produces ? pipeline.empty : pipeline.full)[index], parity)) {
       }
       return slot();
     }
 
-    __device__ Slot& slot() const { return ring.slots[index]; }
+    __device__ Slot& slot() const { return pipeline.slots[index]; }
 
     // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
     template <class T>
     __device__ __forceinline__ void copy(T& to, const T& from) {
-      ptx::mbarrier_expect_tx(ring.filled[index], sizeof(T));
-      ptx::cp_async_bulk(&to, &from, sizeof(T), ring.filled[index]);
+      static_assert(sizeof(T) % 16 == 0 && alignof(T) % 16 == 0, "as a bulk copy requires");
+      ptx::mbarrier_expect_tx(pipeline.full[index], sizeof(T));
+      ptx::cp_async_bulk(&to, &from, sizeof(T), pipeline.full[index]);
     }
 
     // The same wait, for the copies that this lane has started with ptx::cp_async_or_zero.
-    __device__ __forceinline__ void count_own_copies() { ptx::cp_async_arrive(ring.filled[index]); }
+    __device__ __forceinline__ void count_own_copies() {
+      ptx::cp_async_arrive(pipeline.full[index]);
+    }
 
     // Every lane arrives. That is faster than electing one, and racecheck can follow it.
     __device__ __forceinline__ void release() {
-      ptx::mbarrier_arrive((Produces ? ring.filled : ring.emptied)[index]);
+      ptx::mbarrier_arrive((Produces ? pipeline.full : pipeline.empty)[index]);
       if (++index == Slots) index = 0, parity ^= 1;
     }
 
     // A producer's release. If `wait` is set, it then sees all that the other producers wrote.
     // A named barrier would do too, but racecheck reports the first reads behind one.
-    __device__ __forceinline__ void release_and_meet(bool wait) {
-      ptx::Mbarrier& filled = ring.filled[index];
+    __device__ __forceinline__ void release_and_sync(bool wait) {
+      ptx::Mbarrier& full = pipeline.full[index];
       const int phase = !parity;
       release();
-      while (wait && !ptx::mbarrier_try_wait(filled, phase)) {
+      while (wait && !ptx::mbarrier_try_wait(full, phase)) {
       }
     }
   };
   using Producer = End<true>;
   using Consumer = End<false>;
 };
-#line 5 "kernels_cu/dataflow/shared.cuh"
-// The tile kernel's shared memory: the queues between its warps, and the workers' own room.
+#line 5 "kernels_cu/potrf/tile/shared.cuh"
+// The tile kernel's shared memory: the pipelines between its warps, and the consumers' scratch.
+//
+//                      +-> input producer ------ budgets ---------------------+
+//                      |         | inputs                                     v
+//   scheduler - tasks -+         v                       +--- results --> 4 epilogue warps
+//                      |    4 consumers -----------------+
+//                      |         ^                       +--- signals --> signal warp
+//                      |         | stages, arrivals
+//                      +-> operand producer
 namespace dataflow {
+
+// Both kinds of warp take one strip of each of a task's tiles.
+constexpr int kConsumerWarps = kStrips, kEpilogueWarps = kStrips;
 
 // A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
 // others are its own.
@@ -1786,169 +1938,876 @@ __device__ inline int operand_row(const Task& task, int operand) {
   return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
 }
 
-struct Order {
+struct ScheduledTask {
   Task task;
   Rung rung;
-  uint64_t base;       // The stamp at which that rung began.
-  int homes[kHeight];  // Where each of its tiles goes in Job::tiles.
+  uint64_t base;              // That rung's first stamp.
+  int tile_indices[kHeight];  // Where each of its tiles goes in Job::tiles.
 };
 
-struct Assignment : Order {
-  Sheet sheets[kHeight];
+struct TaskInput : ScheduledTask {
+  FloatTile tiles[kHeight];
   float scales[kOperands][kTile];
-};
-
-// What the test of a task's residual needs.
-struct alignas(16) Allowance {
-  float scales[kOperands][kTile];
-  float block_sum;  // NaN if the matrix cannot stay on the fast rung.
-
-  __device__ Weights weights(int operand, int strip) const {
-    return Weights(scales[operand] + strip * kBlock);
-  }
 };
 
 // A task's stages are the slices left of its column, in order, and then the diagonal tile.
 template <class Operand>
 union Stage {
   Slice<Operand> operands[kOperands];
-  Corner<Operand> triangle;
+  DiagonalTile<Operand> diagonal;
 };
 
-// Says that the tiles of `height` rows are in memory up to some stamp. No rows: no more tasks.
-struct Announcement {
+// Says that one more column of blocks of the diagonal tile is in its stage. On the fast rung, whose
+// trsm needs only the pivots' inverses, a fifth brings their factors.
+struct Arrival {};
+
+// Asks that the stamps of `height` rows be raised. No rows: no more tasks.
+struct Signal {
   int matrix, row, height;
   uint64_t stamp;
 };
 
-// A task's results, still scaled.
-struct Shipment {
-  Sheet sheets[kHeight];
+// A task's tiles of L, still scaled.
+struct TaskResult {
+  FloatTile tiles[kHeight];
   float unscale[kHeight][kTile];
-  Order order;
-  bool sound[kStrips];  // Whether each strip's pivot, if any, suits the rung.
+  ScheduledTask scheduled;
+  bool sound[kStrips];  // Whether each strip's pivot, if it has one, suits the rung.
 };
 
-// On the fast rung, a solved block is shipped with its residual in the place of one FP32 block.
+// On the fast rung, a result holds this in the place of each block left of the diagonal.
 struct SolvedBlock {
   Rounded operand;
   Residual residual;
 };
 
-template <class To, class From>
-__device__ __forceinline__ To bit_cast(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(&to, &from, sizeof(To));
-  return to;
-}
+// What the fast rung's test of a task needs.
+struct alignas(16) ResidualBudget {
+  float scales[kOperands][kTile];
+  float block_sum;  // The most that is allowed. NaN if the matrix cannot stay in any case.
 
-using Orders = Ring<Order, 1>;
-using Assignments = Ring<Assignment, 1>;
-using Allowances = Ring<Allowance, 2>;
-using Stages = Ring<AnyRung<Stage>, 5>;
-// Each says that one more column of blocks of a diagonal tile is in its stage. On the fast rung,
-// whose solves need only the inverses, a fifth brings the factors.
-using Arrivals = Ring<char, 2 * kStrips>;
-using Announcements = Ring<Announcement, 2>;
-using Shipments = Ring<Shipment, 1>;
+  __device__ Weights weights(int operand, int strip) const {
+    return Weights(scales[operand] + strip * kBlock);
+  }
+};
 
-// The diagonal tile that a block is factoring.
+// The slot, the number of slots, and the numbers of producing and consuming warps.
+using Tasks = Pipeline<ScheduledTask, 1, 1, 2>;
+using Inputs = Pipeline<TaskInput, 1, 1, kConsumerWarps>;
+using Budgets = Pipeline<ResidualBudget, 2, 1, kEpilogueWarps>;
+using Stages = Pipeline<AnyRung<Stage>, 5, 1, kConsumerWarps>;
+using Arrivals = Pipeline<Arrival, 2 * kStrips, 1, kConsumerWarps>;
+using Signals = Pipeline<Signal, 2, kConsumerWarps, 1>;
+using Results = Pipeline<TaskResult, 1, kConsumerWarps, kEpilogueWarps>;
+
+// The diagonal tile that the consumers are factoring.
 template <class Operand>
 struct OwnDiagonal : Triangle<kStrips, Operand> {
-  float4 unsolved[triangular(kStrips - 1)][2][32];  // Kept until the critical path has moved on.
+  // What each block was solved from. Its residual waits until the critical path has moved on.
+  float4 unsolved[triangular(kStrips - 1)][2][32];
 
-  __device__ void keep_unsolved(int strip, int k, const Block& block) {
+  __device__ void keep_unsolved(int strip, int k, const Fragment& block) {
     for (int r = 0; r < 2; ++r) unsolved[triangular(strip - 1) + k][r][ptx::lane()] = block.quad(r);
   }
-  __device__ Block kept_unsolved(int strip, int k) const {
-    Block block;
-    for (int r = 0; r < 2; ++r) block.set_quad(r, unsolved[triangular(strip - 1) + k][r][ptx::lane()]);
+  __device__ Fragment kept_unsolved(int strip, int k) const {
+    Fragment block;
+    for (int r = 0; r < 2; ++r)
+      block.set_quad(r, unsolved[triangular(strip - 1) + k][r][ptx::lane()]);
     return block;
   }
 };
 
 struct Shared {
   Stages stages;
-  AnyRung<Tile> neighbour;  // The tile left of the diagonal one, which it updates.
+  AnyRung<OperandTile> neighbour;  // The tile left of the diagonal one, which it updates.
   AnyRung<OwnDiagonal> diagonal;
   PivotScratch scratch[kStrips];
-  Assignments assignments;
-  Allowances allowances;
-  Shipments shipments;
-  Orders orders;
+  Inputs inputs;
+  Budgets budgets;
+  Results results;
+  Tasks tasks;
   Arrivals arrivals;
-  Announcements announcements;
+  Signals signals;
 };
+static_assert(sizeof(Shared) <= limits::kSharedBytes);
 
-// A worker warp's ends of the block's queues.
-struct Queues {
-  Assignments::Consumer assignments;
-  Stages::Consumer stages;
-  Arrivals::Consumer arrivals;
-  Announcements::Producer announcements;
-  Shipments::Producer shipments;
+}  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/accumulators.cuh"
+// A consumer warp's share of a task: the same strip of each of the task's tiles, in registers.
+namespace dataflow {
 
-  // The announcer gets the news once all four warps have released `announcements`. Writing it
-  // ahead leaves only that release on the critical path.
-  __device__ __forceinline__ void draft(int strip, const Announcement& news) {
-    Announcement& slot = announcements.acquire();
-    if (strip == 0 && ptx::lane() == 0) slot = news;
+// at[k][h] is block k of the strip in tile h, of `Height` tiles above one another.
+//
+// A diagonal tile's strip ends at its pivot, which always takes the last slot, since registers
+// cannot be indexed by the strip's number. Strip 1 is thus: block 0, unused, unused, pivot.
+template <int Height, bool Diagonal = false>
+struct Accumulators {
+  static constexpr int kLast = kStrips - 1;
+
+  int strip;
+  Fragment at[kStrips][Height];
+  Fragment unsolved[kStrips][Height];  // What trsm_column found in `at`.
+  RowScales rows[Height];
+
+  // Which block of the strip is in slot k.
+  __device__ int block_in(int k) const { return Diagonal && k == kLast ? strip : k; }
+
+  // One of the first three blocks, for a k that the compiler may not know.
+  __device__ __forceinline__ Fragment pick(int k) const {
+    static_assert(kLast == 3);
+    return Fragment::of([&](int r, int c) {
+      return k == 0 ? at[0][0].at[r][c] : k == 1 ? at[1][0].at[r][c] : at[2][0].at[r][c];
+    });
   }
 
-  // Hands a task to the porters. `fill(shipment)` adds this warp's strips.
-  template <class Fill>
-  __device__ __forceinline__ void ship(int strip, const Order& order, bool sound, Fill fill) {
-    Shipment& shipment = shipments.acquire();
-    fill(shipment);
-    if (strip == 0 && ptx::lane() == 0) shipment.order = order;
-    if (ptx::lane() == 0) shipment.sound[strip] = sound;
-    shipments.release();
+  __device__ __forceinline__ void load(FloatTile* tiles, const float (*row_scales)[kTile],
+                                       const float* column_scales) {
+    for (int h = 0; h < Height; ++h) {
+      rows[h] = RowScales(row_scales[h] + strip * kBlock);
+      const auto from = tiles[h].strip(strip);
+      for (int k = 0; k < kStrips; ++k)
+        at[k][h] = rows[h].apply(from.load(block_in(k)), column_scales + block_in(k) * kBlock);
+    }
+  }
+
+  // Fills the result's tiles from `first` on, with `solved(k, h)` left of the diagonal and zeros
+  // to its right.
+  template <class Solved>
+  __device__ __forceinline__ void store(TaskResult& to, int first, Solved solved) const {
+    for (int h = 0; h < Height; ++h) {
+      const auto own = to.tiles[first + h].strip(strip);
+      for (int k = 0; k < kStrips; ++k) {
+        if (Diagonal && k == kLast)
+          own.store(strip, at[k][h]);
+        else if (Diagonal && k >= strip)
+          own.store(k + 1, {});
+        else
+          own.store(k, solved(k, h));
+      }
+      for (int r = 0; r < 2; ++r)
+        if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
+    }
+  }
+
+  // Subtracts own[h] * transpose(other) from tile h, in the first `Slots` slots. Skipping the
+  // unused ones would cost more, in moves of registers, than their products do.
+  template <int Slots = kStrips, class Operand>
+  __device__ __forceinline__ void gemm(const Slice<Operand>* own, const Slice<Operand>& other) {
+    // Split products are summed in pairs, which halves the FP32 additions.
+    constexpr int kDepth = Operand::kIsSplit ? 2 : 1;
+#pragma unroll
+    for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
+      Operand left[Height][kDepth];
+      for (int i = 0; i < Height * kDepth; ++i)
+        left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
+#pragma unroll
+      for (int k = 0; k < Slots; ++k) {
+        Operand right[kDepth];
+        for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][block_in(k)].right();
+        for (int h = 0; h < Height; ++h) gemm_subtract(at[k][h], left[h], right);
+      }
+    }
+  }
+
+  // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
+  // gets each result, and `wait()` returns once that column of the diagonal tile has come.
+  template <class Operand, class Emit, class Wait>
+  __device__ __forceinline__ void trsm_column(const DiagonalTile<Operand>& diagonal, int k,
+                                              Emit emit, Wait wait) {
+    for (int h = 0; h < Height; ++h) unsolved[k][h] = at[k][h];
+    trsm<Operand>(at[k], diagonal.pivot(k), wait);
+    Operand solved[Height];
+    for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
+#pragma unroll
+    for (int later = k + 1; later < kStrips; ++later) {
+      const Operand right = diagonal.row(later)[k].right();
+      for (int h = 0; h < Height; ++h) gemm_subtract(at[later][h], solved[h], right);
+    }
+    for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
   }
 };
 
 }  // namespace dataflow
-#line 4 "kernels_cu/dataflow/dispenser.cuh"
-// The warp that draws a block's tasks, rung after rung.
+#line 4 "kernels_cu/potrf/tile/relay.cuh"
+// Passing a diagonal tile to other thread blocks while it is being factored, with no flag between.
 //
-// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
-// below. A block that draws one of the next rung's waits until every task has passed, and stops, or
-// until one has failed. It then goes on once all of this rung's tasks have ended.
+// A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
+// The writer first blanks its place and signals that; any other word is then the new one.
 namespace dataflow {
 
-class Dispenser {
+// Two FP16 NaN. A posted NaN might have the same bits, so a poll also ends at the tile's stamp.
+constexpr uint32_t kBlank = ~0u;
+
+// One T in the registers of a warp, on its way from global to shared memory.
+template <class T>
+class Polled {
  public:
-  __device__ Dispenser(const Job& job, Orders& orders)
-      : job_(job), orders_{orders}, rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
+  static __device__ __forceinline__ void blank(T& to) {
+    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
+  }
+
+  __device__ __forceinline__ void load(T& from) {
+    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
+  }
+
+  // Whether this lane's share has come.
+  __device__ __forceinline__ bool complete() const {
+    uint32_t most = 0;
+    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
+    return most != kBlank;
+  }
+
+  __device__ __forceinline__ void store(T& to) const {
+    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
+  }
+
+ private:
+  static constexpr int kEach = sizeof(T) / sizeof(uint4) / 32;
+  static_assert(32 * kEach * sizeof(uint4) == sizeof(T));
+
+  template <class Visit>
+  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
+    for (int i = 0; i < kEach; ++i) visit(i, reinterpret_cast<uint4*>(&in)[32 * i + ptx::lane()]);
+  }
+
+  uint4 quads_[kEach] = {};
+};
+
+// Each lane posts its share of an operand, straight from its registers.
+template <class Operand>
+__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
+  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+}
+
+}  // namespace dataflow
+#line 5 "kernels_cu/potrf/tile/consumer.cuh"
+// The four warps that do a task's arithmetic, one to a strip.
+//
+// Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
+// signalled first.
+namespace dataflow {
+
+constexpr int kConsumersMeet = kFirstFreeBarrier;
+
+// A consumer warp's ends of the pipelines.
+struct ConsumerEnds {
+  Inputs::Consumer inputs;
+  Stages::Consumer stages;
+  Arrivals::Consumer arrivals;
+  Signals::Producer signals;
+  Results::Producer results;
+
+  // The signal goes once all four warps have released it. Writing it ahead leaves only that release
+  // on the critical path.
+  __device__ __forceinline__ void prepare_signal(int strip, const Signal& signal) {
+    Signal& slot = signals.acquire();
+    if (strip == 0 && ptx::lane() == 0) slot = signal;
+  }
+
+  // Hands a task to the epilogue. `fill(result)` adds this warp's strips.
+  template <class Fill>
+  __device__ __forceinline__ void produce_result(int strip, const ScheduledTask& scheduled,
+                                                 bool sound, Fill fill) {
+    TaskResult& result = results.acquire();
+    fill(result);
+    if (strip == 0 && ptx::lane() == 0) result.scheduled = scheduled;
+    if (ptx::lane() == 0) result.sound[strip] = sound;
+    results.release();
+  }
+};
+
+// One warp's work on one task.
+template <class Operand>
+struct Consumer : ScheduledTask {
+  const Job& job;
+  Shared& shared;
+  ConsumerEnds& ends;
+  const int strip;
+
+  __device__ __forceinline__ void run(TaskInput& input) {
+    trace().mark(kBegun);
+    task.kind == Task::kDiagonal ? run_diagonal(input) : run_plain(input);
+    trace().mark(kEnded);
+  }
+
+ private:
+  // gemm, then trsm. A task of one tile computes a second too, from stale operands, and drops it.
+  __device__ __forceinline__ void run_plain(TaskInput& input) {
+    Accumulators<kHeight> tiles{strip};
+    tiles.load(input.tiles, input.scales + 1, input.scales[0]);
+    ends.inputs.release();
+    prepare_signal(job.stamp(base, task.column));
+
+    for_each_slice([&](const auto* operands) { tiles.gemm(operands + 1, operands[0]); });
+    trsm_tiles(tiles, [&](int h, int k, const Operand& solved) {
+      if (h == 0 || h < task.height) global_tile(h).at(strip, k).store(solved);
+    });
+    ends.signals.release();
+    ends.produce_result(strip, *this, true, [&](TaskResult& to) {
+      store_solved(to, tiles, [&](int k, int h) { return operand_of<Operand>(tiles.at[k][h]); });
+    });
+  }
+
+  // The same for the diagonal tile's left neighbour, then syrk and potrf on the diagonal tile.
+  __device__ __forceinline__ void run_diagonal(TaskInput& input) {
+    const bool has_neighbour = task.column >= 0;
+    const uint64_t factored = job.stamp(base, task.row);
+    DiagonalTile<Operand>& posted = global_tile(1).diagonal;
+    blank_strip(posted);
+    shared.scratch[strip].load_identity();
+
+    Accumulators<1> neighbour{strip};
+    Accumulators<1, true> diagonal{strip};
+    neighbour.load(input.tiles, input.scales + 1, input.scales[0]);
+    diagonal.load(input.tiles + 1, input.scales + 1, input.scales[1]);
+    ends.inputs.release();
+    prepare_signal(factored - kBlankedToFactored);
+    Fragment& pivot = diagonal.at[diagonal.kLast][0];
+    pivot = padded(pivot, job.n - job.first - task.row * kTile - strip * kBlock);
+    if (Operand::kIsSplit) pivot = for_rung(rung, pivot, job.n);
+
+    OperandTile<Operand>& solved_neighbour = shared.neighbour.template as<Operand>();
+    if (has_neighbour) {
+      for_each_slice([&](const auto* operands) {
+        neighbour.gemm(operands + 1, operands[0]);
+        diagonal.gemm(operands + 1, operands[1]);
+      });
+      trsm_tiles(neighbour, [&](int, int k, const Operand& solved) {
+        syrk(pivot, solved);
+        solved_neighbour.at(strip, k).store(solved);
+        global_tile(0).at(strip, k).store(solved);
+      });
+    }
+    // The first strip has only its pivot, so it goes straight on to factor it.
+    const bool needs_other_strips = has_neighbour && strip > 0;
+    ends.signals.release_and_sync(needs_other_strips);
+    if (needs_other_strips) {
+#pragma unroll
+      for (const auto& slice : solved_neighbour.slices)
+        diagonal.template gemm<kStrips - 1>(&slice, slice);
+    }
+    const bool sound = potrf_and_post(diagonal, posted);
+    prepare_signal(factored);
+    ends.signals.release();
+
+    // The rest is off the critical path. It waits for the last pivot, which it would slow, and it
+    // reads the operands back, which spares that path keeping them in registers.
+    ptx::bar_sync<kConsumersMeet>(kConsumerWarps);
+    ends.produce_result(strip, *this, !ptx::vote_any(!sound), [&](TaskResult& to) {
+      const auto solved = [&](int k, int) { return solved_neighbour.at(strip, k).left(); };
+      if (has_neighbour) store_solved(to, neighbour, solved);
+      store_diagonal(to, diagonal);
+    });
+    ptx::bar_sync<kConsumersMeet>(kConsumerWarps);  // The next task overwrites the scratch.
+  }
+
+  // Relays each block as soon as it is known. Returns whether this lane found its pivot sound.
+  __device__ __forceinline__ bool potrf_and_post(Accumulators<1, true>& tile,
+                                                 DiagonalTile<Operand>& posted) {
+    auto& own = shared.diagonal.template as<Operand>();
+    Fragment& pivot = tile.at[tile.kLast][0];
+    const auto fetch = [&](int k) { return tile.pick(k); };
+    const auto keep = [&](int k, const Fragment& block) {
+      if (!Operand::kIsSplit) own.keep_unsolved(strip, k, block);
+    };
+    const auto emit = [&](int k, const Fragment& block, const Operand& solved) {
+      post(posted.row(strip)[k], solved);
+      if (Operand::kIsSplit) tile.at[k][0] = block;
+    };
+    const auto [factor, inverse, sound] = potrf_strip<false, Operand>(
+        own, shared.scratch, strip, kStrips, pivot, fetch, keep, emit, trace());
+    post(posted.inverses[strip], split(inverse));
+    // The fast rung's trsm does not need the factor, so it is read only once the inverse is out.
+    pivot = Operand::kIsSplit ? factor : shared.scratch[strip].factor();
+    post(posted.factors[strip], split(pivot));
+    return sound;
+  }
+
+  // Stores tiles that were solved against the stage that is still held, and releases it.
+  template <class Tiles, class Solved>
+  __device__ __forceinline__ void store_solved(TaskResult& to, const Tiles& tiles, Solved solved) {
+    if constexpr (Operand::kIsSplit) {
+      release_stage();
+      tiles.store(to, 0, [&](int k, int h) { return tiles.at[k][h]; });
+    } else {
+      const auto& diagonal = ends.stages.slot().template as<Operand>().diagonal;
+      ends.arrivals.acquire();
+      Split factors[kStrips];
+      for (int k = 0; k < kStrips; ++k) factors[k] = diagonal.pivot(k).factor_halves();
+      ends.arrivals.release();
+      tiles.store(to, 0, [&](int k, int h) {
+        return with_residual(tiles.unsolved[k][h], solved(k, h), factors[k]);
+      });
+      release_stage();
+    }
+  }
+
+  __device__ __forceinline__ void store_diagonal(TaskResult& to,
+                                                 const Accumulators<1, true>& tile) const {
+    tile.store(to, 1, [&](int k, int) { return Operand::kIsSplit ? tile.at[k][0] : Fragment{}; });
+    if constexpr (!Operand::kIsSplit) {
+      const auto& own = shared.diagonal.template as<Operand>();
+#pragma unroll 1
+      for (int k = 0; k < strip; ++k) {
+        const Fragment block = with_residual(own.kept_unsolved(strip, k), own.row(strip)[k].left(),
+                                             shared.scratch[k].factor_halves());
+        to.tiles[1].strip(strip).store(k, block);
+      }
+    }
+  }
+
+  static __device__ __forceinline__ Fragment with_residual(const Fragment& unsolved,
+                                                           const Rounded& solved,
+                                                           const Split& factor) {
+    return bit_cast<Fragment>(SolvedBlock{solved, Residual::of(unsolved, solved, factor)});
+  }
+
+  __device__ Trace trace() const {
+    return job.trace(tile_indices[0] + (task.kind == Task::kDiagonal), strip);
+  }
+
+  __device__ OperandTile<Operand>& global_tile(int h) const {
+    return job.tiles[tile_indices[h]].template as<Operand>();
+  }
+
+  template <class Update>
+  __device__ __forceinline__ void for_each_slice(Update update) {
+#pragma unroll 1
+    for (int slice = 0; slice < task.column * Operand::kParts; ++slice) {
+      update(acquire_stage().operands);
+      release_stage();
+    }
+  }
+
+  // Solves against the column's diagonal tile, as its columns arrive. Keeps that tile's stage.
+  template <class Tiles, class Emit>
+  __device__ __forceinline__ void trsm_tiles(Tiles& tiles, Emit emit) {
+    trace().mark(kSummed);
+    const DiagonalTile<Operand>& diagonal = acquire_stage().diagonal;
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k) {
+      tiles.trsm_column(diagonal, k, emit, [&] {
+        ends.arrivals.acquire();
+        if (k == kStrips - 1) trace().mark(kReceived);
+      });
+      ends.arrivals.release();
+    }
+  }
+
+  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
+    return ends.stages.acquire().template as<Operand>();
+  }
+
+  // Without the fence, the next copy can overtake this warp's last reads of the stage.
+  __device__ __forceinline__ void release_stage() {
+    ptx::fence_proxy_async_shared();
+    ends.stages.release();
+  }
+
+  // Blanks the share of a diagonal tile that this warp will post.
+  __device__ __forceinline__ void blank_strip(DiagonalTile<Operand>& posted) const {
+    for (int k = 0; k < kStrips - 1; ++k)
+      if (k < strip) Polled<Packed<Operand>>::blank(posted.row(strip)[k]);
+    Polled<Packed<Split>>::blank(posted.inverses[strip]);
+    Polled<Packed<Split>>::blank(posted.factors[strip]);
+  }
+
+  __device__ __forceinline__ void prepare_signal(uint64_t stamp) {
+    ends.prepare_signal(strip, {task.matrix, task.row, task.height, stamp});
+  }
+};
+
+__device__ __forceinline__ void consume(const Job& job, Shared& shared) {
+  ConsumerEnds ends{
+      {shared.inputs}, {shared.stages}, {shared.arrivals}, {shared.signals}, {shared.results}};
+  while (true) {
+    TaskInput& input = ends.inputs.acquire();
+    const ScheduledTask scheduled = input;
+    const int strip = hint::uniform_warp();
+    if (scheduled.task.kind == Task::kStop) break;
+    if (scheduled.task.kind == Task::kPause) {
+      ends.results.acquire();  // The epilogue too must have finished.
+      ends.inputs.release();
+    } else if (scheduled.rung == kFast) {
+      Consumer<Rounded>{scheduled, job, shared, ends, strip}.run(input);
+    } else {
+      Consumer<Split>{scheduled, job, shared, ends, strip}.run(input);
+    }
+  }
+  ends.prepare_signal(hint::uniform_warp(), {});
+  ends.signals.release();
+  ends.produce_result(hint::uniform_warp(), {{Task::kStop}}, true, [](TaskResult&) {});
+}
+
+}  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/epilogue.cuh"
+// The warps that judge a finished task, and write its tiles and their zeros to the output.
+namespace dataflow {
+
+struct Epilogue {
+  const Job& job;
+  const int strip;
+
+  __device__ __forceinline__ void run(Results::Consumer results, Budgets::Consumer budgets) const {
+    prefetch_first_tile();
+    while (true) {
+      TaskResult& result = results.acquire();
+      const Task task = result.scheduled.task;
+      const Rung rung = result.scheduled.rung;
+      if (task.kind == Task::kStop) return;
+      bool sound = result.sound[strip];
+      if (rung == kFast) {
+        sound &= unpack_and_test(result, task, budgets.acquire());
+        budgets.release();
+      }
+      if (hint::rarely(ptx::vote_any(!sound) && rung < kTopRung))
+        give_up_rung(task.matrix, result.scheduled.base);
+      else
+        job.count_passed(rung, result.scheduled.base, 1);
+      task.for_each_tile([&](int h, int row, int column) {
+        const TilePlace place = job.place(task.matrix, row, column);
+        FloatTile& tile = result.tiles[h];
+        if (job.aligned)
+          tile.store<float4, kBlock>(job.output, place, strip * kBlock, result.unscale[h]);
+        else
+          tile.store<float, kBlock>(job.output, place, strip * kBlock, result.unscale[h]);
+        if (job.saved.halves && task.kind == Task::kPlain)
+          save_operands(tile, place, task.matrix, result.unscale[h], rung);
+      });
+      results.release();
+      task.for_each_tile([&](int, int row, int column) {
+        if (row > column) write_zeros_for(task.matrix, row, column);
+      });
+    }
+  }
+
+ private:
+  // Leaves each solved block in FP32, and returns whether this lane found its residual allowed.
+  __device__ __forceinline__ bool unpack_and_test(TaskResult& result, const Task& task,
+                                                  const ResidualBudget& budget) const {
+    static_assert(kHeight == 2);
+    const bool diagonal = task.kind == Task::kDiagonal;
+    const FloatTile::Strip strips[] = {result.tiles[0].strip(strip), result.tiles[1].strip(strip)};
+    const Weights rows[] = {budget.weights(1, strip), budget.weights(2 - diagonal, strip)};
+    // How many solved blocks each tile has. Both go through one loop, to overlap their latencies.
+    const int widths[] = {task.column < 0 ? 0 : kStrips,
+                          diagonal ? strip : task.height > 1 ? kStrips : 0};
+    float worst = 0;
+#pragma unroll 1
+    for (int k = 0; k < kStrips; ++k) {
+      Fragment blocks[kHeight];
+      for (int h = 0; h < kHeight; ++h) {
+        const auto [operand, residual] = bit_cast<SolvedBlock>(strips[h].load(k));
+        const float sum = residual.largest_sum(rows[h], budget.weights(diagonal * h, k));
+        worst = larger(worst, k < widths[h] ? sum : 0);
+        blocks[h] = operand.parts[0].widened();
+      }
+      for (int h = 0; h < kHeight; ++h)
+        if (k < widths[h]) strips[h].store(k, blocks[h]);
+    }
+    ptx::sync_warp();
+    return worst <= budget.block_sum;
+  }
+
+  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
+  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
+  __device__ __forceinline__ void give_up_rung(int matrix, uint64_t base) const {
+    const uint64_t next = base + kRungStep;
+    if (ptx::lane() == 0) ptx::red_max_release(job.failure(), next);
+#pragma unroll 1
+    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
+      ptx::red_max_release(job.row_stamp(matrix, row), next);
+  }
+
+  // The critical path starts with these tiles, and their tickets are still being drawn.
+  __device__ __forceinline__ void prefetch_first_tile() const {
+    const TilePlace place = job.place(blockIdx.x, 0, 0);
+    const int row = strip * kBlock + ptx::lane() / 2, column = ptx::lane() % 2 * 32;
+    if (blockIdx.x < job.schedule.group && column <= row && place.top + row < job.n)
+      ptx::prefetch_l2(job.source() + place.offset + row * job.n + column);
+  }
+
+  __device__ __forceinline__ void save_operands(FloatTile& tile, const TilePlace& place, int matrix,
+                                                const float* unscale, Rung rung) const {
+    const int parts = rung == kFast ? Rounded::kParts : Split::kParts;
+    const int column = ptx::lane() % 16 * 4;
+#pragma unroll 4
+    for (int pair = 0; pair < kBlock; pair += 2) {
+      const int row = strip * kBlock + pair + ptx::lane() / 16;
+      job.saved.store(matrix, parts, place.top + row, place.left + column,
+                      tile.at<float4>(row, column), unscale[row]);
+    }
+  }
+
+  // The tiles below a diagonal tile share out the zeros to its right. Each takes its mirror image,
+  // unless that would cut sectors in two; then it takes whole rows.
+  __device__ __forceinline__ void write_zeros_for(int matrix, int row, int column) const {
+    if (job.aligned) {
+      const TilePlace place = job.place(matrix, column, row);
+      const int across = ptx::lane() % 16 * 4;
+      float* to = job.output + place.offset + (strip * kBlock + ptx::lane() / 16) * job.n + across;
+#pragma unroll
+      for (int i = 0; i < kBlock; i += 2)
+        ptx::st_cs_if(place.left + across < job.n, to + i * job.n, float4{});
+    } else {
+      const TilePlace place = job.place(matrix, column, column + 1);
+      const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
+      const int begin = own * kTile / tiles, end = (own + 1) * kTile / tiles;
+#pragma unroll 2
+      for (int i = begin + (strip + row) % kEpilogueWarps; i < end; i += kEpilogueWarps)
+        write_zeros(job.output + place.offset + i * job.n, job.n - place.left);
+    }
+  }
+};
+
+}  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/input_producer.cuh"
+// The warp that copies a task's input in, while the consumers are busy with the task before.
+namespace dataflow {
+
+class InputProducer {
+ public:
+  __device__ InputProducer(const Job& job, Shared& shared)
+      : job_(job), tasks_{shared.tasks}, inputs_{shared.inputs}, budgets_{shared.budgets} {}
 
   __device__ __forceinline__ void run() {
-    // Tasks of a failed matrix are only wasted. So on the first rung, no order waits for its
-    // matrix's verdict until the block has seen a failure.
-    bool wary = false;
     while (true) {
-      orders_.acquire();
+      const ScheduledTask scheduled = tasks_.acquire();
+      const Task::Kind kind = scheduled.task.kind;
+      const bool has_input = kind == Task::kPlain || kind == Task::kDiagonal;
+      if (kind != Task::kPause) tasks_.release();
+      if (has_input) load_input(scheduled.task);
+      ScheduledTask& slot = inputs_.acquire();
+      if (ptx::lane() == 0) slot = scheduled;
+      inputs_.release();
+      if (kind == Task::kStop) return;
+      // The consumers free the slot of a pause only when all earlier tasks have ended.
+      if (kind == Task::kPause) inputs_.acquire(), tasks_.release();
+      if (has_input && scheduled.rung == kFast) produce_budget(scheduled.task.matrix);
+    }
+  }
+
+ private:
+  static constexpr int kEach = kOperands * kTile / 32;
+  static_assert(kTile == 2 * 32, "a lane has two of each operand's diagonal entries");
+
+  __device__ __forceinline__ void load_input(const Task& task) {
+    // These loads are under way while the copies start.
+    for (int i = 0; i < kEach; ++i)
+      diagonal_[i] = job_.diagonal(task.matrix,
+                                   operand_row(task, i / 2) * kTile + i % 2 * 32 + ptx::lane());
+
+    TaskInput& input = inputs_.acquire();
+    task.for_each_tile([&](int h, int row, int column) {
+      const TilePlace place = job_.place(task.matrix, row, column);
+      if (job_.aligned)
+        input.tiles[h].load<float4>(job_.source(), place);
+      else
+        input.tiles[h].load<float>(job_.source(), place);
+    });
+    inputs_.count_own_copies();
+    write_scales(input.scales);
+  }
+
+  // The epilogue needs this last, so it follows the input.
+  __device__ __forceinline__ void produce_budget(int matrix) {
+    if (matrix != matrix_)
+      norm_ = norm_lower_bound(job_.input + int64_t(matrix) * job_.n * job_.n, job_.n);
+    matrix_ = matrix;
+    bool too_large = false;
+    for (const float entry : diagonal_) too_large |= !(entry <= job_.limits.diagonal_entry * norm_);
+    const float block_sum = ptx::vote_any(too_large) ? NAN : job_.limits.block_sum * norm_;
+
+    ResidualBudget& budget = budgets_.acquire();
+    write_scales(budget.scales);
+    if (ptx::lane() == 0) budget.block_sum = block_sum;
+    budgets_.release();
+  }
+
+  __device__ __forceinline__ void write_scales(float (&scales)[kOperands][kTile]) const {
+    for (int i = 0; i < kEach; ++i)
+      scales[i / 2][i % 2 * 32 + ptx::lane()] = scale_for(diagonal_[i]);
+  }
+
+  const Job& job_;
+  Tasks::Consumer tasks_;
+  Inputs::Producer inputs_;
+  Budgets::Producer budgets_;
+  float diagonal_[kEach];  // This lane's entries of A's diagonal, in the rows of the operands.
+  int matrix_ = -1;        // Whose norm is at hand.
+  float norm_ = 0;
+};
+
+}  // namespace dataflow
+#line 5 "kernels_cu/potrf/tile/operand_producer.cuh"
+// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
+namespace dataflow {
+
+class OperandProducer {
+ public:
+  __device__ OperandProducer(const Job& job, Shared& shared)
+      : job_(job), tasks_{shared.tasks}, stages_{shared.stages}, arrivals_{shared.arrivals} {}
+
+  __device__ __forceinline__ void run() {
+    while (true) {
+      const ScheduledTask scheduled = tasks_.acquire();
+      if (scheduled.task.kind == Task::kStop) return;
+      if (scheduled.task.kind == Task::kPause || scheduled.task.column < 0)
+        tasks_.release();
+      else if (scheduled.rung == kFast)
+        produce<Rounded>(scheduled.task, scheduled.base);
+      else
+        produce<Split>(scheduled.task, scheduled.base);
+    }
+  }
+
+ private:
+  template <class Operand>
+  __device__ __forceinline__ void produce(const Task& task, uint64_t base) {
+    const int lane = ptx::lane();
+    const bool active = lane == 0 || (lane <= task.height && task.column > 0);
+    const int row = operand_row(task, active ? lane : 0);
+    AnyRung<OperandTile>* tiles = job_.tiles + job_.tile_index(task.matrix, row, 0);
+    const uint64_t* row_stamp = job_.row_stamp(task.matrix, row);
+    const uint64_t factored = job_.stamp(base, task.column);
+    const uint64_t blanked = factored - kBlankedToFactored;
+
+    // Releasing the task lets the scheduler draw the next. That waits until this one is sure to end
+    // soon, since an idle thread block could otherwise have started the next one sooner.
+    const uint64_t ends_soon = lane > 0                    ? factored - kColumnStep
+                               : task.kind == Task::kPlain ? blanked
+                                                           : factored;
+    bool released = false, complete = false;
+    uint64_t seen = 0;
+    const auto await = [&](uint64_t needed) {
+      if (!ptx::vote_any(active && seen < needed)) return;
+      do {
+        if (active) seen = ptx::ld_relaxed(row_stamp);
+      } while (ptx::vote_any(active && seen < needed));
+      ptx::fence_acquire();
+      ptx::fence_proxy_async_global();
+      complete = ptx::vote_any(lane == 0 && seen >= factored);
+      if (released || ptx::vote_any(active && seen < ends_soon)) return;
+      tasks_.release(), released = true;
+    };
+
+    for (int column = 0; column < task.column; ++column) {
+      await(job_.stamp(base, column));
+      for (const Slice<Operand>& slice : tiles[column].template as<Operand>().slices) {
+        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
+        if (active) stages_.copy(stage.operands[lane], slice);
+        stages_.release();
+      }
+    }
+
+    auto& to = stages_.acquire().template as<Operand>().diagonal;
+    const int index = job_.tile_index(task.matrix, task.column, task.column);
+    auto& from = job_.tiles[index].template as<Operand>().diagonal;
+    await(lane == 0 ? blanked : 0);
+    if (complete && lane == 0) stages_.copy(to, from);
+    stages_.release();
+    const Source source{job_.row_stamp(task.matrix, task.column), factored};
+#pragma unroll 1
+    for (int k = 0; k < kStrips; ++k) {
+      arrivals_.acquire();
+      if (!complete) poll_column(to, from, k, source);
+      arrivals_.release();
+    }
+    if (!released) tasks_.release();
+    if (!Operand::kIsSplit) {
+      Polled<decltype(from.factors)> factors;
+      arrivals_.acquire();
+      if (!complete)
+        poll(to, from, source, [&](auto& tile, auto visit) { visit(factors, tile.factors); });
+      arrivals_.release();
+    }
+  }
+
+  // The stamp of a diagonal tile's row, and its value once that tile is whole.
+  struct Source {
+    const uint64_t* row_stamp;
+    uint64_t factored;
+  };
+
+  template <class Operand>
+  static __device__ __forceinline__ void poll_column(DiagonalTile<Operand>& to,
+                                                     DiagonalTile<Operand>& from, int k,
+                                                     Source source) {
+    Polled<Packed<Split>> inverse, factor;
+    Polled<Packed<Operand>> below[kStrips - 1];
+    poll(to, from, source, [&](DiagonalTile<Operand>& tile, auto visit) {
+      visit(inverse, tile.inverses[k]);
+      if (Operand::kIsSplit) visit(factor, tile.factors[k]);
+      for (int strip = 1; strip < kStrips; ++strip)
+        if (strip > k) visit(below[strip - 1], tile.row(strip)[k]);
+    });
+  }
+
+  // Polls some blocks of a diagonal tile until all have come, or the tile's stamp says so.
+  template <class Operand, class ForEach>
+  static __device__ __forceinline__ void poll(DiagonalTile<Operand>& to,
+                                              DiagonalTile<Operand>& from, Source source,
+                                              ForEach for_each_polled) {
+    for (bool stamped = false;;) {
+      for_each_polled(from, [](auto& polled, auto& place) { polled.load(place); });
+      const uint64_t seen = ptx::ld_relaxed(source.row_stamp);
+      bool whole = true;
+      for_each_polled(from, [&](auto& polled, auto&) { whole &= polled.complete(); });
+      if (stamped || !ptx::vote_any(!whole)) break;
+      stamped = !ptx::vote_any(seen < source.factored);
+      if (stamped) ptx::fence_acquire();
+    }
+    for_each_polled(to, [](auto& polled, auto& place) { polled.store(place); });
+  }
+
+  const Job& job_;
+  Tasks::Consumer tasks_;
+  Stages::Producer stages_;
+  Arrivals::Producer arrivals_;
+};
+
+}  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/scheduler.cuh"
+// The warp that draws a thread block's tasks, rung after rung.
+//
+// Each rung has a ticket for every task of every matrix, and its tickets follow those of the rung
+// below. A scheduler that draws one of the next rung's waits until every task has passed, and
+// stops, or until one has failed. It then goes on once all of this rung's tasks have ended.
+namespace dataflow {
+
+class Scheduler {
+ public:
+  __device__ Scheduler(const Job& job, Tasks& tasks)
+      : job_(job), tasks_{tasks}, rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
+
+  __device__ __forceinline__ void run() {
+    // Tasks of a failed matrix are only wasted. So on the first rung, no task waits for its
+    // matrix's stamp to be read until this scheduler has seen a failure.
+    bool seen_failure = false;
+    while (true) {
+      tasks_.acquire();
       const Task task = draw();
-      if (task.kind == Task::kStop) return order(task);
-      const uint64_t verdict = ptx::ld_relaxed(job_.verdict(task.matrix));
-      if (wary || rung_ != job_.start) {
-        if (ptx::vote_any(on_this_rung(verdict)))
-          order(task);
+      if (task.kind == Task::kStop) return issue(task);
+      const uint64_t stamp = ptx::ld_relaxed(job_.matrix_stamp(task.matrix));
+      if (seen_failure || rung_ != job_.start) {
+        if (ptx::vote_any(on_this_rung(stamp)))
+          issue(task);
         else
           job_.count_passed(rung_, base(), kStrips);
       } else {
-        order(task);
-        wary = ptx::vote_any(!on_this_rung(verdict));
+        issue(task);
+        seen_failure = ptx::vote_any(!on_this_rung(stamp));
       }
     }
   }
 
  private:
-  __device__ __forceinline__ void order(const Task& task) {
-    Order order{task, rung_, base()};
+  __device__ __forceinline__ void issue(const Task& task) {
+    ScheduledTask scheduled{task, rung_, base()};
     for (int h = 0; h < kHeight; ++h)
-      order.homes[h] = job_.home(task.matrix, task.row_of(h), task.column_of(h));
-    if (ptx::lane() == 0) orders_.slot() = order;
-    orders_.release();
+      scheduled.tile_indices[h] = job_.tile_index(task.matrix, task.row_of(h), task.column_of(h));
+    if (ptx::lane() == 0) tasks_.slot() = scheduled;
+    tasks_.release();
   }
 
   __device__ __forceinline__ Task draw() {
@@ -1959,8 +2818,8 @@ class Dispenser {
     const int ticket = drawn % kEpoch;
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
-      order({Task::kPause});
-      orders_.acquire();  // The pause is released once the block's earlier tasks have ended.
+      issue({Task::kPause});
+      tasks_.acquire();  // The pause is released once the earlier tasks have ended.
       retire_tickets();
     }
     ++held_;
@@ -1970,8 +2829,8 @@ class Dispenser {
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
 
   // Whether a matrix has reached this rung and not given it up.
-  __device__ bool on_this_rung(uint64_t verdict) const {
-    return (rung_ == job_.start || verdict >= base()) && verdict < base() + kRungStep;
+  __device__ bool on_this_rung(uint64_t stamp) const {
+    return (rung_ == job_.start || stamp >= base()) && stamp < base() + kRungStep;
   }
 
   __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
@@ -2000,7 +2859,7 @@ class Dispenser {
     ptx::fence_acquire();
   }
 
-  // Every block draws exactly one ticket past the end. The last of those opens a new epoch.
+  // Every scheduler draws exactly one ticket past the end. The last of those opens a new epoch.
   __device__ __forceinline__ Task stop(int ticket) const {
     if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
       Tally& next = job_.tally(base() + kEpoch);
@@ -2012,7 +2871,7 @@ class Dispenser {
   }
 
   const Job& job_;
-  Orders::Producer orders_;
+  Tasks::Producer tasks_;
   Rung rung_;
   int end_;       // Of this rung's tickets.
   int held_ = 0;  // Tickets drawn and not yet retired.
@@ -2020,755 +2879,76 @@ class Dispenser {
 };
 
 }  // namespace dataflow
-#line 4 "kernels_cu/dataflow/relay.cuh"
-// Passing a diagonal tile to other blocks while it is being factored, with no flag in between.
+#line 9 "kernels_cu/potrf/tile/kernel.cuh"
+// The tile kernel: one persistent launch factors a batch, or one wide panel of it.
 //
-// A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
-// The writer first blanks its place and announces that; any other word is then the new one.
-namespace dataflow {
-
-// Two FP16 NaN. A posted NaN might have the same bits, so a poll also ends at the tile's stamp.
-constexpr uint32_t kBlank = ~0u;
-
-// One T in the registers of a warp, on its way between global and shared memory.
-template <class T>
-class Parcel {
- public:
-  static __device__ __forceinline__ void blank(T& to) {
-    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
-  }
-
-  __device__ __forceinline__ void fetch(T& from) {
-    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
-  }
-
-  // Whether this lane's share has come.
-  __device__ __forceinline__ bool whole() const {
-    uint32_t most = 0;
-    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
-    return most != kBlank;
-  }
-
-  __device__ __forceinline__ void unpack(T& to) const {
-    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
-  }
-
- private:
-  static constexpr int kEach = sizeof(T) / sizeof(uint4) / 32;
-
-  template <class Visit>
-  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-    for (int i = 0; i < kEach; ++i) visit(i, reinterpret_cast<uint4*>(&in)[32 * i + ptx::lane()]);
-  }
-
-  uint4 quads_[kEach] = {};
-};
-
-// Each lane posts its share of an operand, straight from its registers.
-template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
-  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
-}
-
-}  // namespace dataflow
-#line 5 "kernels_cu/dataflow/feeder.cuh"
-// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
-namespace dataflow {
-
-class Feeder {
- public:
-  __device__ Feeder(const Job& job, Shared& shared)
-      : job_(job), orders_{shared.orders}, stages_{shared.stages}, arrivals_{shared.arrivals} {}
-
-  __device__ __forceinline__ void run() {
-    while (true) {
-      const Order order = orders_.acquire();
-      if (order.task.kind == Task::kStop) return;
-      if (order.task.kind == Task::kPause || order.task.column < 0)
-        orders_.release();
-      else if (order.rung == kFast)
-        feed<Rounded>(order.task, order.base);
-      else
-        feed<Split>(order.task, order.base);
-    }
-  }
-
- private:
-  template <class Operand>
-  __device__ __forceinline__ void feed(const Task& task, uint64_t base) {
-    const int lane = ptx::lane();
-    const bool active = lane == 0 || (lane <= task.height && task.column > 0);
-    const int row = operand_row(task, active ? lane : 0);
-    AnyRung<Tile>* tiles = job_.tiles + job_.home(task.matrix, row, 0);
-    const uint64_t* progress = job_.progress(task.matrix, row);
-    const uint64_t factored = job_.stamp(base, task.column);
-    const uint64_t blanked = factored - kBlankedToFactored;
-
-    // Releasing the order lets the dispenser draw the next task. That waits until this one is sure
-    // to end soon, since an idle block could otherwise have started the next one sooner.
-    const uint64_t ends_soon = lane > 0                    ? factored - kColumnStep
-                               : task.kind == Task::kPlain ? blanked
-                                                           : factored;
-    bool released = false, complete = false;
-    uint64_t seen = 0;
-    const auto await = [&](uint64_t needed) {
-      if (!ptx::vote_any(active && seen < needed)) return;
-      do {
-        if (active) seen = ptx::ld_relaxed(progress);
-      } while (ptx::vote_any(active && seen < needed));
-      ptx::fence_acquire();
-      ptx::fence_proxy_async_global();
-      complete = ptx::vote_any(lane == 0 && seen >= factored);
-      if (released || ptx::vote_any(active && seen < ends_soon)) return;
-      orders_.release(), released = true;
-    };
-
-    for (int column = 0; column < task.column; ++column) {
-      await(job_.stamp(base, column));
-      for (const Slice<Operand>& slice : tiles[column].template as<Operand>().slices) {
-        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
-        if (active) stages_.copy(stage.operands[lane], slice);
-        stages_.release();
-      }
-    }
-
-    auto& to = stages_.acquire().template as<Operand>().triangle;
-    AnyRung<Tile>& corner = job_.tiles[job_.home(task.matrix, task.column, task.column)];
-    auto& from = corner.as<Operand>().triangle;
-    await(lane == 0 ? blanked : 0);
-    if (complete && lane == 0) stages_.copy(to, from);
-    stages_.release();
-    const Source source{job_.progress(task.matrix, task.column), factored};
-#pragma unroll 1
-    for (int k = 0; k < kStrips; ++k) {
-      arrivals_.acquire();
-      if (!complete) collect_column(to, from, k, source);
-      arrivals_.release();
-    }
-    if (!released) orders_.release();
-    if (Operand::kParts == 1) {
-      Parcel<decltype(from.factors)> factors;
-      arrivals_.acquire();
-      if (!complete)
-        collect(to, from, source, [&](auto& tile, auto visit) { visit(factors, tile.factors); });
-      arrivals_.release();
-    }
-  }
-
-  // The progress of a diagonal tile's row, and its value once that tile is whole.
-  struct Source {
-    const uint64_t* progress;
-    uint64_t factored;
-  };
-
-  template <class Operand>
-  static __device__ __forceinline__ void collect_column(Corner<Operand>& to, Corner<Operand>& from,
-                                                        int k, Source source) {
-    Parcel<Packed<Split>> inverse, factor;
-    Parcel<Packed<Operand>> below[kStrips - 1];
-    collect(to, from, source, [&](Corner<Operand>& tile, auto visit) {
-      visit(inverse, tile.inverses[k]);
-      if (Operand::kParts == 2) visit(factor, tile.factors[k]);
-      for (int strip = 1; strip < kStrips; ++strip)
-        if (strip > k) visit(below[strip - 1], tile.row(strip)[k]);
-    });
-  }
-
-  // Polls some blocks of a diagonal tile until all have come, or the tile's stamp says so.
-  template <class Operand, class ForEach>
-  static __device__ __forceinline__ void collect(Corner<Operand>& to, Corner<Operand>& from,
-                                                 Source source, ForEach for_each_parcel) {
-    for (bool stamped = false;;) {
-      for_each_parcel(from, [](auto& parcel, auto& place) { parcel.fetch(place); });
-      const uint64_t seen = ptx::ld_relaxed(source.progress);
-      bool whole = true;
-      for_each_parcel(from, [&](auto& parcel, auto&) { whole &= parcel.whole(); });
-      if (stamped || !ptx::vote_any(!whole)) break;
-      stamped = !ptx::vote_any(seen < source.factored);
-      if (stamped) ptx::fence_acquire();
-    }
-    for_each_parcel(to, [](auto& parcel, auto& place) { parcel.unpack(place); });
-  }
-
-  const Job& job_;
-  Orders::Consumer orders_;
-  Stages::Producer stages_;
-  Arrivals::Producer arrivals_;
-};
-
-}  // namespace dataflow
-#line 4 "kernels_cu/dataflow/loader.cuh"
-// The warp that copies a task's input in, while the workers are still busy with the task before.
-namespace dataflow {
-
-class Loader {
- public:
-  __device__ Loader(const Job& job, Shared& shared)
-      : job_(job),
-        orders_{shared.orders},
-        assignments_{shared.assignments},
-        allowances_{shared.allowances} {}
-
-  __device__ __forceinline__ void run() {
-    while (true) {
-      const Order order = orders_.acquire();
-      const Task::Kind kind = order.task.kind;
-      const bool has_input = kind == Task::kPlain || kind == Task::kDiagonal;
-      if (kind != Task::kPause) orders_.release();
-      if (has_input) load_input(order.task);
-      Order& slot = assignments_.acquire();
-      if (ptx::lane() == 0) slot = order;
-      assignments_.release();
-      if (kind == Task::kStop) return;
-      // The workers free the slot of a pause only when all earlier tasks have ended.
-      if (kind == Task::kPause) assignments_.acquire(), orders_.release();
-      if (has_input && order.rung == kFast) post_allowance(order.task.matrix);
-    }
-  }
-
- private:
-  static constexpr int kEach = kOperands * kTile / 32;
-
-  __device__ __forceinline__ void load_input(const Task& task) {
-    // These loads are under way while the copies start.
-    for (int i = 0; i < kEach; ++i)
-      diagonal_[i] = job_.diagonal(task.matrix,
-                                   operand_row(task, i / 2) * kTile + i % 2 * 32 + ptx::lane());
-
-    Assignment& assignment = assignments_.acquire();
-    task.for_each_tile([&](int h, int row, int column) {
-      const Site site = job_.site(task.matrix, row, column);
-      if (job_.aligned)
-        assignment.sheets[h].fetch<float4>(job_.source(), site);
-      else
-        assignment.sheets[h].fetch<float>(job_.source(), site);
-    });
-    assignments_.count_own_copies();
-    write_scales(assignment.scales);
-  }
-
-  // The porters need this last, so it follows the assignment.
-  __device__ __forceinline__ void post_allowance(int matrix) {
-    if (matrix != matrix_)
-      norm_ = norm_lower_bound(job_.input + int64_t(matrix) * job_.n * job_.n, job_.n);
-    matrix_ = matrix;
-    bool too_large = false;
-    for (const float entry : diagonal_) too_large |= !(entry <= job_.limits.diagonal_entry * norm_);
-    const float block_sum = ptx::vote_any(too_large) ? NAN : job_.limits.block_sum * norm_;
-
-    Allowance& allowance = allowances_.acquire();
-    write_scales(allowance.scales);
-    if (ptx::lane() == 0) allowance.block_sum = block_sum;
-    allowances_.release();
-  }
-
-  __device__ __forceinline__ void write_scales(float (&scales)[kOperands][kTile]) const {
-    for (int i = 0; i < kEach; ++i)
-      scales[i / 2][i % 2 * 32 + ptx::lane()] = scale_for(diagonal_[i]);
-  }
-
-  const Job& job_;
-  Orders::Consumer orders_;
-  Assignments::Producer assignments_;
-  Allowances::Producer allowances_;
-  float diagonal_[kEach];  // This lane's entries of A's diagonal, in the rows of the operands.
-  int matrix_ = -1;        // Whose norm is at hand.
-  float norm_ = 0;
-};
-
-}  // namespace dataflow
-#line 4 "kernels_cu/dataflow/porter.cuh"
-// The warps that write finished tiles to the output, and the zeros of the upper triangle.
-namespace dataflow {
-
-constexpr int kPorters = 4;
-
-// Each porter takes an equal share of every tile's rows.
-struct Porter {
-  static constexpr int kRows = kTile / kPorters;
-
-  const Job& job;
-  const int index;
-
-  __device__ __forceinline__ void run(Shipments::Consumer shipments,
-                                      Allowances::Consumer allowances) const {
-    prefetch_corner();
-    while (true) {
-      Shipment& shipment = shipments.acquire();
-      const Task task = shipment.order.task;
-      const Rung rung = shipment.order.rung;
-      if (task.kind == Task::kStop) return;
-      bool sound = shipment.sound[index];
-      if (rung == kFast) {
-        sound &= unpack_and_test(shipment, task, allowances.acquire());
-        allowances.release();
-      }
-      if (__builtin_expect(ptx::vote_any(!sound) && rung < kTopRung, false))
-        give_up_rung(task.matrix, shipment.order.base);
-      else
-        job.count_passed(rung, shipment.order.base, 1);
-      task.for_each_tile([&](int h, int row, int column) {
-        const Site site = job.site(task.matrix, row, column);
-        Sheet& sheet = shipment.sheets[h];
-        if (job.aligned)
-          sheet.deliver<float4, kRows>(job.output, site, index * kRows, shipment.unscale[h]);
-        else
-          sheet.deliver<float, kRows>(job.output, site, index * kRows, shipment.unscale[h]);
-        if (job.history.halves && task.kind == Task::kPlain)
-          record(sheet, site, task.matrix, shipment.unscale[h], rung == kFast ? 1 : 2);
-      });
-      shipments.release();
-      task.for_each_tile([&](int, int row, int column) {
-        if (row > column) zero_share(task.matrix, row, column);
-      });
-    }
-  }
-
- private:
-  // Leaves each solved block in FP32, and returns whether this lane found its residual allowed.
-  __device__ __forceinline__ bool unpack_and_test(Shipment& shipment, const Task& task,
-                                                  const Allowance& allowance) const {
-    const bool diagonal = task.kind == Task::kDiagonal;
-    const Sheet::Strip strips[] = {shipment.sheets[0].strip(index), shipment.sheets[1].strip(index)};
-    const Weights rows[] = {allowance.weights(1, index), allowance.weights(2 - diagonal, index)};
-    const int widths[] = {task.column < 0 ? 0 : kStrips, diagonal ? index : task.height > 1 ? kStrips : 0};
-    float worst = 0;
-#pragma unroll 1
-    for (int k = 0; k < kStrips; ++k) {
-      Block blocks[kHeight];
-      for (int h = 0; h < kHeight; ++h) {
-        const auto [operand, residual] = bit_cast<SolvedBlock>(strips[h].load(k));
-        const float sum = residual.largest_sum(rows[h], allowance.weights(diagonal * h, k));
-        worst = larger(worst, k < widths[h] ? sum : 0);
-        blocks[h] = operand.parts[0].widened();
-      }
-      for (int h = 0; h < kHeight; ++h)
-        if (k < widths[h]) strips[h].store(k, blocks[h]);
-    }
-    ptx::sync_warp();
-    return worst <= allowance.block_sum;
-  }
-
-  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
-  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
-  __device__ __forceinline__ void give_up_rung(int matrix, uint64_t base) const {
-    const uint64_t next = base + kRungStep;
-    if (ptx::lane() == 0) ptx::red_max_release(job.failure(), next);
-#pragma unroll 1
-    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
-      ptx::red_max_release(job.progress(matrix, row), next);
-  }
-
-  // The critical path starts with these tiles, and their tickets are still being drawn.
-  __device__ __forceinline__ void prefetch_corner() const {
-    const Site site = job.site(blockIdx.x, 0, 0);
-    const int row = index * kRows + ptx::lane() / 2, column = ptx::lane() % 2 * 32;
-    if (blockIdx.x < job.schedule.group && column <= row && site.top + row < job.n)
-      ptx::prefetch_l2(job.source() + site.offset + row * job.n + column);
-  }
-
-  __device__ __forceinline__ void record(Sheet& sheet, const Site& site, int matrix,
-                                         const float* unscale, int parts) const {
-    const int column = ptx::lane() % 16 * 4;
-#pragma unroll 4
-    for (int pair = 0; pair < kRows; pair += 2) {
-      const int row = index * kRows + pair + ptx::lane() / 16;
-      job.history.record(matrix, parts, site.top + row, site.left + column,
-                         sheet.at<float4>(row, column), unscale[row]);
-    }
-  }
-
-  // The tiles below a diagonal tile share out the zeros to its right. Each takes its mirror image,
-  // unless that would cut sectors in two; then it takes whole rows.
-  __device__ __forceinline__ void zero_share(int matrix, int row, int column) const {
-    if (job.aligned) {
-      const Site site = job.site(matrix, column, row);
-      const int across = ptx::lane() % 16 * 4;
-      float* to = job.output + site.offset + (index * kRows + ptx::lane() / 16) * job.n + across;
-#pragma unroll
-      for (int i = 0; i < kRows; i += 2)
-        ptx::st_cs_if(site.left + across < job.n, to + i * job.n, float4{});
-    } else {
-      const Site site = job.site(matrix, column, column + 1);
-      const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
-      const int end = (own + 1) * kTile / tiles;
-#pragma unroll 2
-      for (int i = own * kTile / tiles + (index + row) % kPorters; i < end; i += kPorters)
-        write_zeros(job.output + site.offset + i * job.n, job.n - site.left);
-    }
-  }
-};
-
-}  // namespace dataflow
-#line 4 "kernels_cu/dataflow/strips.cuh"
-// A worker warp's share of a task: the same strip of each of the task's tiles, in registers.
-namespace dataflow {
-
-// at[k][h] is block k of the strip in tile h, of `Height` tiles above one another.
+// Thread blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers
+// as their operands appear, solves, and writes each tile once. It waits only for tasks with earlier
+// tickets, which running thread blocks hold, so no number of resident ones can deadlock.
 //
-// A diagonal tile's strip ends at its diagonal block. That block always takes the last place,
-// since registers cannot be indexed by the strip's number.
-template <int Height, bool Diagonal = false>
-struct Strips {
-  static constexpr int kLast = kStrips - 1;
-
-  int strip;
-  Block at[kStrips][Height];
-  Block unsolved[kStrips][Height];  // The sums that `at` was solved from.
-  RowScales rows[Height];
-
-  __device__ int place(int k) const { return Diagonal && k == kLast ? strip : k; }
-
-  // One of the first three blocks, for a k that the compiler may not know.
-  __device__ __forceinline__ Block pick(int k) const {
-    return Block::of([&](int r, int c) {
-      return k == 0 ? at[0][0].at[r][c] : k == 1 ? at[1][0].at[r][c] : at[2][0].at[r][c];
-    });
-  }
-
-  __device__ __forceinline__ void load(Sheet* sheets, const float (*row_scales)[kTile],
-                                       const float* column_scales) {
-    for (int h = 0; h < Height; ++h) {
-      rows[h] = RowScales(row_scales[h] + strip * kBlock);
-      const auto from = sheets[h].strip(strip);
-      for (int k = 0; k < kStrips; ++k)
-        at[k][h] = rows[h].apply(from.load(place(k)), column_scales + place(k) * kBlock);
-    }
-  }
-
-  // Fills the shipment's sheets from `first` on, with `solved(k, h)` left of the diagonal. The
-  // empty places give the zeros.
-  template <class Solved>
-  __device__ __forceinline__ void store(Shipment& to, int first, Solved solved) const {
-    for (int h = 0; h < Height; ++h) {
-      const auto own = to.sheets[first + h].strip(strip);
-      for (int k = 0; k < kStrips; ++k) {
-        if (Diagonal && k == kLast)
-          own.store(strip, at[k][h]);
-        else if (Diagonal && k >= strip)
-          own.store(k + 1, {});
-        else
-          own.store(k, solved(k, h));
-      }
-      for (int r = 0; r < 2; ++r)
-        if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
-    }
-  }
-
-  // Subtracts own[h] * transpose(other) from tile h, in the first `Places` places. Skipping the
-  // empty places would cost more, in moves of registers, than their products do.
-  template <int Places = kStrips, class Operand>
-  __device__ __forceinline__ void subtract(const Slice<Operand>* own, const Slice<Operand>& other) {
-    // Split products are summed in pairs, which halves the FP32 additions.
-    constexpr int kDepth = Operand::kParts;
-#pragma unroll
-    for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
-      Operand left[Height][kDepth];
-      for (int i = 0; i < Height * kDepth; ++i)
-        left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
-#pragma unroll
-      for (int k = 0; k < Places; ++k) {
-        Operand right[kDepth];
-        for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][place(k)].right();
-        for (int h = 0; h < Height; ++h) subtract_product(at[k][h], left[h], right);
-      }
-    }
-  }
-
-  // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
-  // gets each result, and `wait()` returns once that column of the diagonal tile has come.
-  template <class Operand, class Emit, class Wait>
-  __device__ __forceinline__ void solve_column(const Corner<Operand>& triangle, int k, Emit emit,
-                                               Wait wait) {
-    for (int h = 0; h < Height; ++h) unsolved[k][h] = at[k][h];
-    solve<Operand>(at[k], triangle.pivot(k), wait);
-    Operand solved[Height];
-    for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
-#pragma unroll
-    for (int later = k + 1; later < kStrips; ++later) {
-      const Operand right = triangle.row(later)[k].right();
-      for (int h = 0; h < Height; ++h) subtract_product(at[later][h], solved[h], right);
-    }
-    for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
-  }
-};
-
-}  // namespace dataflow
-#line 5 "kernels_cu/dataflow/worker.cuh"
-// The four warps that do a task's arithmetic, one to a strip.
-//
-// Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
-// announced first.
-namespace dataflow {
-
-constexpr int kTriangleFree = kFirstFreeBarrier;
-
-// One warp's work on one task.
-template <class Operand>
-struct Worker : Order {
-  const Job& job;
-  Shared& shared;
-  Queues& queues;
-  const int strip;
-
-  __device__ __forceinline__ void finish(Assignment& assignment) {
-    trace().mark(kBegun);
-    task.kind == Task::kDiagonal ? finish_diagonal(assignment) : finish_plain(assignment);
-    trace().mark(kEnded);
-  }
-
- private:
-  // A task of one tile computes a second too, from stale operands, and drops it.
-  __device__ __forceinline__ void finish_plain(Assignment& assignment) {
-    Strips<kHeight> tiles{strip};
-    tiles.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
-    queues.assignments.release();
-    draft(job.stamp(base, task.column));
-
-    for_each_slice([&](const auto* operands) { tiles.subtract(operands + 1, operands[0]); });
-    solve(tiles, [&](int h, int k, const Operand& solved) {
-      if (h == 0 || h < task.height) home(h).at(strip, k).store(solved);
-    });
-    queues.announcements.release();
-    queues.ship(strip, *this, true, [&](Shipment& to) {
-      store_solved(to, tiles, [&](int k, int h) { return operand_of<Operand>(tiles.at[k][h]); });
-    });
-  }
-
-  __device__ __forceinline__ void finish_diagonal(Assignment& assignment) {
-    const bool has_neighbour = task.column >= 0;
-    const uint64_t factored = job.stamp(base, task.row);
-    Corner<Operand>& posted = home(1).triangle;
-    blank_strip(posted);
-    shared.scratch[strip].prime();
-
-    Strips<1> neighbour{strip};
-    Strips<1, true> diagonal{strip};
-    neighbour.load(assignment.sheets, assignment.scales + 1, assignment.scales[0]);
-    diagonal.load(assignment.sheets + 1, assignment.scales + 1, assignment.scales[1]);
-    queues.assignments.release();
-    draft(factored - kBlankedToFactored);
-    Block& last = diagonal.at[diagonal.kLast][0];
-    last = padded(last, job.n - job.first - task.row * kTile - strip * kBlock);
-    if (Operand::kParts == 2) last = for_rung(rung, last, job.n);
-
-    Tile<Operand>& nearby = shared.neighbour.template as<Operand>();
-    if (has_neighbour) {
-      for_each_slice([&](const auto* operands) {
-        neighbour.subtract(operands + 1, operands[0]);
-        diagonal.subtract(operands + 1, operands[1]);
-      });
-      solve(neighbour, [&](int, int k, const Operand& solved) {
-        subtract_product(last, solved, solved);
-        nearby.at(strip, k).store(solved);
-        home(0).at(strip, k).store(solved);
-      });
-    }
-    // The first strip has only its diagonal block, so it goes straight on to the first pivot.
-    const bool needs_other_strips = has_neighbour && strip > 0;
-    queues.announcements.release_and_meet(needs_other_strips);
-    if (needs_other_strips) {
-#pragma unroll
-      for (const auto& slice : nearby.slices)
-        diagonal.template subtract<kStrips - 1>(&slice, slice);
-    }
-
-    auto& triangle = shared.diagonal.template as<Operand>();
-    const auto fetch = [&](int k) { return diagonal.pick(k); };
-    const auto keep = [&](int k, const Block& block) {
-      if (Operand::kParts == 1) triangle.keep_unsolved(strip, k, block);
-    };
-    const auto emit = [&](int k, const Block& block, const Operand& solved) {
-      post(posted.row(strip)[k], solved);
-      if (Operand::kParts == 2) diagonal.at[k][0] = block;
-    };
-    const auto [factor, inverse, sound] = factor_strip<false, Operand>(
-        triangle, shared.scratch, strip, kStrips, last, fetch, keep, emit, trace());
-    post(posted.inverses[strip], split(inverse));
-    last = Operand::kParts == 2 ? factor : shared.scratch[strip].factor();
-    post(posted.factors[strip], split(last));
-    draft(factored);
-    queues.announcements.release();
-
-    // The rest is off the critical path. Reading the results back spares that path keeping them.
-    ptx::bar_sync<kTriangleFree>(kStrips);
-    queues.ship(strip, *this, !ptx::vote_any(!sound), [&](Shipment& to) {
-      if (has_neighbour)
-        store_solved(to, neighbour, [&](int k, int) { return nearby.at(strip, k).left(); });
-      diagonal.store(to, 1, [&](int k, int) {
-        return Operand::kParts == 2 ? diagonal.at[k][0] : Block{};
-      });
-      if constexpr (Operand::kParts == 1) {
-#pragma unroll 1
-        for (int k = 0; k < strip; ++k) {
-          const Block block = with_residual(triangle.kept_unsolved(strip, k),
-                                            triangle.row(strip)[k].left(),
-                                            shared.scratch[k].factor_halves());
-          to.sheets[1].strip(strip).store(k, block);
-        }
-      }
-    });
-    ptx::bar_sync<kTriangleFree>(kStrips);
-  }
-
-  // Ships tiles that were solved against the stage that is still held, and releases it.
-  template <class Tiles, class Solved>
-  __device__ __forceinline__ void store_solved(Shipment& to, const Tiles& tiles, Solved solved) {
-    if constexpr (Operand::kParts == 2) {
-      release_stage();
-      tiles.store(to, 0, [&](int k, int h) { return tiles.at[k][h]; });
-    } else {
-      const auto& triangle = queues.stages.slot().template as<Operand>().triangle;
-      queues.arrivals.acquire();
-      Split factors[kStrips];
-      for (int k = 0; k < kStrips; ++k) factors[k] = triangle.pivot(k).factor_halves();
-      queues.arrivals.release();
-      tiles.store(to, 0, [&](int k, int h) {
-        return with_residual(tiles.unsolved[k][h], solved(k, h), factors[k]);
-      });
-      release_stage();
-    }
-  }
-
-  static __device__ __forceinline__ Block with_residual(const Block& unsolved,
-                                                        const Rounded& solved,
-                                                        const Split& factor) {
-    return bit_cast<Block>(SolvedBlock{solved, Residual::of(unsolved, solved, factor)});
-  }
-
-  __device__ Trace trace() const {
-    return job.trace(homes[0] + (task.kind == Task::kDiagonal), strip);
-  }
-
-  __device__ Tile<Operand>& home(int h) const { return job.tiles[homes[h]].template as<Operand>(); }
-
-  template <class Update>
-  __device__ __forceinline__ void for_each_slice(Update update) {
-#pragma unroll 1
-    for (int slice = 0; slice < task.column * Operand::kParts; ++slice) {
-      update(acquire_stage().operands);
-      release_stage();
-    }
-  }
-
-  // Solves against the column's diagonal tile, as its columns arrive. Keeps that tile's stage.
-  template <class Tiles, class Emit>
-  __device__ __forceinline__ void solve(Tiles& tiles, Emit emit) {
-    trace().mark(kSummed);
-    const Corner<Operand>& triangle = acquire_stage().triangle;
-#pragma unroll
-    for (int k = 0; k < kStrips; ++k) {
-      tiles.solve_column(triangle, k, emit, [&] {
-        queues.arrivals.acquire();
-        if (k == kStrips - 1) trace().mark(kReceived);
-      });
-      queues.arrivals.release();
-    }
-  }
-
-  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
-    return queues.stages.acquire().template as<Operand>();
-  }
-
-  // Without the fence, the next copy can overtake this warp's last reads of the stage.
-  __device__ __forceinline__ void release_stage() {
-    ptx::fence_proxy_async_shared();
-    queues.stages.release();
-  }
-
-  // Blanks the share of a diagonal tile that this warp will post.
-  __device__ __forceinline__ void blank_strip(Corner<Operand>& posted) const {
-    for (int k = 0; k < kStrips - 1; ++k)
-      if (k < strip) Parcel<Packed<Operand>>::blank(posted.row(strip)[k]);
-    Parcel<Packed<Split>>::blank(posted.inverses[strip]);
-    Parcel<Packed<Split>>::blank(posted.factors[strip]);
-  }
-
-  __device__ __forceinline__ void draft(uint64_t stamp) {
-    queues.draft(strip, {task.matrix, task.row, task.height, stamp});
-  }
-};
-
-__device__ __forceinline__ void work(const Job& job, Shared& shared) {
-  Queues queues{{shared.assignments}, {shared.stages}, {shared.arrivals}, {shared.announcements},
-                {shared.shipments}};
-  while (true) {
-    Assignment& assignment = queues.assignments.acquire();
-    const Order order = assignment;
-    const int strip = ptx::warp();  // Read anew, so that no address is held between tasks.
-    if (order.task.kind == Task::kStop) break;
-    if (order.task.kind == Task::kPause) {
-      queues.shipments.acquire();  // The porters too must have finished.
-      queues.assignments.release();
-    } else if (order.rung == kFast) {
-      Worker<Rounded>{order, job, shared, queues, strip}.finish(assignment);
-    } else {
-      Worker<Split>{order, job, shared, queues, strip}.finish(assignment);
-    }
-  }
-  queues.draft(ptx::warp(), {});
-  queues.announcements.release();
-  queues.ship(ptx::warp(), {{Task::kStop}}, true, [](Shipment&) {});
-}
-
-}  // namespace dataflow
-#line 9 "kernels_cu/dataflow/kernel.cuh"
-// The tile dataflow family: one persistent launch factors a batch, or one wide panel of it.
-//
-// Blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers as
-// their operands appear, solves, and writes each tile once. It waits only for tasks with earlier
-// tickets, which running blocks hold, so no number of resident blocks can deadlock.
+// Each warp has one role. shared.cuh draws how they are connected.
 #include <algorithm>
 
 namespace dataflow {
 
-// The warps' roles: the workers, the porters, and one warp for each of the rest.
-enum Role { kFirstPorter = kStrips, kAnnouncer = kStrips + kPorters, kFeeder, kLoader, kDispenser };
-constexpr int kWarps = kDispenser + 1;
-// Equal shares would be 168, which is too few for the workers.
-constexpr int kWorkerRegisters = 232, kHelperRegisters = 136;
+// Warps' indices. The consumers come first.
+enum Role {
+  kFirstEpilogue = kConsumerWarps,
+  kSignalWarp = kFirstEpilogue + kEpilogueWarps,
+  kOperandProducer,
+  kInputProducer,
+  kScheduler,
+  kWarps,
+};
+static_assert(Inputs::Consumer::kWarps == kFirstEpilogue &&
+                  Results::Consumer::kWarps == kSignalWarp - kFirstEpilogue &&
+                  Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
+              "a barrier must expect exactly the warps that arrive at it");
+
+// A launch gives each thread an equal share of registers, which is too few for the consumers.
+constexpr int kLaunchRegisters = limits::kRegisters / (32 * kWarps) / 8 * 8;
+constexpr int kConsumerRegisters = 232, kOtherRegisters = 136;
+static_assert(kConsumerWarps % limits::kWarpgroup == 0 && kWarps % limits::kWarpgroup == 0);
+static_assert(kConsumerWarps * kConsumerRegisters + (kWarps - kConsumerWarps) * kOtherRegisters <=
+                  kWarps * kLaunchRegisters,
+              "the consumers would wait for ever for registers that nobody gives up");
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
-__device__ __forceinline__ void announce(const Job& job, Announcements::Consumer announcements) {
+__device__ __forceinline__ void raise_stamps(const Job& job, Signals::Consumer signals) {
   while (true) {
-    const Announcement news = announcements.acquire();
-    if (news.height == 0) return;
-    if (ptx::lane() < news.height)
-      ptx::red_max_release(job.progress(news.matrix, news.row + ptx::lane()), news.stamp);
-    announcements.release();
+    const Signal signal = signals.acquire();
+    if (signal.height == 0) return;
+    if (ptx::lane() < signal.height)
+      ptx::red_max_release(job.row_stamp(signal.matrix, signal.row + ptx::lane()), signal.stamp);
+    signals.release();
   }
 }
 
 __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared>();
   if (threadIdx.x == 0) {
-    shared.orders.init(1, 2);
-    shared.assignments.init(1, kStrips);
-    shared.allowances.init(1, kPorters);
-    shared.stages.init(1, kStrips);
-    shared.arrivals.init(1, kStrips);
-    shared.announcements.init(kStrips, 1);
-    shared.shipments.init(kStrips, kPorters);
+    shared.tasks.init(), shared.inputs.init(), shared.budgets.init(), shared.stages.init();
+    shared.arrivals.init(), shared.signals.init(), shared.results.init();
     ptx::fence_proxy_async_shared();
   }
   ptx::sync_block();
 
-  const int warp = ptx::warp();
-  if (warp < kStrips) {
-    ptx::take_registers<kWorkerRegisters>();
-    work(job, shared);
+  const int warp = hint::uniform_warp();
+  if (warp < kConsumerWarps) {
+    ptx::take_registers<kConsumerRegisters>();
+    consume(job, shared);
   } else {
-    ptx::give_up_registers<kHelperRegisters>();
-    if (warp == kLoader)
-      Loader(job, shared).run();
-    else if (warp == kDispenser)
-      Dispenser(job, shared.orders).run();
-    else if (warp == kFeeder)
-      Feeder(job, shared).run();
-    else if (warp == kAnnouncer)
-      announce(job, {shared.announcements});
+    ptx::give_up_registers<kOtherRegisters>();
+    if (warp == kInputProducer)
+      InputProducer(job, shared).run();
+    else if (warp == kScheduler)
+      Scheduler(job, shared.tasks).run();
+    else if (warp == kOperandProducer)
+      OperandProducer(job, shared).run();
+    else if (warp == kSignalWarp)
+      raise_stamps(job, {shared.signals});
     else
-      Porter{job, warp - kFirstPorter}.run({shared.shipments}, {shared.allowances});
+      Epilogue{job, warp - kFirstEpilogue}.run({shared.results}, {shared.budgets});
   }
 }
 
@@ -2778,15 +2958,22 @@ inline void launch(const Device& device, const Job& job) {
 }
 
 }  // namespace dataflow
-#line 5 "kernels_cu/dataflow/folded.cuh"
+#line 5 "kernels_cu/potrf/folded.cuh"
 // The fast rung at n = 512 for large batches: one thread block factors one matrix.
 //
 // No operand leaves the multiprocessor, so memory sees one read and one write, both in long runs.
 // This stands in for the tile kernel's first rung, with the same bits, and marks the failures.
 namespace folded {
 
-// The whole triangle would not fit, but a strip is dead once its pivot is done. So strip kFold + i
-// runs on into the place of strip i, which lies just behind it.
+// The whole triangle would not fit, but a strip is dead once its pivot is done. Strip s has s
+// blocks left of the diagonal. Strip 21 + i has room for its first 21, and runs on over strip i:
+//
+//   strip 21  [ 0 .. 20 ]
+//   strip 22  [ 0 .. 20 ][ 21 ]            which was strip 1
+//   strip 23  [ 0 .. 20 ][ 21 22 ]         which was strip 2
+//     ...
+//   strip 31  [ 0 .. 20 ][ 21 .. 30 ]      which was strip 10
+//   strips 11 to 20, each in a place of its own
 struct Folded {
   static constexpr int kStrips = 32, kFold = 21, kPairs = kStrips - kFold;
   Packed<Rounded> below_diagonal[triangular(kStrips - 1) - triangular(kPairs - 1)];
@@ -2798,6 +2985,10 @@ struct Folded {
 };
 
 constexpr int kStrips = Folded::kStrips, kSize = kStrips * kBlock;
+static_assert(32 * kStrips <= limits::kThreads);
+static_assert(Folded::kPairs <= Folded::kFold, "a strip must be dead before it is overwritten");
+
+// The first strips arrive once they have been written out, and the last ones wait for their places.
 constexpr int kPlacesFree = kFirstFreeBarrier;
 
 struct Shared {
@@ -2805,19 +2996,20 @@ struct Shared {
   PivotScratch scratch[2];
   float scales[kSize];
 };
+static_assert(sizeof(Shared) == limits::kSharedBytes, "there is not a byte to spare");
 
 __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job job) {
   auto& shared = ptx::shared_memory<Shared>();
   const int64_t start = int64_t(blockIdx.x) * kSize * kSize;
-  const int strip = ptx::warp(), top = strip * kBlock;
-  const Band<kFull> band{{job.input + start, job.output + start, kSize, top}};
+  const int strip = hint::uniform_warp(), top = strip * kBlock;
+  const GlobalStrip<kFull> global{{job.input + start, job.output + start, kSize, top}};
 
-  Block diagonal = band.load(strip), next = {};
-  if (strip > 0) next = band.load<true>(0);
+  Fragment diagonal = global.load(strip), next = {};
+  if (strip > 0) next = global.load<true>(0);
   const float norm = norm_lower_bound(job.input + start, kSize);
   float allowed = job.limits.block_sum * norm;  // NaN once this lane has seen a limit broken.
   for (int i = 0; i < 8; ++i)
-    if (Block::on_diagonal(i / 4, i % 4) &&
+    if (Fragment::on_diagonal(i / 4, i % 4) &&
         !(diagonal.at[i / 4][i % 4] <= job.limits.diagonal_entry * norm))
       allowed = NAN;
   write_scales(diagonal, shared.scales + top);
@@ -2825,39 +3017,42 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
 
   const RowScales rows(shared.scales + top);
   diagonal = rows.apply(diagonal, shared.scales + top);
-  Block unsolved;
+
+  // A block's residual is summed a step late, when its strip has left the critical path.
+  Fragment unsolved;
   Residual residual;
   const auto test = [&](int k) {
     const Weights own(shared.scales + top), columns(shared.scales + k * kBlock);
     if (!(residual.largest_sum(own, columns) <= allowed)) allowed = NAN;
   };
   const auto fetch = [&](int k) {
-    const Block block = rows.apply(next, shared.scales + k * kBlock);
-    if (k + 1 < strip) next = band.load<true>(k + 1);
+    const Fragment block = rows.apply(next, shared.scales + k * kBlock);
+    if (k + 1 < strip) next = global.load<true>(k + 1);
     if (k + 1 == Folded::kFold) ptx::bar_sync<kPlacesFree>(2 * Folded::kPairs);
     if (k > 0) test(k - 1);
     return block;
   };
-  const auto keep = [&](int, const Block& block) { unsolved = block; };
-  const auto emit = [&](int k, const Block&, const Rounded& solved) {
+  const auto keep = [&](int, const Fragment& block) { unsolved = block; };
+  const auto emit = [&](int k, const Fragment&, const Rounded& solved) {
     const Split factor = shared.scratch[k % 2].packed().factor_halves();
     residual = Residual::of(unsolved, solved, factor);
   };
-  const auto [factor, inverse, sound] = factor_strip<true, Rounded>(
+  const auto [factor, inverse, sound] = potrf_strip<true, Rounded>(
       shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, keep, emit);
   if (strip > 0) test(strip - 1);
 
   // Whole rows at once: written block by block as they are solved, they take a tenth longer.
 #pragma unroll 2
-  for (int k = 0; k < strip; ++k) band.store(k, rows.undo(shared.triangle.row(strip)[k].widened()));
+  for (int k = 0; k < strip; ++k)
+    global.store(k, rows.undo(shared.triangle.row(strip)[k].widened()));
   if (strip < Folded::kPairs) ptx::bar_arrive<kPlacesFree>(2 * Folded::kPairs);
-  band.store(strip, rows.undo(factor));
-  band.finish();
+  global.store(strip, rows.undo(factor));
+  global.finish();
 
   if (!kResidualTested || (sound && allowed >= 0)) return;
   // Between launches, the counter of tickets holds only the epoch.
   const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
-  *job.verdict(blockIdx.x) = *job.failure() = next_rung;
+  *job.matrix_stamp(blockIdx.x) = *job.failure() = next_rung;
 }
 
 // Returns whether the job is one that this kernel can start.
@@ -2874,13 +3069,17 @@ inline bool try_launch(const Device& device, const dataflow::Job& job) {
 // The includes go from the simplest family to the largest, which is the order to read them in.
 namespace {
 
-template <class T>
-T* pointer(Address address) {
-  return reinterpret_cast<T*>(address);
-}
-
 void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
+}
+
+// The start of a buffer that must hold at least `bytes`.
+template <class T>
+T* checked(const Buffer& buffer, int64_t bytes, const char* name) {
+  if (buffer.bytes < bytes)
+    throw std::invalid_argument(std::string(name) + " has " + std::to_string(buffer.bytes) +
+                                " bytes, but needs " + std::to_string(bytes));
+  return reinterpret_cast<T*>(buffer.address);
 }
 
 // The size of the fewest equal shares of `total` that are no larger than `limit`.
@@ -2889,6 +3088,8 @@ int even_share(int total, int limit) { return ceil_div(total, ceil_div(total, li
 dataflow::Schedule schedule_for(const Panel& panel) {
   using namespace dataflow;
   const int height = panel.n - panel.first;
+  require(panel.batch > 0 && panel.width > 0 && panel.first >= 0 && height > 0,
+          "a panel must hold at least one column of one matrix");
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= height),
           "a panel's width must be a multiple of 64");
   require(panel.group > 0, "a group must hold at least one matrix");
@@ -2899,51 +3100,69 @@ dataflow::Schedule schedule_for(const Panel& panel) {
           std::max(columns, even_share(rows, panel.band / kTile))};
 }
 
-}  // namespace
-
-void check_device(int device) { Device(device).load<dataflow::kernel>(); }
-
-void factor_resident(int device, Address input, Address output, int batch, int n) {
-  resident::launch<2, 4, 8, 12, 16>(Device(device), pointer<float>(input), pointer<float>(output),
-                                    batch, n);
+dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
+  if (saved.columns == 0) return {};
+  require(saved.rows % dataflow::kTile == 0 && saved.rows >= panel.n &&
+              saved.columns >= panel.first + panel.width,
+          "the saved operands must cover the panel's whole tiles");
+  const int64_t rows = int64_t(panel.batch) * saved.rows;
+  const int parts = panel.fast ? Rounded::kParts : Split::kParts;
+  return {checked<uint16_t>(saved.halves, rows * parts * saved.columns * 2, "halves"),
+          checked<float>(saved.unscale, rows * sizeof(float), "unscale"), saved.rows,
+          saved.columns};
 }
 
-int64_t tile_bytes(const Panel& panel) {
+}  // namespace
+
+void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
+
+void factor_resident(int device, Address queue, Address input, Address output, int batch, int n) {
+  resident::launch<2, 4, 8, 12, 16>(Device(device, queue), reinterpret_cast<float*>(input),
+                                    reinterpret_cast<float*>(output), batch, n);
+}
+
+int64_t Panel::tile_bytes() const {
   using namespace dataflow;
-  const Schedule schedule = schedule_for(panel);
-  const int64_t each = sizeof(AnyRung<Tile>) + kTraced * kStrips * sizeof(TraceRecord);
-  return each * panel.batch * schedule.tiles_before(schedule.rows);
+  const Schedule schedule = schedule_for(*this);
+  const int64_t each = sizeof(AnyRung<OperandTile>) + kTraced * kStrips * sizeof(TraceRecord);
+  return each * batch * schedule.tiles_before(schedule.rows);
+}
+
+int64_t Panel::stamp_bytes() const {
+  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
 }
 
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
-int64_t stamp_bytes(int batch, int n) {
-  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
-}
-
-void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address tickets, Address stamps, Address halves, Address unscale,
-                  int halves_rows, int halves_pitch) {
+void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
+                  const Saved& saved) {
   using namespace dataflow;
-  const Schedule schedule = schedule_for(panel);
-  const Rung start = panel.fast ? kFast : kAccurate;
-  const Rung top = panel.width < panel.n ? start : std::max(start, kTopRung);
-  float *from = pointer<float>(input), *to = pointer<float>(output);
-  const History history{pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows,
-                        halves_pitch};
-  Job job{from, to, panel.n, rows_are_aligned(from, to, panel.n), panel.first,
-          schedule, schedule.tasks_per_matrix(), start, top, panel.resume,
-          pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
-          history, ResidualLimits::of(panel.n, panel.tolerance)};
-  const Device current(device);
-  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
-  if (!job.resume || top > start) launch(current, job);
+  const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
+  Job job;
+  job.schedule = schedule_for(panel);
+  job.tasks_per_matrix = job.schedule.tasks_per_matrix();
+  job.input = checked<float>(matrices.input, bytes, "input");
+  job.output = checked<float>(matrices.output, bytes, "output");
+  job.n = panel.n, job.first = panel.first;
+  job.aligned = rows_are_aligned(job.input, job.output, panel.n);
+  job.start = panel.fast ? kFast : kAccurate;
+  job.top = panel.width < panel.n ? job.start : std::max(job.start, kTopRung);
+  job.resume = panel.resume;
+  job.tiles = checked<AnyRung<OperandTile>>(workspace.tiles, panel.tile_bytes(), "tiles");
+  job.tickets = checked<Tickets>(workspace.tickets, ticket_bytes(), "tickets");
+  job.stamps = checked<Counter>(workspace.stamps, panel.stamp_bytes(), "stamps");
+  job.saved = saved_operands(panel, saved);
+  job.limits = ResidualLimits::of(panel.n, panel.tolerance);
+
+  const Device device(matrices.device, matrices.queue);
+  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(device, job);
+  if (!job.resume || job.top > job.start) launch(device, job);
 }
 """
 
 CPP_SOURCE = r"""
 #line 1 "kernels_cu/bindings.cpp"
-// The Python module.
+// The Python module. Its structures take tensors, which the caller must keep alive.
 #include <pybind11/pybind11.h>
 
 #line 2 "kernels_cu/api.h"
@@ -2952,47 +3171,101 @@ CPP_SOURCE = r"""
 
 using Address = uintptr_t;
 
+// A contiguous tensor's memory.
+struct Buffer {
+  Address address;
+  int64_t bytes;
+};
+
 // Throws if the driver cannot run this build on that card.
 void check_device(int device);
 
-void factor_resident(int device, Address input, Address output, int batch, int n);
+// These launches are as short as the call itself, so it takes bare addresses.
+void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
+
+// A batch and its factors, and where to launch. Queue 0 is the default one.
+struct Matrices {
+  int device;
+  Address queue;
+  Buffer input, output;
+};
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, band;
-  bool fast;    // Whether the matrices start on the fast rung.
-  bool resume;  // Whether earlier launches have tried that rung, and left their marks.
-  bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
+  int group, band;   // See dataflow::Schedule.
+  bool fast;         // Whether the matrices start on the fast rung.
+  bool resume;       // Whether earlier launches have tried that rung, and left their marks.
+  bool folded;       // Whether the folded kernel should try it first, if it can.
   double tolerance;  // The residual, in units, that the fast rung must prove.
+
+  int64_t tile_bytes() const;
+  int64_t stamp_bytes() const;
 };
 
-// The sizes of factor_panel's three workspaces.
-int64_t tile_bytes(const Panel& panel);
 int64_t ticket_bytes();
-int64_t stamp_bytes(int batch, int n);
 
-// Tickets and stamps must start as zeros, and be left to this function ever after. The launches
-// that share one batch share its stamps, and each needs fresh tickets. `halves` is 0 unless later
-// panels follow; see dataflow::History.
-void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address tickets, Address stamps, Address halves, Address unscale,
-                  int halves_rows, int halves_pitch);
+// Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
+// batch share its stamps, and each needs fresh tickets.
+struct Workspace {
+  Buffer tiles, tickets, stamps;
+};
+
+// Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
+// columns, it leaves none.
+struct Saved {
+  Buffer halves, unscale;
+  int rows, columns;
+};
+
+void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
+                  const Saved& saved);
 #line 6 "kernels_cu/bindings.cpp"
+namespace {
+
+using Tensor = pybind11::handle;
+
+Buffer buffer(Tensor tensor) {
+  return {tensor.attr("data_ptr")().cast<Address>(), tensor.attr("nbytes").cast<int64_t>()};
+}
+
+Matrices matrices(Tensor input, Tensor output, Address queue) {
+  return {input.attr("get_device")().cast<int>(), queue, buffer(input), buffer(output)};
+}
+
+Workspace workspace(Tensor tiles, Tensor tickets, Tensor stamps) {
+  return {buffer(tiles), buffer(tickets), buffer(stamps)};
+}
+
+Saved saved(Tensor halves, Tensor unscale) {
+  const auto size = halves.attr("size");
+  return {buffer(halves), buffer(unscale), size(-2).cast<int>(), size(-1).cast<int>()};
+}
+
+}  // namespace
+
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
+  using namespace pybind11;
   using namespace pybind11::literals;
-  // Local, so that two builds of this file can live in one process.
-  pybind11::class_<Panel>(module, "Panel", pybind11::module_local())
-      .def(pybind11::init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a,
-           "n"_a, "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
-           "resume"_a = false, "folded"_a = false, "tolerance"_a = 20);
-  module.def("check_device", check_device);
-  module.def("factor_resident", factor_resident);
-  module.def("tile_bytes", tile_bytes);
+  const module_local local;  // So that two builds of this file can live in one process.
+  class_<Matrices>(module, "Matrices", local)
+      .def(init(&matrices), "input"_a, "output"_a, "queue"_a);
+  class_<Panel>(module, "Panel", local)
+      .def(init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a, "n"_a,
+           "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
+           "resume"_a = false, "folded"_a = false, "tolerance"_a = 0)
+      .def_property_readonly("tile_bytes", &Panel::tile_bytes)
+      .def_property_readonly("stamp_bytes", &Panel::stamp_bytes);
+  class_<Workspace>(module, "Workspace", local)
+      .def(init(&workspace), "tiles"_a, "tickets"_a, "stamps"_a);
+  class_<Saved>(module, "Saved", local).def(init(&saved), "halves"_a, "unscale"_a);
+
   module.attr("TICKET_BYTES") = ticket_bytes();
-  module.def("stamp_bytes", stamp_bytes);
-  module.def("factor_panel", factor_panel);
+  module.def("check_device", check_device, "device"_a);
+  module.def("factor_resident", factor_resident);
+  module.def("factor_panel", factor_panel, "matrices"_a, "panel"_a, "workspace"_a,
+             "saved"_a = Saved{});
 }
 """
 
@@ -3371,14 +3644,20 @@ factor_replayed = Replayer()
 
 FORCED_SETTINGS: dict[str, int] = {}  # Of the CUDA engines, whatever the route says.
 
-_counters_by_device: dict[torch.device, torch.Tensor] = {}
+SWITCHES: tuple[str, ...] = ()
+
+_counters_by_device: dict[torch.device, tuple[torch.Tensor, ...]] = {}
 
 
-def tile_counters(device: torch.device, size: int) -> torch.Tensor:
+def launch_queue(device: int) -> int:
+    return 0
+
+
+def tile_counters(device: torch.device, *sizes: int) -> tuple[torch.Tensor, ...]:
     """The tile kernel's counters. They carry its epoch from launch to launch, so they stay."""
     counters = _counters_by_device.get(device)
-    if counters is None or counters.numel() < size:
-        counters = torch.zeros(size, dtype=torch.uint8, device=device)
+    if counters is None or counters[-1].nbytes < sizes[-1]:
+        counters = torch.zeros(sum(sizes), dtype=torch.uint8, device=device).split_with_sizes(sizes)
         _counters_by_device[device] = counters
     return counters
 
@@ -3395,32 +3674,15 @@ def triton_engine(replay: int) -> Engine:
 # The host's side of the CUDA engines. Each takes a contiguous batch of matrices.
 
 
-DATAFLOW_TILE = 64
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
-NO_HISTORY = (0, 0, 0, 0)
-
-
-def _factor_panel(
-    kernels: ModuleType,
-    data: torch.Tensor,
-    factor: torch.Tensor,
-    panel: object,
-    tile_floats: int,
-    tickets: int,
-    stamps: int,
-    history: tuple[int, int, int, int] = NO_HISTORY,
-) -> None:
-    tiles = data.new_empty(tile_floats)
-    workspaces = tiles.data_ptr(), tickets, stamps
-    kernels.factor_panel(
-        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *history
-    )
+DATAFLOW_TILE = 64
 
 
 def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
     batch, n, _ = data.shape
-    factor = torch.empty_like(data)
-    kernels.factor_resident(data.get_device(), data.data_ptr(), factor.data_ptr(), batch, n)
+    factor, device = torch.empty_like(data), data.get_device()
+    queue = launch_queue(device)
+    kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
     return factor
 
 
@@ -3428,10 +3690,9 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 def _whole_panel(
     kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool, tolerance: float
 ) -> tuple[object, int, int]:
-    """A panel, the size of its tiles in floats, and that of its counters in bytes."""
+    """A panel, the size of its tiles in floats, and that of its stamps in bytes."""
     panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
-    counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
-    return panel, kernels.tile_bytes(panel) // 4, counter_bytes
+    return panel, panel.tile_bytes // 4, panel.stamp_bytes
 
 
 def factor_dataflow(
@@ -3448,12 +3709,11 @@ def factor_dataflow(
     """
     batch, n, _ = data.shape
     settings = group, fast, folded, tolerance
-    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, *settings)
-    factor = torch.empty_like(data)
-    counters = tile_counters(data.device, counter_bytes)
-    tickets = counters.data_ptr()
-    stamps = tickets + kernels.TICKET_BYTES
-    _factor_panel(kernels, data, factor, panel, tile_floats, tickets, stamps)
+    panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
+    factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+    tickets, stamps = tile_counters(data.device, kernels.TICKET_BYTES, stamp_bytes)
+    matrices = kernels.Matrices(data, factor, launch_queue(data.get_device()))
+    kernels.factor_panel(matrices, panel, kernels.Workspace(tiles, tickets, stamps))
     return factor
 
 
@@ -3475,28 +3735,32 @@ def factor_wide(
     firsts = range(0, n - tail + width, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
+    matrices = kernels.Matrices(data, factor, launch_queue(data.get_device()))
     halves = data.new_empty((batch, 1 if settings["fast"] else 2, rows, last), dtype=torch.float16)
     unscale = data.new_empty((batch, rows))
-    history = (halves.data_ptr(), unscale.data_ptr(), rows, last)
+    climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
 
     # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
     tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
-    stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
+    stamps = data.new_zeros(climb.stamp_bytes, dtype=torch.uint8)
 
-    def launch(panel: object, record: tuple[int, int, int, int]) -> None:
-        counters = next(tickets).data_ptr(), stamps.data_ptr()
-        tile_floats = kernels.tile_bytes(panel) // 4
-        _factor_panel(kernels, data, factor, panel, tile_floats, *counters, record)
+    def launch(panel: Any, *saved: object) -> None:
+        tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
+        workspace = kernels.Workspace(tiles, next(tickets), stamps)
+        kernels.factor_panel(matrices, panel, workspace, *saved)
 
     for first, end in pairwise([*firsts, n]):
         if first > 0:
             update_panel(data, factor, halves, unscale, first, end)
-        panel = kernels.Panel(batch, n, first, end - first, tolerance=tolerance, **settings)
-        launch(panel, history if end < n else NO_HISTORY)
+        panel = kernels.Panel(batch, n, first, end - first, **settings, tolerance=tolerance)
+        if end < n:
+            launch(panel, kernels.Saved(halves, unscale))
+        else:
+            launch(panel)
 
     # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
     del halves
-    launch(kernels.Panel(batch, n, 0, n, **settings, resume=True), NO_HISTORY)
+    launch(climb)
     return factor
 
 
@@ -3672,7 +3936,7 @@ def nvcc_flags(capability: int) -> list[str]:
 
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in (*SWITCHES, *switches))]
     return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
 
 
@@ -3699,7 +3963,8 @@ def load_kernels(capability: int, device: int | None = None) -> ModuleType | Non
         return None
     check = functools.partial(_check_driver, device)
     try:
-        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, nvcc_flags(capability), check)
+        flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in SWITCHES)]
+        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
     except EXTENSION_ERRORS as error:
         _failed_capabilities.add(capability)
         warnings.warn(

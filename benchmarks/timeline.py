@@ -12,22 +12,23 @@ import click
 import torch
 
 from eval.inputs import generate_input
+from runtime.drivers import BOARD_TOLERANCE
 
 TILE, STRIPS = 64, 4
-# The fields of TraceRecord, in kernels_cu/trace.cuh.
+# The fields of TraceRecord, in kernels_cu/common/trace.cuh.
 BEGUN, SUMMED, RECEIVED, PIVOT_BEGUN, ELIMINATED, PIVOT_DONE, ENDED, BLOCK = FIELDS = range(8)
 
 
 def trace(kernels: ModuleType, data: torch.Tensor, **settings: int) -> torch.Tensor:
     """One launch's records, as [matrix, row, column, strip, field]. Zeros where no task starts."""
     batch, n, _ = data.shape
-    panel = kernels.Panel(batch, n, 0, n, **settings)
+    panel = kernels.Panel(batch, n, 0, n, **{"tolerance": BOARD_TOLERANCE, **settings})
     factor = torch.empty_like(data)
-    sizes = kernels.tile_bytes(panel), kernels.TICKET_BYTES, kernels.stamp_bytes(batch, n)
+    sizes = panel.tile_bytes, kernels.TICKET_BYTES, panel.stamp_bytes
     workspaces = [data.new_zeros(size, dtype=torch.uint8) for size in sizes]
-    buffers = [buffer.data_ptr() for buffer in (data, factor, *workspaces)]
+    matrices = kernels.Matrices(data, factor, queue=0)
     for _ in range(3):  # The first launches load the code and raise the clocks.
-        kernels.factor_panel(data.get_device(), *buffers[:2], panel, *buffers[2:], 0, 0, 0, 0)
+        kernels.factor_panel(matrices, panel, kernels.Workspace(*workspaces))
 
     side = -(-n // TILE)
     rows, columns = torch.tril_indices(side, side, device="cpu")

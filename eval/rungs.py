@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-# These three follow kernels_cu/ladder.cuh and kernels_cu/block.cuh.
+# These three follow ladder.cuh and fragment.cuh in kernels_cu/common.
 BLOCK = 16
 LIFT_PER_ROW = 4 * 2.0**-23
 MAX_LIFT = 2e-4

@@ -2,19 +2,23 @@
 //
 // The includes go from the simplest family to the largest, which is the order to read them in.
 #include "api.h"
-#include "resident/choose.cuh"
-#include "dataflow/kernel.cuh"
-#include "dataflow/folded.cuh"
+#include "potrf/resident/choose.cuh"
+#include "potrf/tile/kernel.cuh"
+#include "potrf/folded.cuh"
 
 namespace {
 
-template <class T>
-T* pointer(Address address) {
-  return reinterpret_cast<T*>(address);
-}
-
 void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
+}
+
+// The start of a buffer that must hold at least `bytes`.
+template <class T>
+T* checked(const Buffer& buffer, int64_t bytes, const char* name) {
+  if (buffer.bytes < bytes)
+    throw std::invalid_argument(std::string(name) + " has " + std::to_string(buffer.bytes) +
+                                " bytes, but needs " + std::to_string(bytes));
+  return reinterpret_cast<T*>(buffer.address);
 }
 
 // The size of the fewest equal shares of `total` that are no larger than `limit`.
@@ -23,6 +27,8 @@ int even_share(int total, int limit) { return ceil_div(total, ceil_div(total, li
 dataflow::Schedule schedule_for(const Panel& panel) {
   using namespace dataflow;
   const int height = panel.n - panel.first;
+  require(panel.batch > 0 && panel.width > 0 && panel.first >= 0 && height > 0,
+          "a panel must hold at least one column of one matrix");
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= height),
           "a panel's width must be a multiple of 64");
   require(panel.group > 0, "a group must hold at least one matrix");
@@ -33,43 +39,61 @@ dataflow::Schedule schedule_for(const Panel& panel) {
           std::max(columns, even_share(rows, panel.band / kTile))};
 }
 
-}  // namespace
-
-void check_device(int device) { Device(device).load<dataflow::kernel>(); }
-
-void factor_resident(int device, Address input, Address output, int batch, int n) {
-  resident::launch<2, 4, 8, 12, 16>(Device(device), pointer<float>(input), pointer<float>(output),
-                                    batch, n);
+dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
+  if (saved.columns == 0) return {};
+  require(saved.rows % dataflow::kTile == 0 && saved.rows >= panel.n &&
+              saved.columns >= panel.first + panel.width,
+          "the saved operands must cover the panel's whole tiles");
+  const int64_t rows = int64_t(panel.batch) * saved.rows;
+  const int parts = panel.fast ? Rounded::kParts : Split::kParts;
+  return {checked<uint16_t>(saved.halves, rows * parts * saved.columns * 2, "halves"),
+          checked<float>(saved.unscale, rows * sizeof(float), "unscale"), saved.rows,
+          saved.columns};
 }
 
-int64_t tile_bytes(const Panel& panel) {
+}  // namespace
+
+void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
+
+void factor_resident(int device, Address queue, Address input, Address output, int batch, int n) {
+  resident::launch<2, 4, 8, 12, 16>(Device(device, queue), reinterpret_cast<float*>(input),
+                                    reinterpret_cast<float*>(output), batch, n);
+}
+
+int64_t Panel::tile_bytes() const {
   using namespace dataflow;
-  const Schedule schedule = schedule_for(panel);
-  const int64_t each = sizeof(AnyRung<Tile>) + kTraced * kStrips * sizeof(TraceRecord);
-  return each * panel.batch * schedule.tiles_before(schedule.rows);
+  const Schedule schedule = schedule_for(*this);
+  const int64_t each = sizeof(AnyRung<OperandTile>) + kTraced * kStrips * sizeof(TraceRecord);
+  return each * batch * schedule.tiles_before(schedule.rows);
+}
+
+int64_t Panel::stamp_bytes() const {
+  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
 }
 
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
-int64_t stamp_bytes(int batch, int n) {
-  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
-}
-
-void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address tickets, Address stamps, Address halves, Address unscale,
-                  int halves_rows, int halves_pitch) {
+void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
+                  const Saved& saved) {
   using namespace dataflow;
-  const Schedule schedule = schedule_for(panel);
-  const Rung start = panel.fast ? kFast : kAccurate;
-  const Rung top = panel.width < panel.n ? start : std::max(start, kTopRung);
-  float *from = pointer<float>(input), *to = pointer<float>(output);
-  const History history{pointer<uint16_t>(halves), pointer<float>(unscale), halves_rows,
-                        halves_pitch};
-  Job job{from, to, panel.n, rows_are_aligned(from, to, panel.n), panel.first,
-          schedule, schedule.tasks_per_matrix(), start, top, panel.resume,
-          pointer<AnyRung<Tile>>(tiles), pointer<Tickets>(tickets), pointer<Counter>(stamps),
-          history, ResidualLimits::of(panel.n, panel.tolerance)};
-  const Device current(device);
-  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(current, job);
-  if (!job.resume || top > start) launch(current, job);
+  const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
+  Job job;
+  job.schedule = schedule_for(panel);
+  job.tasks_per_matrix = job.schedule.tasks_per_matrix();
+  job.input = checked<float>(matrices.input, bytes, "input");
+  job.output = checked<float>(matrices.output, bytes, "output");
+  job.n = panel.n, job.first = panel.first;
+  job.aligned = rows_are_aligned(job.input, job.output, panel.n);
+  job.start = panel.fast ? kFast : kAccurate;
+  job.top = panel.width < panel.n ? job.start : std::max(job.start, kTopRung);
+  job.resume = panel.resume;
+  job.tiles = checked<AnyRung<OperandTile>>(workspace.tiles, panel.tile_bytes(), "tiles");
+  job.tickets = checked<Tickets>(workspace.tickets, ticket_bytes(), "tickets");
+  job.stamps = checked<Counter>(workspace.stamps, panel.stamp_bytes(), "stamps");
+  job.saved = saved_operands(panel, saved);
+  job.limits = ResidualLimits::of(panel.n, panel.tolerance);
+
+  const Device device(matrices.device, matrices.queue);
+  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(device, job);
+  if (!job.resume || job.top > job.start) launch(device, job);
 }

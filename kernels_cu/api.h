@@ -4,30 +4,53 @@
 
 using Address = uintptr_t;
 
+// A contiguous tensor's memory.
+struct Buffer {
+  Address address;
+  int64_t bytes;
+};
+
 // Throws if the driver cannot run this build on that card.
 void check_device(int device);
 
-void factor_resident(int device, Address input, Address output, int batch, int n);
+// These launches are as short as the call itself, so it takes bare addresses.
+void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
+
+// A batch and its factors, and where to launch. Queue 0 is the default one.
+struct Matrices {
+  int device;
+  Address queue;
+  Buffer input, output;
+};
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
 struct Panel {
   int batch, n, first, width;
-  int group, band;
-  bool fast;    // Whether the matrices start on the fast rung.
-  bool resume;  // Whether earlier launches have tried that rung, and left their marks.
-  bool folded;  // Whether the folded kernel should try it first, if the panel is a whole matrix.
+  int group, band;   // See dataflow::Schedule.
+  bool fast;         // Whether the matrices start on the fast rung.
+  bool resume;       // Whether earlier launches have tried that rung, and left their marks.
+  bool folded;       // Whether the folded kernel should try it first, if it can.
   double tolerance;  // The residual, in units, that the fast rung must prove.
+
+  int64_t tile_bytes() const;
+  int64_t stamp_bytes() const;
 };
 
-// The sizes of factor_panel's three workspaces.
-int64_t tile_bytes(const Panel& panel);
 int64_t ticket_bytes();
-int64_t stamp_bytes(int batch, int n);
 
-// Tickets and stamps must start as zeros, and be left to this function ever after. The launches
-// that share one batch share its stamps, and each needs fresh tickets. `halves` is 0 unless later
-// panels follow; see dataflow::History.
-void factor_panel(int device, Address input, Address output, const Panel& panel, Address tiles,
-                  Address tickets, Address stamps, Address halves, Address unscale,
-                  int halves_rows, int halves_pitch);
+// Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
+// batch share its stamps, and each needs fresh tickets.
+struct Workspace {
+  Buffer tiles, tickets, stamps;
+};
+
+// Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
+// columns, it leaves none.
+struct Saved {
+  Buffer halves, unscale;
+  int rows, columns;
+};
+
+void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
+                  const Saved& saved);

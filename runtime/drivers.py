@@ -4,38 +4,22 @@ import functools
 from collections.abc import Callable
 from itertools import pairwise
 from types import ModuleType
+from typing import Any
 
 import torch
 
 from kernels_triton.panel_update import update_panel
-from runtime.policy import tile_counters
+from runtime.policy import launch_queue, tile_counters
 
-DATAFLOW_TILE = 64
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
-NO_HISTORY = (0, 0, 0, 0)
-
-
-def _factor_panel(
-    kernels: ModuleType,
-    data: torch.Tensor,
-    factor: torch.Tensor,
-    panel: object,
-    tile_floats: int,
-    tickets: int,
-    stamps: int,
-    history: tuple[int, int, int, int] = NO_HISTORY,
-) -> None:
-    tiles = data.new_empty(tile_floats)
-    workspaces = tiles.data_ptr(), tickets, stamps
-    kernels.factor_panel(
-        data.get_device(), data.data_ptr(), factor.data_ptr(), panel, *workspaces, *history
-    )
+DATAFLOW_TILE = 64
 
 
 def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
     batch, n, _ = data.shape
-    factor = torch.empty_like(data)
-    kernels.factor_resident(data.get_device(), data.data_ptr(), factor.data_ptr(), batch, n)
+    factor, device = torch.empty_like(data), data.get_device()
+    queue = launch_queue(device)
+    kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
     return factor
 
 
@@ -43,10 +27,9 @@ def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
 def _whole_panel(
     kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool, tolerance: float
 ) -> tuple[object, int, int]:
-    """A panel, the size of its tiles in floats, and that of its counters in bytes."""
+    """A panel, the size of its tiles in floats, and that of its stamps in bytes."""
     panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
-    counter_bytes = kernels.TICKET_BYTES + kernels.stamp_bytes(batch, n)
-    return panel, kernels.tile_bytes(panel) // 4, counter_bytes
+    return panel, panel.tile_bytes // 4, panel.stamp_bytes
 
 
 def factor_dataflow(
@@ -63,12 +46,11 @@ def factor_dataflow(
     """
     batch, n, _ = data.shape
     settings = group, fast, folded, tolerance
-    panel, tile_floats, counter_bytes = _whole_panel(kernels, batch, n, *settings)
-    factor = torch.empty_like(data)
-    counters = tile_counters(data.device, counter_bytes)
-    tickets = counters.data_ptr()
-    stamps = tickets + kernels.TICKET_BYTES
-    _factor_panel(kernels, data, factor, panel, tile_floats, tickets, stamps)
+    panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
+    factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+    tickets, stamps = tile_counters(data.device, kernels.TICKET_BYTES, stamp_bytes)
+    matrices = kernels.Matrices(data, factor, launch_queue(data.get_device()))
+    kernels.factor_panel(matrices, panel, kernels.Workspace(tiles, tickets, stamps))
     return factor
 
 
@@ -90,28 +72,32 @@ def factor_wide(
     firsts = range(0, n - tail + width, width)
     rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
     factor = torch.empty_like(data)
+    matrices = kernels.Matrices(data, factor, launch_queue(data.get_device()))
     halves = data.new_empty((batch, 1 if settings["fast"] else 2, rows, last), dtype=torch.float16)
     unscale = data.new_empty((batch, rows))
-    history = (halves.data_ptr(), unscale.data_ptr(), rows, last)
+    climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
 
     # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
     tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
-    stamps = data.new_zeros(kernels.stamp_bytes(batch, n), dtype=torch.uint8)
+    stamps = data.new_zeros(climb.stamp_bytes, dtype=torch.uint8)
 
-    def launch(panel: object, record: tuple[int, int, int, int]) -> None:
-        counters = next(tickets).data_ptr(), stamps.data_ptr()
-        tile_floats = kernels.tile_bytes(panel) // 4
-        _factor_panel(kernels, data, factor, panel, tile_floats, *counters, record)
+    def launch(panel: Any, *saved: object) -> None:
+        tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
+        workspace = kernels.Workspace(tiles, next(tickets), stamps)
+        kernels.factor_panel(matrices, panel, workspace, *saved)
 
     for first, end in pairwise([*firsts, n]):
         if first > 0:
             update_panel(data, factor, halves, unscale, first, end)
-        panel = kernels.Panel(batch, n, first, end - first, tolerance=tolerance, **settings)
-        launch(panel, history if end < n else NO_HISTORY)
+        panel = kernels.Panel(batch, n, first, end - first, **settings, tolerance=tolerance)
+        if end < n:
+            launch(panel, kernels.Saved(halves, unscale))
+        else:
+            launch(panel)
 
     # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
     del halves
-    launch(kernels.Panel(batch, n, 0, n, **settings, resume=True), NO_HISTORY)
+    launch(climb)
     return factor
 
 

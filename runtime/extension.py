@@ -8,6 +8,7 @@ import torch
 
 from runtime.embedded import CPP_SOURCE, CUDA_SOURCE
 from runtime.loader import EXTENSION_ERRORS, load_extension
+from runtime.policy import SWITCHES
 
 _failed_capabilities: set[int] = set()  # So that a second card neither builds nor warns again.
 
@@ -21,7 +22,7 @@ def nvcc_flags(capability: int) -> list[str]:
 
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in (*SWITCHES, *switches))]
     return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
 
 
@@ -48,7 +49,8 @@ def load_kernels(capability: int, device: int | None = None) -> ModuleType | Non
         return None
     check = functools.partial(_check_driver, device)
     try:
-        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, nvcc_flags(capability), check)
+        flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in SWITCHES)]
+        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
     except EXTENSION_ERRORS as error:
         _failed_capabilities.add(capability)
         warnings.warn(

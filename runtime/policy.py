@@ -8,14 +8,20 @@ from runtime.replay import factor_replayed
 
 FORCED_SETTINGS: dict[str, int] = {}  # Of the CUDA engines, whatever the route says.
 
-_counters_by_device: dict[torch.device, torch.Tensor] = {}
+SWITCHES: tuple[str, ...] = ()
+
+_counters_by_device: dict[torch.device, tuple[torch.Tensor, ...]] = {}
 
 
-def tile_counters(device: torch.device, size: int) -> torch.Tensor:
+def launch_queue(device: int) -> int:
+    return 0
+
+
+def tile_counters(device: torch.device, *sizes: int) -> tuple[torch.Tensor, ...]:
     """The tile kernel's counters. They carry its epoch from launch to launch, so they stay."""
     counters = _counters_by_device.get(device)
-    if counters is None or counters.numel() < size:
-        counters = torch.zeros(size, dtype=torch.uint8, device=device)
+    if counters is None or counters[-1].nbytes < sizes[-1]:
+        counters = torch.zeros(sum(sizes), dtype=torch.uint8, device=device).split_with_sizes(sizes)
         _counters_by_device[device] = counters
     return counters
 

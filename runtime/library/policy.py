@@ -8,11 +8,16 @@ from kernels_triton.blocked import factor_blocked
 from runtime.engine import Engine
 
 FORCED_SETTINGS = {"fast": 0}
+SWITCHES = ("CHOLKIT_TOP_RUNG=kAccurate",)
 
 
-def tile_counters(device: torch.device, size: int) -> torch.Tensor:
+def launch_queue(device: int) -> int:
+    return torch._C._cuda_getCurrentRawStream(device) if device >= 0 else 0
+
+
+def tile_counters(device: torch.device, *sizes: int) -> tuple[torch.Tensor, ...]:
     """Calls may overlap on two streams, and a graph's replay zeroes these again."""
-    return torch.zeros(size, dtype=torch.uint8, device=device)
+    return torch.zeros(sum(sizes), dtype=torch.uint8, device=device).split_with_sizes(sizes)
 
 
 def triton_engine(replay: int) -> Engine:

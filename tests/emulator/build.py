@@ -14,7 +14,7 @@ SOURCES = EMULATOR.parent.parent / "kernels_cu"
 SANITIZERS = ["-fsanitize=address,alignment", "-fno-sanitize-recover=all"]
 
 
-def build_emulated_kernels(folder, sanitize, switches=(), root="api.cu"):
+def build_emulated_kernels(folder, sanitize, switches=()):
     """The same Python module as nvcc's, for CPU tensors."""
     shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
     shutil.copytree(EMULATOR, folder, dirs_exist_ok=True)
@@ -24,7 +24,7 @@ def build_emulated_kernels(folder, sanitize, switches=(), root="api.cu"):
     checked = ["-O1", *SANITIZERS] if sanitize else ["-O2"]
     headers = [Path(torch.__file__).parent / "include", sysconfig.get_path("include")]
     jobs = [
-        [*checked, "-include", "machine.h", "-x", "c++", root, "-o", "api.o"],
+        [*checked, "-include", "machine.h", "-x", "c++", "api.cu", "-o", "api.o"],
         [*checked, "machine.cpp"],
         [*(f"-I{path}" for path in headers), "bindings.cpp"],
     ]

@@ -69,6 +69,7 @@ Thread* thread;
 const std::function<void()>* body;
 std::vector<std::function<void()>> deferred;
 int idle_turns;
+bool dawdled;
 
 // swapcontext makes a system call, so it only starts a fiber. These jumps do the rest.
 [[noreturn, gnu::noinline, gnu::no_sanitize_address]] void jump(Fiber& to) {
@@ -138,7 +139,7 @@ void run(int blocks, int threads, size_t shared_bytes, const std::function<void(
   std::vector<int> waiting(blocks);
   std::iota(waiting.begin(), waiting.end(), 0);
   std::shuffle(waiting.begin(), waiting.end(), dice);
-  body = &kernel, gridDim.x = blocks;
+  body = &kernel, gridDim.x = blocks, dawdled = false;
   progress();
 
   std::vector<std::unique_ptr<ThreadBlock>> resident;
@@ -161,6 +162,8 @@ void run(int blocks, int threads, size_t shared_bytes, const std::function<void(
     if (block->running == 0) resident.erase(chosen);
   }
   if (!deferred.empty()) fail("a copy outlived the launch");
+  if (std::getenv("EMULATOR_LATE_STAMP") && !dawdled)
+    throw std::runtime_error("the launch never wrote the stamp that EMULATOR_LATE_STAMP names");
 }
 
 void fail(const char* why) {
@@ -172,6 +175,7 @@ void yield() { transfer(*thread, scheduler, false); }
 void progress() { idle_turns = 0; }
 void dawdle(uint64_t stamp) {
   if (int(stamp) != setting("EMULATOR_LATE_STAMP", -1)) return;
+  dawdled = true;
   for (int turn = 0; turn < 10 * kPatience; ++turn) progress(), yield();
 }
 void defer(std::function<void()> action) { deferred.push_back(std::move(action)); }

@@ -39,27 +39,25 @@ class Recipe:
     rows: float
     columns: float
     magnitude: float
-    error: float  # How nearly each entry lies halfway between two FP16 numbers.
-    coherence: float  # How many of the entries, and of their errors, have the same sign.
-    coupling: float  # The size of the entries within the diagonal blocks.
-    chain: float  # The size of the subdiagonal, which cancels the dense rows in the matrix.
-    pivot: float
     last_row: float  # Its size sets the lower bound on the norm.
+    error: float  # How nearly each entry lies halfway between two FP16 numbers.
+    alternation: float  # The share of errors whose signs alternate. The others are positive.
+    chain: float  # Near 1, a subdiagonal cancels the dense rows in the matrix, and signs agree.
+    pivot: float
 
     def matrix(self):
         generator = torch.Generator().manual_seed(0)
         draws = torch.rand(2, N, N, generator=generator, dtype=torch.float64)
-        signs, error_signs = torch.where(draws < (1 + self.coherence) / 2, 1.0, -1.0).double()
-        index = torch.arange(N)
-        dense = (index[:, None] >= N - N**self.rows) | (index < N**self.columns - 1)
-        factor = (signs * dense * 2 ** (3 * self.magnitude - 2) / N**0.5).tril(-1)
-        factor[-1] = signs[-1] * 2 ** (2 * self.last_row - 1) / N**0.5
-        inside = index[:, None] // 16 == index // 16
-        factor += (inside * self.coupling**2 / 4).tril(-1)
-        factor.diagonal(-1).sub_(self.chain**2)
-        factor = factor.half().double()
-        factor.diagonal().fill_(0.75 + 0.75 * self.pivot)
-        return with_rounding_errors(factor, 0.98 * self.error * error_signs)
+        index, pivot = torch.arange(N), round(48 + 48 * self.pivot) / 64
+        dense = (index[:, None] >= N - 1 - N**self.rows) | (index < N**self.columns - 1)
+        signs = 1 - 2 * (draws[0] > (1 + self.chain) / 2).double()
+        factor = signs * dense * 2 ** (3 * self.magnitude - 2) / N**0.5
+        factor[-1] = (1 - 2 * (index % 2)) * 2 ** (2 * self.last_row - 2.5) / N**0.5
+        factor.diagonal(-1)[:-1].fill_(-self.chain * pivot)
+        factor = factor.tril(-1).half().double() + pivot * torch.eye(N)
+        errors = 1 - 2 * ((draws[1] < self.alternation) & (index % 2 == 1)).double()
+        errors.diagonal(-1).zero_()
+        return with_rounding_errors(factor, 0.98 * self.error * errors)
 
     def mutated(self, dice):
         names = dice.sample([field.name for field in fields(self)], dice.randint(1, 3))
@@ -74,7 +72,7 @@ def search(engine, seed, steps):
     best, worst_units = None, -1
     for step in range(steps):
         if best is None or step < steps // 5:
-            recipe = Recipe(*(round(dice.random(), 3) for _ in fields(Recipe)))
+            recipe = Recipe(*(dice.choice([0, 1, round(dice.random(), 3)]) for _ in fields(Recipe)))
         else:
             recipe = best.mutated(dice)
         matrix = recipe.matrix()

@@ -9,21 +9,39 @@ from runtime.drivers import CUDA_DRIVERS
 from tests.matrices import KINDS, assert_is_factor, board_input, matrix_of_kind, rung_of
 
 assert_same_bits = functools.partial(torch.testing.assert_close, rtol=0, atol=0, equal_nan=True)
+UNTOUCHED = 0x55
 
 
 @pytest.fixture
-def both(kernels):
-    def factor(matrices, fast=1):
-        drivers = CUDA_DRIVERS["folded"], CUDA_DRIVERS["dataflow"]
-        return [driver(kernels, matrices, group=2, fast=fast) for driver in drivers]
+def tile_kernel_worked(kernels, monkeypatch):
+    """Whether the latest call wrote an operand to its workspace, as only the tile kernel does."""
+    make, latest = kernels.Workspace, []
+
+    def marked(tiles, *counters):
+        latest[:] = [tiles.view(torch.uint8).fill_(UNTOUCHED)]
+        return make(tiles, *counters)
+
+    monkeypatch.setattr(kernels, "Workspace", marked)
+    return lambda: bool((latest[0] != UNTOUCHED).any())
+
+
+@pytest.fixture
+def both(kernels, tile_kernel_worked):
+    """The two engines' factors. `alone` says whether the folded kernel must do all of its work."""
+
+    def factor(matrices, alone, fast=1):
+        folded = CUDA_DRIVERS["folded"](kernels, matrices, group=2, fast=fast)
+        assert tile_kernel_worked() != alone
+        return folded, CUDA_DRIVERS["dataflow"](kernels, matrices, group=2, fast=fast)
 
     return factor
 
 
 def test_every_block_lands_in_its_own_place(both, device):
-    scale = torch.logspace(-15, 15, 512, device=device)[:, None]
+    scale = torch.logspace(-15, -14.7, 512, device=device)[:, None]
     matrix = board_input(1, 512)
-    folded, tiled = both(scale * matrix * scale.mT + torch.full_like(matrix, torch.nan).triu(1))
+    spoiled = scale * matrix * scale.mT + torch.full_like(matrix, torch.nan).triu(1)
+    folded, tiled = both(spoiled, alone=True)
     assert_is_factor(matrix, folded / scale, fast=True)
     assert_same_bits(folded, tiled)
 
@@ -32,22 +50,23 @@ def test_only_the_failed_matrices_climb(both):
     batch = torch.cat(
         [matrix_of_kind(k, 512, at) for k, at in zip(KINDS, (1, 511, 340, 3), strict=True)]
     )
-    folded, tiled = both(batch)
+    folded, tiled = both(batch, alone=False)
     assert [rung_of(a[None], f[None]) for a, f in zip(batch, folded, strict=True)] == list(KINDS)
     assert_same_bits(folded, tiled)
 
 
-def test_a_failure_does_not_outlive_its_call(kernels):
+def test_a_failure_does_not_outlive_its_call(kernels, tile_kernel_worked):
     for kind in ("accurate", "fast"):
         matrix = matrix_of_kind(kind, 512, at=400)
         assert rung_of(matrix, CUDA_DRIVERS["folded"](kernels, matrix, group=1, fast=1)) == kind
+        assert tile_kernel_worked() == (kind == "accurate")
 
 
 @pytest.mark.parametrize(("n", "shift", "fast"), [(512, 0, 0), (512, 1, 1), (100, 0, 1)])
 def test_the_tile_kernel_takes_what_does_not_fit(both, n, shift, fast):
     matrix = board_input(1, n)
     shifted = matrix.new_empty(matrix.numel() + shift)[shift:].view_as(matrix).copy_(matrix)
-    assert_same_bits(*both(shifted, fast))
+    assert_same_bits(*both(shifted, alone=False, fast=fast))
 
 
 @pytest.mark.gpu
@@ -55,4 +74,4 @@ def test_a_full_card_changes_no_bit(both):
     matrices = board_input(640, 512)
     matrices[[1, 639]] = board_input(2, 512, "lowrank", cond=4)
     for _ in range(30):
-        assert torch.equal(*both(matrices))
+        assert torch.equal(*both(matrices, alone=False))

@@ -28,6 +28,13 @@ def test_a_late_failure_is_never_overtaken(engines, monkeypatch, at):
     assert rung_of(matrix, engines["fast dataflow"](matrix)) == "accurate"
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="only the emulator can delay a stamp")
+def test_the_delay_of_a_stamp_cannot_miss_unseen(engines, monkeypatch):
+    monkeypatch.setenv("EMULATOR_LATE_STAMP", "12345")
+    with pytest.raises(RuntimeError, match="never wrote the stamp"):
+        engines["fast dataflow"](matrix_of_kind("accurate", 65, at=3))
+
+
 def test_a_matrix_of_ones_is_lifted(engine, device):
     matrix = torch.ones(1, 136, 136, device=device)
     assert residual_units(matrix, engine(matrix)) < LIFT_UNITS

@@ -62,6 +62,39 @@ def test_a_bad_setting_is_named(kernels, setting, cause):
         factor_wide(kernels, board_input(1, 200), **{"width": 64, "fast": 1, "group": 1, **setting})
 
 
+@pytest.mark.parametrize("name", ["output", "tiles", "tickets", "stamps", "halves", "unscale"])
+def test_a_short_buffer_is_named(kernels, name):
+    data = board_input(2, 128)
+    panel = kernels.Panel(batch=2, n=128, first=0, width=64, group=1)
+    buffers = {
+        "output": torch.empty_like(data),
+        "tiles": data.new_empty(panel.tile_bytes // 4),
+        "tickets": data.new_zeros(kernels.TICKET_BYTES // 4),
+        "stamps": data.new_zeros(panel.stamp_bytes // 4),
+        "halves": data.new_empty((2, 2, 128, 64), dtype=torch.float16),
+        "unscale": data.new_empty((2, 128)),
+    }
+
+    def launch(output, tiles, tickets, stamps, halves, unscale):
+        structures = kernels.Workspace(tiles, tickets, stamps), kernels.Saved(halves, unscale)
+        kernels.factor_panel(kernels.Matrices(data, output, queue=0), panel, *structures)
+
+    launch(**buffers)
+    short = buffers[name][1:]
+    with pytest.raises(ValueError, match=f"{name} has {short.nbytes} bytes, but needs"):
+        launch(**{**buffers, name: short})
+
+
+def test_a_poll_ends_when_a_posted_word_looks_blank(build_kernels, device):
+    """PTX leaves the bits of a converted NaN open, and this build gives it all ones."""
+    if device == "cuda":
+        pytest.skip("only the emulator's conversions can be changed")
+    matrix = board_input(1, 200)
+    matrix[0, 0, 0] = torch.nan
+    factor = factor_dataflow(build_kernels("EMULATOR_NAN=0xffff"), matrix, fast=0, group=1)
+    assert factor[0].diagonal().isnan().all()
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize(("batch", "n"), [(640, 512), (60, 1024), (2, 4096)])
 @pytest.mark.parametrize("fast", [0, 1])

@@ -60,7 +60,7 @@ def library_kernels(library, device, tmp_path_factory):
     """The library's CUDA module: nvcc's on a GPU, and otherwise its sources on the emulator."""
     if device == "cuda":
         return library.build_kernels(library._card(0)[0])
-    return build_emulated_kernels(tmp_path_factory.mktemp("emulator"), False, root="library/api.cu")
+    return build_emulated_kernels(tmp_path_factory.mktemp("emulator"), False, library.SWITCHES)
 
 
 @pytest.fixture(params=ROUTES)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -60,18 +59,3 @@ def test_the_evaluator_grades_the_library_through_the_documented_line(build, tmp
     graded.write_text(build("library").read_text() + ADAPTER)
     arguments = ["--submission", graded, "--shape", "2x16"]
     assert re.search(r"2x16.*pass", run_python(ROOT / "eval" / "run.py", *arguments, cwd=tmp_path))
-
-
-@pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
-def test_the_cuda_text_compiles_and_launches_on_the_current_stream(library, tmp_path):
-    (tmp_path / "library.cu").write_text(library.CUDA_SOURCE)
-    # Stopping at PTX saves time, and the submission's own test assembles the same kernels.
-    flags = [
-        "-std=c++17",
-        "-gencode=arch=compute_90a,code=compute_90a",
-        "-Werror=all-warnings",
-        "-c",
-    ]
-    subprocess.run(["nvcc", *flags, "library.cu"], cwd=tmp_path, check=True)
-    (launch,) = re.findall("<<<.*>>>", library.CUDA_SOURCE)
-    assert "current_stream(" in launch

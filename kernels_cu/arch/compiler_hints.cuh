@@ -1,0 +1,34 @@
+// Ways of steering the compiler. None changes a result; each saves registers or time.
+//
+// tests/runtime/test_compiles.py fails if a kernel spills, which is what removing one tends to do.
+#pragma once
+#include "warp.cuh"
+
+namespace hint {
+
+// The lane, read anew. An address that is derived from it is then worked out where it is used.
+// From ptx::lane() it would be worked out once, and hold a register for the whole kernel.
+__device__ __forceinline__ int fresh_lane() {
+  unsigned lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(lane < 32);
+  return lane;
+}
+
+// The warp's index. The shuffle shows that a branch on it never splits a warp, and like
+// fresh_lane() it is not hoisted out of a loop.
+__device__ __forceinline__ int uniform_warp() { return ptx::shfl(int(threadIdx.x / 32), 0); }
+
+// No instruction moves across this, so work cannot be put off while its inputs hold registers.
+// `pmevent` only ticks a counter that profilers can read.
+__device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
+
+// What was loaded from shared memory before this is loaded again after it, and not kept.
+__device__ __forceinline__ void reload_shared() { ptx::sync_warp(); }
+
+// Moves the guarded code out of line, so that the usual path stays dense in the instruction cache.
+__device__ __forceinline__ bool rarely(bool condition) {
+  return __builtin_expect(condition, false);
+}
+
+}  // namespace hint

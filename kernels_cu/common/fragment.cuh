@@ -1,0 +1,76 @@
+// The 16x16 block, from which every kernel is built. A strip is a row of such blocks.
+#pragma once
+#include "../arch/ptx.cuh"
+
+#include <cfloat>
+#include <cstring>
+
+constexpr int kBlock = 16;
+
+__host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+__host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
+
+template <class To, class From>
+__device__ __forceinline__ To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+// A block of FP32 in the registers of one warp: at[r][c] is the entry (row(r), column() + c).
+//
+//             columns  0-3   4-7   8-11  12-15
+//   rows  0 and  2       0     1     2     3     Each number is the lane that holds
+//         1 and  3       4     5     6     7     those two rows of those four columns.
+//         4 and  6       8     9    10    11
+//         5 and  7      12    13    14    15
+//            ...
+//        13 and 15      28    29    30    31
+//
+// This is mma's own layout with rows and columns renumbered alike, which no product notices.
+// The renumbering gives each lane four adjacent columns, and so 16-byte loads and stores.
+struct Fragment {
+  float at[2][4];
+
+  static __device__ int row(int r, int lane = ptx::lane()) {
+    return lane / 8 * 4 + lane / 4 % 2 + 2 * r;
+  }
+  static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
+  // Written so that one register serves every r and c.
+  static __device__ bool on_diagonal(int r, int c) { return row(0) - column() == c - 2 * r; }
+  static __device__ bool above_diagonal(int r, int c) { return row(0) - column() < c - 2 * r; }
+
+  __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
+  __device__ void set_quad(int r, float4 q) {
+    at[r][0] = q.x, at[r][1] = q.y, at[r][2] = q.z, at[r][3] = q.w;
+  }
+
+  // The block whose at[r][c] is entry(r, c).
+  template <class Entry>
+  static __device__ __forceinline__ Fragment of(Entry entry) {
+    Fragment block;
+    for (int i = 0; i < 8; ++i) block.at[i / 4][i % 4] = entry(i / 4, i % 4);
+    return block;
+  }
+
+  // Whether this lane's entries are numbers, and none is larger than `limit`.
+  __device__ __forceinline__ bool within(float limit) const {
+    bool all = true;
+    for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
+    return all;
+  }
+  __device__ bool finite() const { return within(FLT_MAX); }
+};
+
+__device__ __forceinline__ void operator-=(Fragment& a, const Fragment& b) {
+  a = Fragment::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
+}
+
+__device__ __forceinline__ float4 operator*(float4 q, float factor) {
+  return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
+}
+
+__device__ __forceinline__ Fragment operator*(const Fragment& a, float factor) {
+  return Fragment::of([&](int r, int c) { return a.at[r][c] * factor; });
+}

@@ -1,0 +1,122 @@
+// A pivot is a diagonal block. potrf_block factors it in one warp, in FP32, and trsm solves the
+// blocks below it.
+//
+// Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
+// run the same instructions, which turn it into the inverse of the factor at no extra cost.
+#pragma once
+#include "operand.cuh"
+#include "scaling.cuh"
+
+// The inverse is kept times this, which puts its entries where FP16 has all of its bits.
+constexpr float kInverseGain = 2 * kUnit;
+
+// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
+// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
+// refine their solves.
+constexpr float kLargeInverse = 12;
+
+// A factored diagonal block, ready for the tensor cores.
+struct PackedPivot {
+  Packed<Split> inverse, factor;
+
+  __device__ Split inverse_halves() const { return inverse.right(); }
+  __device__ Split factor_halves() const { return factor.right(); }
+};
+
+// Where a warp turns fragments into rows and back: two blocks side by side, at `left` = 0 and 16.
+// The padding spreads rows over the banks.
+struct alignas(16) PivotScratch {
+  float at[kBlock][2 * kBlock + 4];
+
+  __device__ float4& quad(int r, int left) {
+    return *reinterpret_cast<float4*>(&at[Fragment::row(r)][left + Fragment::column()]);
+  }
+  __device__ void store(int left, const Fragment& block) {
+    for (int r = 0; r < 2; ++r) quad(r, left) = block.quad(r);
+  }
+  __device__ Fragment load(int left) {
+    Fragment block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, quad(r, left));
+    return block;
+  }
+  __device__ Fragment load_transposed(int left) const {
+    return Fragment::of(
+        [&](int r, int c) { return at[Fragment::column() + c][left + Fragment::row(r)]; });
+  }
+  // Before an elimination that should give the inverse.
+  __device__ void load_identity() {
+    const auto gain = [](int r, int c) { return Fragment::on_diagonal(r, c) ? kInverseGain : 0; };
+    store(kBlock, Fragment::of(gain));
+  }
+  // After it.
+  __device__ Fragment inverse() { return load(kBlock); }
+  __device__ Fragment factor() const {
+    const Fragment all = load_transposed(0);
+    return Fragment::of(
+        [&](int r, int c) { return Fragment::above_diagonal(r, c) ? 0 : all.at[r][c]; });
+  }
+  __device__ Split inverse_halves() { return split(inverse()); }
+  __device__ Split factor_halves() const { return split(factor()); }
+  // The same memory, once all of the above has been read.
+  __device__ PackedPivot& packed() { return reinterpret_cast<PackedPivot&>(*this); }
+};
+static_assert(sizeof(PackedPivot) <= sizeof(PivotScratch));
+
+// Eliminates all 16 columns of `block`, whose upper triangle may hold anything. Column k of the
+// result goes to scratch.at[k][lane], which is also how the other lanes learn of it. So the left
+// half of `scratch` ends as the transpose of the factor L, and whatever block B the right half held
+// is replaced by the transpose of B * inverse(transpose(L)).
+template <bool FewRegisters>
+__device__ __forceinline__ void potrf_block(const Fragment& block, PivotScratch& scratch) {
+  const int lane = ptx::lane();
+  scratch.store(0, block);
+  ptx::sync_warp();
+
+  float pivot = scratch.at[0][0], row[kBlock];
+  for (int c = 0; c < kBlock; ++c) row[c] = scratch.at[lane % kBlock][lane / kBlock * kBlock + c];
+  float diagonal = scratch.at[lane % kBlock][lane % kBlock];
+  ptx::sync_warp();
+
+#pragma unroll
+  for (int k = 0; k < kBlock; ++k) {
+    const float root = ptx::rsqrt(pivot), entry = row[k] * root;
+    scratch.at[k][lane] = entry;
+    if (k + 1 == kBlock) break;
+
+    // The next column cannot wait for shared memory. Every lane works out its pivot, with the
+    // same roundings as its owner, from shuffles that run beside the square root.
+    const float below = ptx::shfl(row[k], k + 1) * root;
+    pivot = fmaf(-below, below, ptx::shfl(diagonal, k + 1));
+    row[k + 1] = fmaf(-entry, below, row[k + 1]);
+    diagonal = fmaf(-entry, entry, diagonal);
+
+    if (FewRegisters && k % 2 && k < kBlock / 2) hint::scheduling_fence();
+    ptx::sync_warp();
+#pragma unroll
+    for (int j = k + 2; j < kBlock; ++j) row[j] = fmaf(-entry, scratch.at[k][j], row[j]);
+  }
+  ptx::sync_warp();
+}
+
+// Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
+// The pivot is ready once `wait` returns, and all that can be done without it comes first.
+template <class Operand, int Count, class Pivot, class Wait>
+__device__ __forceinline__ void trsm(Fragment (&blocks)[Count], Pivot&& pivot, Wait wait) {
+  Split halves[Count];
+  for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
+  wait();
+  const Split inverse = pivot.inverse_halves();
+  Fragment solved[Count];
+  for (int i = 0; i < Count; ++i)
+    solved[i] = product<1>({halves[i]}, {inverse}) * (1 / kInverseGain);
+  if constexpr (Operand::kIsSplit) {
+    // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
+    if (hint::rarely(ptx::vote_any(!inverse.parts[0].widened().within(kLargeInverse))))
+      for (int i = 0; i < Count; ++i) {
+        gemm_subtract(blocks[i], split(solved[i]), pivot.factor_halves());
+        hint::reload_shared();
+        solved[i] -= product<1>({split(blocks[i])}, {pivot.inverse_halves()}) * (-1 / kInverseGain);
+      }
+  }
+  for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
+}

@@ -1,0 +1,86 @@
+// The tile kernel: one persistent launch factors a batch, or one wide panel of it.
+//
+// Thread blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers
+// as their operands appear, solves, and writes each tile once. It waits only for tasks with earlier
+// tickets, which running thread blocks hold, so no number of resident ones can deadlock.
+//
+// Each warp has one role. shared.cuh draws how they are connected.
+#pragma once
+#include "../../arch/launch.cuh"
+#include "consumer.cuh"
+#include "epilogue.cuh"
+#include "input_producer.cuh"
+#include "operand_producer.cuh"
+#include "scheduler.cuh"
+
+#include <algorithm>
+
+namespace dataflow {
+
+// Warps' indices. The consumers come first.
+enum Role {
+  kFirstEpilogue = kConsumerWarps,
+  kSignalWarp = kFirstEpilogue + kEpilogueWarps,
+  kOperandProducer,
+  kInputProducer,
+  kScheduler,
+  kWarps,
+};
+static_assert(Inputs::Consumer::kWarps == kFirstEpilogue &&
+                  Results::Consumer::kWarps == kSignalWarp - kFirstEpilogue &&
+                  Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
+              "a barrier must expect exactly the warps that arrive at it");
+
+// A launch gives each thread an equal share of registers, which is too few for the consumers.
+constexpr int kLaunchRegisters = limits::kRegisters / (32 * kWarps) / 8 * 8;
+constexpr int kConsumerRegisters = 232, kOtherRegisters = 136;
+static_assert(kConsumerWarps % limits::kWarpgroup == 0 && kWarps % limits::kWarpgroup == 0);
+static_assert(kConsumerWarps * kConsumerRegisters + (kWarps - kConsumerWarps) * kOtherRegisters <=
+                  kWarps * kLaunchRegisters,
+              "the consumers would wait for ever for registers that nobody gives up");
+
+// A release waits for every earlier write to reach L2, so it gets a warp of its own.
+__device__ __forceinline__ void raise_stamps(const Job& job, Signals::Consumer signals) {
+  while (true) {
+    const Signal signal = signals.acquire();
+    if (signal.height == 0) return;
+    if (ptx::lane() < signal.height)
+      ptx::red_max_release(job.row_stamp(signal.matrix, signal.row + ptx::lane()), signal.stamp);
+    signals.release();
+  }
+}
+
+__global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
+  auto& shared = ptx::shared_memory<Shared>();
+  if (threadIdx.x == 0) {
+    shared.tasks.init(), shared.inputs.init(), shared.budgets.init(), shared.stages.init();
+    shared.arrivals.init(), shared.signals.init(), shared.results.init();
+    ptx::fence_proxy_async_shared();
+  }
+  ptx::sync_block();
+
+  const int warp = hint::uniform_warp();
+  if (warp < kConsumerWarps) {
+    ptx::take_registers<kConsumerRegisters>();
+    consume(job, shared);
+  } else {
+    ptx::give_up_registers<kOtherRegisters>();
+    if (warp == kInputProducer)
+      InputProducer(job, shared).run();
+    else if (warp == kScheduler)
+      Scheduler(job, shared.tasks).run();
+    else if (warp == kOperandProducer)
+      OperandProducer(job, shared).run();
+    else if (warp == kSignalWarp)
+      raise_stamps(job, {shared.signals});
+    else
+      Epilogue{job, warp - kFirstEpilogue}.run({shared.results}, {shared.budgets});
+  }
+}
+
+inline void launch(const Device& device, const Job& job) {
+  const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix, device.multiprocessors());
+  device.launch<kernel, Shared>(blocks, 32 * kWarps, job);
+}
+
+}  // namespace dataflow
