@@ -66,12 +66,14 @@ class Recipe:
         return replace(self, **{name: round(min(max(x, 0), 1), 3) for name, x in moved.items()})
 
 
-def search(engine, seed, steps):
-    """Climbs from the best of some random recipes, and yields each better one with its units."""
+def search(engine, seed, steps, start=None):
+    """Climbs from `start`, or the best of some random recipes. Yields each find and its units."""
     dice = random.Random(seed)
     best, worst_units = None, -1
     for step in range(steps):
-        if best is None or step < steps // 5:
+        if start and best is None:
+            recipe = start
+        elif not start and (best is None or step < steps // 5):
             recipe = Recipe(*(dice.choice([0, 1, round(dice.random(), 3)]) for _ in fields(Recipe)))
         else:
             recipe = best.mutated(dice)

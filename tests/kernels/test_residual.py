@@ -10,6 +10,7 @@ from tests.kernels.adversary import Recipe, search, with_rounding_errors
 from tests.matrices import EPS, board_input, residual_units
 
 TOLERANCE = 20
+MEASURED_SHARE = 15.5  # At n = 512. The errors that are not measured are far below their bound.
 SETTINGS = {"dataflow": {}, "folded": {}, "wide": {"width": 128, "band": 192}}
 
 
@@ -87,8 +88,8 @@ def test_a_large_diagonal_entry_climbs(fast, name, at, share, stays):
 
 
 @pytest.mark.parametrize(("scale", "stays"), [(1e-34, False), (1e-25, True), (1e37, False)])
-def test_a_norm_near_the_ends_of_the_range_climbs(fast, scale, stays):
-    matrix = scale * (board_input(1, 128) + torch.eye(128, device=board_input(1, 1).device))
+def test_a_norm_near_the_ends_of_the_range_climbs(fast, device, scale, stays):
+    matrix = scale * (board_input(1, 128) + torch.eye(128, device=device))
     factor = fast("dataflow", matrix, tolerance=4 * TOLERANCE)
     assert is_rounded(factor) == stays
     assert residual_units(matrix, factor) < (4 * TOLERANCE if stays else 0.5)
@@ -104,16 +105,26 @@ def test_a_chain_whose_factor_has_a_dense_row(fast, device, name):
     assert residual_units(matrix, fast(name, matrix)) < 0.5
 
 
-FOUND = []
+# Each with the least residual that it must keep, or else it no longer tests the limit. The last
+# reaches 19.7 units on a fast rung that accepts any block, and must climb.
+FOUND = [
+    (Recipe(0.366, 0, 0.65, 0.445, 1, 1, 0.964, 0.105), 14),
+    (Recipe(0.324, 0, 0.868, 0.962, 1, 1, 0.97, 0), 14),
+    (Recipe(0.323, 0.948, 0.361, 1, 1, 1, 0.247, 0.005), 6.5),
+    (Recipe(0.261, 0, 0.837, 0.759, 1, 1, 0.945, 0), 0),
+]
 
 
 @pytest.mark.parametrize("name", SETTINGS)
-@pytest.mark.parametrize("recipe", FOUND)
-def test_what_the_search_found(fast, device, name, recipe):
+@pytest.mark.parametrize(("recipe", "least"), FOUND)
+def test_what_the_search_found(fast, device, name, recipe, least):
     matrix = recipe.matrix().to(device)
-    assert residual_units(matrix, fast(name, matrix)) < TOLERANCE
+    assert least < residual_units(matrix, fast(name, matrix)) < MEASURED_SHARE
 
 
-def test_a_short_search_reaches_the_fast_rung_and_breaks_nothing(fast, device):
-    finds = search(lambda matrix: fast("dataflow", matrix.to(device)).cpu(), seed=0, steps=15)
-    assert 1 < [units for _, units in finds][-1] < TOLERANCE
+def test_a_short_search_near_the_limit_breaks_nothing(fast, device):
+    def engine(matrix):
+        return fast("dataflow", matrix.to(device)).cpu()
+
+    *_, (_, units) = search(engine, seed=0, steps=12, start=FOUND[0][0])
+    assert FOUND[0][1] < units < MEASURED_SHARE
