@@ -68,6 +68,7 @@ benchmarks:
   - {batch: 1, n: 32768, cond: 2, seed: 48368}
 
 # The rest is not part of the leaderboard's format. The cases of `stress` are in stress.yml.
+declaration: declaration/__init__.py
 stress_timeout: 900
 validate_timeout: 600
 profile_timeout: 900

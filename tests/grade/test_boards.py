@@ -9,8 +9,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from cholkit.cli import main
 from cholkit.grade import command, machine
-from cholkit.grade.compare import compare
 from cholkit.grade.machine import Machine
 from cholkit.paths import builtin_project
 
@@ -84,7 +84,7 @@ def test_board_is_scored_by_its_own_rule(grade, task, sizes, caption, score):
     assert result.json["phases"][-1]["score_ns"] == pytest.approx(score * 1e3)
     assert (result.json["problem"], result.json["device"]) == ("sum_py", "Card")
     assert f"{caption} {score}.0" in " ".join(
-        CliRunner().invoke(compare, ["run.json"]).output.split()
+        CliRunner().invoke(main, ["compare", "run.json"]).output.split()
     )
 
 
@@ -105,9 +105,10 @@ def test_local_submission_goes_first_and_its_whole_error_is_kept(grade):
         ([], {"files": FILES[1:]}, "@SUBMISSION@"),
         (["leaderboard"], {"benchmarks": None}, "no cases for benchmark"),
         (["--problem", "my boards"], {}, f"problems inside it: {FOLDER}"),
-        (["--shape", "4x4"], {}, "a batch and an n"),
-        (["--quick"], {}, "--quick is part of cholkit's own problem"),
-        (["stress"], {}, "stress is part of cholkit's own problem"),
+        (["--shape", "4x4"], {}, "cases with batch and n"),
+        (["--quick"], {}, "the evaluator of sum_py has no --quick"),
+        (["stress"], {}, "stress is not among this problem's modes"),
+        (["--case", "1x8:grid:2:3"], {}, "no mode of sum_py takes --case"),
         (["--plot", "a.png"], {}, "--plot goes with benchmark"),
         (["benchmark", "--plot", "a.txt"], {}, "ends in .png"),
         (["benchmark", "--plot", "a.png", "--json", "a.png"], {}, "the same file"),
@@ -116,6 +117,13 @@ def test_local_submission_goes_first_and_its_whole_error_is_kept(grade):
 def test_what_cannot_run_is_refused_at_once(grade, arguments, task, cause):
     result = grade(*arguments, **task)
     assert result.exit_code != 0 and cause in result.output and "importing" not in result.output
+
+
+def test_a_board_with_the_same_axes_takes_shapes_and_its_json_keeps_every_key(grade):
+    (FOLDER.parent / "eval.py").write_text(EVALUATOR.replace("size: ", "batch: "))
+    result = grade("benchmark", "--shape", "3x8", benchmarks=[{"batch": 1, "n": 2, "seed": 5}])
+    assert result.exit_code == 0 and "3x8 pass 3.0 0.0 3" in result.lines
+    assert "units" not in result.output and result.json["rows"][0]["units"] is None
 
 
 def test_without_a_gpu_only_test_is_tried(grade, monkeypatch):
@@ -146,7 +154,8 @@ def test_several_files_are_compared_even_after_a_failure(grade):
     result = grade("benchmark", *files)
     assert result.exit_code == 1 and "size=16 16.0 fail 48.0 3.00x" in result.lines
     assert [run["passed"] for run in result.json["runs"]] == [True, False, True]
-    assert result.output.endswith(CliRunner().invoke(compare, ["run.json"]).output)
+    saved = CliRunner().invoke(main, ["compare", "run.json"]).output
+    assert "3.00x" in saved and result.output.endswith(saved)
     assert grade(*files).lines[-3:] == ["a.py: passed", "b.py: FAILED", "c.py: passed"]
 
 

@@ -46,6 +46,7 @@ TASK = {
     ],
     "config": {"main": "main.py"},
     "ranking_by": "geom",
+    "declaration": str(builtin_project() / "eval/declaration/__init__.py"),
     "tests": [{"batch": 1, "n": n, "seed": n} for n in (2, 3, 4)],
     "benchmarks": [{"batch": 5, "n": n, "seed": n, "case": "long_name_" * 6} for n in (6, 7)],
 }
@@ -57,7 +58,7 @@ def grade(tmp_path, monkeypatch):
     (project / "eval").mkdir(parents=True)
     (project / "stand_in.py").write_text(MAIN)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(command, "builtin_project", lambda: project)
+    monkeypatch.setattr("cholkit.grade.problem.builtin_project", lambda: project)
     monkeypatch.setattr("cholkit.grade.run.has_gpu_driver", lambda: True)
 
     def grade(*arguments, body="pass", top="", **task):
@@ -269,11 +270,12 @@ def test_rows_from_torch_and_skipped_rows_are_no_passes(grade):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--shape", "64"], "such as 64x256"),
+        (["--shape", "64"], "is not BxN"),
         (["--shape", "0x8"], "positive"),
         (["stress", "--case", "4x512"], "BxN:FAMILY:COND:SEED"),
         (["--case", "1x8:grid:2:3"], "goes with the mode stress"),
         (["validate", "--shape", "2x100"], "power of two"),
+        (["stres"], "modes: test, benchmark, leaderboard, stress, validate, profile"),
         (["--seed", "-1"], "--seed"),
         (["--submission", "absent.py"], "does not exist"),
         (["--json", "submission.py"], "would overwrite the submission"),
@@ -316,7 +318,7 @@ def test_missing_problem_names_its_file(tmp_path):
 
 
 def test_shape_selects_cases_or_makes_a_dense_one():
-    problem = Problem.load(builtin_project() / "eval")
+    problem = Problem.builtin()
     assert (len(problem.cases("test")), len(problem.cases("leaderboard"))) == (17, 15)
     cases = problem.cases("test", [(8, 128), (1, 4096), (3, 100), (8, 128)])
     assert [case.get("case") for case in cases] == ["spectrum", "diagonal", None, None]

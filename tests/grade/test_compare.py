@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from cholkit.grade.compare import compare
+from cholkit.cli import main
+from cholkit.grade.cases import Axes
 from cholkit.grade.comparison import line_up, name_runs
-from cholkit.grade.floor import h100_floor_ns
+from cholkit.grade.problem import Problem
 from cholkit.grade.ranking import Ranking, Time
-from cholkit.grade.saved import load_runs
-from cholkit.grade.tables import distinct_labels
+
+load_runs = pytest.importorskip("cholkit.grade.saved", exc_type=ModuleNotFoundError).load_runs
+h100_floor_ns = Problem.builtin().declaration.floor.time_ns
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +57,7 @@ def save(name, times, err=0.0, **header):
 
 
 def run(*arguments):
-    result = CliRunner().invoke(compare, arguments)
+    result = CliRunner().invoke(main, ["compare", *arguments])
     assert result.exception is None or isinstance(result.exception, SystemExit)
     result.lines = [" ".join(line.split()) for line in result.output.splitlines()]
     return result
@@ -116,12 +118,20 @@ def test_runs_of_one_file_are_told_apart_or_labelled():
     ("content", "cause"),
     [
         ("", "is not a file of"),
-        ("[1]", "where a dict belongs"),
-        ("{}", "lacks the key 'version'"),
+        ("[1]", "should be an object"),
+        ("{}", "version: Field required"),
         ({"version": 2}, "has version 2"),
-        ({"runs": []}, "holds no run"),
+        ({"runs": []}, "runs: List should have at least 1 item"),
         ({"mode": "test"}, "is a run of test"),
-        ({"rows": [{"phase": "benchmark", "case": {}, "status": "pass", "mean_ns": "1"}]}, "'1'"),
+        (
+            {"rows": [{"phase": "benchmark", "case": {}, "status": "pass", "mean_ns": "1"}]},
+            "rows.0.mean_ns: Input should be a valid number",
+        ),
+        (
+            {"rows": [{"phase": "benchmark", "case": {}, "status": "pass", "units": math.nan}]},
+            "rows.0.units: Input should be a finite number",
+        ),
+        ({"runs": [{"submission": 1}]}, "runs.0.submission: Input should be a valid string"),
         ({"rows": [{"phase": "benchmark", "case": {"size": 1}, "status": "fail"}]}, "in common"),
     ],
 )
@@ -132,6 +142,7 @@ def test_bad_file_names_the_cause(content, cause):
         save("b", {32: 1}, **content)
     result = run(save("a", {32: 1}), "b.json")
     assert result.exit_code == 1 and cause in result.output
+    assert "b.json" in result.output or cause == "in common"
 
 
 def test_comparing_imports_neither_torch_nor_matplotlib():
@@ -161,15 +172,18 @@ def test_floor_is_bound_by_memory_pivots_or_arithmetic(shape, microseconds):
     assert round(h100_floor_ns(*shape) / 1e3) == microseconds
 
 
-@pytest.mark.parametrize(("problem", "floor"), [(None, True), ("cholesky_py", True), ("qr", False)])
-def test_only_cholesky_has_a_floor(problem, floor):
-    runs = load_runs(Path(save("a", {32: 10}, problem=problem)))
+@pytest.mark.parametrize(
+    ("problems", "floor"), [([], True), (["cholesky_py"], True), (["qr"], False)]
+)
+def test_only_cholesky_has_a_floor(problems, floor):
+    files = [save("a", {32: 10}), *(save("b", {32: 10}, problem=name) for name in problems)]
+    runs = [run for file in files for run in load_runs(Path(file))]
     assert bool(line_up(name_runs(runs)).lines[0].floor) == floor
 
 
 def test_labels_are_short_but_distinct():
     cases = [{"m": m, "k": 7, "seed": seed} for m, seed in ((1, 1), (2, 2), (2, 3))]
-    assert distinct_labels(cases) == ["m=1", "m=2 k=7 seed=2", "m=2 k=7 seed=3"]
+    assert Axes().distinct_labels(cases) == ["m=1", "m=2 k=7 seed=2", "m=2 k=7 seed=3"]
 
 
 def test_plot_puts_each_time_on_its_row():
@@ -197,5 +211,5 @@ def test_plot_keeps_names_as_text_and_is_repeatable():
 
 
 def test_a_table_prints_where_the_output_is_ascii():
-    result = CliRunner(charset="ascii").invoke(compare, [save("a", {32: 10})])
+    result = CliRunner(charset="ascii").invoke(main, ["compare", save("a", {32: 10})])
     assert result.exit_code == 0 and "32.00x" in result.output

@@ -10,8 +10,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from cholkit.cli import main
 from cholkit.grade import command
-from cholkit.grade.compare import compare
 from cholkit.paths import builtin_project
 
 HARNESS = """
@@ -36,6 +36,7 @@ TASK = {
     ],
     "config": {"main": "harness.py"},
     "ranking_by": "geom",
+    "declaration": str(builtin_project() / "eval/declaration/__init__.py"),
     "tests": [{"batch": 1, "n": 8}],
     "benchmarks": [{"batch": 4, "n": n} for n in (32, 8, 16)],
 }
@@ -68,7 +69,7 @@ def stand_ins(tmp_path, monkeypatch):
     ncu.chmod(0o755)
     for name, value in {"PATH": "my tools", "CUDA_HOME": "cuda", "NCU_CALLS": "calls"}.items():
         monkeypatch.setenv(name, str(tmp_path / value))
-    monkeypatch.setattr(command, "builtin_project", lambda: tmp_path)
+    monkeypatch.setattr("cholkit.grade.problem.builtin_project", lambda: tmp_path)
     monkeypatch.setattr("cholkit.grade.run.has_gpu_driver", lambda: True)
 
 
@@ -81,7 +82,7 @@ def test_kernels_route_and_rungs_are_shown_and_saved(stand_ins):
     assert "rungs: 3 fast, 1 unclear (n is at most 16" in result.output
     (row,) = saved_rows("profile")
     assert row["profile"]["kernels"][0]["name"] == "void tile<1>(Job)"
-    assert "is a run of profile" in CliRunner().invoke(compare, ["run.json"]).output
+    assert "is a run of profile" in CliRunner().invoke(main, ["compare", "run.json"]).output
 
 
 def test_a_stress_case_is_profiled(stand_ins):
@@ -91,8 +92,8 @@ def test_a_stress_case_is_profiled(stand_ins):
 
 def test_rows_without_a_profile_have_no_key_for_it(stand_ins):
     Path("eval/harness.py").write_text(HARNESS.replace("{json.dumps(profile)}", "[]"))
-    assert evaluate("test").exit_code == 0
-    assert not {"profile", "counters"} & saved_rows("test")[0].keys()
+    assert evaluate("profile").exit_code == 0
+    assert not {"profile", "counters"} & saved_rows("profile")[0].keys()
 
 
 def test_one_ncu_process_serves_all_shapes_and_leaves_the_clocks(stand_ins):
@@ -136,7 +137,7 @@ def test_a_failure_of_ncu_is_one_line_and_keeps_the_times(stand_ins, monkeypatch
     monkeypatch.setenv("NCU_MESSAGE", message)
     result = evaluate("profile", "--ncu")
     assert result.exit_code == 1 and result.output.count(line) == 1
-    assert all(row["profile"] for row in saved_rows("profile"))
+    assert [bool(row["profile"]) for row in saved_rows("profile")] == [True] * 3
 
 
 def test_ncu_is_sought_in_the_toolkit_and_missed_before_any_work(stand_ins):
@@ -165,6 +166,7 @@ def test_our_file_is_profiled_on_a_gpu(tmp_path, monkeypatch):
     ncu = ["--ncu"] if shutil.which("ncu") else []
     file = ["--submission", str(builtin_project() / "submission.py")]
     result = evaluate("profile", *file, "--shape", "8x64", "--shape", "2x1024", *ncu)
+    assert len(saved_rows("profile")) == 2, result.output
     for row in saved_rows("profile"):
         profile = row["profile"]
         assert row["status"] == "pass" and profile["kernels"][0]["total_ns"] > 0
@@ -173,6 +175,7 @@ def test_our_file_is_profiled_on_a_gpu(tmp_path, monkeypatch):
     if "ERR_NVGPUCTRPERM" in result.output or "LibraryNotLoaded" in result.output:
         pytest.skip("this machine does not let ncu read the counters")
     assert result.exit_code == 0, result.output
+    assert len(saved_rows("ncu")) == 2 * len(ncu)
     for row in saved_rows("ncu"):
         kernel = row["counters"][0]
         assert kernel["read_bytes"] > 0 and None not in kernel["percent_of_peak"].values()

@@ -8,17 +8,19 @@ import sys
 
 import pytest
 import torch
+from declaration import DECLARATION
+from declaration.stress_plan import case_name, parse_case_name, stress_cases
 from devices import CPU, find_device
 from harness import MODES, Harness, run_cases
 from inputs import FAMILIES, generate_input
 from popcorn_io import Pipe, parse_case
 from stress_inputs import PLAIN_FAMILIES, STRESS_FAMILIES, generate_stress_input
 
-from cholkit.grade.problem import Problem
+from cholkit.grade.problem import BUILTIN, Problem
 from cholkit.grade.protocol import Transcript, spec_text
+from cholkit.grade.ranking import Ranking
 from cholkit.grade.results import Phase, Row, Run, Status
-from cholkit.grade.stress_plan import case_name, parse_case_name, stress_cases
-from cholkit.grade.stress_report import stress_notes
+from cholkit.grade.sweep_report import sweep_notes
 from cholkit.paths import builtin_project
 
 FOLDER = builtin_project() / "eval"
@@ -49,14 +51,19 @@ def stress(kernel, cases, hardware=None):
     parsed = [parse_case(line, None, STRESS_FAMILIES) for line in spec_text(cases).splitlines()]
     run_cases(Harness(kernel, hardware or find_device(), Pipe(file)), MODES["stress"], parsed)
     phase = Phase("stress", [Row(case) for case in cases])
-    transcript = Transcript(phase, 0, lambda index: None)
+    transcript = Transcript(phase, DECLARATION.metrics, 0, lambda index: None)
     for line in file.getvalue().splitlines():
         transcript.feed(line)
     return phase.rows
 
 
+def notes(phase, program):
+    run = Run("a.py", "stress", None, False, BUILTIN, DECLARATION, Ranking.GEOM)
+    return sweep_notes(run, phase, DECLARATION.modes["stress"].sweep, program)
+
+
 def test_plan_covers_the_ranked_shapes_and_the_families():
-    cases = stress_cases(FOLDER)
+    cases = stress_cases()
     assert len({case_name(case) for case in cases}) == len(cases) >= 600
     shapes = {(case["batch"], case["n"]) for case in cases}
     assert shapes >= {(case["batch"], case["n"]) for case in Problem.load(FOLDER).benchmarks}
@@ -66,9 +73,9 @@ def test_plan_covers_the_ranked_shapes_and_the_families():
 
 
 def test_shape_filters_without_changing_a_case():
-    wanted = [case for case in stress_cases(FOLDER) if (case["batch"], case["n"]) == (64, 256)]
-    assert stress_cases(FOLDER, [(64, 256), (64, 256)]) == wanted
-    assert {(case["batch"], case["n"]) for case in stress_cases(FOLDER, [(5, 77)])} == {(5, 77)}
+    wanted = [case for case in stress_cases() if (case["batch"], case["n"]) == (64, 256)]
+    assert wanted and stress_cases([(64, 256), (64, 256)]) == wanted
+    assert {(case["batch"], case["n"]) for case in stress_cases([(5, 77)])} == {(5, 77)}
 
 
 @pytest.mark.parametrize("family", PLAIN_FAMILIES)
@@ -92,13 +99,13 @@ def test_mixed_batch_has_one_hard_matrix(device):
 
 def test_tf32_updates_fail_where_accurate_ones_pass(device, monkeypatch):
     monkeypatch.setenv("CHOLKIT_ANY_SIZE", "1")
-    cases = stress_cases(FOLDER, [(3, 257)])
+    cases = stress_cases([(3, 257)])
     accurate = stress(blocked(lambda panel: panel, torch.float64), cases)
     counted = [row for row in accurate if row.status is not Status.UNCOUNTED]
     assert len(counted) > 0.8 * len(cases)
     # At cond 7 and 8 a matrix may be indefinite by roundoff, and torch pass it by luck.
     assert all(row.status is not Status.FAIL for row in counted if row.case["cond"] < 7)
-    assert max(row.units or 0 for row in counted) < 1
+    assert 0 < max(row.metrics.get("units", 0) for row in counted) < 1
 
     rounded = stress(blocked(to_tf32), cases)
     failed = {row.case["case"] for row in rounded if row.status is Status.FAIL}
@@ -114,17 +121,20 @@ def test_case_that_torch_fails_does_not_count(device):
 
 def test_large_case_is_left_out_without_a_gpu(monkeypatch):
     monkeypatch.delenv("CHOLKIT_ANY_SIZE", raising=False)
-    rows = stress(lambda data: 1 / 0, stress_cases(FOLDER, [(1, 32768)]), CPU)
-    (note,) = stress_notes(Run("a.py", "stress", None, False), Phase("stress", rows), [])
+    rows = stress(lambda data: 1 / 0, stress_cases([(1, 32768)]), CPU)
+    (note,) = notes(Phase("stress", rows), [])
     assert note.startswith("not run: 1x32768: without a GPU")
 
 
 def test_narrow_pass_and_crash_get_a_command():
     case = parse_case_name("1x8:grid:2:3")
-    rows = [Row(case, Status.PASS, units=15), Row(case, Status.PASS, units=16)]
+    rows = [
+        Row(case, Status.PASS, metrics={"units": 15}),
+        Row(case, Status.PASS, metrics={"units": 16}),
+    ]
     phase = Phase("stress", [*rows, Row(case, Status.CRASH)], error="killed")
     command = "  cholkit eval stress --submission a.py --case 1x8:grid:2:3"
-    assert stress_notes(Run("a.py", "stress", None, False), phase, ["cholkit", "eval"]) == [
+    assert notes(phase, ["cholkit", "eval"]) == [
         "narrow pass: 1x8:grid:2:3: 16 units",
         command,
         "crash: 1x8:grid:2:3: killed",

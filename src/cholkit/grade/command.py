@@ -1,6 +1,5 @@
 """`cholkit eval`, which is also `python eval/run.py`."""
 
-import re
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -12,17 +11,15 @@ import click
 from cholkit.errors import CholkitError
 from cholkit.grade.comparison import has_times, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
-from cholkit.grade.outputs import check_plot, check_writable, plot_option, write_plot
-from cholkit.grade.problem import Case, Problem, Shape
+from cholkit.grade.outputs import check_plot, check_writable, plot_option, write_plot, write_runs
+from cholkit.grade.problem import Problem
 from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.profile.ncu_phase import DEFAULT_LAUNCH_COUNT
 from cholkit.grade.report import Report
 from cholkit.grade.results import TIMED, Run
-from cholkit.grade.run import PHASES, Request, grade
-from cholkit.grade.saved import save_runs
-from cholkit.grade.stress_plan import parse_case_name
-from cholkit.grade.submissions import check_for_cholesky, default_submission
-from cholkit.paths import builtin_project
+from cholkit.grade.run import Request, grade
+from cholkit.grade.selection import check_mode, read_cases, read_shapes
+from cholkit.grade.submissions import check_board, default_submission
 from cholkit.staleness import refresh
 
 # Mixed with a case's seed, a larger secret could overflow the generator's 64 bits.
@@ -30,31 +27,21 @@ MAX_SEED = 2**32 - 1
 MAX_LAUNCH_COUNT = 10**6
 INTERRUPTED = 130
 
-
-def _parse_shapes(_context: object, _option: object, texts: tuple[str, ...]) -> list[Shape]:
-    shapes = []
-    for text in texts:
-        match = re.fullmatch(r"([1-9][0-9]*)[xX]([1-9][0-9]*)", text)
-        if not match:
-            raise click.BadParameter(f"{text!r} is not two positive numbers, such as 64x256")
-        shapes.append((int(match[1]), int(match[2])))
-    return shapes
-
+# The help describes the default problem.
+DEFAULT = Problem.builtin().declaration
+CASE_FORMS = {name: mode.case_names.form for name, mode in DEFAULT.modes.items() if mode.case_names}
+MODES_HELP = "\n".join(
+    [f"\b\nFurther modes of {DEFAULT.title}:"]
+    + [f"  {name:10}{mode.summary}" for name, mode in DEFAULT.modes.items()]
+)
 
 shape_option = partial(
-    click.option, "--shape", "shapes", metavar="BxN", multiple=True, callback=_parse_shapes
+    click.option, "--shape", "shape_texts", metavar=DEFAULT.axes.form, multiple=True
 )
 
 
-def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> list[Case]:
-    try:
-        return [parse_case_name(name) for name in names]
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-
-
-@click.command("eval")
-@click.argument("mode", type=click.Choice(list(PHASES)), required=False)
+@click.command("eval", epilog=MODES_HELP)
+@click.argument("mode", required=False)
 @click.option(
     "--submission",
     "submissions",
@@ -67,16 +54,15 @@ def _parse_cases(_context: object, _option: object, names: tuple[str, ...]) -> l
     "--problem",
     "folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Another board's problem folder, with its task.yml.  [default: Cholesky]",
+    help=f"Another board's problem folder, with its task.yml.  [default: {DEFAULT.title}]",
 )
-@shape_option(help="Run only this batch and size. May be repeated.")
+@shape_option(help="Run only this shape. May be repeated.")
 @click.option(
     "--case",
-    "cases",
-    metavar="BxN:FAMILY:COND:SEED",
+    "case_names",
+    metavar="|".join(dict.fromkeys(CASE_FORMS.values())),
     multiple=True,
-    callback=_parse_cases,
-    help="Run only this case of stress or profile. May be repeated.",
+    help=f"Run only this case of {' or '.join(CASE_FORMS)}. May be repeated.",
 )
 @click.option("--seed", type=click.IntRange(0, MAX_SEED), metavar="N", help="The secret seed.")
 @click.option(
@@ -98,8 +84,8 @@ def evaluate(
     mode: str | None,
     submissions: Sequence[Path],
     folder: Path | None,
-    shapes: list[Shape],
-    cases: list[Case],
+    shape_texts: Sequence[str],
+    case_names: Sequence[str],
     seed: int | None,
     json_file: Path | None,
     plot_file: Path | None,
@@ -109,34 +95,30 @@ def evaluate(
 ) -> None:
     """Grade a submission with the leaderboard's inputs, checks and timing.
 
-    The mode is test by default, and benchmark with --quick. Stress tries hard inputs, and validate
-    a training loop. Profile lists the kernels of one call. Only test and stress run without a GPU.
+    MODE is test, benchmark, leaderboard or one that the problem declares. The default is test, and
+    benchmark with --quick.
     """
     mode = mode or ("benchmark" if quick else "test")
-    names_problem = folder is not None
-    folder = folder or builtin_project() / "eval"
-    board = _board_name(folder)
-    _check_selection(mode, shapes, cases)
     launches = _ncu_launches(mode, ncu, launch_count)
-    if board is not None and (quick or mode not in ("test", *TIMED)):
-        feature = "--quick" if quick else mode
-        raise click.UsageError(f"{feature} is part of cholkit's own problem, and not of {board}")
     try:
-        problem = Problem.load(folder)
+        problem = Problem.load(folder) if folder else Problem.builtin()
+        check_mode(problem, mode, quick)
+        shapes = read_shapes(problem, mode, shape_texts)
+        cases = read_cases(problem, mode, case_names, has_shapes=bool(shapes))
         if find_spec("torch") is None:
             raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
-        home = builtin_project() if board is None else folder
+        home = problem.declaration.home or problem.folder
         is_named = bool(submissions)
         submissions = submissions or [default_submission(home)]
         for path in submissions:
             refresh(path, is_named)
-        if not names_problem:
-            check_for_cholesky(submissions)
+        if not folder:
+            check_board(submissions, problem.declaration)
         _check_outputs(mode, submissions, json_file, plot_file)
         requests = [
-            Request(path, mode, shapes, seed, quick, cases, board, launches) for path in submissions
+            Request(path, mode, shapes, seed, quick, cases, launches) for path in submissions
         ]
-        runs = _grade_in_turn(problem, requests, json_file)
+        runs = _grade_in_turn(problem, requests, json_file, _program(folder))
         _conclude(runs, plot_file)
     except (CholkitError, OSError) as error:
         raise click.ClickException(str(error)) from None
@@ -145,15 +127,15 @@ def evaluate(
 
 
 def _grade_in_turn(
-    problem: Problem, requests: Sequence[Request], json_file: Path | None
+    problem: Problem, requests: Sequence[Request], json_file: Path | None, program: Sequence[str]
 ) -> list[Run]:
     """A file that fails does not stop the next. An interrupt does."""
     runs = []
     for request in requests:
         with termination_as_interrupt():
-            runs.append(grade(problem, request, Report(_program())))
+            runs.append(grade(problem, request, Report(program)))
         if json_file:
-            save_runs(json_file, runs, several=len(requests) > 1)
+            write_runs(json_file, runs, several=len(requests) > 1)
         if runs[-1].interrupted:
             break
     return runs
@@ -175,19 +157,6 @@ def _conclude(runs: Sequence[Run], plot_file: Path | None) -> None:
         click.echo(f"no case was timed, so {plot_file} was not written", err=True)
 
 
-def _board_name(folder: Path) -> str | None:
-    """None for cholkit's own problem, by whatever path it was named."""
-    folder = folder.resolve()
-    return None if folder == (builtin_project() / "eval").resolve() else folder.name
-
-
-def _check_selection(mode: str, shapes: list[Shape], cases: list[Case]) -> None:
-    if cases and (mode not in ("stress", "profile") or shapes):
-        raise click.UsageError("--case goes with the mode stress or profile, and without --shape")
-    if mode == "validate" and any(n.bit_count() != 1 for _, n in shapes):
-        raise click.UsageError("validate needs the n of --shape to be a power of two")
-
-
 def _ncu_launches(mode: str, ncu: bool, launch_count: int | None) -> int | None:
     if ncu and mode != "profile":
         raise click.UsageError("--ncu goes with the mode profile")
@@ -196,10 +165,11 @@ def _ncu_launches(mode: str, ncu: bool, launch_count: int | None) -> int | None:
     return (launch_count or DEFAULT_LAUNCH_COUNT) if ncu else None
 
 
-def _program() -> list[str]:
-    """The words that started this command."""
+def _program(folder: Path | None) -> list[str]:
+    """The words that start this command for the same problem."""
     context = click.get_current_context()
-    return context.command_path.split() if context.parent else [sys.executable, sys.argv[0]]
+    words = context.command_path.split() if context.parent else [sys.executable, sys.argv[0]]
+    return [*words, "--problem", str(folder)] if folder else words
 
 
 def _check_outputs(

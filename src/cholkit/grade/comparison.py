@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from cholkit.errors import CholkitError
-from cholkit.grade.floor import h100_floor_ns
-from cholkit.grade.problem import Case
+from cholkit.grade.cases import Case
+from cholkit.grade.declaration import Declaration
 from cholkit.grade.ranking import Time
 from cholkit.grade.results import TIMED, Row, Run, Status
-from cholkit.grade.tables import distinct_labels
 
 NOISE_ERRORS = 2
 # A standard error describes one process, and cannot see the drift from one process to the next.
@@ -53,6 +52,10 @@ class Comparison:
     score: Line
     cautions: list[str]
 
+    @property
+    def declaration(self) -> Declaration:
+        return self.entries[0].run.declaration
+
 
 def within_noise(one: Time, other: Time) -> bool:
     errors = NOISE_ERRORS * math.hypot(one.err_ns, other.err_ns)
@@ -84,16 +87,18 @@ def line_up(entries: Sequence[Entry]) -> Comparison:
     # From one run alone, so that the column never mixes cards.
     torch_from = next((e for e in entries if any(r.baseline for r in e.rows.values())), None)
     baselines = {key: row.baseline for key, row in torch_from.rows.items()} if torch_from else {}
-    cholesky = all(_is_cholesky(entry.run) for entry in entries)
+    declaration = entries[0].run.declaration
+    is_one_floor = all(entry.run.declaration.floor == declaration.floor for entry in entries)
+    labels = declaration.axes.distinct_labels(list(cases.values()))
     lines = {
         key: Line(
             label,
             [table[key].time if key in table else None for table in tables],
             [table[key].status if key in table else Status.NOT_RUN for table in tables],
             baselines.get(key),
-            _floor(cases[key]) if cholesky else None,
+            _floor(declaration, cases[key]) if is_one_floor else None,
         )
-        for key, label in zip(cases, distinct_labels(list(cases.values())), strict=True)
+        for key, label in zip(cases, labels, strict=True)
     }
     score = _score(entries, [lines[key] for key in shared], len(lines))
     return Comparison(entries, list(lines.values()), score, _cautions(entries, torch_from))
@@ -121,7 +126,7 @@ def _cautions(entries: Sequence[Entry], torch_from: Entry | None) -> list[str]:
         "are from different cards": cards,
         "used different versions of torch": [run.torch for run in runs if run.torch],
         "were timed differently": [entry.timing for entry in entries if entry.rows],
-        "are of different problems": [run.problem or "cholkit's own" for run in runs],
+        "are of different problems": [run.problem for run in runs],
     }
     cautions = [
         f"The runs {difference}: {', '.join(dict.fromkeys(values))}."
@@ -139,13 +144,6 @@ def _key(case: Case) -> str:
     return repr(sorted(case.items()))
 
 
-def _is_cholesky(run: Run) -> bool:
-    """Other boards also have a batch and an n, and the floor says nothing of them."""
-    return run.problem is None or "cholesky" in run.problem.lower()
-
-
-def _floor(case: Case) -> Time | None:
-    batch, n = case.get("batch"), case.get("n")
-    if isinstance(batch, int) and isinstance(n, int) and min(batch, n) > 0:
-        return Time(h100_floor_ns(batch, n))
-    return None
+def _floor(declaration: Declaration, case: Case) -> Time | None:
+    floor, shape = declaration.floor, declaration.axes.shape(case)
+    return Time(floor.time_ns(*shape)) if floor and shape else None

@@ -1,6 +1,7 @@
 """The files that a command writes. They are checked first, and not after minutes of timing."""
 
 import importlib
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,8 +9,9 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
-from cholkit.files import check_output
+from cholkit.files import check_output, write_output
 from cholkit.grade.comparison import Comparison
+from cholkit.grade.results import JSON_VERSION, Run
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -38,6 +40,13 @@ def check_plot(path: Path, inputs: Sequence[Path], role: str) -> None:
             f"--plot needs matplotlib ({error}): run `{sys.executable} -m pip install matplotlib`"
         ) from None
     check_writable("--plot", path, inputs, role)
+
+
+def write_runs(path: Path, runs: Sequence[Run], several: bool) -> None:
+    """`several` is what was asked for, so that an interrupt does not change the file's form."""
+    documents = [run.to_document() for run in runs]
+    document = {"version": JSON_VERSION, "runs": documents} if several else documents[0]
+    write_output(path, json.dumps(document, indent=2).encode() + b"\n")
 
 
 def write_plot(comparison: Comparison, path: Path) -> None:

@@ -109,10 +109,11 @@ def _draw_times(axes: Axes, comparison: Comparison, rows: dict[float, Line]) -> 
     if any(torch := [line.torch for line in rows.values()]):
         # Taller than the dots, so that it shows behind a file that falls back to torch.
         legend.append((dots(torch, marker="|", markersize=14, mec=INK, mew=2.6), "torch"))
-    if floors := {y: line.floor.mean_ns for y, line in rows.items() if line.floor}:
+    floors = {y: line.floor.mean_ns for y, line in rows.items() if line.floor}
+    if floors and (floor := comparison.declaration.floor):
         left = axes.get_xlim()[0]
-        widths = [floor - left for floor in floors.values()]
-        legend.append((axes.barh(list(floors), widths, 0.5, left, color=FLOOR), "H100 floor"))
+        widths = [time_ns - left for time_ns in floors.values()]
+        legend.append((axes.barh(list(floors), widths, 0.5, left, color=FLOOR), floor.name))
     return legend
 
 
@@ -155,16 +156,13 @@ def _draw_captions(axes: Axes, comparison: Comparison, legend: Legend) -> None:
         handlelength=1.2,
         handletextpad=0.3,
     )
-    problem = comparison.entries[0].run.problem or "Batched Cholesky"
+    declaration = comparison.declaration
     top = 16 * legend_rows + 12
-    write(f"{problem}: time per call", 1, top + 18, size=15, weight="bold")
+    write(f"{declaration.title}: time per call", 1, top + 18, size=15, weight="bold")
     write(f"{' and '.join(_cards(comparison))}. Further left is faster.", 1, top, color=MUTED)
     notes = list(comparison.cautions)
-    if any(line.floor for line in comparison.lines):
-        notes.append(
-            "Shapes are batch x n. The floor is the largest of the times for the memory traffic, "
-            "the FP16 arithmetic and the chain of pivots, at rates measured on an H100."
-        )
+    if declaration.floor and any(line.floor for line in comparison.lines):
+        notes.append(f"Shapes are {' x '.join(declaration.axes.names)}. {declaration.floor.note}")
     text = "\n".join(textwrap.fill(note, NOTE_CHARACTERS) for note in notes)
     write(text, 0, -30, size=8.5, color=MUTED, linespacing=1.5)
 

@@ -9,33 +9,36 @@ from typing import Any
 import yaml
 
 from cholkit.errors import CholkitError
+from cholkit.grade.cases import Case, Shape
+from cholkit.grade.declaration import Declaration
+from cholkit.grade.declared import load_declaration
 from cholkit.grade.ranking import Ranking
+from cholkit.paths import builtin_project
 
-Case = dict[str, int | str]
-Shape = tuple[int, int]
-
+BUILTIN = "cholkit's own"  # The name of the problem that ships with cholkit.
 SUBMISSION_MARK = "@SUBMISSION@"
 DEFAULT_TIMEOUT_S = 180
 TIMEOUT_KEYS = {
     "test": "test_timeout",
     "benchmark": "benchmark_timeout",
     "leaderboard": "ranked_timeout",
-    "stress": "stress_timeout",
-    "validate": "validate_timeout",
-    "profile": "profile_timeout",
 }
 
 
 @dataclass(frozen=True)
 class Problem:
     folder: Path
+    name: str
+    declaration: Declaration
     files: dict[str, str]  # Staged name -> source, relative to the folder.
     main: str
-    tests: list[Case]
-    benchmarks: list[Case]
-    validations: list[Case]
+    lists: dict[str, list[Case]]  # By their keys in task.yml.
     timeouts: dict[str, float]  # By phase.
     ranking: Ranking
+
+    @classmethod
+    def builtin(cls) -> "Problem":
+        return cls.load(_builtin_folder())
 
     @classmethod
     def load(cls, folder: Path) -> "Problem":
@@ -44,19 +47,28 @@ class Problem:
             inside = sorted(str(task.parent) for task in folder.glob("*/task.yml"))
             hint = f"; problems inside it: {', '.join(inside)}" if inside else ""
             raise CholkitError(f"{folder} is not a problem folder: it has no task.yml{hint}")
+        is_builtin = folder.resolve() == _builtin_folder().resolve()
+        name = BUILTIN if is_builtin else folder.resolve().name
         try:
             task = yaml.safe_load(path.read_bytes())
             _check_runnable(path, task)
+            if is_builtin or "declaration" in task:
+                declaration = load_declaration(folder / task["declaration"])
+            else:
+                declaration = declaration_by_name(name)
+            modes = declaration.modes
+            list_keys = [mode.cases for mode in modes.values() if isinstance(mode.cases, str)]
+            timeout_keys = TIMEOUT_KEYS | {mode: f"{mode}_timeout" for mode in modes}
             return cls(
                 folder,
+                name,
+                declaration,
                 files={str(entry["name"]): str(entry["source"]) for entry in task["files"]},
                 main=str(task["config"]["main"]),
-                tests=_cases(task, "tests"),
-                benchmarks=_cases(task, "benchmarks"),
-                validations=_cases(task, "validations"),
+                lists={key: _cases(task, key) for key in ("tests", "benchmarks", *list_keys)},
                 timeouts={
                     phase: float(task.get(key, DEFAULT_TIMEOUT_S))
-                    for phase, key in TIMEOUT_KEYS.items()
+                    for phase, key in timeout_keys.items()
                 },
                 ranking=_ranking(task),
             )
@@ -65,23 +77,38 @@ class Problem:
         except (OSError, TypeError, ValueError, yaml.YAMLError) as error:
             raise CholkitError(f"cannot read {path}: {error}") from None
 
+    @property
+    def tests(self) -> list[Case]:
+        return self.lists["tests"]
+
+    @property
+    def benchmarks(self) -> list[Case]:
+        return self.lists["benchmarks"]
+
     def cases(self, phase: str, shapes: Sequence[Shape] = ()) -> list[Case]:
         """The phase's cases, or those of the given shapes.
 
         A shape that the phase lacks borrows its benchmark, or else resizes the first benchmark.
         """
-        own = {"test": self.tests, "validate": self.validations}.get(phase, self.benchmarks)
+        if mode := self.declaration.modes.get(phase):
+            if callable(mode.cases):
+                return mode.cases(shapes)
+            own = self.lists[mode.cases]
+        else:
+            own = self.tests if phase == "test" else self.benchmarks
         if not shapes:
             # A board that ranks by the last benchmark runs no other.
             return own[-1:] if own is self.benchmarks and self.ranking is Ranking.LAST else own
-        if not (self.benchmarks and {"batch", "n"} <= self.benchmarks[0].keys()):
-            raise CholkitError(f"--shape needs cases with a batch and an n, unlike {self.folder}'s")
+        axes = self.declaration.axes
+        if not (self.benchmarks and axes.shape(self.benchmarks[0])):
+            names = " and ".join(axes.names)
+            raise CholkitError(f"--shape needs cases with {names}, unlike {self.folder}'s")
         chosen: list[Case] = []
-        for batch, n in dict.fromkeys(shapes):
+        for shape in dict.fromkeys(shapes):
             chosen += (
-                _of_shape(own, (batch, n))
-                or _of_shape(self.benchmarks, (batch, n))
-                or [{**self.benchmarks[0], "batch": batch, "n": n}]
+                [case for case in own if axes.shape(case) == shape]
+                or [case for case in self.benchmarks if axes.shape(case) == shape]
+                or [axes.resized(self.benchmarks[0], shape)]
             )
         return chosen
 
@@ -99,6 +126,16 @@ class Problem:
             raise CholkitError(f"{self.folder / 'task.yml'}: no file's source is {SUBMISSION_MARK}")
         if self.main not in self.files:
             raise CholkitError(f"{self.folder / 'task.yml'}: {self.main!r} is not among the files")
+
+
+def declaration_by_name(name: str) -> Declaration:
+    """For a problem whose folder declares nothing, or is not at hand."""
+    own = Problem.builtin().declaration
+    return own if name == BUILTIN else own.lent_to(name)
+
+
+def _builtin_folder() -> Path:
+    return builtin_project() / "eval"
 
 
 def _check_runnable(path: Path, task: object) -> None:
@@ -123,7 +160,3 @@ def _ranking(task: dict[str, Any]) -> Ranking:
     if rule not in list(Ranking):
         raise ValueError(f"ranking_by is {rule!r}, and not one of {', '.join(Ranking)}")
     return Ranking(rule)
-
-
-def _of_shape(cases: Sequence[Case], shape: Shape) -> list[Case]:
-    return [case for case in cases if (case.get("batch"), case.get("n")) == shape]

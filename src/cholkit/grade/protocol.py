@@ -9,14 +9,14 @@ import signal
 from collections.abc import Callable, Sequence
 
 from cholkit.children.output import shorten
-from cholkit.grade.problem import Case
+from cholkit.grade.cases import Case
+from cholkit.grade.declaration import Metric
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.records import Profile
 from cholkit.grade.results import FAILURES, Phase, Row, Status
 
 ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
-TIME_KEYS = ("mean", "std", "err", "best", "worst", "median", "baseline")
-FIGURE_KEYS = ("units", "frobenius", "upper", "initial-loss", "loss", "baseline-loss")
+TIME_KEYS = ("mean", "std", "err", "best", "worst", "baseline")
 FACT_KEYS = ("check", "device", "torch", "error", "test-count", "benchmark-count")
 MESSAGE_CHARACTERS = 20_000
 WRONG_RESULT = 112
@@ -36,9 +36,16 @@ def spec_text(cases: Sequence[Case]) -> str:
 class Transcript:
     """Fills a phase's rows from the lines of its child."""
 
-    def __init__(self, phase: Phase, timeout_s: float, on_row: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        phase: Phase,
+        metrics: Sequence[Metric],
+        timeout_s: float,
+        on_row: Callable[[int], None],
+    ) -> None:
         self.phase, self.timeout_s, self.on_row = phase, timeout_s, on_row
         self.facts: dict[str, str] = {}  # The keys that belong to no row.
+        self._metric_names = {metric.key: metric.name for metric in metrics}
         self._extension_s = 0.0
         self._unfinished: Row | None = None
         self._explained: Row | None = None  # Whose message the last line was part of.
@@ -71,8 +78,8 @@ class Transcript:
             self._computed_by_torch.add(index)
         elif key == "profile":
             row.profile = Profile.parse(value)
-        elif key in FIGURE_KEYS:
-            setattr(row, key.replace("-", "_"), _number(value))
+        elif key in self._metric_names:
+            row.metrics[self._metric_names[key]] = _number(value)
         elif key == "runs":
             row.runs = int(_number(value) or 0)
         elif key in TIME_KEYS:

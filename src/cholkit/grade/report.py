@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import click
 
 from cholkit.children.output import log_excerpt
+from cholkit.grade.cases import Axes
+from cholkit.grade.declaration import Sweep
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.display import print_kernels
 from cholkit.grade.protocol import describe_exit
 from cholkit.grade.results import FAILURES, Phase, Run, Status
-from cholkit.grade.stress_report import family_table, stress_notes
-from cholkit.grade.tables import case_table, label, microseconds, print_table, validation_table
+from cholkit.grade.sweep_report import sweep_notes, sweep_table
+from cholkit.grade.tables import case_table, microseconds, print_table
 
-STRESS_PROGRESS_ROWS = 250
-TABLES = {"stress": family_table, "validate": validation_table}
+SWEEP_PROGRESS_ROWS = 250
 
 
 class Report:
@@ -25,15 +26,15 @@ class Report:
     def progress(self, text: str) -> None:
         click.echo(text, err=True)
 
-    def row(self, phase: Phase, index: int) -> None:
+    def row(self, run: Run, phase: Phase, index: int) -> None:
         row = phase.rows[index]
-        if phase.name == "stress":
-            if (index + 1) % STRESS_PROGRESS_ROWS == 0 and row.status is not Status.NOT_RUN:
-                failed = sum(each.status in FAILURES for each in phase.rows)
-                self.progress(f"stress {index + 1}/{len(phase.rows)}: {failed} failed so far")
-            return
-        outcome = f"{microseconds(row.mean_ns)} µs" if row.mean_ns else row.status
-        self.progress(f"{phase.name} {index + 1}/{len(phase.rows)} {label(row.case)}: {outcome}")
+        position = f"{phase.name} {index + 1}/{len(phase.rows)}"
+        if _sweep(run) is None:
+            outcome = f"{microseconds(row.mean_ns)} µs" if row.mean_ns else row.status
+            self.progress(f"{position} {run.declaration.axes.label(row.case)}: {outcome}")
+        elif (index + 1) % SWEEP_PROGRESS_ROWS == 0 and row.status is not Status.NOT_RUN:
+            failed = sum(each.status in FAILURES for each in phase.rows)
+            self.progress(f"{position}: {failed} failed so far")
 
     def imported(self, ending: Ending) -> None:
         if ending.timed_out:
@@ -54,12 +55,12 @@ class Report:
         self._relay(ending)
         where = f" on {run.device}, torch {run.torch}" if run.device else ""
         click.echo(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
+        axes, sweep = run.declaration.axes, _sweep(run)
         if run.mode == "profile":
-            print_kernels(phase)
+            print_kernels(phase, axes, run.declaration.modes[run.mode])
         elif any(row.status is not Status.NOT_RUN for row in phase.rows):
-            special = TABLES.get(phase.name)
-            print_table(special(phase) if special else case_table(phase, run))
-        notes = stress_notes(run, phase, self._program) if phase.name == "stress" else _notes(phase)
+            print_table(sweep_table(run, phase, sweep) if sweep else case_table(phase, run))
+        notes = sweep_notes(run, phase, sweep, self._program) if sweep else _notes(phase, axes)
         for line in [*notes, _summary(phase)]:
             click.echo(line)
 
@@ -72,13 +73,18 @@ class Report:
                 self.progress(f"{name} of the child process:\n{excerpt}")
 
 
-def _notes(phase: Phase) -> list[str]:
+def _sweep(run: Run) -> Sweep | None:
+    mode = run.declaration.modes.get(run.mode)
+    return mode.sweep if mode else None
+
+
+def _notes(phase: Phase, axes: Axes) -> list[str]:
     """Why rows failed or did not run. Rows with the same reason share a line."""
     labels: dict[tuple[Status, str | None], list[str]] = {}
     for row in phase.rows:
         if row.status in FAILURES or (row.status is Status.NOT_RUN and row.message):
             reason = row.message or phase.error or "no reason given"
-            labels.setdefault((row.status, reason), []).append(label(row.case))
+            labels.setdefault((row.status, reason), []).append(axes.label(row.case))
     return [f"{status}: {', '.join(cases)}: {why}" for (status, why), cases in labels.items()]
 
 

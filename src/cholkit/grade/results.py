@@ -4,13 +4,14 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from cholkit.grade.problem import Case
+from cholkit.grade.cases import Case
+from cholkit.grade.declaration import Declaration
+from cholkit.grade.problem import BUILTIN
 from cholkit.grade.profile.records import KernelCounters, Profile
 from cholkit.grade.ranking import Ranking, Time
 
 JSON_VERSION = 1
 TIMED = ("benchmark", "leaderboard")  # The modes, and their phases, that give a score.
-PROFILE_KEYS = ("profile", "counters")  # Of a row. Its JSON has them only where they are set.
 
 
 class Status(StrEnum):
@@ -31,7 +32,6 @@ class Row:
     case: Case
     status: Status = Status.NOT_RUN
     message: str | None = None
-    units: float | None = None
     runs: int | None = None
     mean_ns: float | None = None
     std_ns: float | None = None
@@ -39,12 +39,7 @@ class Row:
     best_ns: float | None = None
     worst_ns: float | None = None
     baseline_ns: float | None = None
-    frobenius: float | None = None
-    upper: float | None = None
-    median_ns: float | None = None
-    initial_loss: float | None = None
-    loss: float | None = None
-    baseline_loss: float | None = None
+    metrics: dict[str, float | None] = field(default_factory=dict)  # By `Metric.name`.
     profile: Profile | None = None
     counters: list[KernelCounters] | None = None
 
@@ -56,9 +51,16 @@ class Row:
     def baseline(self) -> Time | None:
         return _time(self.baseline_ns)
 
-    def to_document(self) -> dict[str, Any]:
-        items = asdict(self).items()
-        return {key: value for key, value in items if value is not None or key not in PROFILE_KEYS}
+    def to_document(self, declaration: Declaration) -> dict[str, Any]:
+        """Every declared metric has a key. `profile` and `counters` have one where they are set."""
+        document = asdict(self)
+        del document["metrics"], document["profile"], document["counters"]
+        document |= dict.fromkeys(metric.name for metric in declaration.metrics) | self.metrics
+        if self.profile:
+            document["profile"] = self.profile.to_document()
+        if self.counters is not None:
+            document["counters"] = [asdict(kernel) for kernel in self.counters]
+        return document
 
 
 def _time(mean_ns: float | None, err_ns: float | None = None) -> Time | None:
@@ -90,24 +92,21 @@ class Run:
     mode: str
     seed: int | None
     quick: bool
+    problem: str
+    declaration: Declaration
+    ranking: Ranking
     device: str | None = None
     torch: str | None = None
     import_seconds: float | None = None
     interrupted: bool = False
     phases: list[Phase] = field(default_factory=list)
-    problem: str | None = None  # The name of its folder, unless it is cholkit's own.
-    ranking: Ranking = Ranking.GEOM
 
     @property
     def passed(self) -> bool:
         return not self.interrupted and all(phase.passed for phase in self.phases)
 
     def to_document(self) -> dict[str, Any]:
-        document = {"version": JSON_VERSION, **asdict(self), "passed": self.passed}
-        del document["problem"], document["ranking"]
-        if self.problem is not None:
-            document |= {"problem": self.problem, "ranking_by": self.ranking}
-        document["phases"] = [
+        phases = [
             {
                 "name": phase.name,
                 "passed": phase.passed,
@@ -116,11 +115,28 @@ class Run:
                 "geomean_ns": phase.score_ns(Ranking.GEOM),
                 "baseline_geomean_ns": phase.baseline_score_ns(Ranking.GEOM),
             }
-            | ({} if self.problem is None else {"score_ns": phase.score_ns(self.ranking)})
             for phase in self.phases
         ]
+        document = {
+            "version": JSON_VERSION,
+            "submission": self.submission,
+            "mode": self.mode,
+            "seed": self.seed,
+            "quick": self.quick,
+            "device": self.device,
+            "torch": self.torch,
+            "import_seconds": self.import_seconds,
+            "interrupted": self.interrupted,
+            "phases": phases,
+            "passed": self.passed,
+        }
+        # Version 1 takes a run that names no problem to be of the built-in one.
+        if self.problem != BUILTIN:
+            document |= {"problem": self.problem, "ranking_by": self.ranking}
+            for entry, phase in zip(phases, self.phases, strict=True):
+                entry["score_ns"] = phase.score_ns(self.ranking)
         document["rows"] = [
-            {"phase": phase.name, **row.to_document()}
+            {"phase": phase.name, **row.to_document(self.declaration)}
             for phase in self.phases
             for row in phase.rows
         ]

@@ -9,26 +9,23 @@ from functools import partial
 from pathlib import Path
 
 from cholkit.errors import CholkitError
+from cholkit.grade.cases import Case, Shape
 from cholkit.grade.machine import find_machine
-from cholkit.grade.problem import Case, Problem, Shape
+from cholkit.grade.problem import Problem
 from cholkit.grade.process import child_environment, run_child
 from cholkit.grade.profile.ncu import find_ncu
 from cholkit.grade.profile.ncu_phase import NcuPlan, run_ncu
 from cholkit.grade.protocol import Transcript, spec_text
 from cholkit.grade.report import Report
 from cholkit.grade.results import Phase, Row, Run
-from cholkit.grade.stress_plan import stress_cases
 
 IMPORT_TIMEOUT_S = 120
-PHASES = {
+# The phases of the board's own modes. A declared mode has one phase, of its own name.
+BOARD_MODES = {
     "test": ("test",),
     "benchmark": ("benchmark",),
     "leaderboard": ("test", "benchmark", "leaderboard"),
-    "stress": ("stress",),
-    "validate": ("validate",),
-    "profile": ("profile",),
 }
-CPU_MODES = ("test", "stress")
 
 
 @dataclass(frozen=True)
@@ -38,8 +35,7 @@ class Request:
     shapes: Sequence[Shape] = ()
     seed: int | None = None
     quick: bool = False
-    cases: Sequence[Case] = ()  # For stress and profile, in place of their own.
-    board: str | None = None  # The problem's name, unless it is cholkit's own.
+    cases: Sequence[Case] = ()  # In place of the mode's own.
     ncu_launches: int | None = None  # For profile: run Nsight Compute, on at most so many.
 
 
@@ -54,11 +50,12 @@ def has_gpu_driver() -> bool:
 
 def grade(problem: Problem, request: Request, report: Report) -> Run:
     """Run the mode's phases up to the first that fails. The result keeps every finished row."""
-    run = Run(str(request.submission), request.mode, request.seed, request.quick)
-    run.problem, run.ranking = request.board, problem.ranking
+    asked = str(request.submission), request.mode, request.seed, request.quick
+    run = Run(*asked, problem.name, problem.declaration, problem.ranking)
     environment = _environment(request, _check_device(run, report))
     ncu = NcuPlan(find_ncu(), request.ncu_launches) if request.ncu_launches else None
-    plan = {name: _cases(problem, name, request) for name in PHASES[request.mode]}
+    phases = BOARD_MODES.get(request.mode, [request.mode])
+    plan = {name: _cases(problem, name, request) for name in phases}
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
         problem.stage(request.submission, folder)
@@ -75,8 +72,6 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
 
 
 def _cases(problem: Problem, phase: str, request: Request) -> Sequence[Case]:
-    if phase == "stress":
-        return request.cases or stress_cases(problem.folder, request.shapes)
     if cases := request.cases or problem.cases(phase, request.shapes):
         return cases
     raise CholkitError(f"{problem.folder / 'task.yml'} has no cases for {phase}")
@@ -84,17 +79,19 @@ def _cases(problem: Problem, phase: str, request: Request) -> Sequence[Case]:
 
 def _check_device(run: Run, report: Report) -> bool:
     """Say whether there may be a GPU, and refuse a mode that cannot do without."""
-    if run.problem is None:
-        if run.mode not in CPU_MODES and not has_gpu_driver():
+    modes = run.declaration.modes
+    cpu_modes = ["test", *(name for name, mode in modes.items() if not mode.needs_gpu)]
+    if run.declaration.names_device:  # Then torch need not be started to ask.
+        if run.mode not in cpu_modes and not has_gpu_driver():
             raise CholkitError(
                 f"{run.mode} needs a GPU, and this machine has no NVIDIA driver; "
-                f"only {' and '.join(CPU_MODES)} run without one"
+                f"only {' and '.join(cpu_modes)} run without one"
             )
         return has_gpu_driver()
     machine = find_machine()
     run.device, run.torch = machine.device, machine.torch
     if not machine.has_gpu:
-        if run.mode not in CPU_MODES:
+        if run.mode not in cpu_modes:
             raise CholkitError(f"{run.mode} needs a GPU, and torch {machine.torch} finds none")
         report.progress("torch finds no GPU, and most boards' evaluators fail without one")
     return machine.has_gpu
@@ -115,7 +112,8 @@ def _run_last_phase(
     phase = run.phases[-1]
     spec_file = folder / f"{phase.name}-cases.txt"
     spec_file.write_text(spec_text([row.case for row in phase.rows]), encoding="utf-8")
-    transcript = Transcript(phase, problem.timeouts[phase.name], partial(report.row, phase))
+    on_row = partial(report.row, run, phase)
+    transcript = Transcript(phase, run.declaration.metrics, problem.timeouts[phase.name], on_row)
     report.progress(f"{phase.name}: starting")
     command = [sys.executable, problem.main, phase.name, str(spec_file)]
     ending = run_child(command, folder, environment, transcript.time_limit, transcript.feed)

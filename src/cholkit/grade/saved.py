@@ -1,94 +1,108 @@
-"""Files of results: one run as `Run.to_document` gives it, or several under the key `runs`."""
+"""Reads files of results: one run as `Run.to_document` gives it, or several under `runs`.
 
-import json
-import math
-from collections.abc import Sequence
-from dataclasses import fields
+Grading must work without pydantic, so only `compare` imports this.
+"""
+
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, Field, ValidationError
+
 from cholkit.errors import CholkitError
-from cholkit.files import write_output
+from cholkit.grade.problem import BUILTIN, declaration_by_name
+from cholkit.grade.profile.records import KernelCounters, KernelTime, Profile, Route
 from cholkit.grade.ranking import Ranking
-from cholkit.grade.results import JSON_VERSION, PROFILE_KEYS, Phase, Row, Run, Status
-
-NOT_FIGURES = ("case", "status", "message", *PROFILE_KEYS)
-FIGURES = [field.name for field in fields(Row) if field.name not in NOT_FIGURES]
+from cholkit.grade.results import JSON_VERSION, Phase, Row, Run, Status
 
 
-def save_runs(path: Path, runs: Sequence[Run], several: bool) -> None:
-    """`several` is what was asked for, so that an interrupt does not change the file's form."""
-    documents = [run.to_document() for run in runs]
-    document = {"version": JSON_VERSION, "runs": documents} if several else documents[0]
-    write_output(path, json.dumps(document, indent=2).encode() + b"\n")
+class _Schema(BaseModel, strict=True, allow_inf_nan=False):
+    def named(self, *leaving_out: str) -> dict[str, Any]:
+        """The values of the schema's own fields."""
+        return {key: getattr(self, key) for key in type(self).model_fields.keys() - leaving_out}
+
+
+class _Profile(_Schema, extra="allow"):
+    __pydantic_extra__: dict[str, dict[str, int] | None]  # The tallies.
+    kernels: list[KernelTime]
+    route: Route | None = None
+
+
+class _Row(_Schema, extra="allow"):
+    __pydantic_extra__: dict[str, float | None]  # The metrics.
+    phase: str
+    case: dict[str, Any]
+    status: Status
+    message: str | None = None
+    runs: int | None = None
+    mean_ns: float | None = None
+    std_ns: float | None = None
+    err_ns: float | None = None
+    best_ns: float | None = None
+    worst_ns: float | None = None
+    baseline_ns: float | None = None
+    profile: _Profile | None = None
+    counters: list[KernelCounters] | None = None
+
+    def read(self) -> Row:
+        row = Row(**self.named("phase", "profile"), metrics=self.__pydantic_extra__)
+        if self.profile:
+            row.profile = Profile(**self.profile.named(), tallies=self.profile.__pydantic_extra__)
+        return row
+
+
+class _Phase(_Schema):
+    name: str
+    passed: bool
+    error: str | None = None
+    seconds: float = 0.0
+
+
+class _Run(_Schema):
+    submission: str
+    mode: str
+    seed: int | None = None
+    quick: bool = False
+    problem: str = BUILTIN
+    ranking: Ranking = Field(Ranking.GEOM, alias="ranking_by")
+    device: str | None = None
+    torch: str | None = None
+    import_seconds: float | None = None
+    interrupted: bool = False
+    phases: list[_Phase]
+    rows: list[_Row]
+
+    def read(self) -> Run:
+        run = Run(**self.named("phases", "rows"), declaration=declaration_by_name(self.problem))
+        for phase in self.phases:
+            rows = [row.read() for row in self.rows if row.phase == phase.name]
+            run.phases.append(Phase(**phase.named(), rows=rows))
+        return run
+
+
+class _Several(_Schema):
+    runs: list[_Run] = Field(min_length=1)
+
+
+class _Header(_Schema):
+    version: Any
+    runs: Any = None
 
 
 def load_runs(path: Path) -> list[Run]:
-    refusal = f"{path} is not a file of `cholkit eval --json`"
     try:
-        document = _typed(json.loads(path.read_bytes()), dict)
-        if (version := document["version"]) != JSON_VERSION:
+        text = path.read_bytes()
+        header = _Header.model_validate_json(text)
+        if (version := header.version) != JSON_VERSION:
             raise CholkitError(
                 f"{path} has version {version!r}, and this cholkit reads version {JSON_VERSION}"
             )
-        runs = [_run(_typed(each, dict)) for each in _typed(document.get("runs", [document]), list)]
+        if header.runs is None:
+            return [_Run.model_validate_json(text).read()]
+        return [run.read() for run in _Several.model_validate_json(text).runs]
     except OSError as error:
         raise CholkitError(f"cannot read {path}: {error.strerror}") from None
-    except KeyError as error:
-        raise CholkitError(f"{refusal}: it lacks the key {error}") from None
-    except (OverflowError, ValueError) as error:
-        raise CholkitError(f"{refusal}: {error}") from None
-    if not runs:
-        raise CholkitError(f"{refusal}: it holds no run")
-    return runs
-
-
-def _run(document: dict[str, Any]) -> Run:
-    rows = _objects(document["rows"])
-    phases = [
-        Phase(
-            _typed(phase["name"], str),
-            [_row(row) for row in rows if row["phase"] == phase["name"]],
-            _typed(phase["passed"], bool),
-            phase.get("error"),
-            phase.get("seconds", 0.0),
-        )
-        for phase in _objects(document["phases"])
-    ]
-    return Run(
-        _typed(document["submission"], str),
-        _typed(document["mode"], str),
-        document.get("seed"),
-        bool(document.get("quick")),
-        _text(document.get("device")),
-        _text(document.get("torch")),
-        document.get("import_seconds"),
-        bool(document.get("interrupted")),
-        phases,
-        _text(document.get("problem")),
-        Ranking(document.get("ranking_by", Ranking.GEOM)),
-    )
-
-
-def _row(document: dict[str, Any]) -> Row:
-    row = Row(_typed(document["case"], dict), Status(document["status"]), document.get("message"))
-    for name in FIGURES:
-        value = document.get(name)
-        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
-            raise ValueError(f"{name} is {value!r:.40}, which is not a number")
-        setattr(row, name, value)
-    return row
-
-
-def _objects(value: object) -> list[dict[str, Any]]:
-    return [_typed(each, dict) for each in _typed(value, list)]
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else str(value)
-
-
-def _typed(value: object, kind: type) -> Any:
-    if not isinstance(value, kind):
-        raise ValueError(f"{value!r:.40} stands where a {kind.__name__} belongs")
-    return value
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        cause = f"{place}: {first['msg']}" if place else first["msg"]
+        raise CholkitError(f"{path} is not a file of `cholkit eval --json`: {cause}") from None

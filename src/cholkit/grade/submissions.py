@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cholkit.bundle.directives import directives
 from cholkit.errors import CholkitError
+from cholkit.grade.declaration import Declaration
 from cholkit.paths import MANIFEST, SUBMISSION
 
 
@@ -19,11 +20,11 @@ def default_submission(fallback_folder: Path) -> Path:
     raise CholkitError(f"there is no {SUBMISSION}: run `make submission`, or pass --submission")
 
 
-def check_for_cholesky(submissions: Sequence[Path]) -> None:
+def check_board(submissions: Sequence[Path], declaration: Declaration) -> None:
     for path in submissions:
         board = directives(path.read_bytes()).get("leaderboard")
-        if board and "cholesky" not in board.lower():
+        if board and not declaration.covers(board):
             raise CholkitError(
-                f"{path} is for the {board} board, and not for Cholesky; "
+                f"{path} is for the {board} board, and not for {declaration.board}; "
                 "name that board's folder of gpu-mode/reference-kernels with --problem"
             )

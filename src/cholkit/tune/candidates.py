@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cholkit.bundle.routes import Choice, Engines, Span, read_span
 from cholkit.bundle.text import Line
 from cholkit.bundle.tomlfile import Table, versioned_table
-from cholkit.grade.problem import Shape
+from cholkit.grade.cases import Shape
 
 VERSION = 1
 

@@ -1,17 +1,20 @@
 """`cholkit tune`, which is also `python eval/tune.py`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from cholkit.errors import CholkitError
+from cholkit.grade.cases import Shape
 from cholkit.grade.command import INTERRUPTED, shape_option
 from cholkit.grade.outputs import check_writable
-from cholkit.grade.problem import Problem, Shape
+from cholkit.grade.problem import Problem
 from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.run import has_gpu_driver
-from cholkit.paths import builtin_project, default_project, is_packaged
+from cholkit.grade.selection import read_shapes
+from cholkit.paths import default_project, is_packaged
 from cholkit.staleness import refresh
 from cholkit.tune import report
 from cholkit.tune.project import Project
@@ -33,7 +36,7 @@ RESULTS = Path("build", "tune.json")
     metavar="SECONDS",
     help="Start no trial after this long. The first compilation does not count.",
 )
-@shape_option(help="Tune only this batch and size. May be repeated.")
+@shape_option(help="Tune only this shape. May be repeated.")
 @click.option(
     "-o", "--output", type=FILE, help="Where to write the table.  [default: among the routes]"
 )
@@ -52,7 +55,7 @@ RESULTS = Path("build", "tune.json")
 def tune(
     project_dir: Path | None,
     budget: int,
-    shapes: list[Shape],
+    shape_texts: Sequence[str],
     output: Path | None,
     results: Path | None,
     submission: Path | None,
@@ -61,11 +64,12 @@ def tune(
     """Time the candidate engines on this GPU, and write its route table.
 
     PROJECT_DIR holds a submission.toml. The default is the current directory if it has one, and
-    otherwise the built-in Cholesky project. An interrupted run keeps its results.
+    otherwise the built-in project. An interrupted run keeps its results.
     """
     try:
+        problem = Problem.builtin()
+        shapes = read_shapes(problem, "benchmark", shape_texts)
         project = Project.load(project_dir or default_project(), submission)
-        problem = Problem.load(builtin_project() / "eval")
         results = results or project.home / RESULTS
         _check_outputs(project, output, results)
         refresh(project.submission, is_named=submission is not None)
@@ -77,7 +81,7 @@ def tune(
 
 
 def _usual_shapes(project: Project, problem: Problem) -> list[Shape]:
-    ranked = [(int(case["batch"]), int(case["n"])) for case in problem.benchmarks]
+    ranked = [problem.declaration.axes.shape(case) for case in problem.benchmarks]
     return ranked + project.candidates.shapes
 
 
@@ -128,4 +132,5 @@ def _conclude(tuner: Tuner, card: Card, output: Path | None) -> None:
     advice = "build again" if project.is_bundled(output) else "put it among a project's routes"
     click.echo(f"wrote {output}; {advice} to use it")
     if is_packaged(project.root):
-        click.echo("`cholkit init --board cholesky DIR` makes one, with them in runtime/routes")
+        board = job.problem.declaration.board
+        click.echo(f"`cholkit init --board {board} DIR` makes one, with them in runtime/routes")

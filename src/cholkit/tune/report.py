@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import click
 
-from cholkit.grade.problem import Shape
+from cholkit.grade.cases import Shape, shape_text
 from cholkit.grade.ranking import Time
 from cholkit.grade.tables import microseconds, new_table, print_table
 from cholkit.tune.results import Kind, Outcome, Trial
@@ -17,10 +17,6 @@ def say(text: str) -> None:
     click.echo(text, err=True)
 
 
-def label(shape: Shape) -> str:
-    return f"{shape[0]}x{shape[1]}"
-
-
 def tried(trial: Trial, outcome: Outcome) -> None:
     if outcome.error is not None:
         result = f"discarded: {outcome.error}"
@@ -28,11 +24,11 @@ def tried(trial: Trial, outcome: Outcome) -> None:
         result = "passes the checks"
     else:
         result = " against ".join(f"{_figure(time)} µs" for time in outcome.times)
-    say(f"  {label(trial.shape)} {trial.choices[0]}: {result}")
+    say(f"  {shape_text(trial.shape)} {trial.choices[0]}: {result}")
 
 
 def decided(position: str, shape: Shape, verdict: Verdict, left_s: float) -> None:
-    say(f"{position} {label(shape)}: {verdict.winner or NO_WINNER} ({left_s:.0f} s left)")
+    say(f"{position} {shape_text(shape)}: {verdict.winner or NO_WINNER} ({left_s:.0f} s left)")
 
 
 def summarize(
@@ -41,13 +37,13 @@ def summarize(
     table = new_table(["shape", "winner"], ["before µs", "after µs", "speed-up"])
     for shape in shapes:
         if shape not in verdicts:
-            table.add_row(label(shape), "skipped" if shape in skipped else "not reached")
+            table.add_row(shape_text(shape), "skipped" if shape in skipped else "not reached")
             continue
         verdict = verdicts[shape]
         before, after = verdict.incumbent_time, verdict.time
         gain = f"{before.mean_ns / after.mean_ns:.2f}x" if before and after else ""
         winner = str(verdict.winner or NO_WINNER)
-        table.add_row(label(shape), winner, _figure(before), _figure(after), gain)
+        table.add_row(shape_text(shape), winner, _figure(before), _figure(after), gain)
     print_table(table)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from cholkit.bundle.routes import Choice
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
-from cholkit.grade.problem import Shape
+from cholkit.grade.cases import Shape
 from cholkit.grade.ranking import Time
 
 VERSION = 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from cholkit.bundle.routes import VERSION, Choice, RouteTable, Span, pieces
-from cholkit.grade.problem import Shape
+from cholkit.grade.cases import Shape
 from cholkit.tune.candidates import Candidates
 from cholkit.tune.worker import Card
 

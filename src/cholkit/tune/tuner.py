@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cholkit.errors import CholkitError
-from cholkit.grade.problem import Problem, Shape
+from cholkit.grade.cases import Shape, shape_text
+from cholkit.grade.problem import Problem
 from cholkit.tune import report
 from cholkit.tune.project import Project
 from cholkit.tune.results import Outcome, Results, Trial, load_results
@@ -113,7 +114,7 @@ class Tuner:
         self._next_trial()
 
     def _request(self, trial: Trial) -> Message:
-        # The board's tests bring the harder families of matrix.
+        # The board's tests have harder inputs. A route's limits are on n, so any batch will do.
         tests = [case for case in self.job.problem.tests if case["n"] == trial.shape[1]]
         return {**trial.to_document(), "tests": tests}
 
@@ -127,7 +128,7 @@ class Tuner:
 
     def _skip(self, shape: Shape, cause: str) -> None:
         self.skipped[shape] = cause
-        report.say(f"{report.label(shape)} is skipped: {cause}")
+        report.say(f"{shape_text(shape)} is skipped: {cause}")
 
 
 def _require(reply: Message) -> Message:

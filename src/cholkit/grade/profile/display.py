@@ -1,26 +1,27 @@
 """Prints the phases `profile` and `ncu`: a heading and a table of kernels for each case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 from rich.table import Table
 
+from cholkit.grade.cases import Axes
+from cholkit.grade.declaration import Mode
 from cholkit.grade.profile.counters import PEAKS
 from cholkit.grade.profile.names import short_name
 from cholkit.grade.profile.records import KernelCounters, KernelTime, Profile, Route
 from cholkit.grade.results import Phase, Status
-from cholkit.grade.tables import distinct_labels, microseconds, new_table, print_table
-
-UNCLEAR = "unclear (n is at most 16, or the factor is exact in FP16, so no mark tells the rung)"
+from cholkit.grade.tables import microseconds, new_table, print_table
 
 
-def print_kernels(phase: Phase) -> None:
-    labels = distinct_labels([row.case for row in phase.rows])
+def print_kernels(phase: Phase, axes: Axes, mode: Mode) -> None:
+    labels = axes.distinct_labels([row.case for row in phase.rows])
     for label, row in zip(labels, phase.rows, strict=True):
         if row.profile:
-            residual = "" if row.units is None else f", {row.units:.3g} units"
-            click.echo(f"\n{label}: {row.status}{residual}")
-            _print_profile(row.profile)
+            values = [(metric, row.metrics.get(metric.name)) for metric in mode.columns]
+            figures = [metric.text(value) for metric, value in values if value is not None]
+            click.echo(f"\n{label}: {', '.join([row.status, *figures])}")
+            _print_profile(row.profile, mode.glosses)
         elif row.counters:
             click.echo(f"\n{label}")
             print_table(_counter_table(row.counters))
@@ -30,13 +31,13 @@ def print_kernels(phase: Phase) -> None:
         click.echo()
 
 
-def _print_profile(profile: Profile) -> None:
+def _print_profile(profile: Profile, glosses: Mapping[str, str]) -> None:
     if profile.route:
         click.echo(f"route: {_describe(profile.route)}")
-    if profile.rungs:
-        names = {"unclear": UNCLEAR}
-        counts = (f"{count} {names.get(rung, rung)}" for rung, count in profile.rungs.items())
-        click.echo(f"rungs: {', '.join(counts)}")
+    for name, tally in profile.tallies.items():
+        if tally:
+            counts = (f"{count} {glosses.get(label, label)}" for label, count in tally.items())
+            click.echo(f"{name}: {', '.join(counts)}")
     if profile.kernels:
         print_table(_time_table(profile.kernels))
     else:

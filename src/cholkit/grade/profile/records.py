@@ -1,7 +1,8 @@
 """What `profile` finds for a case. The fields are the keys of its JSON."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 # How torch's profiler names the work that is not a kernel, and which Nsight Compute does not see.
 TRANSFERS = ("Memcpy ", "Memset ")
@@ -25,18 +26,26 @@ class Route:
 class Profile:
     kernels: list[KernelTime]
     route: Route | None = None
-    rungs: dict[str, int] | None = None
+    # What else the evaluator counted, by label. Each name is a key of its own in the JSON.
+    tallies: dict[str, dict[str, int] | None] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, text: str) -> "Profile | None":
         """Read the harness's line. Anything else under that key is no profile."""
         try:
             sent = json.loads(text)
-            kernels = [KernelTime(**kernel) for kernel in sent["kernels"]]
+            kernels = [KernelTime(**kernel) for kernel in sent.pop("kernels")]
             kernels.sort(key=lambda kernel: -kernel.total_ns)
-            return cls(kernels, Route(**sent["route"]) if sent["route"] else None, sent["rungs"])
-        except (KeyError, TypeError, ValueError):
+            route = sent.pop("route", None)
+            tallies = {name: None if each is None else dict(each) for name, each in sent.items()}
+            return cls(kernels, Route(**route) if route else None, tallies)
+        except (AttributeError, KeyError, TypeError, ValueError):
             return None
+
+    def to_document(self) -> dict[str, Any]:
+        document = asdict(self)
+        del document["tallies"]
+        return document | self.tallies
 
     @property
     def kernel_launches(self) -> int:

@@ -8,8 +8,10 @@ from pathlib import Path
 import yaml
 
 from cholkit.errors import CholkitError
-from cholkit.grade.problem import Case, Shape
+from cholkit.grade.declaration import Case, CaseNames, Shape
 
+PLAN = Path(__file__).parents[1] / "stress.yml"
+CASE_FORM = "BxN:FAMILY:COND:SEED"
 # A longer seed, mixed with the secret one, could overflow the generator's 64 bits.
 CASE_NAME = re.compile(r"([1-9][0-9]*)x([1-9][0-9]*):([\w.+-]+):([0-9]+):([0-9]{1,9})")
 SEED_RANGE = 10**6
@@ -22,16 +24,18 @@ def case_name(case: Case) -> str:
 def parse_case_name(name: str) -> Case:
     match = CASE_NAME.fullmatch(name)
     if not match:
-        raise ValueError(f"{name!r} is not BxN:FAMILY:COND:SEED, such as 4x512:lowrank:5:1")
+        raise ValueError(f"{name!r} is not {CASE_FORM}, such as 4x512:lowrank:5:1")
     batch, n, family, cond, seed = match.groups()
     return {"batch": int(batch), "n": int(n), "cond": int(cond), "seed": int(seed), "case": family}
 
 
-def stress_cases(folder: Path, shapes: Sequence[Shape] = ()) -> list[Case]:
+CASE_NAMES = CaseNames(CASE_FORM, parse_case_name, case_name)
+
+
+def stress_cases(shapes: Sequence[Shape] = ()) -> list[Case]:
     """All the cases, or those of the given shapes."""
-    path = folder / "stress.yml"
     try:
-        plan = yaml.safe_load(path.read_bytes())
+        plan = yaml.safe_load(PLAN.read_bytes())
         lists_of: dict[str, list[str]] = {}
         for group in plan["groups"]:
             for shape in group["shapes"]:
@@ -43,9 +47,9 @@ def stress_cases(folder: Path, shapes: Sequence[Shape] = ()) -> list[Case]:
             for case in _expand(shape, plan["lists"][name])
         ]
     except KeyError as error:
-        raise CholkitError(f"{path} lacks the key {error}") from None
+        raise CholkitError(f"{PLAN} lacks the key {error}") from None
     except (OSError, TypeError, ValueError, yaml.YAMLError) as error:
-        raise CholkitError(f"cannot read {path}: {error}") from None
+        raise CholkitError(f"cannot read {PLAN}: {error}") from None
 
 
 def _expand(shape: str, conds_of: dict[str, list[int]]) -> Iterator[Case]:

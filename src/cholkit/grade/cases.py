@@ -1,0 +1,66 @@
+"""A case, and the axes that give it a shape and a label."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+Case = dict[str, int | str]
+Shape = tuple[int, ...]  # A size for each axis.
+
+
+def shape_text(shape: Shape) -> str:
+    return "x".join(map(str, shape))
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The keys of a case that `--shape` sets, and what a label shows of the others."""
+
+    names: Sequence[str] = ()
+    form: str = "SHAPE"  # How the help writes a shape.
+    shown: Sequence[str] = ()  # Keys whose values follow the shape in a label.
+    hidden: Sequence[str] = ()  # Keys that a label leaves out.
+
+    def parse(self, text: str) -> Shape:
+        sizes = text.lower().split("x")
+        if len(sizes) != len(self.names) or not all(re.fullmatch("[1-9][0-9]*", s) for s in sizes):
+            names = " and ".join(self.names)
+            raise ValueError(f"{text!r} is not {self.form}: a positive number for each of {names}")
+        return tuple(map(int, sizes))
+
+    def shape(self, case: Case) -> Shape:
+        """Empty unless the case has a positive size on every axis."""
+        sizes = [
+            size for name in self.names if isinstance(size := case.get(name), int) and size > 0
+        ]
+        return tuple(sizes) if len(sizes) == len(self.names) else ()
+
+    def resized(self, case: Case, shape: Shape) -> Case:
+        return case | dict(zip(self.names, shape, strict=True))
+
+    def label(self, case: Case) -> str:
+        return self._shape_label(case) or _pairs(case)
+
+    def distinct_labels(self, cases: Sequence[Case]) -> list[str]:
+        """Labels without the seed and the keys that never vary, where that tells cases apart."""
+        varying = {key for case in cases for key in case if case[key] != cases[0].get(key)}
+        kept = (varying - {"seed"}) or {key for case in cases for key in case} - {"seed"}
+        short = [
+            self._shape_label(case) or _pairs({key: case[key] for key in case if key in kept})
+            for case in cases
+        ]
+        return [
+            text if text and short.count(text) == 1 else _pairs(case)
+            for text, case in zip(short, cases, strict=True)
+        ]
+
+    def _shape_label(self, case: Case) -> str | None:
+        """None for a case with an undeclared key, which the label would hide."""
+        shape = self.shape(case)
+        if not (shape and case.keys() <= {*self.names, *self.shown, *self.hidden}):
+            return None
+        return " ".join([shape_text(shape), *(str(case[key]) for key in self.shown if key in case)])
+
+
+def _pairs(case: Case) -> str:
+    return " ".join(f"{key}={value}" for key, value in case.items())
