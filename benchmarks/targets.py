@@ -8,45 +8,39 @@ import importlib
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import click
 import torch
-import yaml
+from devices import find_device
+from inputs import generate_input
+from timing import Kernel, Plan, Stats, take_turns, time_kernel
+from trials import input_count
 
-from eval.inputs import generate_input
+from cholkit.grade.problem import Problem
 
-Engine = Callable[[torch.Tensor], object]
 Finding = tuple[str, bool]
 
-TASK = yaml.safe_load((Path(__file__).parents[1] / "eval" / "task.yml").read_bytes())
-RANKED = [(case["batch"], case["n"]) for case in TASK["benchmarks"]]
+RANKED = [(int(case["batch"]), int(case["n"])) for case in Problem.builtin().benchmarks]
 SMALL = [(batch, n) for batch, n in RANKED if n <= 256]
 ODD = [(1024, 33), (1024, 63), (256, 100), (256, 127), (64, 255), (16, 447), (640, 575), (4, 1000)]
 ODD += [(1024, 60), (60, 1020), (60, 1023), (1, 5000), (1, 5001), (1, 16383)]
 
 submission: Any = importlib.import_module("submission")
-AGAINST_TORCH: list[Engine] = [submission.custom_kernel, torch.linalg.cholesky_ex]
+AGAINST_TORCH: list[Kernel] = [submission.custom_kernel, torch.linalg.cholesky_ex]
 
 
-def microseconds(engines: list[Engine], data: torch.Tensor, repeats: int = 9) -> list[float]:
+def microseconds(engines: list[Kernel], data: torch.Tensor, repeats: int = 9) -> list[float]:
     """Each engine's median, with the engines taking turns on copies that together overflow L2."""
-    inputs = [data, *(data.clone() for _ in range(min(50, (256 << 20) // data.nbytes) - 1))]
-    samples: list[list[float]] = [[] for _ in engines]
-    timer: Any = torch.cuda.Event
-    for _ in range(repeats + 1):
-        for engine, times in zip(engines, samples, strict=True):
-            start, end = timer(enable_timing=True), timer(enable_timing=True)
-            torch.empty(256 << 20, dtype=torch.uint8, device="cuda").zero_()
-            start.record()
-            outputs = [engine(each) for each in inputs]
-            end.record()
-            end.synchronize()
-            times.append(1000 * start.elapsed_time(end) / len(outputs))
-            del outputs
-    return [statistics.median(times[1:]) for times in samples]
+    inputs = [data, *(data.clone() for _ in range(input_count(data.nbytes) - 1))]
+    device = find_device()
+
+    def once(engine: Kernel) -> Stats:
+        return time_kernel(engine, inputs, [], device, Plan(1))
+
+    # The first round warms up.
+    return [statistics.median(ns[1:]) / 1e3 for ns in take_turns(engines, once, repeats + 1)]
 
 
 def guard_costs() -> Iterator[Finding]:
@@ -57,7 +51,7 @@ def guard_costs() -> Iterator[Finding]:
     for batch, n in RANKED:
         route = table.route(batch, n)
         driver = submission.CUDA_DRIVERS[route.engine]
-        engines: list[Engine] = [
+        engines: list[Kernel] = [
             functools.partial(driver, kernels, **route.settings) for kernels in (guarded, bare)
         ]
         ours, without = microseconds(engines, generate_input(batch, n, 2, 0))

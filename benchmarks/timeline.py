@@ -4,14 +4,17 @@ It builds the kernels with CHOLKIT_TRACE, and prints one step of the critical pa
 """
 
 import importlib
+import io
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import click
 import torch
+from inputs import generate_input
 
-from eval.inputs import generate_input
+from cholkit.errors import CholkitError
+from cholkit.files import write_output
 from runtime.drivers import BOARD_TOLERANCE
 
 TILE, STRIPS = 64, 4
@@ -77,7 +80,9 @@ def draw(records: torch.Tensor, path: Path, title: str) -> None:
         axes.hlines(tasks[chosen, BLOCK], starts, ends, colour, linewidth=2, label=label)
     axes.set(title=title, xlabel="µs", ylabel="thread block")
     figure.legend(loc="outside lower center", ncols=len(parts), frameon=False)
-    figure.savefig(path, dpi=110)
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix[1:] or None, dpi=110)
+    write_output(path, image.getvalue())
 
 
 @click.command(help=__doc__)
@@ -101,7 +106,10 @@ def main(batch: int, n: int, plot: Path | None) -> None:
     for name, nanoseconds in {**phases, "step": sum(phases.values())}.items():
         click.echo(f"{name:10}{nanoseconds:8.0f}")
     if plot:
-        draw(records, plot, title)
+        try:
+            draw(records, plot, title)
+        except CholkitError as error:
+            raise click.ClickException(str(error)) from None
 
 
 if __name__ == "__main__":

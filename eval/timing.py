@@ -100,3 +100,11 @@ def time_kernel(
     if check and not plan.check_every_repeat:
         check(outputs)
     return Stats.of(samples)
+
+
+def take_turns(
+    kernels: Sequence[Kernel], measure: Callable[[Kernel], Stats], rounds: int
+) -> list[list[float]]:
+    """Each kernel's mean in each round. In turns, so that a drifting clock meets them all."""
+    means = [[measure(kernel).mean for kernel in kernels] for _ in range(rounds)]
+    return [list(of_kernel) for of_kernel in zip(*means, strict=True)]

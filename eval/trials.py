@@ -54,9 +54,13 @@ def check_input(kernel: Kernel, matrix: Tensor, device: Device, second_call: boo
     return {**fields, "status": "pass"}
 
 
-def benchmark_inputs(spec: TestSpec) -> list[Tensor]:
+def input_count(input_bytes: int) -> int:
     """As many inputs as fill 256 MiB, so that no call finds its input in L2."""
-    count = min(max(INPUT_BYTES // (4 * spec["batch"] * spec["n"] ** 2), 1), MAX_INPUTS)
+    return min(max(INPUT_BYTES // input_bytes, 1), MAX_INPUTS)
+
+
+def benchmark_inputs(spec: TestSpec) -> list[Tensor]:
+    count = input_count(4 * spec["batch"] * spec["n"] ** 2)
     specs: list[TestSpec] = [{**spec, "seed": spec["seed"] + SEED_STEP * i} for i in range(count)]
     return [generate_input(**each) for each in specs]
 

@@ -17,7 +17,7 @@ import torch
 import trials
 from checks import CheckError, check_unchanged
 from harness import is_usable
-from timing import Kernel, Plan, Stats, time_kernel
+from timing import Kernel, Plan, Stats, take_turns, time_kernel
 
 Message = dict[str, Any]
 
@@ -74,10 +74,8 @@ class Bench:
         return _times(self._time(kernel) for kernel in self._kernels(request))
 
     def duel(self, request: Message) -> Message:
-        """Time the two in turns, so that a drifting clock meets both and shows in their errors."""
-        kernels = self._kernels(request)
-        rounds = [[self._time(kernel).mean for kernel in kernels] for _ in range(DUEL_ROUNDS)]
-        return _times(map(Stats.of, zip(*rounds, strict=True)))
+        """The errors are those between rounds, so they show a drifting clock."""
+        return _times(map(Stats.of, take_turns(self._kernels(request), self._time, DUEL_ROUNDS)))
 
     def _kernels(self, request: Message) -> list[Kernel]:
         return [self._kernel(**choice) for choice in request["choices"]]

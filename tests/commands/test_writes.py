@@ -1,5 +1,6 @@
 """A write that fails loses nothing, and one that succeeds keeps what the user set up."""
 
+import errno
 import os
 import resource
 import subprocess
@@ -7,7 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
+from cholkit.errors import CholkitError
 from cholkit.files import check_output, write_output
 from tests.grade.test_compare import save
 
@@ -56,6 +59,22 @@ def test_a_failed_write_keeps_the_earlier_plot(run, name):
     arguments = ["compare", save("one", {32: 5.0}), "--plot", name]
     before = "import matplotlib.figure; limit()"  # Its first import writes a list of fonts.
     assert_fails_and_changes_nothing(*arguments, largest_file=1000, before=before)
+
+
+def test_a_failed_write_keeps_the_earlier_timeline(run, monkeypatch):
+    from benchmarks import timeline
+
+    def full_disk(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    records = torch.ones(1, 1, 1, timeline.STRIPS, len(timeline.FIELDS)).cumsum(-1)
+    timeline.draw(records, Path("timeline.png"), "earlier")
+    before = contents()
+    assert before[Path("timeline.png")].startswith(b"\x89PNG")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(CholkitError, match=r"cannot write timeline\.png"):
+        timeline.draw(records, Path("timeline.png"), "later")
+    assert contents() == before
 
 
 def test_a_failed_init_leaves_nothing_in_the_way_of_the_next(run):

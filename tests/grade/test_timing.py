@@ -5,7 +5,7 @@ import weakref
 import pytest
 import torch
 from devices import Device
-from timing import BENCHMARK, QUICK, RANKED, Plan, Stats, time_kernel
+from timing import BENCHMARK, QUICK, RANKED, Plan, Stats, take_turns, time_kernel
 
 
 class Bench:
@@ -64,6 +64,24 @@ def test_exactly_one_earlier_repeat_stays_alive():
 
     time_kernel(kernel, [0, 1], [], Bench([]).device, Plan(3))
     assert alive == [0, 1, 2, 3, 2, 3]
+
+
+def test_kernels_take_turns_and_each_keeps_its_own_means():
+    ticks = iter(range(6))
+    assert take_turns([10, 20], lambda cost: Stats.of([cost + next(ticks)]), 3) == [
+        [10, 12, 14],
+        [21, 23, 25],
+    ]
+
+
+def test_the_targets_use_the_same_loop_and_drop_its_first_round(monkeypatch):
+    from benchmarks import targets
+
+    bench = Bench(each for each in (90, 90, 1, 5, 2, 7, 30, 6) for _ in "ab")
+    monkeypatch.setattr(targets, "find_device", lambda: bench.device)
+    monkeypatch.setattr("trials.MAX_INPUTS", 2)
+    assert targets.microseconds([bench.kernel] * 2, torch.zeros(1), repeats=3) == [2e3, 6e3]
+    assert bench.log == REPEAT * 8
 
 
 def test_stats_use_the_sample_deviation():
