@@ -52,3 +52,11 @@ def test_the_shipped_candidates_cover_the_engines_and_allow_the_shipped_routes()
     assert project.candidates.engines.keys() == project.engines.keys()
     for table in project.tables.values():
         check_limits(table, project.candidates)
+
+
+def test_the_tuner_can_try_every_value_of_the_shipped_routes():
+    project = Project.load(builtin_project(), None)
+    routes = [route for table in project.tables.values() for route in table.routes]
+    used = {setting for route in routes for setting in route.choice.settings}
+    listed = {(name, value) for name, each in project.candidates.values.items() for value in each}
+    assert used and used - listed == set()
