@@ -1,6 +1,7 @@
 """A problem that is not Cholesky declares its own axes, metrics, floor and modes."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ import yaml
 from click.testing import CliRunner
 
 from cholkit.cli import main
+from cholkit.grade.machine import Machine
+from cholkit.paths import builtin_project
 
 # A case's error is its k, and above 8 it fails.
 EVALUATOR = """
@@ -69,6 +72,7 @@ TASK = {
 def grade(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("cholkit.grade.run.has_gpu_driver", lambda: True)
+    monkeypatch.setattr("cholkit.grade.run.find_machine", lambda: Machine("Card", "9.9"))
     Path("eval.py").write_text(EVALUATOR)
     Path("submission.py").touch()
 
@@ -116,6 +120,13 @@ def test_a_sweep_is_grouped_and_a_case_can_be_named(grade):
 def test_a_printed_command_names_the_problem(grade):
     (command,) = (line for line in grade("fuzz").lines if line.endswith("--case k9"))
     assert command.endswith("eval --problem . fuzz --submission submission.py --case k9")
+
+
+def test_the_documented_example_works(grade):
+    page = (builtin_project() / "docs/boards.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    result = grade("odd", declaration=example, odd_cases=[{"m": 1, "n": 3, "k": 5, "seed": 1}])
+    assert result.exit_code == 0 and "1x3x5 pass 5" in result.lines
 
 
 @pytest.mark.parametrize(
