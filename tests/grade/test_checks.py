@@ -2,6 +2,7 @@ import pytest
 import torch
 from checks import CheckError, check_factors, check_separate, check_unchanged
 from reference import check_implementation, generate_input, ref_kernel
+from torch.utils._python_dispatch import TorchDispatchMode
 
 N = 16
 UNIT = N * 2.0**-23  # For the identity, whose norm is 1.
@@ -55,11 +56,20 @@ def test_each_matrix_is_judged_by_its_own_norm():
         check_factors([matrix], [factor])
 
 
-def test_check_restores_the_tf32_setting():
+def test_check_multiplies_without_tf32_and_restores_the_setting():
+    seen = set()
+
+    class Products(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            if "mm" in func.overloadpacket.__name__:
+                seen.add(torch.backends.cuda.matmul.allow_tf32)
+            return func(*args, **(kwargs or {}))
+
     torch.backends.cuda.matmul.allow_tf32 = True
     try:
-        check_factors([identity()], [identity()])
-        assert torch.backends.cuda.matmul.allow_tf32
+        with Products():
+            check_factors([identity()], [identity()])
+        assert seen == {False} and torch.backends.cuda.matmul.allow_tf32
     finally:
         torch.backends.cuda.matmul.allow_tf32 = False
 

@@ -204,7 +204,7 @@ def test_failed_first_import_is_not_fatal(grade, monkeypatch, trouble, note):
 def test_quick_means_benchmark_in_one_child(grade):
     result = grade("--quick", body="assert os.environ['CHOLKIT_QUICK']")
     assert (result.exit_code, result.json["mode"]) == (0, "benchmark")
-    assert result.json["import_seconds"] is None
+    assert result.json["import_seconds"] is None and result.statuses == ["pass"] * 2
 
 
 def test_warning_is_shown_once_and_survives_noise(grade):

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from cholkit.paths import builtin_project
+from tests.bare_machine import bare_environment
 
 SCRIPT = builtin_project() / "eval" / "run.py"
 
@@ -48,9 +49,10 @@ def run(folder, source, *arguments, **environment):
     return done, json.loads((folder / "run.json").read_text())
 
 
-def test_without_a_gpu_triton_is_interpreted_and_torch_is_labelled(tmp_path):
+def test_on_a_bare_machine_without_a_gpu_triton_is_interpreted_and_torch_is_labelled(tmp_path):
     shapes = ["--shape", "3x1", "--shape", "1x300"]
-    done, saved = run(tmp_path, MIXED, *shapes, "--seed", "4294967295", CUDA_VISIBLE_DEVICES="")
+    environment = bare_environment(tmp_path) | {"CUDA_VISIBLE_DEVICES": ""}
+    done, saved = run(tmp_path, MIXED, *shapes, "--seed", "4294967295", **environment)
     assert done.returncode == 0, done.stderr
     assert [row["status"] for row in saved["rows"]] == ["pass", "torch"]
     assert (saved["device"], saved["torch"]) == ("CPU", torch.__version__)

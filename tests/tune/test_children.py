@@ -10,6 +10,7 @@ import pytest
 from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.text import read_lines
 from cholkit.paths import builtin_project
+from tests.bare_machine import bare_environment
 from tests.tune.helpers import choice, served
 
 
@@ -32,18 +33,18 @@ def test_tuning_goes_on_past_every_kind_of_fault(tune, project):
 
 
 def test_a_bare_checkout_keeps_its_results_through_an_interrupt(project, tmp_path):
-    for package in ("black", "jinja2", "kernelguard"):
-        (tmp_path / f"{package}.py").write_text("raise ModuleNotFoundError")
+    bare = bare_environment(tmp_path)
+    (tmp_path / "jinja2.py").write_text("raise ModuleNotFoundError")
     with (project / "submission.py").open("a") as file:
         file.write("FAULTS = {6: 'interrupts'}\n")
     arguments, table = [project, "--shape", "2x8", "--shape", "2x12"], project / "routes/sm_90.toml"
 
-    first = run_script(*arguments, PYTHONPATH=str(tmp_path), INTERRUPT="1")
+    first = run_script(*arguments, **bare, INTERRUPT="1")
     assert first.returncode == 130, first.stderr
     assert served(table.read_text(), 2, 8) == choice("tile", size=4, fast=0)
     assert served(table.read_text(), 2, 12) == choice("tile", size=1, fast=0)
 
-    second = run_script(*arguments, PYTHONPATH=str(tmp_path))
+    second = run_script(*arguments, **bare)
     assert second.returncode == 0, second.stderr
     assert served(table.read_text(), 2, 12) == choice("tile", size=4, fast=1)
     timed = "2x12 tile size=5 fast=0: 3000.0"
@@ -64,3 +65,7 @@ def test_the_real_engines_on_a_gpu(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "not reached" not in done.stdout and "skipped" not in done.stdout
     assert check_route_tables([read_lines(tmp_path, table)], None)[0].capability > 0
+    trials = json.loads((tmp_path / "results.json").read_text())["trials"]
+    timed = {trial["choices"][0]["engine"] for trial in trials if trial["times"]}
+    # Were every rival discarded or left out, the incumbent would win unopposed.
+    assert timed >= {"triton", served(table.read_text(), 4, 1024).engine}, done.stderr

@@ -2,18 +2,22 @@
 
 import json
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from cholkit.paths import builtin_project
 from cholkit.tune.project import Project
+from cholkit.tune.results import load_results
 from tests.tune.helpers import choice, served
 
 pytestmark = pytest.mark.usefixtures("requests")
 
 SHAPES = ["--shape", "2x8", "--shape", "2x12"]
 BEST = [choice("tile", size=4, fast=0), choice("tile", size=4, fast=1)]
+# As commit 5b0ea9e wrote it for the stand-in. Never regenerate it.
+VERSION_1 = Path(__file__).with_name("results_v1.json")
 
 
 def routed(path):
@@ -165,7 +169,7 @@ def test_results_with_their_keys_sorted_repeat_no_trial(tune, project, requests)
     saved, before = project / "build/tune.json", trials(requests)
     saved.write_text(json.dumps(json.loads(saved.read_text()), sort_keys=True, indent=2))
     assert tune("--shape", "2x8").exit_code == 0
-    assert trials(requests) == before
+    assert before and trials(requests) == before
 
 
 @pytest.mark.parametrize(
@@ -186,6 +190,24 @@ def test_damaged_results_name_the_cause(tune, tmp_path, old, new, cause):
     assert result.exit_code == 1 and cause in result.stderr
 
 
-def test_without_a_driver_no_compilation_is_announced(tune, monkeypatch):
-    monkeypatch.setattr("cholkit.tune.command.has_gpu_driver", lambda: False)
-    assert "compiles" not in tune("--budget", 0).stderr
+@pytest.mark.parametrize("has_driver", [False, True])
+def test_compilation_is_announced_only_with_a_driver(tune, monkeypatch, has_driver):
+    monkeypatch.setattr("cholkit.tune.command.has_gpu_driver", lambda: has_driver)
+    result = tune("--budget", 0)
+    assert result.exit_code == 0 and ("compiles" in result.stderr) == has_driver
+
+
+def test_version_1_results_are_read_whole(tmp_path):
+    load_results(VERSION_1).save(tmp_path / "copy.json")
+    assert (tmp_path / "copy.json").read_bytes() == VERSION_1.read_bytes()
+
+
+def test_version_1_results_are_resumed(tune, project, requests):
+    tune(
+        "--shape", "1x4", "--output", project / "other.toml"
+    )  # To learn this torch and this stand-in's digest.
+    saved, before = project / "build/tune.json", trials(requests)
+    setup = json.loads(saved.read_text())["setup"]
+    saved.write_text(json.dumps(json.loads(VERSION_1.read_text()) | {"setup": setup}))
+    assert "resuming from 11 trials" in tune("--shape", "2x8").stderr
+    assert routed(project / "routes/sm_90.toml")[0] == BEST[0] and trials(requests) == before

@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.text import split
@@ -8,6 +6,9 @@ from cholkit.errors import SourceError
 from cholkit.tune.table import check_limits, plan_routes, table_text
 from cholkit.tune.worker import Card
 from tests.tune.helpers import CANDIDATES, ENGINES, choice, dataflow, served
+
+hypothesis = pytest.importorskip("hypothesis")  # A GPU machine may lack it.
+st = pytest.importorskip("hypothesis.strategies")
 
 INCUMBENT = """\
 version = 1
@@ -40,8 +41,10 @@ def allowed_at(shape):
     return st.sampled_from([each for each in CHOICES if CANDIDATES.allows(each, shape[1])])
 
 
-@settings(max_examples=60, deadline=None)
-@given(st.fixed_dictionaries({}, optional={shape: allowed_at(shape) for shape in SHAPES}))
+@hypothesis.settings(max_examples=60, deadline=None)
+@hypothesis.given(
+    st.fixed_dictionaries({}, optional={shape: allowed_at(shape) for shape in SHAPES})
+)
 def test_any_winners_give_a_sound_table_that_holds_them(winners):
     text = written(winners)
     for shape in SHAPES:
