@@ -7,10 +7,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
+PACKAGES = ("black", "click", "jinja2", "kernelguard", "libcst", "pydantic")
 
 
 def main() -> None:
-    missing = [name for name in ("black", "click", "jinja2", "kernelguard") if not find_spec(name)]
+    missing = [name for name in PACKAGES if not find_spec(name)]
     if missing:
         python = VENV / "bin" / "python"
         if not python.exists() or Path(sys.prefix).resolve() == VENV.resolve():

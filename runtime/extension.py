@@ -6,8 +6,8 @@ from types import ModuleType
 
 import torch
 
+from cholkit.loader import EXTENSION_ERRORS, load_extension
 from runtime.embedded import CPP_SOURCE, CUDA_SOURCE
-from runtime.loader import EXTENSION_ERRORS, load_extension
 from runtime.policy import SWITCHES
 
 _failed_capabilities: set[int] = set()  # So that a second card neither builds nor warns again.

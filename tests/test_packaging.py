@@ -85,3 +85,18 @@ def test_the_installed_package_hands_out_the_cholesky_sources(site, installed, t
 def test_the_installed_command_knows_its_version(site, installed):
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert installed(site / "bin" / "cholkit", "--version").split()[-1] == version
+
+
+def test_the_installed_build_renders_templates_and_supplies_the_loader(site, installed, tmp_path):
+    files = {
+        "submission.toml": 'version = 1\nleaderboard = "x"\ngpu = "L4"\nvariables.n = 7\n'
+        'python.entry = "main.py"\ncuda.source = "k.cu.j2"\n',
+        "main.py": "from cholkit.loader import load_extension as custom_kernel\n",
+        "k.cu.j2": "int n = {{ n }};\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    installed(site / "bin" / "cholkit", "build")
+    built = (tmp_path / "submission.py").read_bytes()
+    assert b"int n = 7;" in built and b"# ---- begin cholkit/loader.py" in built
+    assert built == bundle(tmp_path)

@@ -1,5 +1,7 @@
 """Where projects live, in a checkout and in an installed wheel."""
 
+import os
+import shutil
 from pathlib import Path
 
 from cholkit.errors import CholkitError
@@ -33,3 +35,10 @@ def default_project() -> Path:
         if (folder / MANIFEST).is_file():
             raise CholkitError(f"this directory is inside the project {folder}; run this there")
     return builtin_project()
+
+
+def nvcc_path() -> str:
+    """Where torch, which runs the compiler, would look for it. It may not be there."""
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    on_path = None if home else shutil.which("nvcc")
+    return on_path or os.path.join(home or DEFAULT_CUDA_HOME, "bin", "nvcc")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from cholkit.bundle.command import GENERATED_MARK
-from cholkit.bundle.manifest import load_manifest
+from cholkit.bundle.project import open_manifest, read_route_files
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
@@ -63,5 +63,8 @@ def _sources(project: Path, text: bytes) -> list[Path]:
     """The files that the bundle's marks name, and those that leave no mark."""
     names = re.findall(r"(?m)^#.*?([\w./-]+\.\w+)\W*$", text.decode(errors="replace"))
     paths = [project / name for name in dict.fromkeys([*names, MANIFEST]) if name != SUBMISSION]
-    paths += [*(load_manifest(project).route_tables or ()), *project.glob("templates/*")]
+    paths += [
+        *read_route_files(project, open_manifest(project)).tables,
+        *project.glob("templates/*"),
+    ]
     return [path for path in paths if path.is_file()]

@@ -1,4 +1,6 @@
 import runpy
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -48,6 +50,21 @@ FILES = {
 }
 
 
+def _output(command, folder):
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def _call(module, folder):
+    code = f"from {module} import custom_kernel as k; print(k(1)); print(k(2))"
+    return _output([sys.executable, "-S", "-B", "-c", code], folder)
+
+
+def _preprocess(folder, *arguments):
+    return _output(["g++", "-E", "-P", "-x", "c++", *arguments], folder).split()
+
+
 class Project:
     """A small valid project that a test then alters."""
 
@@ -74,6 +91,21 @@ class Project:
         path = self.root.parent / "bundled.py"
         path.write_bytes(bundle(self.root))
         return runpy.run_path(str(path))
+
+    def run_both_ways(self):
+        """What the sources print and what the bundle prints, each in a Python of its own."""
+        folder = self.root.parent / "server"
+        folder.mkdir(exist_ok=True)
+        (folder / "submission.py").write_bytes(bundle(self.root))
+        return _call("app.entry", self.root), _call("submission", folder)
+
+    def preprocess_both_ways(self, *flags, defines=()):
+        """The tokens of cu/api.cu and of CUDA_SOURCE, for each set of `defines`."""
+        folder = self.root.parent / "server"
+        folder.mkdir(exist_ok=True)
+        (folder / "flat.cu").write_text(self.run()["CUDA_SOURCE"], encoding="utf-8")
+        sources = [_preprocess(self.root, "cu/api.cu", *flags, *each) for each in defines or [()]]
+        return sources, [_preprocess(folder, "flat.cu", *each) for each in defines or [()]]
 
     def refusal(self):
         """The last line of the error, which starts with a file and a line."""

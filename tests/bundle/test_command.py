@@ -91,9 +91,10 @@ def test_building_needs_no_torch(project):
 
 
 def test_only_building_needs_the_bundlers_packages(project):
-    absent = ["black", "jinja2", "kernelguard"]
+    absent = ["black", "jinja2", "kernelguard", "libcst"]
     assert cholkit_without(absent, "--help").returncode == 0
-    assert cholkit_without(absent, "eval", "--help").returncode == 0
+    assert cholkit_without([*absent, "pydantic"], "tune", "--help").returncode == 0
+    assert cholkit_without([*absent, "pydantic"], "eval", "--help").returncode == 0
     result = cholkit_without(absent, "build", project.root)
     assert result.returncode == 1
     assert result.stderr.startswith("Error: this command needs the package ")
@@ -159,3 +160,12 @@ def test_an_ascii_locale_builds_the_same_bytes(project, monkeypatch):
     result = cholkit_without([], "build", project.root)
     assert result.returncode == 0, result.stderr
     assert (project.root / "submission.py").read_bytes() == project.build().encode()
+
+
+def test_another_gpu_changes_the_directive_the_constant_and_the_templates(project, cholkit):
+    project.write({"app/helper.py.j2": "#!POPCORN gpu B200\ndouble = '{{ target_gpu }}'\n"})
+    (project.root / "app/helper.py").unlink()
+    assert cholkit("build", project.root, "--gpu", "L4").exit_code == 0
+    text = (project.root / "submission.py").read_text()
+    assert "#!POPCORN gpu L4\n" in text and 'TARGET_GPU = "L4"' in text and "B200" not in text
+    assert "is not the name of a gpu" in cholkit("build", project.root, "--gpu", 'L4"').stderr

@@ -28,7 +28,16 @@ from cholkit.errors import CholkitError
         ("app/entry.py", "cu/api.cu", 6, "must name a .py file"),
         ('embedded = "app.embedded"', 'packages = "torch"', 7, "must be a list of strings"),
         ("[cuda]", "[cdua]", 9, "did you mean `cuda`?"),
-        ("bindings =", "zzz =", 11, "`cuda.zzz` is an unknown key; known: source, bindings"),
+        ("bindings =", "zzz =", 11, "`cuda.zzz` is an unknown key; known: bindings, include_dirs"),
+        ('source = "cu/api.cu"', "", 9, "`cuda.source` is missing"),
+        ("[routes]", 'flags = ["-O3", 3]\n[routes]', 13, "`cuda.flags` must be a list of strings"),
+        ("[routes]", 'include_dirs = ["gone"]\n[routes]', 13, "gone, which is not a directory"),
+        ("[routes]", 'defines = { "A B" = 1 }\n[routes]', 13, "must be an identifier"),
+        ("[routes]", '[cuda.defines]\nA = "1\\n2"\n[routes]', 14, "or one line of text"),
+        ("[routes]", "[cuda.extensions.b]\n[routes]", 13, "`cuda.extensions.b.source` is missing"),
+        ("[routes]", 'extensions.main.source = "cu/api.cu"\n[routes]', 13, "has the name of"),
+        ("[routes]", "[variables]\nroute_tables = 1\n[routes]", 14, "that cholkit gives"),
+        ("[python]", "variables = 1\n[python]", 5, "`variables` must be a table"),
         ('"routes"', '"gone"', 14, "gone, which is not a directory"),
         ('"routes"', '"cu"', 14, "cu, which holds no .toml file"),
         ('"routes"', '"routes"\n[routes.engines]\ntile = 1', 16, "`routes.engines.tile` must be"),
@@ -111,9 +120,10 @@ def test_another_encoding_is_located(project, name):
     assert project.refusal() == f"{name}:2: byte 0xe9 is not UTF-8; save the file as UTF-8"
 
 
-def test_a_table_with_its_extension_in_capitals_is_not_dropped(project):
-    project.write({"routes/sm_100.TOML": "version = 1\n"})
-    assert project.refusal().startswith("routes/sm_100.TOML: a route table's name must end in")
+@pytest.mark.parametrize("name", ["routes/sm_100.TOML", "routes/sm_100.toml.j2"])
+def test_a_table_with_another_extension_is_not_dropped(project, name):
+    project.write({name: "version = 1\n"})
+    assert project.refusal().startswith(f"{name}: a route table's name must end in")
 
 
 def test_a_misspelt_export_is_traced_to_the_manifest(project):

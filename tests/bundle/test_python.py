@@ -1,6 +1,10 @@
 """Flattening Python modules."""
 
+import math
+import re
+
 import pytest
+import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -67,20 +71,27 @@ def test_modules_may_repeat_a_binding_that_means_the_same(project):
     [
         ("from app.other import *", "star import"),
         ("from math import *", "star import"),
-        ("from app.other import VALUE as V", "alias `V`"),
-        ("import app.other", "from app.other import NAME"),
-        ("from app import other", "from app.other import NAME"),
         ("from app.absent import x", "there is no app/absent.py"),
         ("from app.other import absent", "app.other does not define `absent`"),
+        ("import app.other; app.other.absent", "app.other does not define `absent`"),
         ("from app.embedded import ABSENT", "app.embedded does not define `ABSENT`"),
         ("from app.entry import custom_kernel", "cycle: app.entry -> app.helper -> app.entry"),
         ("from ...up import x", "above its top package"),
         ("import numpy", "numpy is not in the project"),
-        ("from app.other import VALUE; x = 1", "a line of its own"),
-        ("if __name__ == '__main__': pass", "only the entry module"),
+        ("import cholkit.cli", "cannot import cholkit.cli"),
         ("def broken(:", "syntax error"),
         ("return 1", "syntax error"),
-        ("CUDA_SOURCE = ''", "bound differently in the template"),
+        ("print(TARGET_GPU)", "`TARGET_GPU` is not bound in this module"),
+        ("open(__file__)", "`__file__` would describe the bundle"),
+        ("kernels = globals()", "`globals()` would see the names of every module"),
+        ("kernel = eval('double')", "`eval()` would see"),
+        ("def __getattr__(name): pass", "cannot call a module's `__getattr__`"),
+        ("names = dir()", "`dir()` would see"),
+        ("import importlib; importlib.import_module(f'app.{1}')", "cannot be looked up by name"),
+        ("import sys; sys.modules[__name__]", "cannot be looked up by name"),
+        ("custom_kernel = 1; print(f'{custom_kernel=}')", "which `=` in an f-string would show"),
+        ("def custom_kernel(f): return f.__qualname__", "app/helper.py:2 reads a `__qualname__`"),
+        ("class C: custom_kernel += 1\ncustom_kernel = 1", "this class may read the module's"),
     ],
 )
 def test_what_cannot_be_flattened_is_refused_at_its_line(project, statement, cause):
@@ -91,39 +102,74 @@ def test_what_cannot_be_flattened_is_refused_at_its_line(project, statement, cau
     assert cause in message
 
 
-def test_an_import_of_the_project_inside_a_function_is_refused(project):
-    project.write({"app/helper.py": "def double(x):\n    from app.other import y\n"})
-    assert project.refusal().startswith("app/helper.py:2: an import of app.other inside a block")
+def test_a_submodule_may_not_replace_a_name_of_its_package(project):
+    project.write({"app/__init__.py": "helper = 1\n"})
+    assert project.refusal().startswith("app/entry.py:1: importing app.helper replaces the")
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        ("N = 1", "N = 2"),
-        ("N = 1", "N = True"),
-        ("N = []", "N = []"),
-        ("N = 1; N += 1", "N = 1"),
-        ("def N(): pass", "class N: pass"),
-        ("import math as N", "import cmath as N"),
-        ("N = 1", "for N in (): pass"),
-        ("N = 1", "[x for x in () if (N := x)]"),
-        ("N = 1", "def bump(): global N; N = 2"),
-    ],
-)
-def test_one_name_with_two_meanings_is_refused_with_both_places(project, first, second):
-    project.replace("app/helper.py", "def double", f"{first}\ndef double")
-    project.replace("app/entry.py", "def custom", f"{second}\ndef custom")
-    assert project.refusal().startswith(
-        "app/entry.py:4: `N` is bound differently in app/helper.py:1"
+def test_an_export_is_never_renamed(project):
+    project.replace("app/helper.py", "def double", "print(custom_kernel)\ndef double")
+    assert project.refusal().startswith("app/entry.py:4: the bundle must export `custom_kernel`")
+
+
+def test_only_the_names_that_clash_are_renamed(project):
+    variant = "import os\nBLOCK = {0}\nONLY_{0} = 1\ndef run():\n    return BLOCK\n"
+    project.write({"app/small.py": variant.format(32), "app/large.py": variant.format(128)})
+    project.write(
+        {"app/helper.py": "from app import small, large\ndouble = small.run, large.run\n"}
     )
+    names = {name for name in project.run() if not name.startswith("__")}
+    assert names == {
+        *("TARGET_GPU", "CUDA_SOURCE", "CPP_SOURCE", "ROUTE_TABLES", "custom_kernel", "double"),
+        *("os", "BLOCK", "BLOCK_large", "run", "run_large", "ONLY_32", "ONLY_128"),
+    }
 
 
-def test_a_module_may_not_replace_a_builtin_that_another_uses(project):
-    project.write({"app/helper.py": "def double(x):\n    return sum([x, x])\n"})
-    project.replace("app/entry.py", "def custom", "sum = 0\ndef custom")
-    message = project.refusal()
-    assert message.startswith("app/helper.py:2: `sum`")
-    assert "app/entry.py:4" in message
+def test_a_module_alone_may_look_at_its_own_namespace(project):
+    source = "from math import *\ndef custom_kernel(d):\n    return globals()['tau'], __file__\n"
+    project.write({"app/entry.py": source})
+    assert project.run()["custom_kernel"](0)[0] == math.tau
+
+
+def test_only_the_entrys_main_block_runs_in_a_script(project, capsys):
+    for name, more in (("app/helper.py", "import pytest"), ("app/entry.py", "pass")):
+        with (project.root / name).open("a") as file:
+            file.write(f"if __name__ == '__main__':\n    print('{name}')\n    {more}\n")
+    exec(project.build(), {"__name__": "__main__"})
+    assert capsys.readouterr().out == "app/entry.py\n"
+
+
+def test_an_outside_package_is_imported_after_the_code_that_prepares_it(project):
+    project.write({"app/prepare.py": "import os\nos.environ['TRITON_INTERPRET'] = '1'\n"})
+    project.write(
+        {"app/helper.py": "import app.prepare\nimport triton\nimport torch\ndouble = abs"}
+    )
+    assert re.search(r"INTERPRET(?s:.*)\nimport triton\nimport torch\n", project.build())
+
+
+def test_triton_kernels_of_the_same_name_stay_apart(project, device):
+    kernel = """
+        import triton
+        import triton.language as tl
+        VALUE = tl.constexpr({})
+        @triton.jit
+        def value():
+            return VALUE
+        """
+    project.write({"app/one.py": kernel.format(1), "app/two.py": kernel.format(20)})
+    entry = """
+        import triton
+        import triton.language as tl
+        from app import one, two
+        @triton.jit
+        def add(out):
+            tl.store(out, one.value() + two.value())
+        def custom_kernel(out):
+            add[(1,)](out)
+            return out
+        """
+    project.write({"app/entry.py": entry})
+    assert project.run()["custom_kernel"](torch.zeros(1, device=device)).item() == 21
 
 
 def test_the_entry_must_define_the_kernel(project):

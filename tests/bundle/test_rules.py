@@ -1,5 +1,7 @@
 """The leaderboard's rules, in `cholkit lint` and in a build."""
 
+import sys
+
 import pytest
 
 KERNEL = b"def custom_kernel(data):\n    return data + 1\n"
@@ -120,6 +122,64 @@ def test_kernelguard_names_both_lines_of_a_cause_that_needs_two(project):
     assert message.endswith("(together with app/entry.py:5)")
 
 
-def test_an_oversized_build_names_its_largest_source(project):
-    project.write({"cu/api.h": f"// {'x' * 997}\n" * 600})
-    assert project.refusal().startswith("cu/api.h: the file has 1,2")
+def test_lint_shows_a_match_that_does_not_refuse_the_file(lint):
+    graph = (
+        b"import torch\ng = torch.cuda.CUDAGraph()\nkey = torch.ones(1).data_ptr()\ng.replay()\n"
+    )
+    result = lint(graph + KERNEL)
+    assert result.exit_code == 0
+    assert "advisory: x.py: KernelGuard rule CUDA_GRAPH_PYTHON: " in result.stdout
+
+
+NEW_SYNTAX = [
+    "type Pair[T] = tuple[T, T]",
+    "def first[T = int](items: list[T]) -> T: ...",
+    "label = f'{dict(a=1)['a']}'",
+]
+
+
+@pytest.mark.parametrize("code", NEW_SYNTAX)
+def test_the_servers_syntax_passes_on_any_python(lint, project, code):
+    result = lint(KERNEL + code.encode())
+    assert result.exit_code == 0
+    if sys.version_info < (3, 12):
+        assert "advisory: x.py:3: this Python is too old" in result.stdout
+    project.replace("app/helper.py", "def", f"{code}\ndef")
+    assert code.partition("[")[0].replace("'", '"') in project.build()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "text = t'{1}'",
+        "try: pass\nexcept KeyError, ValueError: pass",
+        "type Pair[T] = tuple[T, T]; return 1",
+        "label = f'{*items}'",
+        "x = " + "(" * 300 + ")" * 300,
+    ],
+    ids=["template-string", "bare-tuple-of-errors", "new-and-wrong", "unknown-to-ruff", "nested"],
+)
+def test_what_the_server_cannot_compile_is_refused_on_any_python(lint, code):
+    result = lint(KERNEL + code.encode())
+    assert result.exit_code == 1
+    assert f"x.py:{3 + code.count(chr(10))}: syntax error" in result.stderr
+
+
+def test_a_file_with_its_own_directives_builds(project):
+    project.replace(
+        "app/entry.py", "from", "#!POPCORN leaderboard cholesky\n#!POPCORN gpus b200\nfrom"
+    )
+    assert project.build().count("#!POPCORN") == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("#!POPCORN gpu L4", "#!POPCORN gpu is `L4` here, but `B200` at submission.toml:3"),
+        ("#!POPCORN board x", "#!POPCORN takes `leaderboard` or `gpu`, not `board`"),
+        ("#!POPCORN", "#!POPCORN takes `leaderboard` or `gpu`, not ``"),
+    ],
+)
+def test_a_directive_that_differs_from_the_manifest_is_refused(project, line, cause):
+    project.replace("app/helper.py", "def", f"{line}\ndef")
+    assert project.refusal() == f"app/helper.py:1: {cause}"

@@ -16,7 +16,7 @@ version, cuda = Names(cuda={!r}), Names(is_available=lambda: {})
 def doctor(run, install, tmp_path, monkeypatch):
     """Reports by name, on a machine that has only the given packages and installed programs."""
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr("cholkit.doctor.checks.DEFAULT_CUDA_HOME", str(tmp_path))
+    monkeypatch.setattr("cholkit.paths.DEFAULT_CUDA_HOME", str(tmp_path))
     for name in ("CUDA_HOME", "CUDA_PATH", "CXX"):
         monkeypatch.delenv(name, raising=False)
 

@@ -299,7 +299,7 @@ def test_torch_builds_a_module_of_any_project_and_builds_it_again_once_damaged(t
           module.attr("answer") = 42;
         }"""
     script = f"""if True:
-        from runtime.loader import load_extension
+        from cholkit.loader import load_extension
         print(*(load_extension("other", {bindings!r}, "", []).answer for _ in "ab"))"""
     environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(tmp_path)}
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])

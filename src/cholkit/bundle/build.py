@@ -1,14 +1,24 @@
-"""From a project's folder to a checked file on disk."""
+"""From a project's folder to a checked file."""
 
-import os
+from dataclasses import dataclass
 from pathlib import Path
 
-from cholkit.bundle import rules
+from cholkit.bundle.embedded import Inlined, assignments, inline_extensions
 from cholkit.bundle.manifest import Manifest, load_manifest
-from cholkit.bundle.render import format_lines, render
-from cholkit.bundle.text import Line, join
+from cholkit.bundle.python.finder import Finder
+from cholkit.bundle.python.survey import survey
+from cholkit.bundle.sources import LOADER, SUPPLIED_MODULES, Sources
 from cholkit.errors import CholkitError
 from cholkit.paths import MANIFEST
+
+
+@dataclass(frozen=True)
+class Build:
+    data: bytes
+    manifest: Manifest
+    extensions: list[Inlined]
+    uses_loader: bool
+    notes: list[str]
 
 
 def bundle(
@@ -18,23 +28,27 @@ def bundle(
 
     `output` is where the file will go, which must not be one of its sources.
     """
-    manifest = load_manifest(project, profile, engine)
-    draft = render(manifest)
+    return build_manifest(load_manifest(project, profile, engine), output).data
+
+
+def build_manifest(manifest: Manifest, output: Path | None = None) -> Build:
+    sources = Sources(manifest)
+    finder = Finder(sources)
+    survey(finder)
+    extensions = inline_extensions(sources)
+    constants = assignments(sources, extensions)
+    # Imported only now, so that sources which are too large do not wait for LibCST and black.
+    from cholkit.bundle.assemble import assemble
+
+    data = assemble(finder, constants)
     if output is not None:
-        _check_not_a_source(output, manifest, draft)
-    # Origins are exact only before formatting, so these rules run on both sides of it.
-    if manifest.variant.for_leaderboard:
-        rules.check_text(draft)
-    lines = format_lines(draft)
-    data = (join(lines) + "\n").encode()
-    if manifest.variant.for_leaderboard:
-        rules.check(lines, len(data))
-    return data
+        _check_not_a_source(output, sources)
+    uses_loader = SUPPLIED_MODULES[LOADER] in sources.paths
+    return Build(data, manifest, extensions, uses_loader, list(dict.fromkeys(sources.notes)))
 
 
-def _check_not_a_source(output: Path, manifest: Manifest, draft: list[Line]) -> None:
-    names = {MANIFEST, *(line.origin.path for line in draft)}
-    # The names are UTF-8, which the locale may not be.
-    sources = [*(manifest.root / os.fsdecode(name.encode()) for name in names), manifest.candidates]
-    if output.resolve() in {path.resolve() for path in sources if path}:
+def _check_not_a_source(output: Path, sources: Sources) -> None:
+    manifest = sources.manifest
+    paths = [manifest.root / MANIFEST, manifest.routes.candidates, *sources.paths]
+    if output.resolve() in {path.resolve() for path in paths if path}:
         raise CholkitError(f"{output} is a source of this build; name another output with -o")

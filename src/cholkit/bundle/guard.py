@@ -13,9 +13,14 @@ from typing import Any
 
 import kernelguard
 
+from cholkit.bundle.syntax import deep_recursion, parse_python
 from cholkit.bundle.text import Line, join
 from cholkit.errors import Location, SourceError
 
+_NEWER_SYNTAX = (
+    "this Python is too old for this syntax, so KernelGuard skips its rules that need a parse; "
+    "run cholkit with Python 3.13 to apply them"
+)
 # Past this, the search settles for the one line that it has already found.
 _SECOND_SEARCH_DEADLINE_S = 3.0
 # A word, unless the syntax needs it: an escape, a conversion, an exponent or a string's prefix.
@@ -24,18 +29,44 @@ _KEYWORDS = {*keyword.kwlist, *keyword.softkwlist}
 
 
 def guard_violations(lines: list[Line]) -> list[SourceError]:
+    with deep_recursion(lines):
+        return _violations(lines)
+
+
+def _violations(lines: list[Line]) -> list[SourceError]:
     report = _analyze(join(lines) + "\n")
     if not report["should_filter"]:
         return []
     # Some matches are only advisory. Report one that would refuse the file by itself.
     worst = max(report["matched_patterns"], key=lambda match: kernelguard.classify([match])[1])
-    cause = f"KernelGuard rule {worst['pattern']}: {worst['evidence']}"
+    cause = _describe(worst)
     culprits = [lines[row].origin for row in _culprits(lines, worst["pattern"])]
     if not culprits:
         return [SourceError(Location(lines[-1].origin.path), f"{cause} (no one line causes it)")]
     if len(culprits) > 1:
         cause += f" (together with {culprits[1]})"
     return [SourceError(culprits[0], cause)]
+
+
+def guard_advice(lines: list[Line]) -> list[str]:
+    """The matches in a file that KernelGuard lets pass. They are not worth a search for lines."""
+    path = lines[0].origin.path
+    with deep_recursion(lines):
+        advice = [_describe(match) for match in _analyze(join(lines) + "\n")["matched_patterns"]]
+    return [*(f"{path}: {each}" for each in advice), *guard_gaps(lines)]
+
+
+def guard_gaps(lines: list[Line]) -> list[str]:
+    """Says so if the verdict here may differ from the server's."""
+    try:
+        parse_python(lines)
+    except SourceError as error:
+        return [f"{error.location}: {_NEWER_SYNTAX}"]
+    return []
+
+
+def _describe(match: dict[str, Any]) -> str:
+    return f"KernelGuard rule {match['pattern']}: {match['evidence']}"
 
 
 def _analyze(text: str) -> dict[str, Any]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cholkit.bundle.directives import DIRECTIVE, DIRECTIVE_KEYS
-from cholkit.bundle.guard import guard_violations
-from cholkit.bundle.modules import parse_python
+from cholkit.bundle.guard import guard_advice, guard_violations
+from cholkit.bundle.size import MAX_BYTES
+from cholkit.bundle.syntax import check_syntax
 from cholkit.bundle.text import Line, decode, join, read_bytes, split
 from cholkit.errors import CholkitError, Location, SourceError
 
-MAX_BYTES = 1_000_000
 BANNED_WORD = "stream"
 
 _BYTE_ORDER_MARK = "\ufeff"
@@ -32,6 +32,12 @@ def lint_file(path: Path) -> bytes:
     data = read_bytes(path, name)
     check(split(decode(data, name), name), len(data))
     return data
+
+
+def advice_on(data: bytes, name: str) -> list[str]:
+    """What KernelGuard remarks on a file that has passed the rules."""
+    first, *others = split(decode(data, name), name)
+    return guard_advice([Line(first.text.removeprefix(_BYTE_ORDER_MARK), first.origin), *others])
 
 
 def check(lines: list[Line], size: int) -> None:
@@ -70,7 +76,7 @@ def _size(lines: list[Line], size: int) -> Iterator[SourceError]:
 def _syntax(lines: list[Line]) -> Iterator[SourceError]:
     first = Line(lines[0].text.removeprefix(_BYTE_ORDER_MARK), lines[0].origin)
     try:
-        parse_python([first, *lines[1:]])
+        check_syntax([first, *lines[1:]])
     except SourceError as error:
         yield error
 

@@ -3,14 +3,15 @@
 import codecs
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from cholkit.errors import Location, SourceError
 
+TEMPLATE_SUFFIX = ".j2"
 
-@dataclass(frozen=True)
-class Line:
+
+class Line(NamedTuple):
     text: str
     origin: Location
 
@@ -33,6 +34,10 @@ def relative_name(root: Path, path: Path) -> str:
     """How messages and the output name a file: the same wherever the project lies."""
     name = Path(os.path.relpath(path, root)).as_posix()
     return os.fsencode(name).decode(errors="replace")  # As UTF-8, whatever the locale.
+
+
+def is_python(path: Path) -> bool:
+    return path.name.removesuffix(TEMPLATE_SUFFIX).endswith(".py")
 
 
 def read_bytes(path: Path, name: str) -> bytes:

@@ -69,12 +69,6 @@ class Table:
             raise self.error(key, f"must be a whole number, 0 or more, not {value!r}")
         return value
 
-    def boolean(self, key: str, default: bool) -> bool:
-        value = self._values.get(key, default)
-        if not isinstance(value, bool):
-            raise self.error(key, f"must be true or false, not {value!r}")
-        return value
-
     def strings(self, key: str) -> list[str]:
         value = self.get(key)
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
@@ -87,6 +81,10 @@ class Table:
         if not isinstance(value, dict):
             raise self.error(key, "must be a table")
         return Table(self._lines, value, keys, self._dotted(key), self._find(key))
+
+    def inner(self, *keys: str) -> "Table":
+        """The table at the end of a path of keys."""
+        return self.table(keys[0], keys=None).inner(*keys[1:]) if keys else self
 
     def tables(self, key: str, keys: Collection[str]) -> list["Table"]:
         """The array of tables under `key`."""
@@ -142,12 +140,15 @@ class Table:
                 depth += 1 if brace == "{" else -1
 
 
-def versioned_table(lines: list[Line], version: int, keys: Collection[str]) -> Table:
-    """The top of a file that holds `version` and `keys`."""
+def versioned_table(lines: list[Line], version: int, keys: Collection[str] | None) -> Table:
+    """The top of a file that holds `version` and `keys`, or any keys if that is None."""
     values = parse_toml(lines)
     # In a newer file, unknown keys are not the cause.
     newer = values.get("version", version) != version
-    top = Table(lines, values, None if newer else ("version", *keys))
+    top = Table(lines, values, None if newer or keys is None else ("version", *keys))
+    for key in values if "version" not in values else ():
+        if difflib.get_close_matches(key.lower(), ["version"]):
+            raise top.error(key, "is an unknown key; did you mean `version`?")
     if top.whole_number("version") != version:
         raise top.error("version", f"must be {version}, the only format that this cholkit reads")
     return top

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from cholkit.paths import DEFAULT_CUDA_HOME
+from cholkit.paths import nvcc_path
 from cholkit.probe import Unavailable, ask, ask_package, older, release_numbers
 from cholkit.upload.client import CLIENT, INSTALL, REGISTER
 
@@ -49,10 +48,7 @@ def _least_nvcc() -> str:
 def _nvcc() -> Finding:
     least = _least_nvcc()
     remedy = f"install CUDA {least} or later and point CUDA_HOME at it; {_FALLBACK}"
-    # Torch's order of search, since torch runs the compiler.
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    on_path = None if home else shutil.which("nvcc")
-    nvcc = on_path or os.path.join(home or DEFAULT_CUDA_HOME, "bin", "nvcc")
+    nvcc = nvcc_path()
     try:
         release = re.search(r"release (\d+\.\d+)", ask(nvcc, "--version"))
     except Unavailable as cause:
@@ -107,7 +103,7 @@ def _triton() -> Finding:
 
 
 def _bundler() -> Finding:
-    packages = ("black", "jinja2", "kernelguard")
+    packages = ("black", "jinja2", "kernelguard", "libcst", "pydantic")
     if missing := [name for name in packages if not find_spec(name)]:
         remedy = "reinstall cholkit with pip, or run `make submission`; grading works without them"
         return Finding(f"lacks {', '.join(missing)}", remedy)

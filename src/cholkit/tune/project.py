@@ -5,9 +5,9 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from cholkit.bundle.manifest import load_manifest
-from cholkit.bundle.modules import parse_python
+from cholkit.bundle.project import open_manifest, read_route_files
 from cholkit.bundle.routes import Engines, RouteTable, check_route_tables
+from cholkit.bundle.syntax import parse_python
 from cholkit.bundle.text import Line, read_lines, split
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
@@ -28,18 +28,18 @@ class Project:
 
     @classmethod
     def load(cls, folder: Path, submission: Path | None) -> "Project":
-        manifest = load_manifest(folder)
-        root, engines = manifest.root, manifest.engines
-        if not (engines and manifest.route_tables and manifest.candidates):
+        root = folder.resolve()
+        routes = read_route_files(root, open_manifest(folder))
+        if not ((engines := routes.engines) and routes.candidates):
             needs = "`directory`, `engines` and `candidates` under [routes]"
             raise CholkitError(f"{folder / MANIFEST} has nothing to tune: that takes {needs}")
         submission = submission or root / SUBMISSION
         if not submission.is_file():
             raise CholkitError(f"there is no {submission}: run `cholkit build` first")
-        candidates = read_candidates(read_lines(root, manifest.candidates), engines)
-        texts = {path: read_lines(root, path) for path in manifest.route_tables}
+        candidates = read_candidates(read_lines(root, routes.candidates), engines)
+        texts = {path: read_lines(root, path) for path in routes.tables}
         tables = dict(zip(texts, check_route_tables(texts.values(), engines), strict=True))
-        inputs = [submission, root / MANIFEST, manifest.candidates]
+        inputs = [submission, root / MANIFEST, routes.candidates]
         return cls(root, engines, candidates, texts, tables, submission, inputs)
 
     @property

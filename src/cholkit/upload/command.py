@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from cholkit.bundle.command import build
-from cholkit.bundle.directives import directives
-from cholkit.bundle.manifest import NAME
+from cholkit.bundle.directives import NAME, directives
 from cholkit.errors import CholkitError
 from cholkit.paths import MANIFEST, SUBMISSION
 from cholkit.upload.client import UPLOAD_NAME, Request, upload

@@ -33,13 +33,18 @@ def load_extension(
     cuda_source: str,
     cuda_flags: Sequence[str],
     check: Callable[[ModuleType], None] = lambda module: None,
+    *,
+    link_flags: Sequence[str] = (),
+    capability: int | None = None,
 ) -> ModuleType:
     """The first build of these sources that loads, and for which `check` raises no RuntimeError.
 
     The present toolkit's build comes first, so that changing the toolkit replaces a bad build.
-    It comes last if there is no toolkit, or if the cache could not keep it.
+    It comes last if there is no toolkit, or if the cache could not keep it. Unless the flags name a
+    target, it is for the current GPU, or with no GPU for `capability`.
     """
-    recipe = repr((cpp_source, cuda_source, list(cuda_flags), torch.__version__, sys.version))
+    flags = [*cuda_flags, *_target_flags(cuda_flags, capability)], list(link_flags)
+    recipe = repr((cpp_source, cuda_source, *flags, torch.__version__, sys.version))
     root = os.environ.get("TORCH_EXTENSIONS_DIR") or cpp_extension.get_default_build_root()
     home = Path(root, f"{name}_{_short_digest(recipe.encode())}")
     toolkit, is_writable = _nvcc_version(), _is_writable(home)
@@ -53,7 +58,7 @@ def load_extension(
         place = home if is_writable else _temporary_home()
         with _turn_to_build(place):
             return _import_finished(place, own_name) or _compile_extension(
-                place, own_name, cpp_source, cuda_source, cuda_flags
+                place, own_name, cpp_source, cuda_source, *flags
             )
 
     others = [library for library in _finished_libraries(home) if own_name not in library.name]
@@ -70,6 +75,19 @@ def load_extension(
         except EXTENSION_ERRORS as error:
             errors.append(error)
     raise errors[0]
+
+
+def _target_flags(cuda_flags: Sequence[str], capability: int | None) -> list[str]:
+    """Torch would ask a GPU for the target, and the server may build where there is none."""
+    if any(flag.lstrip("-").startswith(("arch", "gencode", "gpu-arch")) for flag in cuda_flags):
+        return []
+    if torch.cuda.is_available() and torch.version.cuda:
+        major, minor = torch.cuda.get_device_capability()
+        capability = 10 * major + minor
+    if capability is None:
+        return []
+    target = f"{capability}{'a' * (capability >= 90)}"  # With the instructions of this card alone.
+    return [f"-gencode=arch=compute_{target},code=sm_{target}"]
 
 
 def _short_digest(data: bytes) -> str:
@@ -141,7 +159,12 @@ def _turn_to_build(home: Path) -> Iterator[None]:
 
 
 def _compile_extension(
-    home: Path, name: str, cpp_source: str, cuda_source: str, cuda_flags: Sequence[str]
+    home: Path,
+    name: str,
+    cpp_source: str,
+    cuda_source: str,
+    cuda_flags: list[str],
+    link_flags: list[str],
 ) -> ModuleType:
     folder = home / uuid.uuid4().hex
     folder.mkdir()
@@ -149,8 +172,9 @@ def _compile_extension(
         name,
         cpp_source,
         cuda_source,
-        extra_cflags=["-O2"],
-        extra_cuda_cflags=list(cuda_flags),
+        extra_cflags=["-O2", *(flag for flag in cuda_flags if flag.startswith("-I"))],
+        extra_cuda_cflags=cuda_flags,
+        extra_ldflags=link_flags,
         build_directory=str(folder),
         no_implicit_headers=True,
     )

@@ -1,0 +1,1 @@
+"""CUDA and C++ sources: inlining their headers, and compiling the result."""

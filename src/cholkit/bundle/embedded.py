@@ -1,0 +1,85 @@
+"""The assignments that stand in for the embedded module."""
+
+import json
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from cholkit.bundle.cuda.cards import capability_of
+from cholkit.bundle.cuda.inline import inline_includes
+from cholkit.bundle.manifest import MAIN_EXTENSION, Extension
+from cholkit.bundle.routes import check_route_tables
+from cholkit.bundle.sources import Sources
+from cholkit.bundle.text import Line, raw_string
+from cholkit.errors import Location
+from cholkit.paths import MANIFEST
+
+EXTENSIONS = "EXTENSIONS"  # Unlike the other names, it is written only if a module uses it.
+
+_FRAME = Location(MANIFEST)
+
+
+@dataclass(frozen=True)
+class Inlined:
+    """An extension with its two texts."""
+
+    extension: Extension
+    cuda: list[Line]
+    cpp: list[Line]  # empty if it has no bindings
+
+
+def inline_extensions(sources: Sources) -> list[Inlined]:
+    return [
+        Inlined(
+            extension,
+            inline_includes(sources, extension, extension.source),
+            inline_includes(sources, extension, extension.bindings) if extension.bindings else [],
+        )
+        for extension in sources.manifest.extensions
+    ]
+
+
+def assignments(sources: Sources, extensions: list[Inlined]) -> dict[str, list[Line]]:
+    manifest, found = sources.manifest, {}
+    if manifest.variant.for_leaderboard:
+        found["TARGET_GPU"] = [Line(f'TARGET_GPU = "{manifest.gpu.text}"', manifest.gpu.origin)]
+    for main in (each for each in extensions if each.extension.name == MAIN_EXTENSION):
+        for name, lines in (("CUDA_SOURCE", main.cuda), ("CPP_SOURCE", main.cpp)):
+            if lines:
+                found[name] = raw_string(f"{name} = ", lines)
+    if extensions:
+        entries = [line for each in extensions for line in _arguments(each, manifest.gpu.text)]
+        found[EXTENSIONS] = _dict(f"{EXTENSIONS} = ", entries)
+    if manifest.routes.tables:
+        files = [sources.read(path) for path in manifest.routes.tables]
+        for line in (line for lines in files for line in lines):
+            sources.size.add(line.origin.path, len(line.text.encode()) + 1)
+        found["ROUTE_TABLES"] = _dict("ROUTE_TABLES = ", [r for f in files for r in _table(f)])
+        check_route_tables(files, manifest.routes.engines)
+    return found
+
+
+def _arguments(inlined: Inlined, gpu: str) -> list[Line]:
+    """One entry of EXTENSIONS: the arguments of `cholkit.loader.load_extension`."""
+    extension = inlined.extension
+    values = {"name": extension.name, "capability": capability_of(gpu)}
+    entries = [Line(f"{key!r}: {value!r},", extension.origin) for key, value in values.items()]
+    for key, flags in (("cuda_flags", extension.flags), ("link_flags", extension.link_flags)):
+        items = [Line(f"{text!r},", origin) for text, origin in flags]
+        entries += [Line(f"{key!r}: [", _FRAME), *items, Line("],", _FRAME)]
+    for key, lines in (("cpp_source", inlined.cpp), ("cuda_source", inlined.cuda)):
+        if not lines:
+            entries.append(Line(f"{key!r}: '',", _FRAME))
+        elif extension.name == MAIN_EXTENSION:
+            entries.append(Line(f"{key!r}: {key.upper()},", _FRAME))
+        else:
+            entries += raw_string(f"{key!r}: ", lines, ",")
+    return _dict(f"{extension.name!r}: ", entries, ",")
+
+
+def _table(lines: list[Line]) -> list[Line]:
+    name = PurePath(lines[0].origin.path).stem
+    return raw_string(f"    {json.dumps(name, ensure_ascii=False)}: ", lines, ",")
+
+
+def _dict(opening: str, entries: list[Line], closing: str = "") -> list[Line]:
+    return [Line(f"{opening}{{", _FRAME), *entries, Line(f"}}{closing}", _FRAME)]

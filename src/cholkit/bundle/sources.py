@@ -1,0 +1,93 @@
+"""The files of one build: where they are, and what they hold once templates are rendered."""
+
+import functools
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+from cholkit.bundle.manifest import TEMPLATE_GLOBALS, Manifest
+from cholkit.bundle.routes import RouteTable, check_route_tables
+from cholkit.bundle.size import MAX_BYTES, MAX_LIBRARY_BYTES, SizeLimit
+from cholkit.bundle.templating import Renderer
+from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, read_lines, relative_name
+from cholkit.errors import Location, SourceError
+
+LOADER = "cholkit.loader"
+_CHOLKIT = Path(__file__).resolve().parents[1]
+# The modules of cholkit that a project may import. They are bundled like its own.
+SUPPLIED_MODULES = {LOADER: _CHOLKIT / "loader.py"}
+
+
+class Sources:
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self.size = SizeLimit(MAX_BYTES if manifest.variant.for_leaderboard else MAX_LIBRARY_BYTES)
+        self.paths: set[Path] = set()  # every file that has been read
+        self.notes: list[str] = []  # what the user should know, although the build goes on
+        self.read = functools.cache(self._read)
+
+    def name(self, path: Path) -> str:
+        return relative_name(self._root_of(path), path)
+
+    def find(self, path: Path) -> Path | None:
+        """The file at `path`, or the template that generates it."""
+        plain = Path(os.path.normpath(path))
+        template = Path(f"{plain}{TEMPLATE_SUFFIX}")
+        found = [each for each in (plain, template) if os.path.isfile(each)]
+        if len(found) > 1:
+            cause = f"{self.name(template)} generates a file of this name too; remove one of them"
+            raise SourceError(Location(self.name(plain)), cause)
+        return found[0] if found else None
+
+    def _read(self, path: Path) -> list[Line]:
+        if path.suffix == TEMPLATE_SUFFIX:
+            return self._renderer.render(self.name(path))
+        return self._read_plain(path)
+
+    def _read_plain(self, path: Path) -> list[Line]:
+        self.size.check(self.name(path), path.stat().st_size)
+        self.paths.add(path)
+        return read_lines(self._root_of(path), path)
+
+    def _root_of(self, path: Path) -> Path:
+        return _CHOLKIT.parent if path in SUPPLIED_MODULES.values() else self.manifest.root
+
+    @functools.cached_property
+    def _renderer(self) -> Renderer:
+        routes = self.manifest.routes
+        files = [self.read(path) for path in routes.tables]
+        tables = zip(routes.tables, check_route_tables(files, routes.engines), strict=True)
+        given = {path.stem: _as_toml(table) for path, table in tables}, self.manifest.gpu.text
+        values = dict(zip(TEMPLATE_GLOBALS, (*given, math.inf), strict=True))
+        return Renderer(
+            self._find_template,
+            lambda name: self._read_plain(self._path(name)),
+            self.manifest.variables | values,
+            self.size,
+        )
+
+    def _find_template(self, name: str, parent: str) -> str | None:
+        asker = self._path(parent)
+        for folder in (asker.parent, self.manifest.root):
+            if path := self.find(folder / name):
+                return self.name(self.manifest.variant.source(path, asker))
+        return None
+
+    def _path(self, name: str) -> Path:
+        # The names are UTF-8, which the locale may not be.
+        return Path(os.path.normpath(self.manifest.root / os.fsdecode(name.encode())))
+
+
+def _as_toml(table: RouteTable) -> dict[str, Any]:
+    """The table under the keys of its file, with the optional ones filled in."""
+    routes = [
+        {
+            "n": [route.n.first, route.n.last],
+            "batch": [route.batch.first, route.batch.last],
+            "engine": route.choice.engine,
+            "settings": dict(route.choice.settings),
+        }
+        for route in table.routes
+    ]
+    return {"capability": table.capability, "shared_memory": table.shared_memory, "route": routes}
