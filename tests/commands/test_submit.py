@@ -77,6 +77,38 @@ def test_a_project_is_built_first(run, client):
     ((command, sent),) = uploads()
     assert "--leaderboard vectorsum_v2 --gpu A100" in command
     assert "def _sum_blocks" in sent and sent == Path("submission.py").read_text()
+    assert "#!POPCORN gpu A100\n" in sent and 'TARGET_GPU = "A100"' in sent
+
+    warning = "warning: submission.py was built for A100; `cholkit build --gpu L4` changes its"
+    assert warning in run("submit", "submission.py", "--gpu", "L4").stderr
+
+
+@pytest.mark.parametrize(
+    ("nvcc_says", "options", "is_uploaded", "shown"),
+    [
+        ("", (), True, "k.cu compiles for H100"),
+        ("k.cu(1): error: nonsense", (), False, "k.cu:1: error: nonsense\nNothing was uploaded"),
+        ("k.cu(1): error: nonsense", ("--no-compile",), True, ACCEPTED),
+        ("fatal error: cute/tensor.hpp: No such file", (), True, "has no cute/tensor.hpp"),
+        ("Unsupported gpu architecture", (), True, "cannot compile for the card"),
+        (None, (), True, "warning: the CUDA sources are not checked: cannot run"),
+    ],
+)
+def test_no_upload_is_spent_on_cuda_that_does_not_compile(
+    run, client, install, monkeypatch, nvcc_says, options, is_uploaded, shown
+):
+    uploads = client()
+    nvcc = install("bin/nvcc", f"print({nvcc_says!r}); raise SystemExit({bool(nvcc_says)})")
+    monkeypatch.setenv("CUDA_HOME", str(nvcc.parents[1]))
+    if nvcc_says is None:
+        nvcc.unlink()
+    manifest = 'version = 1\nleaderboard = "sum"\ngpu = "L4"\n'
+    Path("submission.toml").write_text(f'{manifest}python.entry = "k.py"\ncuda.source = "k.cu"\n')
+    Path("k.py").write_text(KERNEL)
+    Path("k.cu").write_text("#include <cute/tensor.hpp>\n")
+    result = run("submit", "--gpu", "H100", *options)
+    assert (len(uploads()), result.exit_code) == ((1, 0) if is_uploaded else (0, 1))
+    assert shown in result.stderr
 
 
 @pytest.mark.parametrize("name", ["-x.py", "my $(kernel); é.py"])
