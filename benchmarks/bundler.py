@@ -1,0 +1,74 @@
+"""Time `cholkit build` against its limits, in seconds of CPU: `python benchmarks/bundler.py`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+OWN_BUILD_S = 10
+REFUSAL_S = 2
+SIZES_KB = (240, 480, 960)
+GROWTH = 1.5  # How much more a byte may cost at the largest size than at the smallest.
+
+PROJECT = {
+    "submission.toml": 'version = 1\nleaderboard = "x"\ngpu = "H100"\n'
+    'python.entry = "main.py"\ncuda.source = "main.cu"\n',
+    "main.py": "custom_kernel = abs\n",
+    "main.cu": "int main;\n",
+}
+# By suffix: a small function, and the line that brings in another file.
+LANGUAGES = {
+    "py": (
+        "def f{0:05}(x, y):\n    z = x * 3 + y\n    return max(z, [x, y])\n\n\n",
+        "import p{}\n",
+    ),
+    "cu": ("__device__ int f{0:05}(int x) {{ return x + 3; }}\n", '#include "p{}.cu"\n'),
+}
+
+
+def time_build(project: Path, output: Path, status: int) -> float:
+    command = [sys.executable, "-m", "cholkit", "build", str(project), "-o", str(output)]
+    before = os.times()
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != status or (status and "the limit" not in done.stderr):
+        sys.exit(f"unexpected result: {done.stdout}{done.stderr}")
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
+
+
+def time_generated(suffix: str, kilobytes: int, files: int) -> float:
+    function, line = LANGUAGES[suffix]
+    count = 1000 * kilobytes // files // len(function.format(0))
+    sources = dict(PROJECT)
+    for file in range(files):
+        sources[f"main.{suffix}"] += line.format(file)
+        sources[f"p{file}.{suffix}"] = "".join(map(function.format, range(count)))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in sources.items():
+            Path(folder, name).write_text(text)
+        return time_build(Path(folder), Path(folder, "submission.py"), status=int(kilobytes > 1000))
+
+
+def report(what: str, seconds: float, limit: float) -> bool:
+    print(f"{what:32} {seconds:6.1f} s  (limit {limit:.1f})", flush=True)
+    return seconds <= limit
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        met = [report("this project", time_build(ROOT, Path(folder, "out.py"), 0), OWN_BUILD_S)]
+    for suffix in LANGUAGES:
+        for files in (1, 10, 1000):
+            seconds = time_generated(suffix, 4000, files)
+            met.append(report(f"refuse 4 MB in {files} .{suffix}", seconds, REFUSAL_S))
+        times = {size: time_generated(suffix, size, 1) for size in SIZES_KB}
+        for size, seconds in times.items():
+            limit = GROWTH * times[SIZES_KB[0]] * size / SIZES_KB[0]
+            met.append(report(f"build {size} kB of .{suffix}", seconds, limit))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,5 @@
+// The kernels.
+#include "api.h"
+#include "launch.cuh"
+
+void factor() { launch(); }

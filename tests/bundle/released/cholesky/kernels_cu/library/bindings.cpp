@@ -1,0 +1,2 @@
+#include "../bindings.cpp"
+int current_stream();

@@ -1,0 +1,2 @@
+#pragma once
+void launch(int stream = 0);

@@ -1,0 +1,1 @@
+"""What runs when `custom_kernel` is called: dispatch, drivers and the extension loader."""

@@ -1,0 +1,1 @@
+CUDA_DRIVERS = {"resident": None}

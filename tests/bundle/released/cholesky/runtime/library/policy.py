@@ -1,0 +1,1 @@
+FORCED_SETTINGS = {"fast": 0}
