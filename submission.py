@@ -6,19 +6,23 @@
 # in the order in which they run. The leaderboard calls `custom_kernel`.
 
 import functools
-from collections.abc import Callable
-from itertools import pairwise
-from types import ModuleType
-from typing import Any
+import math
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch._C import _are_functorch_transforms_active
 from torch.autograd import forward_ad
-import triton
-import triton.language as tl
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 TARGET_GPU = "B200"
+
+WITH_CUDA = True
+
+WITH_FAST_RUNG = True
+
+WITH_REPLAY = False
 
 CUDA_SOURCE = r"""
 #line 2 "kernels_cu/api.h"
@@ -1360,7 +1364,7 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace resident
-#line 6 "kernels_cu/common/residual.cuh"
+#line 5 "kernels_cu/common/residual.cuh"
 // The fast rung's test of its residual, A - L L^T. docs/fast-rung.md has the proof.
 //
 // A block of L is solved from a sum. Taking its product with the diagonal block from that sum too
@@ -1368,8 +1372,12 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 // Each block is held to an equal share of the tolerance, so no sum has to cross blocks.
 #include <cmath>
 
-// A build whose ladder ends at the fast rung is for timing the kernels without the test.
-constexpr bool kResidualTested = kTopRung > kFast;
+// Only for timing the kernels without the measurement. Such a build can return a wrong factor.
+#ifdef CHOLKIT_NO_RESIDUAL
+constexpr bool kResidualMeasured = false;
+#else
+constexpr bool kResidualMeasured = true;
+#endif
 
 // What a matrix must meet, as multiples of its 1-norm.
 struct ResidualLimits {
@@ -1420,7 +1428,7 @@ struct Residual {
   // unsolved - solved * transpose(factor).
   static __device__ __forceinline__ Residual of(Fragment unsolved, const Rounded& solved,
                                                 const Split& factor) {
-    if (!kResidualTested) return {};
+    if (!kResidualMeasured) return {};
     for (const Half& part : factor.parts) gemm_add(unsolved, -solved.parts[0], part);
     Residual residual;
     for (int word = 0; word < 4; ++word) {
@@ -1432,7 +1440,7 @@ struct Residual {
 
   // The largest result in the warp is the largest unscaled sum of a row's or a column's magnitudes.
   __device__ __forceinline__ float largest_sum(const Weights& rows, const Weights& columns) const {
-    if (!kResidualTested) return 0;
+    if (!kResidualMeasured) return 0;
     uint32_t magnitudes[4], transposed[4];
     for (int word = 0; word < 4; ++word) {
       magnitudes[word] = words[word] & 0x7fff7fff;
@@ -3029,7 +3037,7 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   global.store(strip, rows.undo(factor));
   global.finish();
 
-  if (!kResidualTested || (sound && allowed >= 0)) return;
+  if (kTopRung == kFast || (sound && allowed >= 0)) return;
   // Between launches, the counter of tickets holds only the epoch.
   const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
   *job.matrix_stamp(blockIdx.x) = *job.failure() = next_rung;
@@ -3284,100 +3292,96 @@ route = [
 }
 
 
-# ---- begin kernels_triton/panel_update.py ----
-# The large product of the wide-panel family: a panel of A, less all that came before it.
-#
-# The operands are the scaled FP16 halves that the tile kernel recorded: one plane on the fast rung,
-# and a high and a low one on the accurate rung. Triton picks each card's own instructions for them.
+# ---- begin cholkit/routing.py ----
+# Route tables: which engine serves which sizes on which GPU. A bundle may import this module.
 
 
-UPDATE_ROWS = 128
-UPDATE_DEPTH = 64
+ROUTE_FORMAT = 1
 
 
-@triton.jit
-def _subtract_from_input(
-    total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
-    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor,
-) -> None:  # fmt: skip
-    """Write a tile of the input, less its scaled sum. Registers allow 64 columns at a time."""
-    ROWS: tl.constexpr = total.shape[0]
-    COLUMNS: tl.constexpr = total.shape[1]
-    if COLUMNS > 64:
-        near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
-        _subtract_from_input(near, data, factor, unscale, n, end, top, left)
-        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2)
-    else:
-        rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
-        offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
-        total *= tl.load(unscale + rows, rows < n)
-        total *= tl.load(unscale + columns, columns < end)
-        tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
+@dataclass(frozen=True)
+class Span:
+    """An inclusive range of sizes."""
+
+    first: float = 1
+    last: float = math.inf
+
+    def __contains__(self, size: float) -> bool:
+        return self.first <= size <= self.last
+
+    def __str__(self) -> str:
+        return f"[{self.first}, {self.last}]"
 
 
-@triton.jit
-def _update_panel_tile(
-    data: tl.tensor, factor: tl.tensor, row_halves: tl.tensor_descriptor,
-    column_halves: tl.tensor_descriptor, unscale: tl.tensor,
-    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor,
-    PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
-) -> None:  # fmt: skip
-    row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
-    # Tiles go down the panel eight abreast, so that those that run together share operands in L2.
-    column, row = tl.swizzle2d(column, row, tl.num_programs(1), tl.num_programs(0), 8)
-    top, left = first + row * ROWS, first + column * COLUMNS
-    if left > top:
-        return
+@dataclass(frozen=True)
+class Choice:
+    """An engine with a value for each of its settings."""
 
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
-    high = PLANES * matrix * plane_rows
-    low = high + plane_rows
-    for k in range(0, first, DEPTH):
-        row_high = row_halves.load([high + top, k])
-        column_high = column_halves.load([high + left, k])
-        if PLANES == 1:
-            total = tl.dot(row_high, column_high.T, total)
-        else:
-            # Tensor cores truncate as they add, so each short sum joins the total in FP32.
-            part = tl.dot(row_halves.load([low + top, k]), column_high.T)
-            part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
-            total += tl.dot(row_high, column_high.T, part)
+    engine: str
+    settings: tuple[tuple[str, int], ...] = field(default=(), compare=False)
+    # Compared in place of `settings`: their order is only for show, and JSON does not keep it.
+    _unordered: frozenset[tuple[str, int]] = field(init=False, repr=False)
 
-    start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
-    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_unordered", frozenset(self.settings))
+
+    def __str__(self) -> str:
+        return " ".join([self.engine, *(f"{name}={value}" for name, value in self.settings)])
 
 
-def update_settings(planes: int, major_capability: int) -> dict[str, int]:
-    """The stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
-    columns, stages = (256, 4) if planes == 1 else (128, 3)
-    tile = {"PLANES": planes, "ROWS": UPDATE_ROWS, "COLUMNS": columns, "DEPTH": UPDATE_DEPTH}
-    return {**tile, "num_warps": 8, "num_stages": stages - (major_capability != 9)}
+@dataclass(frozen=True)
+class Route:
+    n: Span
+    batch: Span
+    choice: Choice
 
 
-def update_panel(
-    data: torch.Tensor,
-    factor: torch.Tensor,
-    halves: torch.Tensor,
-    unscale: torch.Tensor,
-    first: int,
-    end: int,
-) -> None:
-    """Write the updated columns from `first` to `end` into `factor`."""
-    batch, n, _ = data.shape
-    major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
-    settings = update_settings(halves.shape[1], major)
-    grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch
-    operands = [
-        TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
-        for side in ("ROWS", "COLUMNS")
-    ]
-    with torch.cuda.device_of(data):
-        _update_panel_tile[grid](
-            data, factor, *operands, unscale, n, halves.shape[2], first, end, **settings
+AnyRoute = TypeVar("AnyRoute", bound=Route, covariant=True)
+
+
+@dataclass(frozen=True)
+class RouteTable(Generic[AnyRoute]):
+    """Routes for cards with at least this compute capability and shared memory a block."""
+
+    capability: int
+    shared_memory: int
+    routes: Sequence[AnyRoute]
+
+    def route(self, batch: float, n: float) -> AnyRoute:
+        for route in self.routes:
+            if n in route.n and batch in route.batch:
+                return route
+        raise LookupError(f"the route table has no route for a batch of {batch} with n = {n}")
+
+
+def parse_route_table(text: str) -> RouteTable[Route]:
+    """For a table that the bundler has checked."""
+    table = tomllib.loads(text)
+    if table["version"] != ROUTE_FORMAT:
+        raise ValueError(f"a route table has version {table['version']}, not {ROUTE_FORMAT}")
+    routes = [
+        Route(
+            Span(*row["n"]),
+            Span(*row.get("batch", ())),
+            Choice(row["engine"], tuple(row.get("settings", {}).items())),
         )
+        for row in table["route"]
+    ]
+    return RouteTable(table["capability"], table["shared_memory"], routes)
 
 
-# ---- end kernels_triton/panel_update.py ----
+def table_for_card(
+    tables: Iterable[RouteTable[AnyRoute]], capability: int, shared_memory: int
+) -> RouteTable[AnyRoute]:
+    """The most demanding table that the card can run."""
+    fitting = [t for t in tables if t.capability <= capability and t.shared_memory <= shared_memory]
+    if not fitting:
+        card = f"capability {capability} and {shared_memory} bytes of shared memory"
+        raise LookupError(f"no route table fits a card of {card}")
+    return max(fitting, key=lambda table: (table.capability, table.shared_memory))
+
+
+# ---- end cholkit/routing.py ----
 
 
 # ---- begin kernels_triton/blocked.py ----
@@ -3387,6 +3391,8 @@ def update_panel(
 # program then factors its top corner in narrow steps, and others take the rows below through the
 # same steps, solving by substitution. It starts on the accurate rung, and may then lift.
 
+import triton
+import triton.language as tl
 
 BLOCKED_PANEL = 256
 BLOCKED_STEP = 32
@@ -3539,133 +3545,167 @@ def factor_blocked(data: torch.Tensor, may_lift: bool = True) -> torch.Tensor:
 # ---- end kernels_triton/blocked.py ----
 
 
-# ---- begin runtime/engine.py ----
-# What all engines have in common.
+# ---- begin runtime/policy.py ----
+# All that differs between the leaderboard's file and the library.
 
+from collections.abc import Callable
 
 # From a contiguous float32 batch of matrices to their lower factors.
 Engine = Callable[[torch.Tensor], torch.Tensor]
-
-# ---- end runtime/engine.py ----
-
-
-# ---- begin runtime/replay.py ----
-# The Triton engine as one CUDA graph, for shapes whose launches take longer than their work.
-#
-# A graph belongs to a shape. Each call copies its input in, runs every kernel and copies the factor
-# out, so no result outlives its call.
-
-import threading
-from dataclasses import dataclass
-
-MEBIBYTE = 1 << 20
+# The tile kernel's tickets and stamps, on a device and of at least these sizes in bytes.
+Counters = Callable[[torch.device, int, int], tuple[torch.Tensor, ...]]
 
 
-@dataclass(frozen=True)
-class Recording:
-    graph: torch.cuda.CUDAGraph
-    source: torch.Tensor
-    factor: torch.Tensor
+@dataclass
+class Policy:
+    may_round: bool  # Whether a route may start on the fast rung.
+    may_lift: bool  # Whether a matrix that fails is tried again with a raised diagonal.
+    queue: Callable[[int], int]  # The handle of a device's queue, for the CUDA launches.
+    counters: Counters
+    # What serves a route that asks for graph replay. Without it, the plain Triton engine does.
+    replayed: Callable[[], Engine] | None = None
+
+    @property
+    def switches(self) -> tuple[str, ...]:
+        """The macros for its build of the CUDA sources."""
+        return () if self.may_lift else ("CHOLKIT_TOP_RUNG=kAccurate",)
 
 
-def _record(data: torch.Tensor) -> Recording:
-    # A buffer made in inference mode could not be written by a call outside it.
-    with torch.inference_mode(False):
-        graph, source = torch.cuda.CUDAGraph(), torch.empty_like(data)
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-            return Recording(graph, source, factor_blocked(source))
-
-
-def _footprint(size: int) -> int:
-    """Bytes that a recording holds: its source, and a pool in the allocator's own granules."""
-    return size + (2 * MEBIBYTE if size <= MEBIBYTE else max(size, 18 * MEBIBYTE) + 2 * MEBIBYTE)
-
-
-class Replayer:
-    """Keeps the latest shapes' graphs, within 64 MiB plus 1.25 times the input at hand."""
-
-    def __init__(self) -> None:
-        self._recordings: dict[torch.Size, Recording] = {}  # The least recently used is first.
-        self._previous_shape: torch.Size | None = None
-        self._buffers_in_use = threading.Lock()
-
-    def __call__(self, data: torch.Tensor) -> torch.Tensor:
-        with self._buffers_in_use:
-            recording = self._recording_for(data)
-            if recording is None:
-                return factor_blocked(data)
-            recording.source.copy_(data)
-            recording.graph.replay()
-            return recording.factor.clone()
-
-    def _recording_for(self, data: torch.Tensor) -> Recording | None:
-        room = 64 * MEBIBYTE + 1.25 * data.nbytes - _footprint(data.nbytes)
-        if room < 0:
-            return None
-        recording = self._recordings.pop(data.shape, None)
-        while sum(_footprint(kept.source.nbytes) for kept in self._recordings.values()) > room:
-            del self._recordings[next(iter(self._recordings))]
-        # Only a shape that comes twice in a row is recorded. Its first call compiles the kernels,
-        # and a program that cycles through many shapes does not record on every call.
-        if recording is None and data.shape == self._previous_shape:
-            recording = _record(data)
-        self._previous_shape = data.shape
-        if recording is not None:
-            self._recordings[data.shape] = recording
-        return recording
-
-
-factor_replayed = Replayer()
-
-# ---- end runtime/replay.py ----
-
-
-# ---- begin runtime/policy.py ----
-# How the engines run on the leaderboard: on one queue, so that state may outlive a call.
-
-
-FORCED_SETTINGS: dict[str, int] = {}  # Of the CUDA engines, whatever the route says.
-
-SWITCHES: tuple[str, ...] = ()
-
-_counters_by_device: dict[torch.device, tuple[torch.Tensor, ...]] = {}
-
-
-def launch_queue(device: int) -> int:
+def default_queue(device: int) -> int:
     return 0
 
 
-def tile_counters(device: torch.device, *sizes: int) -> tuple[torch.Tensor, ...]:
-    """The tile kernel's counters. They carry its epoch from launch to launch, so they stay."""
-    counters = _counters_by_device.get(device)
-    if counters is None or counters[-1].nbytes < sizes[-1]:
-        counters = torch.zeros(sum(sizes), dtype=torch.uint8, device=device).split_with_sizes(sizes)
-        _counters_by_device[device] = counters
-    return counters
+def fresh_counters(device: torch.device, tickets: int, stamps: int) -> tuple[torch.Tensor, ...]:
+    zeros = torch.zeros(tickets + stamps, dtype=torch.uint8, device=device)
+    return zeros.split_with_sizes((tickets, stamps))
 
 
-def triton_engine(replay: int) -> Engine:
-    # Torch ties all recording to the GPU that recorded first, and would miss another's kernels.
-    return factor_replayed if replay and torch.cuda.device_count() == 1 else factor_blocked
+class KeptCounters:
+    """Spares a launch that zeroes them: they carry their epoch along. For one queue only."""
+
+    def __init__(self) -> None:
+        self._kept: dict[torch.device, tuple[torch.Tensor, ...]] = {}
+
+    def __call__(self, device: torch.device, tickets: int, stamps: int) -> tuple[torch.Tensor, ...]:
+        counters = self._kept.get(device)
+        if counters is None or counters[1].nbytes < stamps:
+            counters = self._kept[device] = fresh_counters(device, tickets, stamps)
+        return counters
 
 
 # ---- end runtime/policy.py ----
 
 
-# ---- begin runtime/drivers.py ----
-# The host's side of the CUDA engines. Each takes a contiguous batch of matrices.
+# ---- begin runtime/cuda_engines.py ----
+# The host's side of the CUDA engines.
 
+from itertools import pairwise
+from types import ModuleType
+
+# ---- end runtime/cuda_engines.py ----
+
+
+# ---- begin kernels_triton/panel_update.py ----
+# The large product of the wide-panel family: a panel of A, less all that came before it.
+#
+# The operands are the scaled FP16 halves that the tile kernel recorded: one plane on the fast rung,
+# and a high and a low one on the accurate rung. Triton picks each card's own instructions for them.
+
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+UPDATE_ROWS = 128
+UPDATE_DEPTH = 64
+
+
+@triton.jit
+def _subtract_from_input(
+    total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
+    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor,
+) -> None:  # fmt: skip
+    """Write a tile of the input, less its scaled sum. Registers allow 64 columns at a time."""
+    ROWS: tl.constexpr = total.shape[0]
+    COLUMNS: tl.constexpr = total.shape[1]
+    if COLUMNS > 64:
+        near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
+        _subtract_from_input(near, data, factor, unscale, n, end, top, left)
+        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2)
+    else:
+        rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
+        offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
+        total *= tl.load(unscale + rows, rows < n)
+        total *= tl.load(unscale + columns, columns < end)
+        tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
+
+
+@triton.jit
+def _update_panel_tile(
+    data: tl.tensor, factor: tl.tensor, row_halves: tl.tensor_descriptor,
+    column_halves: tl.tensor_descriptor, unscale: tl.tensor,
+    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor,
+    PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+) -> None:  # fmt: skip
+    row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
+    # Tiles go down the panel eight abreast, so that those that run together share operands in L2.
+    column, row = tl.swizzle2d(column, row, tl.num_programs(1), tl.num_programs(0), 8)
+    top, left = first + row * ROWS, first + column * COLUMNS
+    if left > top:
+        return
+
+    total = tl.zeros((ROWS, COLUMNS), tl.float32)
+    high = PLANES * matrix * plane_rows
+    low = high + plane_rows
+    for k in range(0, first, DEPTH):
+        row_high = row_halves.load([high + top, k])
+        column_high = column_halves.load([high + left, k])
+        if PLANES == 1:
+            total = tl.dot(row_high, column_high.T, total)
+        else:
+            # Tensor cores truncate as they add, so each short sum joins the total in FP32.
+            part = tl.dot(row_halves.load([low + top, k]), column_high.T)
+            part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
+            total += tl.dot(row_high, column_high.T, part)
+
+    start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
+    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left)
+
+
+def update_settings(planes: int, major_capability: int) -> dict[str, int]:
+    """The stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
+    columns, stages = (256, 4) if planes == 1 else (128, 3)
+    tile = {"PLANES": planes, "ROWS": UPDATE_ROWS, "COLUMNS": columns, "DEPTH": UPDATE_DEPTH}
+    return {**tile, "num_warps": 8, "num_stages": stages - (major_capability != 9)}
+
+
+def update_panel(
+    data: torch.Tensor,
+    factor: torch.Tensor,
+    halves: torch.Tensor,
+    unscale: torch.Tensor,
+    first: int,
+    end: int,
+) -> None:
+    """Write the updated columns from `first` to `end` into `factor`."""
+    batch, n, _ = data.shape
+    major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
+    settings = update_settings(halves.shape[1], major)
+    grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch
+    operands = [
+        TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
+        for side in ("ROWS", "COLUMNS")
+    ]
+    with torch.cuda.device_of(data):
+        _update_panel_tile[grid](
+            data, factor, *operands, unscale, n, halves.shape[2], first, end, **settings
+        )
+
+
+# ---- end kernels_triton/panel_update.py ----
+
+
+# ---- resume runtime/cuda_engines.py ----
 
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 DATAFLOW_TILE = 64
-
-
-def factor_resident(kernels: ModuleType, data: torch.Tensor) -> torch.Tensor:
-    batch, n, _ = data.shape
-    factor, device = torch.empty_like(data), data.get_device()
-    queue = launch_queue(device)
-    kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
-    return factor
 
 
 @functools.lru_cache(maxsize=1024)
@@ -3677,83 +3717,86 @@ def _whole_panel(
     return panel, panel.tile_bytes // 4, panel.stamp_bytes
 
 
-def factor_dataflow(
-    kernels: ModuleType,
-    data: torch.Tensor,
-    group: int,
-    fast: int,
-    folded: bool = False,
-    tolerance: float = BOARD_TOLERANCE,
-) -> torch.Tensor:
-    """The whole matrix as one panel. The GPU may be idle until this ends, so it does little.
+@dataclass(frozen=True)
+class CudaEngines:
+    """Each public method is the engine of that name. It takes a contiguous batch, and settings."""
 
-    With `folded`, that kernel runs the fast rung if it can, and the tile kernel only the climbs.
-    """
-    batch, n, _ = data.shape
-    settings = group, fast, folded, tolerance
-    panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
-    factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
-    tickets, stamps = tile_counters(data.device, kernels.TICKET_BYTES, stamp_bytes)
-    matrices = kernels.Matrices(data, factor, launch_queue(data.get_device()))
-    kernels.factor_panel(matrices, panel, kernels.Workspace(tiles, tickets, stamps))
-    return factor
+    kernels: ModuleType
+    policy: Policy
+    tolerance: float = BOARD_TOLERANCE
+
+    def resident(self, data: torch.Tensor) -> torch.Tensor:
+        batch, n, _ = data.shape
+        factor, device = torch.empty_like(data), data.get_device()
+        queue = self.policy.queue(device)
+        self.kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
+        return factor
+
+    def dataflow(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
+        return self._one_panel(data, fast, group, folded=False)
+
+    def folded(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
+        """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
+        return self._one_panel(data, fast, group, folded=True)
+
+    def wide(
+        self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int
+    ) -> torch.Tensor:
+        """Left-looking: one large product updates each panel, and the tile kernel factors it.
+
+        The last panel takes up to `tail` columns, since short products leave much of the card idle.
+        """
+        batch, n, _ = data.shape
+        if n <= (tail := max(tail, width)):
+            return self.dataflow(data, fast, group)
+        kernels, firsts = self.kernels, range(0, n - tail + width, width)
+        rows = n + -n % DATAFLOW_TILE
+        factor = torch.empty_like(data)
+        halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
+        unscale = data.new_empty((batch, rows))
+        matrices = self._matrices(data, factor)
+        settings = {"group": group, "band": band, "fast": fast, "tolerance": self.tolerance}
+        climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
+
+        # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
+        tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
+        stamps = data.new_zeros(climb.stamp_bytes, dtype=torch.uint8)
+
+        def launch(panel: Any, **saved: object) -> None:
+            tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
+            workspace = kernels.Workspace(tiles, next(tickets), stamps)
+            kernels.factor_panel(matrices, panel, workspace, **saved)
+
+        for first, end in pairwise([*firsts, n]):
+            if first > 0:
+                update_panel(data, factor, halves, unscale, first, end)
+            panel = kernels.Panel(batch, n, first, end - first, **settings)
+            if end < n:
+                launch(panel, saved=kernels.Saved(halves, unscale))
+            else:
+                launch(panel)
+
+        # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
+        del halves
+        launch(climb)
+        return factor
+
+    def _one_panel(self, data: torch.Tensor, fast: int, group: int, folded: bool) -> torch.Tensor:
+        """The GPU may be idle until this ends, so it does little."""
+        kernels, (batch, n, _) = self.kernels, data.shape
+        settings = group, fast, folded, self.tolerance
+        panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
+        factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+        tickets, stamps = self.policy.counters(data.device, kernels.TICKET_BYTES, stamp_bytes)
+        workspace = kernels.Workspace(tiles, tickets, stamps)
+        kernels.factor_panel(self._matrices(data, factor), panel, workspace)
+        return factor
+
+    def _matrices(self, data: torch.Tensor, factor: torch.Tensor) -> object:
+        return self.kernels.Matrices(data, factor, self.policy.queue(data.get_device()))
 
 
-def factor_wide(
-    kernels: ModuleType,
-    data: torch.Tensor,
-    width: int,
-    tail: int = 0,
-    tolerance: float = BOARD_TOLERANCE,
-    **settings: int,
-) -> torch.Tensor:
-    """Left-looking: one large product updates each panel, and the tile kernel factors it.
-
-    The last panel takes up to `tail` columns, since short products leave much of the card idle.
-    """
-    batch, n, _ = data.shape
-    if n <= (tail := max(tail, width)):
-        return factor_dataflow(kernels, data, settings["group"], settings["fast"], False, tolerance)
-    firsts = range(0, n - tail + width, width)
-    rows, last = n + -n % DATAFLOW_TILE, firsts[-1]
-    factor = torch.empty_like(data)
-    matrices = kernels.Matrices(data, factor, launch_queue(data.get_device()))
-    halves = data.new_empty((batch, 1 if settings["fast"] else 2, rows, last), dtype=torch.float16)
-    unscale = data.new_empty((batch, rows))
-    climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
-
-    # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
-    tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
-    stamps = data.new_zeros(climb.stamp_bytes, dtype=torch.uint8)
-
-    def launch(panel: Any, *saved: object) -> None:
-        tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
-        workspace = kernels.Workspace(tiles, next(tickets), stamps)
-        kernels.factor_panel(matrices, panel, workspace, *saved)
-
-    for first, end in pairwise([*firsts, n]):
-        if first > 0:
-            update_panel(data, factor, halves, unscale, first, end)
-        panel = kernels.Panel(batch, n, first, end - first, **settings, tolerance=tolerance)
-        if end < n:
-            launch(panel, kernels.Saved(halves, unscale))
-        else:
-            launch(panel)
-
-    # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
-    del halves
-    launch(climb)
-    return factor
-
-
-CUDA_DRIVERS: dict[str, Callable[..., torch.Tensor]] = {
-    "resident": factor_resident,
-    "dataflow": factor_dataflow,
-    "folded": functools.partial(factor_dataflow, folded=True),
-    "wide": factor_wide,
-}
-
-# ---- end runtime/drivers.py ----
+# ---- end runtime/cuda_engines.py ----
 
 
 # ---- begin runtime/extension.py ----
@@ -3782,7 +3825,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from torch.utils import cpp_extension
@@ -3962,10 +4005,13 @@ def nvcc_flags(capability: int) -> list[str]:
     return ["-O3", "-Xptxas=--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
 
 
+def _flags(capability: int, switches: tuple[str, ...]) -> list[str]:
+    return [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+
+
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in (*SWITCHES, *switches))]
-    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
+    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
 
 
 def _check_driver(device: int | None, kernels: ModuleType) -> None:
@@ -3978,7 +4024,9 @@ def _check_driver(device: int | None, kernels: ModuleType) -> None:
 
 
 @functools.cache
-def load_kernels(capability: int, device: int | None = None) -> ModuleType | None:
+def load_kernels(
+    capability: int, device: int | None = None, switches: tuple[str, ...] = ()
+) -> ModuleType | None:
     """The CUDA engines for a card, or None and one warning if they cannot be built or run.
 
     They are tried on `device`. The default is the current GPU, if it has this capability.
@@ -3986,12 +4034,12 @@ def load_kernels(capability: int, device: int | None = None) -> ModuleType | Non
     if device is None and torch.cuda.is_available():
         major, minor = torch.cuda.get_device_capability()
         if 10 * major + minor == capability:
-            return load_kernels(capability, torch.cuda.current_device())
+            return load_kernels(capability, torch.cuda.current_device(), switches)
     if capability in _failed_capabilities:
         return None
     check = functools.partial(_check_driver, device)
     try:
-        flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in SWITCHES)]
+        flags = _flags(capability, switches)
         return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
     except EXTENSION_ERRORS as error:
         _failed_capabilities.add(capability)
@@ -4007,75 +4055,12 @@ def load_kernels(capability: int, device: int | None = None) -> ModuleType | Non
 # ---- end runtime/extension.py ----
 
 
-# ---- begin runtime/routing.py ----
-# Route tables: which engine serves which sizes on which GPU.
-
-import math
-import tomllib
-from collections.abc import Iterable
-
-ROUTE_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Route:
-    """An engine and its settings, for inclusive ranges of n and of the batch."""
-
-    engine: str
-    settings: dict[str, int]
-    n: tuple[float, float]
-    batch: tuple[float, float]
-
-
-@dataclass(frozen=True)
-class RouteTable:
-    """Routes for cards with at least this compute capability and shared memory per block."""
-
-    capability: int
-    shared_memory: int
-    routes: tuple[Route, ...]
-
-    def route(self, batch: int, n: int) -> Route:
-        for route in self.routes:
-            if route.n[0] <= n <= route.n[1] and route.batch[0] <= batch <= route.batch[1]:
-                return route
-        raise LookupError(f"the route table has no route for a batch of {batch} with n = {n}")
-
-
-def parse_route_table(text: str) -> RouteTable:
-    table = tomllib.loads(text)
-    if table["version"] != ROUTE_FORMAT:
-        raise ValueError(f"a route table has version {table['version']}, not {ROUTE_FORMAT}")
-    routes = tuple(
-        Route(
-            row["engine"],
-            row.get("settings", {}),
-            tuple(row["n"]),
-            tuple(row.get("batch", (1, math.inf))),
-        )
-        for row in table["route"]
-    )
-    return RouteTable(table["capability"], table["shared_memory"], routes)
-
-
-def table_for_card(tables: Iterable[RouteTable], capability: int, shared_memory: int) -> RouteTable:
-    """The most demanding table that the card can run."""
-    fitting = [t for t in tables if t.capability <= capability and t.shared_memory <= shared_memory]
-    if not fitting:
-        card = f"capability {capability} and {shared_memory} bytes of shared memory"
-        raise LookupError(f"no route table fits a card of {card}")
-    return max(fitting, key=lambda table: (table.capability, table.shared_memory))
-
-
-# ---- end runtime/routing.py ----
-
-
 # ---- begin runtime/dispatch.py ----
 # From a device and a shape to the engine that serves them.
 
 
 @functools.cache
-def _card(device: int) -> tuple[int, RouteTable]:
+def _card(device: int) -> tuple[int, RouteTable[Route]]:
     """A GPU's compute capability and route table."""
     tables = map(parse_route_table, ROUTE_TABLES.values())
     if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
@@ -4085,26 +4070,46 @@ def _card(device: int) -> tuple[int, RouteTable]:
     return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)
 
 
-@functools.lru_cache(maxsize=1024)
-def engine_for(device: int, batch: int, n: int) -> Engine:
-    """The engine for a contiguous float32 batch. Device -1 is the CPU, under the interpreter."""
-    if device < 0:
-        return triton_engine(replay=0)
-    capability, table = _card(device)
-    route = table.route(batch, n)
-    if route.engine == "triton":
-        return triton_engine(**route.settings)
-    if (kernels := load_kernels(capability, device)) is None:
-        return triton_engine(replay=0)
-    settings = {name: FORCED_SETTINGS.get(name, value) for name, value in route.settings.items()}
-    return functools.partial(CUDA_DRIVERS[route.engine], kernels, **settings)
+class Dispatcher:
+    """The engines under one policy. The tuner and the profiler use `route` and `engine`."""
 
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
 
-def compile_for_card(device: int) -> None:
-    """Build the CUDA engines now, if any of this GPU's routes needs them."""
-    capability, table = _card(device)
-    if any(route.engine != "triton" for route in table.routes):
-        load_kernels(capability, device)
+    def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, int]]:
+        """The engine and the settings that this card's table and the policy give a shape."""
+        choice = _card(device)[1].route(batch, n).choice
+        return choice.engine, self._permitted(dict(choice.settings))
+
+    def engine(self, device: int, name: str, settings: Mapping[str, int]) -> Engine | None:
+        """That engine with those settings, or None if this file cannot run it on the card."""
+        if name == "triton":
+            if not settings.get("replay"):
+                return self._triton()
+            return self.policy.replayed() if self.policy.replayed else None
+        kernels = load_kernels(_card(device)[0], device, self.policy.switches)
+        if kernels is not None and hasattr(CudaEngines, name):
+            method = getattr(CudaEngines(kernels, self.policy), name)
+            return functools.partial(method, **self._permitted(settings))
+        return None
+
+    def compile_for_card(self, device: int) -> None:
+        """Build the CUDA engines now, if any of this GPU's routes needs them."""
+        for route in _card(device)[1].routes:
+            self.engine(device, route.choice.engine, dict(route.choice.settings))
+
+    def _engine_for(self, device: int, batch: int, n: int) -> Engine:
+        """For a contiguous float32 batch. Device -1 is the CPU, under Triton's interpreter."""
+        routed = self.engine(device, *self.route(device, batch, n)) if device >= 0 else None
+        return routed or self._triton()
+
+    def _triton(self) -> Engine:
+        return functools.partial(factor_blocked, may_lift=self.policy.may_lift)
+
+    def _permitted(self, settings: Mapping[str, int]) -> dict[str, int]:
+        forbidden = () if self.policy.may_round else ("fast",)
+        return {name: 0 if name in forbidden else value for name, value in settings.items()}
 
 
 # ---- end runtime/dispatch.py ----
@@ -4211,25 +4216,29 @@ def suits_engines(data: torch.Tensor) -> bool:
     return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
 
 
-def factor_any_layout(data: torch.Tensor, read_upper: bool = False) -> torch.Tensor:
+def factor_any_layout(
+    dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool = False
+) -> torch.Tensor:
     """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
     if (data.requires_grad and torch.is_grad_enabled()) or transforms_are_active():
-        return DifferentiableCholesky.call(data, lambda plain: _factor_plain(plain, read_upper))
-    return _factor_plain(data, read_upper)
+        factorize = functools.partial(_factor_plain, dispatcher, read_upper=read_upper)
+        return DifferentiableCholesky.call(data, factorize)
+    return _factor_plain(dispatcher, data, read_upper)
 
 
-def _factor_plain(data: torch.Tensor, read_upper: bool) -> torch.Tensor:
+def _factor_plain(dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool) -> torch.Tensor:
     if data.numel() == 0:
         return data.new_empty(data.shape)
     n = data.shape[-1]
     matrices = (data.mT if read_upper else data).detach().resolve_neg().contiguous().view(-1, n, n)
-    return engine_for(data.get_device(), len(matrices), n)(matrices).view(data.shape)
+    engine = dispatcher.engine_for(data.get_device(), len(matrices), n)
+    return engine(matrices).view(data.shape)
 
 
 # ---- end runtime/tensors.py ----
 
 
-# ---- begin runtime/entry.py ----
+# ---- begin runtime/leaderboard.py ----
 # What the leaderboard sees: `custom_kernel`, and a build at import.
 
 
@@ -4238,10 +4247,19 @@ from task import input_t, output_t
 CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 
 
+def _policy() -> Policy:
+    """All work goes to the default queue, as the board requires. So state may outlive a call."""
+    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, counters=KeptCounters())
+    return policy
+
+
+DISPATCHER = Dispatcher(_policy())
+
+
 def _factor_any(data: torch.Tensor) -> torch.Tensor:
     check_input(data)
     if suits_engines(data):
-        return factor_any_layout(data)
+        return factor_any_layout(DISPATCHER, data)
     # As with our kernels, a failed matrix gets NaN and no exception.
     factor, failed = torch.linalg.cholesky_ex(data)
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()
@@ -4255,18 +4273,20 @@ def custom_kernel(data: input_t) -> output_t:
         # `transforms_are_active`, written out: the call would cost as much again.
         plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
         if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
-            return engine_for(data.get_device(), batch, n)(data)
+            return DISPATCHER.engine_for(data.get_device(), batch, n)(data)
     return _factor_any(data)
 
 
 def compile_ahead() -> None:
     """Build the CUDA engines now. The server imports the file first, perhaps without a GPU."""
     if torch.cuda.is_available():
-        compile_for_card(torch.cuda.current_device())
-    elif torch.version.cuda and TARGET_GPU in CAPABILITY_OF_GPU:
-        load_kernels(CAPABILITY_OF_GPU[TARGET_GPU])
+        DISPATCHER.compile_for_card(torch.cuda.current_device())
+        return
+    capability = CAPABILITY_OF_GPU.get(TARGET_GPU)
+    if capability and torch.version.cuda:
+        load_kernels(capability)
 
 
 compile_ahead()
 
-# ---- end runtime/entry.py ----
+# ---- end runtime/leaderboard.py ----

@@ -19,6 +19,7 @@ from timing import Kernel, Plan, Stats, take_turns, time_kernel
 from trials import input_count
 
 from cholkit.grade.problem import Problem
+from runtime.cuda_engines import CudaEngines
 
 Finding = tuple[str, bool]
 
@@ -26,6 +27,8 @@ RANKED = [(int(case["batch"]), int(case["n"])) for case in Problem.builtin().ben
 SMALL = [(batch, n) for batch, n in RANKED if n <= 256]
 ODD = [(1024, 33), (1024, 63), (256, 100), (256, 127), (64, 255), (16, 447), (640, 575), (4, 1000)]
 ODD += [(1024, 60), (60, 1020), (60, 1023), (1, 5000), (1, 5001), (1, 16383)]
+NO_RESIDUAL = ("CHOLKIT_NO_RESIDUAL",)
+NO_LADDER = (*NO_RESIDUAL, "CHOLKIT_TOP_RUNG=kFast")
 
 submission: Any = importlib.import_module("submission")
 AGAINST_TORCH: list[Kernel] = [submission.custom_kernel, torch.linalg.cholesky_ex]
@@ -43,20 +46,31 @@ def microseconds(engines: list[Kernel], data: torch.Tensor, repeats: int = 9) ->
     return [statistics.median(ns[1:]) / 1e3 for ns in take_turns(engines, once, repeats + 1)]
 
 
-def guard_costs() -> Iterator[Finding]:
-    """Against a build whose ladder ends at the first rung."""
-    capability, table = submission._card(0)
-    guarded = submission.load_kernels(capability)
-    bare = submission.build_kernels(capability, "CHOLKIT_TOP_RUNG=kFast")
+def times_of_builds(*switches: tuple[str, ...]) -> Iterator[tuple[str, list[float]]]:
+    """Each ranked shape, with its time on the build that each tuple of switches gives."""
+    dispatcher, (major, minor) = submission.DISPATCHER, torch.cuda.get_device_capability()
+    builds = [submission.build_kernels(10 * major + minor, *each) for each in switches]
     for batch, n in RANKED:
-        route = table.route(batch, n)
-        driver = submission.CUDA_DRIVERS[route.engine]
-        engines: list[Kernel] = [
-            functools.partial(driver, kernels, **route.settings) for kernels in (guarded, bare)
-        ]
-        ours, without = microseconds(engines, generate_input(batch, n, 2, 0))
+        name, settings = dispatcher.route(0, batch, n)
+        methods = [getattr(CudaEngines(build, dispatcher.policy), name) for build in builds]
+        engines: list[Kernel] = [functools.partial(method, **settings) for method in methods]
+        yield f"{batch}x{n}", microseconds(engines, generate_input(batch, n, 2, 0))
+
+
+def guard_costs() -> Iterator[Finding]:
+    """Of being able to climb, apart from measuring the residual."""
+    for shape, (ours, without) in times_of_builds(NO_RESIDUAL, NO_LADDER):
         cost = ours - without
-        yield f"guard {batch}x{n}: {cost:+.1f} on {without:.1f} us", cost <= max(2, 0.03 * without)
+        yield f"guard {shape}: {cost:+.1f} on {without:.1f} us", cost <= max(2, 0.03 * without)
+
+
+def residual_cost() -> Iterator[Finding]:
+    ratios = {shape: ours / without for shape, (ours, without) in times_of_builds((), NO_RESIDUAL)}
+    cost, worst = statistics.geometric_mean(ratios.values()) - 1, max(
+        ratios, key=ratios.__getitem__
+    )
+    text = f"residual: {cost:+.1%} on the geometric mean, and {ratios[worst] - 1:+.1%} at {worst}"
+    yield text, cost <= 0.03
 
 
 def climbs() -> Iterator[Finding]:
@@ -104,6 +118,7 @@ GROUPS = {
     "odd": odd_sizes,
     "climb": climbs,
     "guard": guard_costs,
+    "residual": residual_cost,
     "between": sizes_between,
     "host": host_paths,
 }

@@ -15,7 +15,7 @@ from inputs import generate_input
 
 from cholkit.errors import CholkitError
 from cholkit.files import write_output
-from runtime.drivers import BOARD_TOLERANCE
+from runtime.cuda_engines import BOARD_TOLERANCE
 
 TILE, STRIPS = 64, 4
 # The fields of TraceRecord, in kernels_cu/common/trace.cuh.
@@ -93,12 +93,12 @@ def main(batch: int, n: int, plot: Path | None) -> None:
     if not torch.cuda.is_available():
         raise click.ClickException("the timeline needs a GPU")
     submission: Any = importlib.import_module("submission")
-    capability, table = submission._card(0)
-    route = table.route(batch, n)
-    if route.engine != "dataflow":
-        raise click.ClickException(f"{batch}x{n} goes to the {route.engine} engine, not dataflow")
-    kernels = submission.build_kernels(capability, "CHOLKIT_TRACE")
-    records = trace(kernels, generate_input(batch, n, 2, 0), **route.settings)
+    engine, settings = submission.DISPATCHER.route(0, batch, n)
+    if engine != "dataflow":
+        raise click.ClickException(f"{batch}x{n} goes to the {engine} engine, not dataflow")
+    major, minor = torch.cuda.get_device_capability()
+    kernels = submission.build_kernels(10 * major + minor, "CHOLKIT_TRACE")
+    records = trace(kernels, generate_input(batch, n, 2, 0), **settings)
 
     title = f"{batch}x{n} on {torch.cuda.get_device_name()}"
     phases = step_phases(records)

@@ -5,6 +5,7 @@ from typing import Any
 
 from checks import CheckError, check_factors, check_form
 from devices import Device
+from engines import find_dispatcher
 from kernel_trace import trace_kernels
 from rungs import count_rungs
 from stress import uncounted
@@ -40,18 +41,18 @@ def run_profile(kernel: Kernel, module: object, spec: TestSpec, device: Device) 
     return {"profile": json.dumps({"kernels": kernels, "route": route, "rungs": rungs}), **verdict}
 
 
-def find_route(module: Any, matrix: Tensor) -> dict[str, Any] | None:
+def find_route(module: object, matrix: Tensor) -> dict[str, Any] | None:
     """What serves this input, if the file is one of cholkit's."""
     try:
-        capability, table = module._card(matrix.get_device())
-        route = table.route(*matrix.shape[:2])
-        engine = str(route.engine)
-        if engine != "triton" and module.load_kernels(capability) is None:
-            return {"engine": "triton", "settings": {}, "in_place_of": engine}
-        settings = {str(name): int(value) for name, value in route.settings.items()}
-    except Exception:  # Another file may lack these names, or mean anything by them.
+        if (dispatcher := find_dispatcher(module)) is None:
+            return None
+        device = matrix.get_device()
+        engine, settings = dispatcher.route(device, *matrix.shape[:2])
+        if dispatcher.engine(device, engine, settings) is None:
+            return {"engine": "triton", "settings": {}, "in_place_of": str(engine)}
+        return {"engine": str(engine), "settings": {str(k): int(v) for k, v in settings.items()}}
+    except Exception:  # Another file may mean anything by these names.
         return None
-    return {"engine": engine, "settings": settings}
 
 
 def _verdict(matrix: Tensor, factor: Tensor) -> Fields:

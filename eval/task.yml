@@ -10,6 +10,7 @@ files:
   - {name: task.py, source: ../task.py}
   - {name: checks.py, source: checks.py}
   - {name: devices.py, source: devices.py}
+  - {name: engines.py, source: engines.py}
   - {name: harness.py, source: harness.py}
   - {name: inputs.py, source: inputs.py}
   - {name: kernel_trace.py, source: kernel_trace.py}

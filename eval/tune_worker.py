@@ -16,6 +16,7 @@ import devices
 import torch
 import trials
 from checks import CheckError, check_unchanged
+from engines import Dispatcher, find_dispatcher
 from harness import is_usable
 from timing import Kernel, Plan, Stats, take_turns, time_kernel
 
@@ -26,14 +27,13 @@ MAX_REPEATS = 30
 DUEL_ROUNDS = 3
 # An engine may keep state, so its first call does not speak for the later ones.
 CHECKED_INPUTS = 3
-ENTRY_POINTS = ("CUDA_DRIVERS", "load_kernels", "triton_engine")
 
 
 class Bench:
     """Runs a submission's engines on one shape at a time."""
 
-    def __init__(self, submission: Any, device: devices.Device, capability: int) -> None:
-        self.submission, self.device, self.capability = submission, device, capability
+    def __init__(self, dispatcher: Dispatcher, device: devices.Device) -> None:
+        self.dispatcher, self.device = dispatcher, device
         self.inputs: list[torch.Tensor] = []
         self.originals: list[torch.Tensor] = []
 
@@ -50,9 +50,7 @@ class Bench:
 
     def probe(self, request: Message) -> Message:
         """Which of these engines cannot be had. It compiles the CUDA ones."""
-        cuda = [engine for engine in request["engines"] if engine != "triton"]
-        built = bool(cuda) and self.submission.load_kernels(self.capability) is not None
-        return {"absent": [e for e in cuda if not built or e not in self.submission.CUDA_DRIVERS]}
+        return {"absent": [e for e in request["engines"] if not self.dispatcher.engine(0, e, {})]}
 
     def load(self, request: Message) -> Message:
         self.inputs, self.originals = [], []
@@ -81,11 +79,9 @@ class Bench:
         return [self._kernel(**choice) for choice in request["choices"]]
 
     def _kernel(self, engine: str, settings: dict[str, int]) -> Kernel:
-        if engine == "triton":
-            kernel: Kernel = self.submission.triton_engine(**settings)
-            return kernel
-        kernels = self.submission.load_kernels(self.capability)
-        return partial(self.submission.CUDA_DRIVERS[engine], kernels, **settings)
+        if (kernel := self.dispatcher.engine(0, engine, settings)) is None:
+            raise LookupError("not in this build; see `cholkit build --profile tune`")
+        return kernel
 
     def _time(self, kernel: Kernel) -> Stats:
         run = partial(time_kernel, kernel, self.inputs, [], self.device)
@@ -108,18 +104,18 @@ def _times(all_stats: Iterable[Stats]) -> Message:
 
 
 def serve(requests: Iterable[str]) -> Iterator[Message]:
-    submission = importlib.import_module("submission")
+    dispatcher = find_dispatcher(importlib.import_module("submission"))
     device = devices.find_device()
     if not device.is_gpu:
         yield {"error": f"tuning needs a GPU, and torch {torch.__version__} finds none"}
-    elif missing := [name for name in ENTRY_POINTS if not hasattr(submission, name)]:
-        yield {"error": f"the submission defines no {missing[0]}; build it again"}
+    elif dispatcher is None:
+        yield {"error": "the submission defines no DISPATCHER; build it again"}
     else:
         card: Any = torch.cuda.get_device_properties(0)
-        bench = Bench(submission, device, 10 * card.major + card.minor)
+        bench = Bench(dispatcher, device)
         yield {
             "name": device.name,
-            "capability": bench.capability,
+            "capability": 10 * card.major + card.minor,
             "shared_memory": card.shared_memory_per_block_optin,
             "torch": torch.__version__,
         }

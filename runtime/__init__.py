@@ -1,1 +1,1 @@
-"""What runs when `custom_kernel` is called: dispatch, drivers and the extension loader."""
+"""What runs when a matrix is factored. `leaderboard` and `linalg` are its two entries."""

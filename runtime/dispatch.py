@@ -1,20 +1,23 @@
 """From a device and a shape to the engine that serves them."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
-from runtime.drivers import CUDA_DRIVERS
-from runtime.embedded import ROUTE_TABLES
-from runtime.engine import Engine
-from runtime.extension import load_kernels
-from runtime.policy import FORCED_SETTINGS, triton_engine
-from runtime.routing import RouteTable, parse_route_table, table_for_card
+from cholkit.routing import Route, RouteTable, parse_route_table, table_for_card
+from kernels_triton.blocked import factor_blocked
+from runtime.embedded import ROUTE_TABLES, WITH_CUDA
+from runtime.policy import Engine, Policy
+
+if WITH_CUDA:
+    from runtime.cuda_engines import CudaEngines
+    from runtime.extension import load_kernels
 
 
 @functools.cache
-def _card(device: int) -> tuple[int, RouteTable]:
+def _card(device: int) -> tuple[int, RouteTable[Route]]:
     """A GPU's compute capability and route table."""
     tables = map(parse_route_table, ROUTE_TABLES.values())
     if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
@@ -24,23 +27,44 @@ def _card(device: int) -> tuple[int, RouteTable]:
     return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)
 
 
-@functools.lru_cache(maxsize=1024)
-def engine_for(device: int, batch: int, n: int) -> Engine:
-    """The engine for a contiguous float32 batch. Device -1 is the CPU, under the interpreter."""
-    if device < 0:
-        return triton_engine(replay=0)
-    capability, table = _card(device)
-    route = table.route(batch, n)
-    if route.engine == "triton":
-        return triton_engine(**route.settings)
-    if (kernels := load_kernels(capability, device)) is None:
-        return triton_engine(replay=0)
-    settings = {name: FORCED_SETTINGS.get(name, value) for name, value in route.settings.items()}
-    return functools.partial(CUDA_DRIVERS[route.engine], kernels, **settings)
+class Dispatcher:
+    """The engines under one policy. The tuner and the profiler use `route` and `engine`."""
 
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
 
-def compile_for_card(device: int) -> None:
-    """Build the CUDA engines now, if any of this GPU's routes needs them."""
-    capability, table = _card(device)
-    if any(route.engine != "triton" for route in table.routes):
-        load_kernels(capability, device)
+    def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, int]]:
+        """The engine and the settings that this card's table and the policy give a shape."""
+        choice = _card(device)[1].route(batch, n).choice
+        return choice.engine, self._permitted(dict(choice.settings))
+
+    def engine(self, device: int, name: str, settings: Mapping[str, int]) -> Engine | None:
+        """That engine with those settings, or None if this file cannot run it on the card."""
+        if name == "triton":
+            if not settings.get("replay"):
+                return self._triton()
+            return self.policy.replayed() if self.policy.replayed else None
+        if WITH_CUDA:
+            kernels = load_kernels(_card(device)[0], device, self.policy.switches)
+            if kernels is not None and hasattr(CudaEngines, name):
+                method = getattr(CudaEngines(kernels, self.policy), name)
+                return functools.partial(method, **self._permitted(settings))
+        return None
+
+    def compile_for_card(self, device: int) -> None:
+        """Build the CUDA engines now, if any of this GPU's routes needs them."""
+        for route in _card(device)[1].routes:
+            self.engine(device, route.choice.engine, dict(route.choice.settings))
+
+    def _engine_for(self, device: int, batch: int, n: int) -> Engine:
+        """For a contiguous float32 batch. Device -1 is the CPU, under Triton's interpreter."""
+        routed = self.engine(device, *self.route(device, batch, n)) if device >= 0 else None
+        return routed or self._triton()
+
+    def _triton(self) -> Engine:
+        return functools.partial(factor_blocked, may_lift=self.policy.may_lift)
+
+    def _permitted(self, settings: Mapping[str, int]) -> dict[str, int]:
+        forbidden = () if self.policy.may_round else ("fast",)
+        return {name: 0 if name in forbidden else value for name, value in settings.items()}

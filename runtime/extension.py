@@ -8,7 +8,6 @@ import torch
 
 from cholkit.loader import EXTENSION_ERRORS, load_extension
 from runtime.embedded import CPP_SOURCE, CUDA_SOURCE
-from runtime.policy import SWITCHES
 
 _failed_capabilities: set[int] = set()  # So that a second card neither builds nor warns again.
 
@@ -20,10 +19,13 @@ def nvcc_flags(capability: int) -> list[str]:
     return ["-O3", "-Xptxas=--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
 
 
+def _flags(capability: int, switches: tuple[str, ...]) -> list[str]:
+    return [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+
+
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in (*SWITCHES, *switches))]
-    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
+    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
 
 
 def _check_driver(device: int | None, kernels: ModuleType) -> None:
@@ -36,7 +38,9 @@ def _check_driver(device: int | None, kernels: ModuleType) -> None:
 
 
 @functools.cache
-def load_kernels(capability: int, device: int | None = None) -> ModuleType | None:
+def load_kernels(
+    capability: int, device: int | None = None, switches: tuple[str, ...] = ()
+) -> ModuleType | None:
     """The CUDA engines for a card, or None and one warning if they cannot be built or run.
 
     They are tried on `device`. The default is the current GPU, if it has this capability.
@@ -44,12 +48,12 @@ def load_kernels(capability: int, device: int | None = None) -> ModuleType | Non
     if device is None and torch.cuda.is_available():
         major, minor = torch.cuda.get_device_capability()
         if 10 * major + minor == capability:
-            return load_kernels(capability, torch.cuda.current_device())
+            return load_kernels(capability, torch.cuda.current_device(), switches)
     if capability in _failed_capabilities:
         return None
     check = functools.partial(_check_driver, device)
     try:
-        flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in SWITCHES)]
+        flags = _flags(capability, switches)
         return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
     except EXTENSION_ERRORS as error:
         _failed_capabilities.add(capability)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 
 from kernels_triton.blocked import factor_blocked
+from runtime.policy import Engine
 
 MEBIBYTE = 1 << 20
 
@@ -69,3 +70,8 @@ class Replayer:
 
 
 factor_replayed = Replayer()
+
+
+def replayed_engine() -> Engine:
+    # Torch ties all recording to the GPU that recorded first, and would miss another's kernels.
+    return factor_replayed if torch.cuda.device_count() == 1 else factor_blocked

@@ -1,10 +1,11 @@
 """Checks a caller's tensor, and hands it to an engine as one contiguous batch."""
 
+import functools
 import os
 
 import torch
 
-from runtime.dispatch import engine_for
+from runtime.dispatch import Dispatcher
 from runtime.gradient import DifferentiableCholesky, transforms_are_active
 
 TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
@@ -21,16 +22,20 @@ def suits_engines(data: torch.Tensor) -> bool:
     return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
 
 
-def factor_any_layout(data: torch.Tensor, read_upper: bool = False) -> torch.Tensor:
+def factor_any_layout(
+    dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool = False
+) -> torch.Tensor:
     """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
     if (data.requires_grad and torch.is_grad_enabled()) or transforms_are_active():
-        return DifferentiableCholesky.call(data, lambda plain: _factor_plain(plain, read_upper))
-    return _factor_plain(data, read_upper)
+        factorize = functools.partial(_factor_plain, dispatcher, read_upper=read_upper)
+        return DifferentiableCholesky.call(data, factorize)
+    return _factor_plain(dispatcher, data, read_upper)
 
 
-def _factor_plain(data: torch.Tensor, read_upper: bool) -> torch.Tensor:
+def _factor_plain(dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool) -> torch.Tensor:
     if data.numel() == 0:
         return data.new_empty(data.shape)
     n = data.shape[-1]
     matrices = (data.mT if read_upper else data).detach().resolve_neg().contiguous().view(-1, n, n)
-    return engine_for(data.get_device(), len(matrices), n)(matrices).view(data.shape)
+    engine = dispatcher.engine_for(data.get_device(), len(matrices), n)
+    return engine(matrices).view(data.shape)

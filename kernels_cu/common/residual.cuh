@@ -4,14 +4,17 @@
 // leaves the residual's block, so the roundings and the solve's errors are measured, not estimated.
 // Each block is held to an equal share of the tolerance, so no sum has to cross blocks.
 #pragma once
-#include "ladder.cuh"
 #include "operand.cuh"
 #include "scaling.cuh"
 
 #include <cmath>
 
-// A build whose ladder ends at the fast rung is for timing the kernels without the test.
-constexpr bool kResidualTested = kTopRung > kFast;
+// Only for timing the kernels without the measurement. Such a build can return a wrong factor.
+#ifdef CHOLKIT_NO_RESIDUAL
+constexpr bool kResidualMeasured = false;
+#else
+constexpr bool kResidualMeasured = true;
+#endif
 
 // What a matrix must meet, as multiples of its 1-norm.
 struct ResidualLimits {
@@ -62,7 +65,7 @@ struct Residual {
   // unsolved - solved * transpose(factor).
   static __device__ __forceinline__ Residual of(Fragment unsolved, const Rounded& solved,
                                                 const Split& factor) {
-    if (!kResidualTested) return {};
+    if (!kResidualMeasured) return {};
     for (const Half& part : factor.parts) gemm_add(unsolved, -solved.parts[0], part);
     Residual residual;
     for (int word = 0; word < 4; ++word) {
@@ -74,7 +77,7 @@ struct Residual {
 
   // The largest result in the warp is the largest unscaled sum of a row's or a column's magnitudes.
   __device__ __forceinline__ float largest_sum(const Weights& rows, const Weights& columns) const {
-    if (!kResidualTested) return 0;
+    if (!kResidualMeasured) return 0;
     uint32_t magnitudes[4], transposed[4];
     for (int word = 0; word < 4; ++word) {
       magnitudes[word] = words[word] & 0x7fff7fff;

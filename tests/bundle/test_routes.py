@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cholkit.bundle.routes import check_route_tables
+from cholkit.bundle.routes import Engine, check_route_tables
 from cholkit.bundle.text import split
 from cholkit.errors import SourceError
-from runtime.routing import parse_route_table
+from cholkit.routing import parse_route_table
 
 HEAD = "version = 1\ncapability = 90\nshared_memory = 1024\n"
 TABLE = f"""{HEAD}
@@ -31,7 +31,7 @@ engine = "tile"
 [route.settings]
 height = 1
 """
-ENGINES = {"small": [], "tile": ["height"]}
+ENGINES = {"small": Engine([]), "tile": Engine(["height"])}
 
 
 def refusal(*texts):

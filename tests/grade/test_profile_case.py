@@ -44,9 +44,22 @@ def profile(monkeypatch):
 
 
 def our_file(engine, kernels):
+    def route(device, batch, n):
+        return {(2, 32): (engine, {"fast": 0})}[batch, n]
+
+    served = "an engine" if kernels or engine == "triton" else None
+    return SimpleNamespace(DISPATCHER=SimpleNamespace(route=route, engine=lambda *_: served))
+
+
+def first_release(engine, kernels):
     route = SimpleNamespace(engine=engine, settings={"fast": 0})
     table = SimpleNamespace(route=lambda batch, n: {(2, 32): route}[batch, n])
-    return SimpleNamespace(_card=lambda device: (90, table), load_kernels=lambda _: kernels)
+    return SimpleNamespace(
+        _card=lambda device: (90, table),
+        load_kernels=lambda capability: kernels,
+        CUDA_DRIVERS={"wide": print},
+        triton_engine=lambda **settings: print,
+    )
 
 
 def test_only_the_gpus_work_is_added_up(profile):
@@ -62,11 +75,15 @@ def test_only_the_gpus_work_is_added_up(profile):
         (our_file("wide", "built"), {"engine": "wide", "settings": {"fast": 0}}),
         (our_file("wide", None), {"engine": "triton", "settings": {}, "in_place_of": "wide"}),
         (our_file("triton", None), {"engine": "triton", "settings": {"fast": 0}}),
-        (SimpleNamespace(_card=lambda: "H100"), None),
+        (first_release("wide", "built"), {"engine": "wide", "settings": {"fast": 0}}),
+        (first_release("wide", None), {"engine": "triton", "settings": {}, "in_place_of": "wide"}),
+        (SimpleNamespace(DISPATCHER="another thing"), None),
         (SimpleNamespace(), None),
     ],
 )
-def test_route_and_rungs_come_only_from_a_file_that_has_them(profile, module, route):
+def test_route_and_rungs_come_only_from_a_file_that_has_them(profile, monkeypatch, module, route):
+    card = SimpleNamespace(major=9, minor=0)
+    monkeypatch.setattr("torch.cuda.get_device_properties", lambda device: card)
     fields, rungs = profile(module), {"accurate": 2} if route else None
     assert (fields["status"], fields["route"], fields["rungs"]) == ("pass", route, rungs)
 

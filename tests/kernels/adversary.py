@@ -13,8 +13,8 @@ from pathlib import Path
 
 import torch
 
-from runtime.drivers import factor_dataflow
 from tests.emulator.build import build_emulated_kernels
+from tests.kernels.engines import run
 from tests.matrices import residual_units
 
 N = 512  # The smallest size that is routed to the fast rung, where the tolerance is tightest.
@@ -89,7 +89,9 @@ def search(engine, seed, steps, start=None):
 def main(seed, steps):
     with tempfile.TemporaryDirectory() as folder:
         kernels = build_emulated_kernels(Path(folder), sanitize=False)
-    for recipe, units in search(lambda a: factor_dataflow(kernels, a, 1, fast=1), seed, steps):
+    for recipe, units in search(
+        lambda a: run("dataflow", kernels, a, fast=1, group=1), seed, steps
+    ):
         print(f"{units:6.2f} units: Recipe{astuple(recipe)}", flush=True)
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from kernels_triton.blocked import factor_blocked
-from runtime.drivers import factor_dataflow, factor_resident, factor_wide
 from tests import matrices
 from tests.emulator.build import build_emulated_kernels
+from tests.kernels.engines import run
 
 
 @pytest.fixture(scope="session")
@@ -31,15 +31,15 @@ def kernels(build_kernels):
 @pytest.fixture(scope="session")
 def engines(kernels):
     tiled = {
-        "dataflow": functools.partial(factor_dataflow, kernels, group=2),
-        "wide": functools.partial(factor_wide, kernels, width=64, band=128, group=2),
+        "dataflow": functools.partial(run, "dataflow", kernels, group=2),
+        "wide": functools.partial(run, "wide", kernels, width=64, tail=0, band=128, group=2),
     }
 
     def fast(engine):
         return lambda a: engine(a, fast=1, tolerance=matrices.room_for_rounding(a.shape[-1]))
 
     return {
-        "resident": functools.partial(factor_resident, kernels),
+        "resident": functools.partial(run, "resident", kernels),
         **{name: functools.partial(engine, fast=0) for name, engine in tiled.items()},
         **{f"fast {name}": fast(engine) for name, engine in tiled.items()},
         "triton": factor_blocked,

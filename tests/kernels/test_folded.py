@@ -5,7 +5,7 @@ import functools
 import pytest
 import torch
 
-from runtime.drivers import CUDA_DRIVERS
+from tests.kernels.engines import run
 from tests.matrices import KINDS, assert_is_factor, board_input, matrix_of_kind, rung_of
 
 assert_same_bits = functools.partial(torch.testing.assert_close, rtol=0, atol=0, equal_nan=True)
@@ -30,9 +30,9 @@ def both(kernels, tile_kernel_worked):
     """The two engines' factors. `alone` says whether the folded kernel must do all of its work."""
 
     def factor(matrices, alone, fast=1):
-        folded = CUDA_DRIVERS["folded"](kernels, matrices, group=2, fast=fast)
+        folded = run("folded", kernels, matrices, group=2, fast=fast)
         assert tile_kernel_worked() != alone
-        return folded, CUDA_DRIVERS["dataflow"](kernels, matrices, group=2, fast=fast)
+        return folded, run("dataflow", kernels, matrices, group=2, fast=fast)
 
     return factor
 
@@ -58,7 +58,7 @@ def test_only_the_failed_matrices_climb(both):
 def test_a_failure_does_not_outlive_its_call(kernels, tile_kernel_worked):
     for kind in ("accurate", "fast"):
         matrix = matrix_of_kind(kind, 512, at=400)
-        assert rung_of(matrix, CUDA_DRIVERS["folded"](kernels, matrix, group=1, fast=1)) == kind
+        assert rung_of(matrix, run("folded", kernels, matrix, group=1, fast=1)) == kind
         assert tile_kernel_worked() == (kind == "accurate")
 
 

@@ -5,19 +5,19 @@ import math
 import pytest
 import torch
 
-from runtime.drivers import CUDA_DRIVERS
 from tests.kernels.adversary import Recipe, search, with_rounding_errors
+from tests.kernels.engines import run
 from tests.matrices import EPS, board_input, residual_units
 
 TOLERANCE = 20
 MEASURED_SHARE = 15.5  # At n = 512. The errors that are not measured are far below their bound.
-SETTINGS = {"dataflow": {}, "folded": {}, "wide": {"width": 128, "band": 192}}
+SETTINGS = {"dataflow": {}, "folded": {}, "wide": {"width": 128, "tail": 0, "band": 192}}
 
 
 @pytest.fixture
 def fast(kernels):
     def factor(name, matrix, **settings):
-        return CUDA_DRIVERS[name](kernels, matrix, group=1, fast=1, **SETTINGS[name], **settings)
+        return run(name, kernels, matrix, group=1, fast=1, **SETTINGS[name], **settings)
 
     return factor
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runtime.drivers import factor_dataflow, factor_wide
+from tests.kernels.engines import run
 from tests.matrices import assert_is_factor, board_input, room_for_rounding, rung_of
 
 
@@ -24,9 +24,9 @@ def test_any_schedule(kernels, batch, n, fast, group, resident_blocks, seed):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EMULATOR_SEED", str(seed))
         patch.setenv("EMULATOR_RESIDENT_BLOCKS", str(resident_blocks))
-        factors = factor_dataflow(kernels, matrices, group=group, **settings)
+        factors = run("dataflow", kernels, matrices, group=group, **settings)
     assert_is_factor(matrices, factors, fast)
-    assert torch.equal(factors, factor_dataflow(kernels, matrices, group=1, **settings))
+    assert torch.equal(factors, run("dataflow", kernels, matrices, group=1, **settings))
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,8 @@ def test_wide_panels(kernels, n, width, tail, band, fast):
     matrices = board_input(2, n)
     matrices.diagonal(0, 1, 2).add_(0.2)  # No pivot is then small.
     tolerance = room_for_rounding(n)
-    factors = factor_wide(kernels, matrices, width, tail, tolerance, band=band, fast=fast, group=2)
+    settings = {"width": width, "tail": tail, "band": band, "fast": fast, "group": 2}
+    factors = run("wide", kernels, matrices, tolerance, **settings)
     assert rung_of(matrices, factors) == ("fast" if fast else "accurate")
     assert_is_factor(matrices, factors, fast)
 
@@ -58,8 +59,9 @@ def test_wide_panels(kernels, n, width, tail, band, fast):
     ],
 )
 def test_a_bad_setting_is_named(kernels, setting, cause):
+    settings = {"width": 64, "tail": 0, "band": 64, "fast": 1, "group": 1}
     with pytest.raises(ValueError, match=cause):
-        factor_wide(kernels, board_input(1, 200), **{"width": 64, "fast": 1, "group": 1, **setting})
+        run("wide", kernels, board_input(1, 200), **settings | setting)
 
 
 @pytest.mark.parametrize("name", ["output", "tiles", "tickets", "stamps", "halves", "unscale"])
@@ -91,7 +93,7 @@ def test_a_poll_ends_when_a_posted_word_looks_blank(build_kernels, device):
         pytest.skip("only the emulator's conversions can be changed")
     matrix = board_input(1, 200)
     matrix[0, 0, 0] = torch.nan
-    factor = factor_dataflow(build_kernels("EMULATOR_NAN=0xffff"), matrix, fast=0, group=1)
+    factor = run("dataflow", build_kernels("EMULATOR_NAN=0xffff"), matrix, fast=0, group=1)
     assert factor[0].diagonal().isnan().all()
 
 
@@ -102,9 +104,9 @@ def test_a_full_card_changes_no_bit(kernels, batch, n, fast):
     """Races between the copy engine and the workers show only under this much traffic."""
     matrices = board_input(batch, n)
     matrices[1] = board_input(1, n, "lowrank", cond=4)
-    expected = factor_dataflow(kernels, matrices, fast=fast, group=1)
+    expected = run("dataflow", kernels, matrices, fast=fast, group=1)
     assert_is_factor(matrices, expected, fast)
     for _ in range(30):
         for group in (8, 64):
-            factors = factor_dataflow(kernels, matrices, fast=fast, group=group)
+            factors = run("dataflow", kernels, matrices, fast=fast, group=group)
             assert torch.equal(factors, expected)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from benchmarks import timeline
-from runtime.drivers import factor_dataflow
+from tests.kernels.engines import run
 from tests.matrices import board_input, room_for_rounding
 
 SETTINGS = {"fast": 1, "group": 2, "tolerance": room_for_rounding(200)}
@@ -22,7 +22,7 @@ def records(traced):
 
 def test_tracing_changes_no_bit(traced, kernels):
     matrices = board_input(2, 200)
-    factors = [factor_dataflow(build, matrices, **SETTINGS) for build in (traced, kernels)]
+    factors = [run("dataflow", build, matrices, **SETTINGS) for build in (traced, kernels)]
     assert torch.equal(*factors)
 
 

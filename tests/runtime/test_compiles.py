@@ -26,8 +26,8 @@ def test_cuda(submission, capability, tmp_path):
     assert compiler.returncode == 0, compiler.stderr
     # The rare retry may spill. In a kernel, every acquiring fence makes a spill cost a trip to L2.
     spills = dict(re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", compiler.stderr))
-    worst = max(int(stores) for name, stores in spills.items() if "kernel" in name)
-    assert worst == 0, spills
+    kernels = re.findall(r"Compiling entry function '(\w+)'", compiler.stderr)
+    assert max(int(spills[name]) for name in kernels) == 0, spills
 
 
 def test_triton(submission, capability):

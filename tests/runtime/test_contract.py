@@ -4,13 +4,16 @@ import pytest
 import torch
 
 from tests.matrices import assert_is_factor, board_input
+from tests.runtime.served import assert_routes_are_served
 
 pytestmark = pytest.mark.usefixtures("device")
 
 
 @pytest.fixture
-def cholesky(submission, monkeypatch):
+def cholesky(submission, device, monkeypatch):
     """`custom_kernel`, with torch's own Cholesky out of its reach."""
+    if device == "cuda":
+        assert_routes_are_served(submission)
 
     def call(data):
         with monkeypatch.context() as patch:

@@ -7,11 +7,17 @@ import torch
 import triton
 import triton.language as tl
 
-from tests.matrices import board_input
+from tests.matrices import board_input, rung_of
+from tests.runtime.served import assert_routes_are_served
 
 pytestmark = pytest.mark.gpu
 
 MIB = 1 << 20
+
+
+@pytest.fixture(autouse=True)
+def no_fallback(submission):
+    assert_routes_are_served(submission)
 
 
 def hard_among_easy(batch, n):
@@ -32,6 +38,7 @@ def test_workspace_is_bounded(submission, batch, n):
     factors = submission.custom_kernel(matrices)
     workspace = torch.cuda.max_memory_allocated() - before - factors.nbytes
     assert workspace <= 1.25 * matrices.nbytes + 64 * MIB
+    assert n < 512 or rung_of(matrices[:1], factors[:1]) == "accurate"
 
 
 def test_memory_does_not_grow_with_the_shapes_seen(submission):
@@ -77,6 +84,8 @@ def spin(release, patience):
 def test_mixed_calls_on_a_partly_occupied_card(submission):
     shapes = [(300, 32), (9, 100), (5, 256), (3, 300), (16, 512), (100, 512), (80, 513)]
     shapes += [(3, 2048), (1, 10300)]
+    engines = {submission.DISPATCHER.route(0, *shape)[0] for shape in shapes}
+    assert engines == {"resident", "dataflow", "folded", "wide"}
     inputs = [board_input(*shape) for shape in shapes]
     inputs += [hard_among_easy(*shape) for shape in shapes[:-1]]
     expected = [submission.custom_kernel(data).view(torch.int32) for data in inputs]

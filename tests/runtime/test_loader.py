@@ -104,8 +104,9 @@ def machine(tmp_path, monkeypatch):
 
 def restart(submission):
     """Forget what a new process would not know."""
-    for name in ("load_kernels", "engine_for", "_card", "_temporary_home"):
+    for name in ("load_kernels", "_card", "_temporary_home"):
         getattr(submission, name).cache_clear()
+    submission.DISPATCHER.engine_for.cache_clear()
     submission._failed_capabilities.clear()
 
 
@@ -229,22 +230,24 @@ def test_without_a_gpu_the_import_builds_for_the_board_and_tries_no_card(loader,
     assert len(machine.builds) == 1
 
 
+def is_triton(loader, device, n):
+    return loader.DISPATCHER.engine_for(device, 1, n).func is loader.factor_blocked
+
+
 def test_each_card_is_tried_once(loader, machine):
     loader.build_kernels(90)
     machine.add_cards()
     loader.compile_ahead()
-    engines = [loader.engine_for(device, 1, n) for device in (0, 1) for n in (32, 512)]
-    assert [loader.load_kernels(90, device).checked for device in (0, 1)] == [[0], [1]]
-    assert loader.load_kernels(90) is loader.load_kernels(90, 0)
-    assert loader.factor_blocked not in engines
+    assert not any(is_triton(loader, device, n) for device in (0, 1) for n in (32, 512))
+    assert [loader.load_kernels(90, device, ()).checked for device in (0, 1)] == [[0], [1]]
+    assert loader.load_kernels(90) is loader.load_kernels(90, 0, ())
 
 
 def assert_warns_once_and_triton_serves(loader, cause):
     with pytest.warns(RuntimeWarning, match=cause) as caught:
         loader.compile_ahead()
-        engines = {loader.engine_for(device, 1, n) for device in (0, 1) for n in (32, 512, 16384)}
+        assert all(is_triton(loader, device, n) for device in (0, 1) for n in (32, 512, 16384))
         assert loader.load_kernels(90) is None
-    assert engines == {loader.factor_blocked}
     assert len(caught) == 1
 
 
@@ -287,7 +290,7 @@ def test_rocm_builds_nothing_and_triton_serves(loader, machine):
     machine.patch(torch.version, "hip", "7.0")
     machine.patch(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=9, minor=4))
     loader.compile_ahead()
-    assert loader.engine_for(0, 1, 16384) is loader.factor_blocked
+    assert is_triton(loader, 0, 16384)
     assert machine.builds == []
 
 

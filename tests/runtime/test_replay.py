@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from runtime import replay
+from runtime.dispatch import Dispatcher
+from runtime.policy import Policy, default_queue, fresh_counters
 from tests.matrices import assert_is_factor, board_input
 
 MIB = 1 << 20
@@ -58,20 +60,24 @@ def test_recordings_stay_within_the_allowance(recorded):
 
 
 @pytest.mark.parametrize(
-    ("setting", "gpus", "name"),
-    [(0, 1, "factor_blocked"), (1, 1, "factor_replayed"), (1, 2, "factor_blocked")],
+    ("setting", "gpus", "replays"), [(0, 1, False), (1, 1, True), (1, 2, False)]
 )
-def test_the_route_chooses_replay(submission, monkeypatch, setting, gpus, name):
-    route = submission.Route("triton", {"replay": setting}, (1, 64), (1, 64))
-    monkeypatch.setattr(submission, "_card", lambda _: (80, submission.RouteTable(0, 0, (route,))))
+def test_the_route_chooses_replay(monkeypatch, setting, gpus, replays):
+    policy = Policy(True, True, default_queue, fresh_counters, replay.replayed_engine)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    assert submission.engine_for.__wrapped__(0, 2, 32) is getattr(submission, name)
+    engine = Dispatcher(policy).engine(0, "triton", {"replay": setting})
+    assert isinstance(engine, replay.Replayer) == replays
+
+
+def test_a_file_without_replay_says_so(submission):
+    assert not hasattr(submission, "Replayer")
+    assert submission.DISPATCHER.engine(0, "triton", {"replay": 1}) is None
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("batch", "n"), [(3, 20), (4, 300), (1, 2048)])
-def test_replay_gives_the_bits_of_direct_launches(submission, batch, n):
-    replayer = submission.Replayer()
+def test_replay_gives_the_bits_of_direct_launches(batch, n):
+    replayer = replay.Replayer()
     inputs = [board_input(batch, n, seed=seed) for seed in range(4)]
     with torch.inference_mode():
         outputs = [replayer(data) for data in inputs[:2]]
@@ -79,14 +85,15 @@ def test_replay_gives_the_bits_of_direct_launches(submission, batch, n):
     assert list(replayer._recordings) == [(batch, n, n)]
     for data, output in zip(inputs, outputs, strict=True):
         assert_is_factor(data, output)
-        assert torch.equal(output, submission.factor_blocked(data))
+        assert torch.equal(output, replay.factor_blocked(data))
 
 
 @pytest.mark.gpu
-def test_gpu_memory_does_not_grow_with_the_shapes_seen(submission):
-    replayer = submission.Replayer()
+def test_gpu_memory_does_not_grow_with_the_shapes_seen():
+    replayer = replay.Replayer()
     before = torch.cuda.memory_allocated()
     for batch in range(1, 41):
         data = torch.eye(512, device="cuda").repeat(batch, 1, 1)
         assert all(torch.equal(replayer(data), data) for _ in range(3))
+        assert data.shape in replayer._recordings
         assert torch.cuda.memory_allocated() - before - data.nbytes <= allowance(data)

@@ -1,15 +1,9 @@
-from pathlib import Path
-
 import pytest
 
-from runtime import routing
-from runtime.drivers import CUDA_DRIVERS
-from runtime.routing import parse_route_table, table_for_card
+from cholkit.routing import parse_route_table, table_for_card
+from runtime.embedded import ROUTE_TABLES
 
-TABLES = {
-    path.stem: parse_route_table(path.read_text())
-    for path in Path(routing.__file__).with_name("routes").glob("*.toml")
-}
+TABLES = {name: parse_route_table(text) for name, text in ROUTE_TABLES.items()}
 EXAMPLE = """
 version = 1
 capability = 0
@@ -25,7 +19,7 @@ route = [
     ("batch", "n", "engine"), [(8, 64, "resident"), (7, 64, "triton"), (8, 65, "triton")]
 )
 def test_the_first_route_that_holds_both_sizes_wins(batch, n, engine):
-    assert parse_route_table(EXAMPLE).route(batch, n).engine == engine
+    assert parse_route_table(EXAMPLE).route(batch, n).choice.engine == engine
 
 
 def test_a_gap_names_the_shape():
@@ -56,12 +50,7 @@ def test_a_card_that_no_table_fits_is_named():
         table_for_card([TABLES["sm_90"]], 80, 166912)
 
 
-@pytest.mark.parametrize("name", TABLES)
-def test_shipped_tables_serve_every_size(name):
-    table = TABLES[name]
-    for batch in (1, 2, 7, 64, 640, 524288):
-        for n in range(1, 32769):
-            route = table.route(batch, n)
-            assert route.engine in {"triton", *CUDA_DRIVERS}
-            assert route.engine != "resident" or n <= 256
-            assert not route.settings.get("fast") or n >= 512
+def test_shipped_routes_keep_to_their_engines_sizes():
+    routes = [route for table in TABLES.values() for route in table.routes]
+    assert max(route.n.last for route in routes if route.choice.engine == "resident") == 256
+    assert min(route.n.first for route in routes if ("fast", 1) in route.choice.settings) == 512

@@ -1,13 +1,13 @@
-from cholkit.bundle.routes import Choice
+from cholkit.bundle.routes import Engine
 from cholkit.bundle.text import split
+from cholkit.routing import Choice, parse_route_table
 from cholkit.tune.candidates import read_candidates
-from runtime.routing import parse_route_table
 
 ENGINES = {
-    "resident": [],
-    "dataflow": ["height", "group", "fast"],
-    "wide": ["width", "group"],
-    "triton": [],
+    "resident": Engine([]),
+    "dataflow": Engine(["height", "group", "fast"]),
+    "wide": Engine(["width", "group"]),
+    "triton": Engine([]),
 }
 CANDIDATES_TEXT = """\
 version = 1
@@ -38,5 +38,4 @@ def dataflow(height=2, group=16, fast=0):
 
 def served(text, batch, n):
     """What the submission's own router makes of a table."""
-    route = parse_route_table(text).route(batch, n)
-    return choice(route.engine, **route.settings)
+    return parse_route_table(text).route(batch, n).choice

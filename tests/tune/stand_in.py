@@ -38,7 +38,7 @@ def factor(data, milliseconds):
     return torch.linalg.cholesky_ex(data).L
 
 
-def tile(kernels, data, size, fast):
+def tile(data, size, fast):
     match FAULTS.get(size):
         case "wrong":
             return 2 * factor(data, 0.1)
@@ -58,15 +58,13 @@ def tile(kernels, data, size, fast):
     return factor(data, 2 + abs(size - 4) - fast / 2)
 
 
-def load_kernels(capability):
-    return "kernels" if COMPILES else None
+def engine(device, name, settings):
+    if name == "triton":
+        return partial(factor, milliseconds=20 - 5 * settings.get("replay", 0))
+    return partial(tile, **settings) if COMPILES and name == "tile" else None
 
 
-def triton_engine(replay):
-    return partial(factor, milliseconds=20 - 5 * replay)
-
-
-CUDA_DRIVERS = {"tile": tile}
+DISPATCHER = SimpleNamespace(engine=engine)
 
 if __name__ == "submission":
     torch.set_num_threads(1)

@@ -50,6 +50,8 @@ def test_a_new_engine_starts_from_shared_settings_and_allowed_values(n, width):
 def test_the_shipped_candidates_cover_the_engines_and_allow_the_shipped_routes():
     project = Project.load(builtin_project(), None)
     assert project.candidates.engines.keys() == project.engines.keys()
+    assert 256 in project.candidates.engines["resident"].n
+    assert 257 not in project.candidates.engines["resident"].n
     for table in project.tables.values():
         check_limits(table, project.candidates)
 

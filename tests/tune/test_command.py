@@ -1,6 +1,7 @@
 """`cholkit tune` with a stand-in submission, and the worker in this process."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -112,7 +113,7 @@ def test_a_shape_that_is_too_large_is_skipped_and_not_held_against_anyone(tune, 
 
 
 def test_a_shape_where_everything_fails_is_a_failure(tune):
-    lines = "FAULTS = dict.fromkeys(range(8), 'raises'); triton_engine = None"
+    lines = "FAULTS = dict.fromkeys(range(8), 'raises'); factor = lambda data, milliseconds: None"
     result = tune("--shape", "2x8", lines=lines)
     assert result.exit_code == 1 and "every candidate failed" in result.stdout
 
@@ -129,7 +130,7 @@ def test_a_wheels_own_project_is_not_written_to(tune, project, tmp_path, monkeyp
     ("arguments", "lines", "cause"),
     [
         ([], "COMPILES = False", "cannot compile tile, and sm_90.toml needs that"),
-        ([], "del triton_engine", "defines no triton_engine"),
+        ([], "del DISPATCHER", "defines no DISPATCHER"),
         (["--output", "routes/copy.toml"], "", "one table is never used"),
         (["--output", "submission.py"], "", "would overwrite an input"),
         (["--output", "submission.py/table.toml"], "", "cannot write"),
@@ -157,11 +158,14 @@ def test_a_project_without_routes_has_nothing_to_tune(tune, project):
 
 
 def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
-    monkeypatch.setattr(submission, "load_kernels", lambda capability: "kernels")
-    bench = sys.modules["tune_worker"].Bench(submission, device=None, capability=90)
+    monkeypatch.setattr(submission, "load_kernels", lambda *_: "kernels")
+    monkeypatch.setattr(submission, "_card", lambda device: (90, None))
+    bench = sys.modules["tune_worker"].Bench(submission.DISPATCHER, device=None)
     engines = list(Project.load(builtin_project(), None).engines)
-    assert bench.probe({"engines": engines}) == {"absent": []}
-    assert bench._kernel("triton", {"replay": 0}) is submission.factor_blocked
+    assert bench.probe({"engines": [*engines, "other"]}) == {"absent": ["other"]}
+    assert bench._kernel("triton", {"replay": 0}).func is submission.factor_blocked
+    with pytest.raises(LookupError, match="--profile tune"):
+        bench._kernel("triton", {"replay": 1})
 
 
 def test_results_with_their_keys_sorted_repeat_no_trial(tune, project, requests):
@@ -203,11 +207,33 @@ def test_version_1_results_are_read_whole(tmp_path):
 
 
 def test_version_1_results_are_resumed(tune, project, requests):
-    tune(
-        "--shape", "1x4", "--output", project / "other.toml"
-    )  # To learn this torch and this stand-in's digest.
+    # To learn this torch and this stand-in's digest.
+    tune("--shape", "1x4", "--output", project / "other.toml")
     saved, before = project / "build/tune.json", trials(requests)
     setup = json.loads(saved.read_text())["setup"]
     saved.write_text(json.dumps(json.loads(VERSION_1.read_text()) | {"setup": setup}))
     assert "resuming from 11 trials" in tune("--shape", "2x8").stderr
     assert routed(project / "routes/sm_90.toml")[0] == BEST[0] and trials(requests) == before
+
+
+FIRST_RELEASE = """
+del DISPATCHER
+CUDA_DRIVERS = {"tile": lambda kernels, data, **settings: tile(data, **settings)}
+load_kernels = {90: "kernels"}.get
+triton_engine = lambda replay: engine(0, "triton", {"replay": replay})
+"""
+
+
+def test_a_file_from_the_first_releases_sources_is_tuned(tune, project):
+    assert tune(*SHAPES, lines=FIRST_RELEASE).exit_code == 0
+    assert routed(project / "routes/sm_90.toml") == BEST
+
+
+def test_the_tune_profile_is_what_is_timed(tmp_path):
+    root = shutil.copytree(builtin_project() / "runtime", tmp_path / "runtime").parent
+    for name in ("submission.toml", "submission.py", "task.py", "kernels_cu", "kernels_triton"):
+        source = builtin_project() / name
+        (shutil.copytree if source.is_dir() else shutil.copy)(source, root / name)
+    shipped = Project.load(root, None)
+    assert "CUDAGraph" not in shipped.submission.read_text()
+    assert "CUDAGraph" in shipped.built_for_tuning().submission.read_text()

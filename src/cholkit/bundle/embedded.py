@@ -42,6 +42,8 @@ def assignments(sources: Sources, extensions: list[Inlined]) -> dict[str, list[L
     manifest, found = sources.manifest, {}
     if manifest.variant.for_leaderboard:
         found["TARGET_GPU"] = [Line(f'TARGET_GPU = "{manifest.gpu.text}"', manifest.gpu.origin)]
+    for name, value in sources.flags.items():
+        found[name] = [Line(f"{name} = {value}", _FRAME)]
     for main in (each for each in extensions if each.extension.name == MAIN_EXTENSION):
         for name, lines in (("CUDA_SOURCE", main.cuda), ("CPP_SOURCE", main.cpp)):
             if lines:

@@ -8,15 +8,17 @@ from typing import Any
 
 from cholkit.bundle.directives import NAME
 from cholkit.bundle.project import RouteFiles, open_manifest, read_route_files
+from cholkit.bundle.routes import setting_names
 from cholkit.bundle.schema import Cuda, CudaOptions, validate
 from cholkit.bundle.text import Line
-from cholkit.bundle.tomlfile import Table
+from cholkit.bundle.tomlfile import Table, suggest
 from cholkit.bundle.variant import Variant, choose_variant
 from cholkit.errors import CholkitError, Location
 
 MAIN_EXTENSION = "main"  # The name of the one that `cuda.source` roots.
 # What cholkit gives to every template, beside `[variables]`.
 TEMPLATE_GLOBALS = ("route_tables", "target_gpu", "inf")
+EMBEDDED_NAMES = ("TARGET_GPU", "CUDA_SOURCE", "CPP_SOURCE", "EXTENSIONS", "ROUTE_TABLES")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def load_manifest(
     for name in TEMPLATE_GLOBALS:
         if name in settings.variables:
             raise top.inner("variables").error(name, "is a name that cholkit gives to templates")
+    routes = read_route_files(root, top)
+    _check_flags(settings.flags, top.inner("flags"), routes)
     variant = choose_variant(settings, top, profile, engine)
     cuda = settings.cuda if variant.has_cuda else None
     # Only the server provides `task`. Elsewhere it is a module of the project like any other.
@@ -65,14 +69,25 @@ def load_manifest(
         root=root,
         directives={key: Line(top.get(key), top.locate(key)) for key in ("leaderboard", "gpu")},
         gpu=Line(gpu or settings.gpu, top.locate("gpu")),
-        entry=variant.source(settings.python.entry),
+        entry=variant.source(variant.entry),
         embedded=settings.python.embedded,
         packages=tuple(packages),
         variables=settings.variables,
         extensions=list(_extensions(root, cuda, top.inner("cuda"), variant)) if cuda else [],
-        routes=read_route_files(root, top),
+        routes=routes,
         variant=variant,
     )
+
+
+def _check_flags(flags: dict[str, bool | str], table: Table, routes: RouteFiles) -> None:
+    known = setting_names(routes.engines or {})
+    for name, value in flags.items():
+        if name in EMBEDDED_NAMES:
+            raise table.error(name, "is a name that cholkit embeds itself")
+        if isinstance(value, str) and value not in known:
+            raise table.error(
+                name, f"names no setting of [routes.engines]; {suggest(value, known)}"
+            )
 
 
 def _extensions(root: Path, cuda: Cuda, table: Table, variant: Variant) -> Iterator[Extension]:

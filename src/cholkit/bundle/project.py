@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cholkit.bundle.routes import Engines
+from cholkit.bundle.routes import Engines, read_engine
 from cholkit.bundle.text import read_lines, relative_name
 from cholkit.bundle.tomlfile import Table, versioned_table
 from cholkit.errors import CholkitError, Location, SourceError
@@ -17,7 +17,7 @@ class RouteFiles:
     """The `[routes]` section."""
 
     tables: tuple[Path, ...] = ()
-    engines: Engines | None = None  # each engine that a route may name, and its settings
+    engines: Engines | None = None  # each engine that a route may name
     candidates: Path | None = None  # what `cholkit tune` may try
 
 
@@ -35,7 +35,7 @@ def read_route_files(root: Path, top: Table) -> RouteFiles:
     engines = routes.table("engines", keys=None)
     return RouteFiles(
         _tables(root, routes),
-        {name: engines.strings(name) for name in engines} if "engines" in routes else None,
+        {name: read_engine(engines, name) for name in engines} if "engines" in routes else None,
         _candidates(root, routes) if "candidates" in routes else None,
     )
 

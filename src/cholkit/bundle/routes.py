@@ -8,66 +8,50 @@ from itertools import pairwise
 from cholkit.bundle.text import Line
 from cholkit.bundle.tomlfile import Table, suggest, versioned_table
 from cholkit.errors import SourceError
-
-VERSION = 1
-
-Engines = dict[str, list[str]]
+from cholkit.routing import ROUTE_FORMAT, Choice, Route, RouteTable, Span
 
 
 @dataclass(frozen=True)
-class Span:
-    """An inclusive range of sizes."""
+class Engine:
+    """What a project declares of an engine. The limits say where the tuner may try it."""
 
-    first: float = 1
-    last: float = math.inf
-
-    def __contains__(self, size: float) -> bool:
-        return self.first <= size <= self.last
-
-    def __str__(self) -> str:
-        return f"[{self.first}, {self.last}]"
+    settings: list[str]
+    capability: int = 0
+    n: Span = field(default_factory=Span)
 
 
 @dataclass(frozen=True)
-class Choice:
-    """An engine with a value for each of its settings."""
-
-    engine: str
-    settings: tuple[tuple[str, int], ...] = field(default=(), compare=False)
-    # Compared in place of `settings`: their order is only for show, and JSON does not keep it.
-    _unordered: frozenset[tuple[str, int]] = field(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_unordered", frozenset(self.settings))
-
-    def __str__(self) -> str:
-        return " ".join([self.engine, *(f"{name}={value}" for name, value in self.settings)])
-
-
-@dataclass(frozen=True)
-class Route:
-    n: Span
-    batch: Span
-    choice: Choice
+class CheckedRoute(Route):
     source: Table
 
 
-@dataclass(frozen=True)
-class RouteTable:
-    capability: int
-    shared_memory: int
-    routes: list[Route]
-
-    def route(self, batch: float, n: float) -> Route:
-        return next(route for route in self.routes if n in route.n and batch in route.batch)
+Engines = dict[str, Engine]
+CheckedTable = RouteTable[CheckedRoute]
 
 
-def check_route_tables(files: Iterable[list[Line]], engines: Engines | None) -> list[RouteTable]:
+def read_engine(engines: Table, name: str) -> Engine:
+    """From a table, or from a list of its settings alone."""
+    if not isinstance(engines.get(name), dict):
+        return Engine(engines.strings(name))
+    table = engines.table(name, ("settings", "capability", "n"))
+    return with_limits(Engine(table.strings("settings") if "settings" in table else []), table)
+
+
+def with_limits(engine: Engine, table: Table) -> Engine:
+    capability = table.whole_number("capability") if "capability" in table else engine.capability
+    return Engine(engine.settings, capability, read_span(table, "n") if "n" in table else engine.n)
+
+
+def setting_names(engines: Engines) -> list[str]:
+    return sorted({name for engine in engines.values() for name in engine.settings})
+
+
+def check_route_tables(files: Iterable[list[Line]], engines: Engines | None) -> list[CheckedTable]:
     """Refuse a malformed table. Without `engines`, any engine and any setting may be named."""
     owners: dict[tuple[int, int], str] = {}
     tables = []
     for lines in files:
-        top = versioned_table(lines, VERSION, ("capability", "shared_memory", "route"))
+        top = versioned_table(lines, ROUTE_FORMAT, ("capability", "shared_memory", "route"))
         card = top.whole_number("capability"), top.whole_number("shared_memory")
         rows = top.tables("route", ("n", "batch", "engine", "settings"))
         routes = [_route(row, engines) for row in rows]
@@ -80,17 +64,17 @@ def check_route_tables(files: Iterable[list[Line]], engines: Engines | None) -> 
     return tables
 
 
-def _route(row: Table, engines: Engines | None) -> Route:
+def _route(row: Table, engines: Engines | None) -> CheckedRoute:
     engine = row.string("engine")
     if engines is not None and engine not in engines:
         raise row.error("engine", f"names an unknown engine, {engine}; {suggest(engine, engines)}")
-    names = None if engines is None else engines[engine]
+    names = None if engines is None else engines[engine].settings
     settings = row.table("settings", names)
     choice = Choice(
         engine, tuple((name, settings.whole_number(name)) for name in names or settings)
     )
     n = read_span(row, "n")
-    return Route(n, read_span(row, "batch") if "batch" in row else Span(), choice, row)
+    return CheckedRoute(n, read_span(row, "batch") if "batch" in row else Span(), choice, row)
 
 
 def read_span(row: Table, key: str) -> Span:
@@ -104,7 +88,7 @@ def read_span(row: Table, key: str) -> Span:
     raise row.error(key, "must be two whole numbers, [first, last]; the last may be inf")
 
 
-def _check_coverage(routes: list[Route]) -> None:
+def _check_coverage(routes: list[CheckedRoute]) -> None:
     if gaps := _gaps([route.n for route in routes]):
         beside = min(routes, key=lambda route: _distance(route.n, gaps[0]))
         raise SourceError(beside.source.locate("n"), f"a gap: no route serves n = {gaps[0]}")

@@ -89,6 +89,12 @@ def _macro_value(value: object) -> str:
     return value
 
 
+def _flag(value: object) -> bool | str:
+    if not isinstance(value, bool | str):
+        raise ValueError("must be true, false, or the name of a route's setting")
+    return value
+
+
 def _same_language(pairs: dict[Path, Path], info: ValidationInfo[Path]) -> dict[Path, Path]:
     for original, replacement in pairs.items():
         if is_python(original) != is_python(replacement):
@@ -110,6 +116,7 @@ Label = Annotated[
 ]
 Identifier = Annotated[str, _matching(r"(?!\d)\w+", "must be an identifier, in ASCII")]
 File = Annotated[Path, PlainValidator(_file)]
+Entry = Annotated[Path, PlainValidator(_entry)]
 OwnFile = Annotated[Path, PlainValidator(_own_file)]
 Replacements = Annotated[dict[OwnFile, OwnFile], AfterValidator(_same_language)]
 
@@ -127,7 +134,7 @@ class Section(BaseModel):
 
 
 class Python(Section):
-    entry: Annotated[Path, PlainValidator(_entry)]
+    entry: Entry
     embedded: Text | None = None  # the module whose names the bundle defines
     packages: list[str] = ["torch", "triton", "task"]
 
@@ -156,6 +163,8 @@ class Cuda(CudaOptions):
 
 
 class Profile(Section):
+    entry: Entry | None = None
+    flags: dict[Identifier, bool] = {}
     leaderboard: bool = True
     exports: list[str] | None = None
     replace: Replacements = {}
@@ -169,6 +178,7 @@ class Profile(Section):
 
 class Engine(Section):
     cuda: bool = True
+    flags: dict[Identifier, bool] = {}
     replace: Replacements = {}
 
 
@@ -178,6 +188,7 @@ class Settings(Section):
     gpu: Word
     python: Python
     variables: dict[Identifier, Any] = {}
+    flags: dict[Identifier, Annotated[bool | str, PlainValidator(_flag)]] = {}
     cuda: Cuda | None = None
     routes: Any = None  # `read_route_files` checks it.
     profiles: dict[Label, Profile] = {}

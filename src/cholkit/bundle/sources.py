@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from cholkit.bundle.manifest import TEMPLATE_GLOBALS, Manifest
-from cholkit.bundle.routes import RouteTable, check_route_tables
+from cholkit.bundle.python.flags import apply_flags
+from cholkit.bundle.routes import CheckedTable, check_route_tables
 from cholkit.bundle.size import MAX_BYTES, MAX_LIBRARY_BYTES, SizeLimit
 from cholkit.bundle.templating import Renderer
-from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, read_lines, relative_name
+from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, is_python, read_lines, relative_name
 from cholkit.errors import Location, SourceError
 
 LOADER = "cholkit.loader"
 _CHOLKIT = Path(__file__).resolve().parents[1]
 # The modules of cholkit that a project may import. They are bundled like its own.
-SUPPLIED_MODULES = {LOADER: _CHOLKIT / "loader.py"}
+SUPPLIED_MODULES = {LOADER: _CHOLKIT / "loader.py", "cholkit.routing": _CHOLKIT / "routing.py"}
 
 
 class Sources:
@@ -41,9 +42,26 @@ class Sources:
         return found[0] if found else None
 
     def _read(self, path: Path) -> list[Line]:
-        if path.suffix == TEMPLATE_SUFFIX:
-            return self._renderer.render(self.name(path))
-        return self._read_plain(path)
+        is_template = path.suffix == TEMPLATE_SUFFIX
+        lines = self._renderer.render(self.name(path)) if is_template else self._read_plain(path)
+        return apply_flags(lines, self.flags, self.manifest.embedded) if is_python(path) else lines
+
+    @functools.cached_property
+    def flags(self) -> dict[str, bool]:
+        return {
+            name: value if isinstance(value, bool) else self._turns_on(value)
+            for name, value in self.manifest.variant.flags.items()
+        }
+
+    def _turns_on(self, setting: str) -> bool:
+        routes = (route for table in self._tables.values() for route in table.routes)
+        return any(dict(route.choice.settings).get(setting) for route in routes)
+
+    @functools.cached_property
+    def _tables(self) -> dict[str, CheckedTable]:
+        routes = self.manifest.routes
+        tables = check_route_tables(map(self.read, routes.tables), routes.engines)
+        return {path.stem: table for path, table in zip(routes.tables, tables, strict=True)}
 
     def _read_plain(self, path: Path) -> list[Line]:
         self.size.check(self.name(path), path.stat().st_size)
@@ -55,10 +73,8 @@ class Sources:
 
     @functools.cached_property
     def _renderer(self) -> Renderer:
-        routes = self.manifest.routes
-        files = [self.read(path) for path in routes.tables]
-        tables = zip(routes.tables, check_route_tables(files, routes.engines), strict=True)
-        given = {path.stem: _as_toml(table) for path, table in tables}, self.manifest.gpu.text
+        tables = {name: _as_toml(table) for name, table in self._tables.items()}
+        given = tables, self.manifest.gpu.text
         values = dict(zip(TEMPLATE_GLOBALS, (*given, math.inf), strict=True))
         return Renderer(
             self._find_template,
@@ -79,7 +95,7 @@ class Sources:
         return Path(os.path.normpath(self.manifest.root / os.fsdecode(name.encode())))
 
 
-def _as_toml(table: RouteTable) -> dict[str, Any]:
+def _as_toml(table: CheckedTable) -> dict[str, Any]:
     """The table under the keys of its file, with the optional ones filled in."""
     routes = [
         {

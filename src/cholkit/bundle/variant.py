@@ -16,6 +16,8 @@ _Choice = TypeVar("_Choice", Profile, Engine)
 
 @dataclass(frozen=True)
 class Variant:
+    entry: Path
+    flags: dict[str, bool | str]  # A string names the routes' setting that decides.
     for_leaderboard: bool
     has_cuda: bool
     # What the entry module must define, each with the line that lists it.
@@ -31,13 +33,28 @@ class Variant:
 def choose_variant(
     settings: Settings, top: Table, profile_name: str | None, engine_name: str | None
 ) -> Variant:
+    _check_flags(settings, top)
     profile = _choose("profile", profile_name, settings.profiles, Profile())
     engine = _choose("engine", engine_name, settings.engines, Engine())
     exports: dict[str, Location | None] = {ENTRY_POINT: None} if profile.leaderboard else {}
     if profile_name and profile.exports:
         listed_at = top.inner("profiles", profile_name).locate("exports")
         exports |= dict.fromkeys(profile.exports, listed_at)
-    return Variant(profile.leaderboard, engine.cuda, exports, profile.replace | engine.replace)
+    return Variant(
+        entry=profile.entry or settings.python.entry,
+        flags=settings.flags | profile.flags | engine.flags,
+        for_leaderboard=profile.leaderboard,
+        has_cuda=engine.cuda,
+        exports=exports,
+        replacements=profile.replace | engine.replace,
+    )
+
+
+def _check_flags(settings: Settings, top: Table) -> None:
+    """A misspelt flag must not leave the real one as it was."""
+    for kind, variants in (("profiles", settings.profiles), ("engines", settings.engines)):
+        for name in variants:
+            top.inner(kind, name).table("flags", settings.flags)
 
 
 def _choose(kind: str, name: str | None, declared: dict[str, _Choice], default: _Choice) -> _Choice:

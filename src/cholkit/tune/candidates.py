@@ -3,24 +3,18 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from cholkit.bundle.routes import Choice, Engines, Span, read_span
+from cholkit.bundle.routes import Engines, read_span, setting_names, with_limits
 from cholkit.bundle.text import Line
 from cholkit.bundle.tomlfile import Table, versioned_table
 from cholkit.grade.cases import Shape
+from cholkit.routing import Choice, Span
 
 VERSION = 1
 
 
 @dataclass(frozen=True)
-class Engine:
-    settings: list[str]
-    capability: int
-    n: Span
-
-
-@dataclass(frozen=True)
 class Candidates:
-    engines: dict[str, Engine]
+    engines: Engines
     values: dict[str, dict[int, Span]]  # By setting, in the file's order, each with its n.
     at_most_batch: list[str]
     shapes: list[Shape]
@@ -66,11 +60,10 @@ class Candidates:
 
 def read_candidates(lines: list[Line], declared: Engines) -> Candidates:
     top = versioned_table(lines, VERSION, ("shapes", "at_most_batch", "engines", "settings"))
-    listed = top.table("engines", declared)
-    engines = {name: _engine(listed, name, declared[name]) for name in listed}
+    engines = _rivals(top, declared)
     if not engines:
         raise top.error("engines", "must list at least one engine")
-    settings = top.table("settings", sorted({name for each in declared.values() for name in each}))
+    settings = top.table("settings", setting_names(declared))
     names = [*settings, *(name for engine in engines.values() for name in engine.settings)]
     values = {name: _setting(settings, name) for name in names}
     at_most_batch = top.strings("at_most_batch") if "at_most_batch" in top else []
@@ -80,10 +73,15 @@ def read_candidates(lines: list[Line], declared: Engines) -> Candidates:
     return Candidates(engines, values, at_most_batch, _shapes(top))
 
 
-def _engine(listed: Table, name: str, settings: list[str]) -> Engine:
-    table = listed.table(name, ("capability", "n"))
-    capability = table.whole_number("capability") if "capability" in table else 0
-    return Engine(settings, capability, _sizes(table))
+def _rivals(top: Table, declared: Engines) -> Engines:
+    """The engines that the file lists, with any limits of its own. By default, all."""
+    if "engines" not in top:
+        return declared
+    listed = top.table("engines", declared)
+    return {
+        name: with_limits(declared[name], listed.table(name, ("capability", "n")))
+        for name in listed
+    }
 
 
 def _setting(settings: Table, name: str) -> dict[int, Span]:

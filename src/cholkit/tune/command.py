@@ -73,6 +73,8 @@ def tune(
         results = results or project.home / RESULTS
         _check_outputs(project, output, results)
         refresh(project.submission, is_named=submission is not None)
+        if submission is None:
+            project = project.built_for_tuning()
         shapes = list(dict.fromkeys(shapes or _usual_shapes(project, problem)))
         status = _run(Tuner(Job(project, problem, shapes, results, budget, timeout)), output)
     except (CholkitError, OSError) as error:

@@ -2,18 +2,21 @@
 
 import ast
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cholkit.bundle.project import open_manifest, read_route_files
-from cholkit.bundle.routes import Engines, RouteTable, check_route_tables
+from cholkit.bundle.routes import CheckedTable, Engines, check_route_tables
 from cholkit.bundle.syntax import parse_python
 from cholkit.bundle.text import Line, read_lines, split
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
+from cholkit.routing import table_for_card
 from cholkit.tune.candidates import Candidates, read_candidates
 from cholkit.tune.worker import Card
+
+PROFILE = "tune"
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Project:
     engines: Engines
     candidates: Candidates
     texts: dict[Path, list[Line]]  # Of the route tables.
-    tables: dict[Path, RouteTable]
+    tables: dict[Path, CheckedTable]
     submission: Path
     inputs: list[Path]  # What no output may replace.
 
@@ -51,6 +54,19 @@ class Project:
     def routes_folder(self) -> Path:
         return next(iter(self.tables)).parent
 
+    def built_for_tuning(self) -> "Project":
+        """With the build of its `tune` profile, if it has one and this Python can bundle."""
+        if PROFILE not in open_manifest(self.root).inner("profiles"):
+            return self
+        output = self.home / "build" / f"{PROFILE}.py"
+        try:
+            from cholkit.bundle.build import bundle
+
+            write_atomically(output, bundle(self.root, PROFILE, output=output))
+        except ImportError:
+            return self
+        return replace(self, submission=output, inputs=[*self.inputs, output])
+
     def kernels_digest(self) -> str:
         """Tells builds apart, unless only their routes differ: those change no measurement."""
         module = parse_python(read_lines(Path(), self.submission))
@@ -59,15 +75,11 @@ class Project:
         return hashlib.sha256(kept.encode()).hexdigest()[:16]
 
     def table_in_use(self, card: Card) -> Path:
-        """The most demanding table that the card meets, as the submission picks it."""
-        demands = {
-            (table.capability, table.shared_memory): path
-            for path, table in self.tables.items()
-            if table.capability <= card.capability and table.shared_memory <= card.shared_memory
-        }
-        if not demands:
-            raise CholkitError(f"no table in {self.routes_folder} fits the {card.name}")
-        return demands[max(demands)]
+        try:
+            table = table_for_card(self.tables.values(), card.capability, card.shared_memory)
+        except LookupError:
+            raise CholkitError(f"no table in {self.routes_folder} fits the {card.name}") from None
+        return next(path for path, each in self.tables.items() if each is table)
 
     def default_output(self, card: Card) -> Path:
         name = f"sm_{card.capability}"

@@ -7,11 +7,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from cholkit.bundle.routes import Choice
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
 from cholkit.grade.cases import Shape
 from cholkit.grade.ranking import Time
+from cholkit.routing import Choice
 
 VERSION = 1
 

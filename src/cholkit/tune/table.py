@@ -2,23 +2,17 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
-from cholkit.bundle.routes import VERSION, Choice, RouteTable, Span, pieces
+from cholkit.bundle.routes import CheckedTable, pieces
 from cholkit.grade.cases import Shape
+from cholkit.routing import ROUTE_FORMAT, Choice, Route, Span
 from cholkit.tune.candidates import Candidates
 from cholkit.tune.worker import Card
 
 
-@dataclass(frozen=True)
-class Region:
-    n: Span
-    batch: Span
-    choice: Choice
-
-
-def check_limits(table: RouteTable, candidates: Candidates) -> None:
+def check_limits(table: CheckedTable, candidates: Candidates) -> None:
     """Refuse a table that already breaks a limit, since its routes would be written again."""
     for n, batch in _cells(table, [], candidates):
         route = table.route(batch.first, n.first)
@@ -28,11 +22,11 @@ def check_limits(table: RouteTable, candidates: Candidates) -> None:
 
 
 def plan_routes(
-    incumbent: RouteTable,
+    incumbent: CheckedTable,
     winners: Mapping[Shape, Choice],
     shapes: Collection[Shape],
     candidates: Candidates,
-) -> list[Region]:
+) -> list[Route]:
     """`incumbent` with each winner in its territory. All `shapes` hold one, tuned or not."""
     before = {shape: incumbent.route(*shape).choice for shape in shapes}
     claims = {shape: _territory(shape, before, winner) for shape, winner in winners.items()}
@@ -47,14 +41,14 @@ def plan_routes(
         return old
 
     cells = _cells(incumbent, claims.values(), candidates)
-    return _merge([Region(n, batch, choose(n.first, batch.first)) for n, batch in cells])
+    return _merge([Route(n, batch, choose(n.first, batch.first)) for n, batch in cells])
 
 
-def table_text(card: Card, routes: Iterable[Region]) -> str:
+def table_text(card: Card, routes: Iterable[Route]) -> str:
     lines = [
         f"# Written by `cholkit tune` on: {card.name}.",
         "# The first route whose ranges hold the batch and n wins.",
-        f"version = {VERSION}",
+        f"version = {ROUTE_FORMAT}",
         f"capability = {card.capability}",
         f"shared_memory = {card.shared_memory}",
         "route = [",
@@ -64,7 +58,7 @@ def table_text(card: Card, routes: Iterable[Region]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _route_text(route: Region) -> str:
+def _route_text(route: Route) -> str:
     keys = [f"n = {route.n}"]
     if route.batch != Span():
         keys.append(f"batch = {route.batch}")
@@ -74,7 +68,7 @@ def _route_text(route: Region) -> str:
     return f"{{ {', '.join(keys)} }}"
 
 
-def _territory(shape: Shape, before: Mapping[Shape, Choice], winner: Choice) -> Region:
+def _territory(shape: Shape, before: Mapping[Shape, Choice], winner: Choice) -> Route:
     """The sizes down to the next smaller shape's, and the batches nearest to this one by ratio.
 
     It reaches down because a larger n may need more shared memory than the one that was tried.
@@ -85,22 +79,22 @@ def _territory(shape: Shape, before: Mapping[Shape, Choice], winner: Choice) -> 
     batches = [other for other, size in before if size == n and before[other, n] == before[shape]]
     first = max((math.isqrt(other * batch) + 1 for other in batches if other < batch), default=1)
     last = min((math.isqrt(other * batch) for other in batches if other > batch), default=math.inf)
-    return Region(Span(first_n, n if n < max(sizes) else math.inf), Span(first, last), winner)
+    return Route(Span(first_n, n if n < max(sizes) else math.inf), Span(first, last), winner)
 
 
 def _cells(
-    table: RouteTable, claims: Iterable[Region], candidates: Candidates
+    table: CheckedTable, claims: Iterable[Route], candidates: Candidates
 ) -> list[tuple[Span, Span]]:
     """All (n, batch), cut so that no route, claim or limit starts or ends inside a cell."""
-    regions = [*(Region(route.n, route.batch, route.choice) for route in table.routes), *claims]
+    regions = [*table.routes, *claims]
     sizes = pieces([span for r in regions for span in (r.n, *candidates.limits(r.choice))])
     batches = pieces([region.batch for region in regions])
     return [(n, batch) for n in sizes for batch in batches]
 
 
-def _merge(cells: list[Region]) -> list[Region]:
+def _merge(cells: list[Route]) -> list[Route]:
     """Join equal neighbours, first along the batch and then along n."""
-    routes: list[Region] = []
+    routes: list[Route] = []
     for (n, choice), group in groupby(cells, lambda cell: (cell.n, cell.choice)):
         run = list(group)
         batch = Span(run[0].batch.first, run[-1].batch.last)
@@ -111,5 +105,5 @@ def _merge(cells: list[Region]) -> list[Region]:
                 routes[index] = replace(route, n=Span(route.n.first, n.last))
                 break
         else:
-            routes.append(Region(n, batch, choice))
+            routes.append(Route(n, batch, choice))
     return sorted(routes, key=lambda route: route.batch == Span())

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import math
 import sys
 from pathlib import Path
 
@@ -17,7 +16,8 @@ PREBUILT = ROOT / "build" / "library.py"
 ROUTES = {
     "resident": {},
     "dataflow": {"fast": 1, "group": 2},
-    "wide": {"fast": 1, "width": 64, "band": 128, "group": 2},
+    "folded": {"fast": 1, "group": 2},
+    "wide": {"fast": 1, "width": 64, "tail": 0, "band": 128, "group": 2},
     "triton": {"replay": 1},
 }
 
@@ -58,17 +58,22 @@ def library(library_file):
 @pytest.fixture(scope="session")
 def library_kernels(library, device, tmp_path_factory):
     """The library's CUDA module: nvcc's on a GPU, and otherwise its sources on the emulator."""
+    switches = library.DISPATCHER.policy.switches
     if device == "cuda":
-        return library.build_kernels(library._card(0)[0])
-    return build_emulated_kernels(tmp_path_factory.mktemp("emulator"), False, library.SWITCHES)
+        return library.build_kernels(library._card(0)[0], *switches)
+    return build_emulated_kernels(tmp_path_factory.mktemp("emulator"), False, switches)
 
 
 @pytest.fixture(params=ROUTES)
-def routed(request, library, library_kernels, monkeypatch):
+def routed(request, library, library_kernels, device, monkeypatch):
     """The library, on a card whose one route names each engine in turn."""
-    route = library.Route(request.param, ROUTES[request.param], (1, math.inf), (1, math.inf))
-    dispatch = library.engine_for.__wrapped__
-    monkeypatch.setattr(library, "_card", lambda _: (90, library.RouteTable(0, 0, (route,))))
+    choice = library.Choice(request.param, tuple(ROUTES[request.param].items()))
+    table = library.RouteTable(0, 0, [library.Route(library.Span(), library.Span(), choice)])
+    dispatcher = library.DISPATCHER
+    uncached = dispatcher.engine_for.__wrapped__
+    monkeypatch.setattr(library, "_card", lambda _: (90, table))
     monkeypatch.setattr(library, "load_kernels", lambda *_: library_kernels)
-    monkeypatch.setattr(library, "engine_for", lambda _, batch, n: dispatch(0, batch, n))
+    monkeypatch.setattr(dispatcher, "engine_for", lambda _, batch, n: uncached(0, batch, n))
+    if device == "cpu":
+        monkeypatch.setattr(dispatcher.policy, "queue", library.default_queue)
     return library

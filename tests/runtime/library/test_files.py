@@ -46,11 +46,26 @@ def test_a_triton_file_has_no_cuda_and_serves_a_cuda_route(build, profile):
         import {path.stem} as built
 
         built._card = lambda device: (90, built.parse_route_table(built.ROUTE_TABLES["sm_90"]))
-        print(built.engine_for(0, 1, 1)(torch.full((1, 1, 1), 9.0)).item())"""
+        print(built.DISPATCHER.engine_for(0, 1, 1)(torch.full((1, 1, 1), 9.0)).item())"""
     options = {"TRITON_INTERPRET": "1", "PYTHONPATH": str(ROOT)}
     assert (
         run_python("-Werror::RuntimeWarning", "-c", script, cwd=path.parent, **options) == "3.0\n"
     )
+
+
+def test_the_accurate_file_has_no_fast_rung_and_still_lifts(build):
+    path = build("accurate")
+    script = f"""if True:
+        import torch
+        import {path.stem} as built
+
+        built._card = lambda device: (90, built.parse_route_table(built.ROUTE_TABLES["sm_90"]))
+        shapes = (16, 512), (640, 512), (1, 16384)
+        print([built.DISPATCHER.route(0, *shape)[1]["fast"] for shape in shapes])
+        print(built.custom_kernel(torch.ones(3, 3)).isfinite().all().item())"""
+    options = {"TRITON_INTERPRET": "1", "PYTHONPATH": str(ROOT)}
+    assert run_python("-c", script, cwd=path.parent, **options) == "[0, 0, 0]\nTrue\n"
+    assert path.read_text().startswith("#!POPCORN leaderboard cholesky")
 
 
 def test_the_evaluator_grades_the_library_through_the_documented_line(build, tmp_path):

@@ -6,13 +6,19 @@ import pytest
 import torch
 
 from tests.matrices import board_input, residual_units
+from tests.runtime.served import assert_routes_are_served
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("no_fallback")]
 
-# On an H100: by warp, by block, dataflow at both occupancies, and wide.
+# On an H100: by warp, by block, dataflow aligned and not, and wide.
 SHAPES = [(300, 32), (9, 200), (3, 1024), (80, 513), (2, 10300)]
 each_shape = pytest.mark.parametrize(("batch", "n"), SHAPES)
 DELAY_CYCLES = 200_000_000
+
+
+@pytest.fixture
+def no_fallback(library):
+    assert_routes_are_served(library)
 
 
 def with_one_failure(batch, n, seed):

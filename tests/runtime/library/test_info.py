@@ -87,6 +87,7 @@ def test_a_long_diagonal_is_searched_to_its_end(library, device):
 
 
 def test_no_call_shares_its_counters(library, device):
-    first = library.tile_counters(torch.device(device), 512).fill_(1)
-    second = library.tile_counters(torch.device(device), 512)
-    assert first.all() and not second.any()
+    counters = library.DISPATCHER.policy.counters
+    first = [each.fill_(1) for each in counters(torch.device(device), 128, 512)]
+    second = counters(torch.device(device), 128, 512)
+    assert torch.cat(first).all() and not torch.cat(second).any()

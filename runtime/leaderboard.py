@@ -4,19 +4,36 @@ import torch
 from torch._C import _are_functorch_transforms_active
 from torch.autograd import forward_ad
 
-from runtime.dispatch import compile_for_card, engine_for
-from runtime.embedded import TARGET_GPU
-from runtime.extension import load_kernels
+from runtime.dispatch import Dispatcher
+from runtime.embedded import TARGET_GPU, WITH_CUDA, WITH_FAST_RUNG, WITH_REPLAY
+from runtime.policy import KeptCounters, Policy, default_queue
 from runtime.tensors import check_input, factor_any_layout, suits_engines
 from task import input_t, output_t
 
+if WITH_CUDA:
+    from runtime.extension import load_kernels
+
+if WITH_REPLAY:
+    from runtime.replay import replayed_engine
+
 CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
+
+
+def _policy() -> Policy:
+    """All work goes to the default queue, as the board requires. So state may outlive a call."""
+    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, counters=KeptCounters())
+    if WITH_REPLAY:
+        policy.replayed = replayed_engine
+    return policy
+
+
+DISPATCHER = Dispatcher(_policy())
 
 
 def _factor_any(data: torch.Tensor) -> torch.Tensor:
     check_input(data)
     if suits_engines(data):
-        return factor_any_layout(data)
+        return factor_any_layout(DISPATCHER, data)
     # As with our kernels, a failed matrix gets NaN and no exception.
     factor, failed = torch.linalg.cholesky_ex(data)
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()
@@ -30,16 +47,19 @@ def custom_kernel(data: input_t) -> output_t:
         # `transforms_are_active`, written out: the call would cost as much again.
         plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
         if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
-            return engine_for(data.get_device(), batch, n)(data)
+            return DISPATCHER.engine_for(data.get_device(), batch, n)(data)
     return _factor_any(data)
 
 
 def compile_ahead() -> None:
     """Build the CUDA engines now. The server imports the file first, perhaps without a GPU."""
     if torch.cuda.is_available():
-        compile_for_card(torch.cuda.current_device())
-    elif torch.version.cuda and TARGET_GPU in CAPABILITY_OF_GPU:
-        load_kernels(CAPABILITY_OF_GPU[TARGET_GPU])
+        DISPATCHER.compile_for_card(torch.cuda.current_device())
+        return
+    if WITH_CUDA:
+        capability = CAPABILITY_OF_GPU.get(TARGET_GPU)
+        if capability and torch.version.cuda:
+            load_kernels(capability)
 
 
 compile_ahead()

@@ -5,8 +5,21 @@ from typing import NamedTuple
 import torch
 
 from kernels_triton.failed_minor import first_failed_minors
+from runtime.dispatch import Dispatcher
 from runtime.gradient import call_on_plain
+from runtime.policy import Policy, fresh_counters
 from runtime.tensors import check_input, factor_any_layout, suits_engines
+
+
+def _current_stream(device: int) -> int:
+    """As Triton's launches find it. `torch.cuda.current_stream` takes several microseconds."""
+    return torch._C._cuda_getCurrentRawStream(device)
+
+
+# Calls may overlap on two streams or be captured in a graph, so they share nothing.
+DISPATCHER = Dispatcher(
+    Policy(may_round=False, may_lift=False, queue=_current_stream, counters=fresh_counters)
+)
 
 
 class CholeskyResult(NamedTuple):
@@ -33,7 +46,7 @@ def cholesky_ex(
     """
     check_input(input)
     if suits_engines(input):
-        lower = factor_any_layout(input, read_upper=upper)
+        lower = factor_any_layout(DISPATCHER, input, read_upper=upper)
         factor, info = lower.mT if upper else lower, call_on_plain(lower, first_failed_minors)
     else:
         factor, info = torch.linalg.cholesky_ex(input, upper=upper)

@@ -1,0 +1,30 @@
+"""What a bundle carries as constants. Without a bundle, this reads the same from the checkout."""
+
+import hashlib
+import tomllib
+from pathlib import Path
+
+_ROOT = Path(__file__).resolve().parents[1]
+_MANIFEST = tomllib.loads((_ROOT / "submission.toml").read_text("utf-8-sig"))
+
+
+def _source(name: str) -> str:
+    """Includes a root file. The digest makes the loader build again when any source changes."""
+    root = _ROOT / name
+    files = sorted(path for path in root.parent.rglob("*") if path.is_file())
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    return f'#include "{root}"  // {digest}\n'
+
+
+TARGET_GPU: str = _MANIFEST["gpu"]
+CUDA_SOURCE = _source(_MANIFEST["cuda"]["source"])
+CPP_SOURCE = _source(_MANIFEST["cuda"]["bindings"])
+ROUTE_TABLES = {
+    path.stem: path.read_text("utf-8-sig")
+    for path in sorted((_ROOT / _MANIFEST["routes"]["directory"]).glob("[!.]*.toml"))
+}
+
+# A bundle leaves out the code under `if FLAG:` where the flag is false.
+WITH_CUDA: bool = _MANIFEST["flags"]["WITH_CUDA"]
+WITH_FAST_RUNG: bool = _MANIFEST["flags"]["WITH_FAST_RUNG"]
+WITH_REPLAY = True

@@ -1,1 +1,0 @@
-"""The parts that only the `library` profile bundles."""

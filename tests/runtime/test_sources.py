@@ -1,0 +1,56 @@
+"""The runtime as it stands in the checkout, with no build."""
+
+import inspect
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+
+from cholkit.bundle.project import open_manifest, read_route_files
+from runtime import embedded, linalg
+from runtime.cuda_engines import CudaEngines
+from tests.matrices import assert_is_factor, board_input
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_both_entries_work_in_one_process(device):
+    from runtime import leaderboard
+
+    matrices = board_input(2, 20)
+    assert_is_factor(matrices, leaderboard.custom_kernel(matrices))
+    assert_is_factor(matrices, linalg.cholesky(matrices))
+    singular = torch.ones(1, 3, 3, device=device)
+    assert leaderboard.custom_kernel(singular).isfinite().all()
+    assert linalg.cholesky_ex(singular).info.tolist() == [2]
+
+
+def test_the_bundle_carries_the_same_constants(submission):
+    assert (embedded.TARGET_GPU, embedded.WITH_FAST_RUNG) == (submission.TARGET_GPU, True)
+    assert {name: text.strip() for name, text in submission.ROUTE_TABLES.items()} == {
+        name: text.strip() for name, text in embedded.ROUTE_TABLES.items()
+    }
+
+
+def test_the_cuda_text_is_the_same_program(submission):
+    def tokens(text):
+        command = ["g++", "-E", "-P", "-x", "c++", "-"]
+        return subprocess.check_output(command, input=text, text=True).split()
+
+    assert tokens(embedded.CUDA_SOURCE) == tokens(submission.CUDA_SOURCE)
+
+
+def test_each_declared_engine_is_a_method_with_its_settings():
+    declared = read_route_files(ROOT, open_manifest(ROOT)).engines
+    methods = {
+        name: list(inspect.signature(method).parameters)[2:]
+        for name, method in inspect.getmembers(CudaEngines, inspect.isfunction)
+        if not name.startswith("_")
+    }
+    assert {**methods, "triton": ["replay"]} == {k: v.settings for k, v in declared.items()}
+
+
+@pytest.mark.parametrize("device_index", [0, 3])
+def test_the_leaderboards_file_launches_on_the_default_queue(submission, device_index):
+    assert submission.DISPATCHER.policy.queue(device_index) == 0
