@@ -38,8 +38,8 @@ def time_build(project: Path, output: Path, status: int) -> float:
     return sum(after[2:4]) - sum(before[2:4])
 
 
-def time_generated(suffix: str, kilobytes: int, files: int) -> float:
-    function, line = LANGUAGES[suffix]
+def time_generated(suffix: str, kilobytes: int, files: int, function: str = "") -> float:
+    function, line = function or LANGUAGES[suffix][0], LANGUAGES[suffix][1]
     count = 1000 * kilobytes // files // len(function.format(0))
     sources = dict(PROJECT)
     for file in range(files):
@@ -67,6 +67,8 @@ def main() -> int:
         for size, seconds in times.items():
             limit = GROWTH * times[SIZES_KB[0]] * size / SIZES_KB[0]
             met.append(report(f"build {size} kB of .{suffix}", seconds, limit))
+    seconds = time_generated("cu", 4000, 5, "1,\n")
+    met.append(report("refuse 4 MB of 3-byte lines", seconds, REFUSAL_S))
     return 0 if all(met) else 1
 
 

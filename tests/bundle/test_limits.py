@@ -35,6 +35,19 @@ def test_large_sources_are_refused_before_any_is_parsed(project, monkeypatch, fi
     assert project.refusal().startswith(largest + TOO_LARGE)
 
 
+def test_large_cuda_is_refused_before_any_line_is_lexed(project, monkeypatch):
+    monkeypatch.delattr("cholkit.bundle.cuda.lexer.Unit.parse")
+    project.write({"cu/a.h": '#include "b.h"\n' + "1,\n" * 200_000, "cu/b.h": "1,\n" * 150_000})
+    project.write({"cu/api.cu": '#include "a.h"'})
+    assert project.refusal().startswith("cu/a.h" + TOO_LARGE)
+
+
+def test_an_include_in_a_comment_or_a_string_does_not_count(project):
+    unused = '/*\n#include "big.h"\n*/\nauto text = R"(\n#include "big.h"\n)";\n'
+    project.write({"cu/big.h": "1,\n" * 400_000, "cu/api.cu": unused})
+    assert "big.h" in project.run()["CUDA_SOURCE"]
+
+
 def test_what_the_file_leaves_out_does_not_count(project):
     project.write({"big.py": COMMENTS * 1001})
     unused = "'''\nimport big\n'''\nif __name__ == '__main__':\n    x = 1\n\n    import big\n"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cholkit.bundle.cuda.survey import survey_cuda
 from cholkit.bundle.embedded import Inlined, assignments, inline_extensions
 from cholkit.bundle.manifest import Manifest, load_manifest
 from cholkit.bundle.python.finder import Finder
@@ -35,6 +36,7 @@ def build_manifest(manifest: Manifest, output: Path | None = None) -> Build:
     sources = Sources(manifest)
     finder = Finder(sources)
     survey(finder)
+    survey_cuda(sources)
     extensions = inline_extensions(sources)
     constants = assignments(sources, extensions)
     # Imported only now, so that sources which are too large do not wait for LibCST and black.

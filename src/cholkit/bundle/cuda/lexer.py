@@ -9,7 +9,7 @@ from cholkit.errors import SourceError
 
 _JOINT = "\0"  # A line break inside a comment or a raw string. No source holds this character.
 # Numbers and ordinary literals are matched only so that nothing inside them opens a comment.
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""
       (?P<comment> //[^\n]* | /\*.*?(?:\*/|(?P<open_comment>\Z)) )
     | (?P<raw> \b(?:u8|[uUL])?R"(?P<tag>[^\s()\\]{0,16})\(.*?(?:\)(?P=tag)"|(?P<open_raw>\Z)) )
@@ -94,7 +94,7 @@ def _logical_lines(lines: list[Line]) -> list[LogicalLine]:
         return ('""' if token["raw"] else " ") + _JOINT * token[0].count("\n")
 
     groups, body = iter(spliced), []
-    for row in _TOKEN.sub(blank, text).split("\n"):
+    for row in TOKEN.sub(blank, text).split("\n"):
         joined = [line for _ in range(row.count(_JOINT) + 1) for line in next(groups)]
         code = "#pragma once" if _ONCE_OPERATOR.fullmatch(row) else row.replace(_JOINT, "")
         found = _DIRECTIVE.match(code)
