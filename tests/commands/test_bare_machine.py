@@ -23,6 +23,11 @@ def test_a_missing_schema_library_is_named(python):
     assert done.returncode == 1 and "needs the package pydantic" in done.stderr
 
 
+def test_the_commands_are_listed(python):
+    done = python("-m", "cholkit", "--help")
+    assert done.returncode == 0 and "compare" in done.stdout, done.stderr
+
+
 def test_the_gpu_tests_are_collected(python):
     done = python("-m", "pytest", "--collect-only", "-q", "-m", "gpu", "tests/grade", "tests/tune")
     assert done.returncode == 0, done.stdout

@@ -10,7 +10,6 @@ from cholkit.grade.comparison import Entry, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
 from cholkit.grade.outputs import check_plot, plot_option, write_plot
 from cholkit.grade.results import TIMED
-from cholkit.grade.saved import load_runs
 
 
 @click.command("compare")
@@ -44,6 +43,8 @@ def compare(files: tuple[Path, ...], labels: tuple[str, ...], plot_file: Path | 
 
 
 def _read(files: Sequence[Path]) -> list[Entry]:
+    from cholkit.grade.saved import load_runs  # Late, so that `cholkit --help` needs no pydantic.
+
     loaded = [(path, run) for path in files for run in load_runs(path)]
     for path, run in loaded:
         if run.mode not in TIMED:
