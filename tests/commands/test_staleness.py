@@ -28,6 +28,8 @@ def use(request, run, monkeypatch):
         result.used = staged.pop() if staged else None
         return result
 
+    # Given the bundler, `tune` times its own profile of the same sources.
+    use.expected = BUILT.read_bytes if request.param == "eval" else lambda: bundle(Path(), "tune")
     monkeypatch.setattr("cholkit.grade.problem.Problem.stage", stage)
     return use
 
@@ -39,13 +41,15 @@ def append(path, text):
 def test_a_current_file_is_left_alone_even_with_crlf(use):
     BUILT.write_bytes(current := BUILT.read_bytes().replace(b"\n", b"\r\n"))
     result = use()
-    assert result.used == current and "stale" not in result.stderr
+    assert BUILT.read_bytes() == current and "stale" not in result.stderr
+    assert result.used == use.expected()
 
 
 def test_a_stale_file_is_rebuilt_first(use):
     append(KERNEL, "// a change\n")
     result = use()
-    assert b"// a change" in result.used and result.used == BUILT.read_bytes()
+    assert b"// a change" in result.used and result.used == use.expected()
+    assert b"// a change" in BUILT.read_bytes()
     assert "was stale, and has been rebuilt" in result.stderr
 
 
@@ -71,7 +75,12 @@ def test_without_the_bundler_a_newer_source_is_named(use, monkeypatch):
     monkeypatch.setitem(sys.modules, "cholkit.bundle.build", None)
     assert "used unchecked" in use().stderr
     built = BUILT.stat().st_mtime
-    for source in (KERNEL, "runtime/entry.py", "runtime/routes/sm_90.toml", "submission.toml"):
+    for source in (
+        KERNEL,
+        "runtime/leaderboard.py",
+        "runtime/routes/sm_90.toml",
+        "submission.toml",
+    ):
         os.utime(source, (built + 1, built + 1))
         result = use()
         assert result.used == BUILT.read_bytes()

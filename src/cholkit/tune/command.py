@@ -71,10 +71,10 @@ def tune(
         shapes = read_shapes(problem, "benchmark", shape_texts)
         project = Project.load(project_dir or default_project(), submission)
         results = results or project.home / RESULTS
-        _check_outputs(project, output, results)
         refresh(project.submission, is_named=submission is not None)
         if submission is None:
             project = project.built_for_tuning()
+        _check_outputs(project, output, results)
         shapes = list(dict.fromkeys(shapes or _usual_shapes(project, problem)))
         status = _run(Tuner(Job(project, problem, shapes, results, budget, timeout)), output)
     except (CholkitError, OSError) as error:

@@ -5,6 +5,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cholkit.bundle.command import GENERATED_MARK
 from cholkit.bundle.project import open_manifest, read_route_files
 from cholkit.bundle.routes import CheckedTable, Engines, check_route_tables
 from cholkit.bundle.syntax import parse_python
@@ -56,7 +57,8 @@ class Project:
 
     def built_for_tuning(self) -> "Project":
         """With the build of its `tune` profile, if it has one and this Python can bundle."""
-        if PROFILE not in open_manifest(self.root).inner("profiles"):
+        is_users = GENERATED_MARK not in self.submission.read_bytes()
+        if is_users or PROFILE not in open_manifest(self.root).inner("profiles"):
             return self
         output = self.home / "build" / f"{PROFILE}.py"
         try:
