@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from cholkit.routing import Route, RouteTable, parse_route_table, table_for_card
+from cholkit.routing import Route, RouteTable, Setting, parse_route_table, table_for_card
 from kernels_triton.blocked import factor_blocked
 from runtime.embedded import ROUTE_TABLES, WITH_CUDA
 from runtime.policy import Engine, Policy
@@ -34,12 +34,12 @@ class Dispatcher:
         self.policy = policy
         self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
 
-    def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, int]]:
+    def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, Setting]]:
         """The engine and the settings that this card's table and the policy give a shape."""
         choice = _card(device)[1].route(batch, n).choice
         return choice.engine, self._permitted(dict(choice.settings))
 
-    def engine(self, device: int, name: str, settings: Mapping[str, int]) -> Engine | None:
+    def engine(self, device: int, name: str, settings: Mapping[str, Setting]) -> Engine | None:
         """That engine with those settings, or None if this file cannot run it on the card."""
         if name == "triton":
             if not settings.get("replay"):
@@ -65,6 +65,6 @@ class Dispatcher:
     def _triton(self) -> Engine:
         return functools.partial(factor_blocked, may_lift=self.policy.may_lift)
 
-    def _permitted(self, settings: Mapping[str, int]) -> dict[str, int]:
+    def _permitted(self, settings: Mapping[str, Setting]) -> dict[str, Setting]:
         forbidden = () if self.policy.may_round else ("fast",)
         return {name: 0 if name in forbidden else value for name, value in settings.items()}

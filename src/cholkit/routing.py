@@ -2,11 +2,14 @@
 
 import math
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-ROUTE_FORMAT = 1
+ROUTE_FORMATS = (1, 2)
+DEFAULT_AXES = ("batch", "n")  # Those of version 1, which names none.
+
+Setting = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,9 @@ class Choice:
     """An engine with a value for each of its settings."""
 
     engine: str
-    settings: tuple[tuple[str, int], ...] = field(default=(), compare=False)
+    settings: tuple[tuple[str, Setting], ...] = field(default=(), compare=False)
     # Compared in place of `settings`: their order is only for show, and JSON does not keep it.
-    _unordered: frozenset[tuple[str, int]] = field(init=False, repr=False)
+    _unordered: frozenset[tuple[str, Setting]] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_unordered", frozenset(self.settings))
@@ -41,8 +44,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Route:
-    n: Span
-    batch: Span
+    spans: Mapping[str, Span]  # By axis.
     choice: Choice
 
 
@@ -56,28 +58,33 @@ class RouteTable(Generic[AnyRoute]):
     capability: int
     shared_memory: int
     routes: Sequence[AnyRoute]
+    axes: tuple[str, ...] = DEFAULT_AXES
 
-    def route(self, batch: float, n: float) -> AnyRoute:
+    def route(self, *sizes: float) -> AnyRoute:
+        """The first route that holds the sizes, which come in the order of `axes`."""
+        if len(sizes) != len(self.axes):
+            raise TypeError(f"expected a size for each of {self.axes}, and got {sizes}")
+        shape = dict(zip(self.axes, sizes, strict=True))
         for route in self.routes:
-            if n in route.n and batch in route.batch:
+            if all(shape[axis] in span for axis, span in route.spans.items()):
                 return route
-        raise LookupError(f"the route table has no route for a batch of {batch} with n = {n}")
+        raise LookupError(f"the route table has no route for {shape}")
 
 
 def parse_route_table(text: str) -> RouteTable[Route]:
     """For a table that the bundler has checked."""
     table = tomllib.loads(text)
-    if table["version"] != ROUTE_FORMAT:
-        raise ValueError(f"a route table has version {table['version']}, not {ROUTE_FORMAT}")
+    if table["version"] not in ROUTE_FORMATS:
+        raise ValueError(f"a route table has version {table['version']}, not in {ROUTE_FORMATS}")
+    axes = tuple(table.get("axes", DEFAULT_AXES))
     routes = [
         Route(
-            Span(*row["n"]),
-            Span(*row.get("batch", ())),
+            {axis: Span(*row.get(axis, ())) for axis in axes},
             Choice(row["engine"], tuple(row.get("settings", {}).items())),
         )
         for row in table["route"]
     ]
-    return RouteTable(table["capability"], table["shared_memory"], routes)
+    return RouteTable(table["capability"], table["shared_memory"], routes, axes)
 
 
 def table_for_card(

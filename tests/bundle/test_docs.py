@@ -10,7 +10,8 @@ from cholkit.bundle import schema
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = "".join(page.read_text() for page in sorted(ROOT.glob("docs/bundler*.md")))
-EXAMPLES = [tomllib.loads(text) for text in re.findall(r"(?s)```toml\n(.*?)```", MANUAL)]
+BLOCKS = [tomllib.loads(text) for text in re.findall(r"(?s)```toml\n(.*?)```", MANUAL)]
+EXAMPLES = [block for block in BLOCKS if "route" not in block]  # test_axes.py builds the table.
 
 
 def sections(example):

@@ -43,7 +43,7 @@ def refusal(*texts):
 @pytest.mark.parametrize(
     ("old", "new", "line", "cause"),
     [
-        ("version = 1", "version = 2\nnovelty = 1", 1, "`version` must be 1"),
+        ("version = 1", "version = 3\nnovelty = 1", 1, "`version` must be 1 or 2"),
         ("capability", "Capability", 2, "did you mean `capability`?"),
         ("= 90", "= 9.0", 2, "`capability` must be a whole number"),
         ("[[route]]  #", "[[rout]]  #", 9, "did you mean `route`?"),
@@ -54,6 +54,8 @@ def refusal(*texts):
         ("height = 1", "hieght = 1", 20, "did you mean `height`?"),
         ("height = 1", "", 19, "`route.settings.height` is missing"),
         ("height = 2", "height = true", 13, "must be a whole number"),
+        ("version = 1", 'version = 1\naxes = ["n"]', 2, "`axes` is an unknown key"),
+        ("n = [1, 256]", "", 5, "`route.n` is missing"),
         ("[1, 256]", "256", 6, "must be two whole numbers"),
         ("[1, 256]", "[1, 2.5]", 6, "must be two whole numbers"),
         ("[41, inf]", '[41, "inf"]', 17, "must be two whole numbers"),
@@ -62,8 +64,8 @@ def refusal(*texts):
         ("[1, 256]", "[2, 256]", 6, "no route serves n = [1, 1]"),
         ("[1, 256]", "[1, 200]", 6, "no route serves n = [201, 256]"),
         ("[257, inf]", "[257, 999]", 10, "no route serves n = [1000, inf]"),
-        ("[41, inf]", "[41, 99]", 17, "no route serves n = [257, inf] with batch = [100, inf]"),
-        ("inf]\nbatch = [41", "640]\nbatch = [41", 11, "n = [641, inf] with batch = [41, inf]"),
+        ("[41, inf]", "[41, 99]", 17, "no route serves batch = [100, inf] with n = [257, inf]"),
+        ("inf]\nbatch = [41", "640]\nbatch = [41", 11, "batch = [41, inf] with n = [641, inf]"),
     ],
 )
 def test_a_mistake_is_located(old, new, line, cause):

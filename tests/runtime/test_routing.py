@@ -23,13 +23,18 @@ def test_the_first_route_that_holds_both_sizes_wins(batch, n, engine):
 
 
 def test_a_gap_names_the_shape():
-    with pytest.raises(LookupError, match="batch of 2 with n = 101"):
+    with pytest.raises(LookupError, match="'batch': 2, 'n': 101"):
         parse_route_table(EXAMPLE).route(2, 101)
 
 
+def test_a_missing_size_names_the_axes():
+    with pytest.raises(TypeError, match=r"each of \('batch', 'n'\), and got \(2,\)"):
+        parse_route_table(EXAMPLE).route(2)
+
+
 def test_a_later_format_is_refused():
-    with pytest.raises(ValueError, match="version 2"):
-        parse_route_table(EXAMPLE.replace("version = 1", "version = 2"))
+    with pytest.raises(ValueError, match="version 3"):
+        parse_route_table(EXAMPLE.replace("version = 1", "version = 3"))
 
 
 @pytest.mark.parametrize(
@@ -52,5 +57,5 @@ def test_a_card_that_no_table_fits_is_named():
 
 def test_shipped_routes_keep_to_their_engines_sizes():
     routes = [route for table in TABLES.values() for route in table.routes]
-    assert max(route.n.last for route in routes if route.choice.engine == "resident") == 256
-    assert min(route.n.first for route in routes if ("fast", 1) in route.choice.settings) == 512
+    assert max(r.spans["n"].last for r in routes if r.choice.engine == "resident") == 256
+    assert min(r.spans["n"].first for r in routes if ("fast", 1) in r.choice.settings) == 512

@@ -157,6 +157,32 @@ def test_a_project_without_routes_has_nothing_to_tune(tune, project):
     assert "has nothing to tune" in tune().stderr
 
 
+@pytest.mark.parametrize(
+    ("axes", "replay", "cause"),
+    [
+        (
+            ["m", "n"],
+            "0",
+            "portable.toml: its axes are ['m', 'n'], and `cholkit tune` handles only",
+        ),
+        (["batch", "n"], "false", "portable.toml:5: `route.settings.replay` is False, and"),
+    ],
+)
+def test_other_axes_and_other_settings_are_refused(tune, project, axes, replay, cause):
+    for path in project.glob("routes/*"):
+        text = path.read_text().replace("version = 1", f"version = 2\naxes = {axes}")
+        path.write_text(text.replace("replay = 0", f"replay = {replay}"))
+    result = tune()
+    assert result.exit_code == 1 and cause in result.stderr
+
+
+def test_a_version_2_table_over_batch_and_n_is_tuned(tune, project, requests):
+    table = project / "routes/sm_90.toml"
+    table.write_text(table.read_text().replace("version = 1", 'version = 2\naxes = ["batch", "n"]'))
+    assert tune("--shape", "2x8").exit_code == 0
+    assert dict(served(table.read_text(), 2, 8).settings)["size"] == 4
+
+
 def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
     monkeypatch.setattr(submission, "load_kernels", lambda *_: "kernels")
     monkeypatch.setattr(submission, "_card", lambda device: (90, None))

@@ -50,7 +50,8 @@ def test_any_winners_give_a_sound_table_that_holds_them(winners):
     for shape in SHAPES:
         assert served(text, *shape) == winners.get(shape, served(INCUMBENT, *shape))
     for route in read(text).routes:
-        assert all(CANDIDATES.allows(route.choice, n) for n in (route.n.first, route.n.last))
+        sizes = route.spans["n"]
+        assert all(CANDIDATES.allows(route.choice, n) for n in (sizes.first, sizes.last))
 
 
 def test_without_winners_every_size_keeps_its_route():
@@ -75,7 +76,7 @@ def test_a_value_stops_at_the_edge_of_its_range():
 
 def test_neighbours_with_one_winner_become_one_route():
     routes = read(written(dict.fromkeys(SHAPES, choice("triton")))).routes
-    assert [(str(route.n), route.choice.engine) for route in routes] == [
+    assert [(str(route.spans["n"]), route.choice.engine) for route in routes] == [
         ("[513, 640]", "dataflow"),
         ("[1, inf]", "triton"),
     ]

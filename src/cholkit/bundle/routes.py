@@ -1,14 +1,19 @@
 """Reads and checks route tables, while a mistake can still be traced to its line."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 
+from cholkit.bundle.gaps import distances, find_gap
 from cholkit.bundle.text import Line
-from cholkit.bundle.tomlfile import Table, suggest, versioned_table
+from cholkit.bundle.tomlfile import Table, suggest, table_of_versions
 from cholkit.errors import SourceError
-from cholkit.routing import ROUTE_FORMAT, Choice, Route, RouteTable, Span
+from cholkit.routing import DEFAULT_AXES, Choice, Route, RouteTable, Setting, Span
+
+_TABLE_KEYS = ("capability", "shared_memory", "route")
+_FORMATS = {1: _TABLE_KEYS, 2: (*_TABLE_KEYS, "axes")}
+_ROUTE_KEYS = ("engine", "settings")  # Beside its axes.
 
 
 @dataclass(frozen=True)
@@ -49,32 +54,68 @@ def setting_names(engines: Engines) -> list[str]:
 def check_route_tables(files: Iterable[list[Line]], engines: Engines | None) -> list[CheckedTable]:
     """Refuse a malformed table. Without `engines`, any engine and any setting may be named."""
     owners: dict[tuple[int, int], str] = {}
-    tables = []
+    tables: list[CheckedTable] = []
     for lines in files:
-        top = versioned_table(lines, ROUTE_FORMAT, ("capability", "shared_memory", "route"))
+        top = table_of_versions(lines, _FORMATS)
         card = top.whole_number("capability"), top.whole_number("shared_memory")
-        rows = top.tables("route", ("n", "batch", "engine", "settings"))
-        routes = [_route(row, engines) for row in rows]
-        _check_coverage(routes)
+        version = top.get("version")
+        axes = DEFAULT_AXES if version == 1 else _axes(top)
+        if tables and axes != tables[0].axes:
+            other = f"{next(iter(owners.values()))} has {list(tables[0].axes)}"
+            raise top.error("axes", f"are {list(axes)}, but {other}; all tables need the same")
+        rows = top.tables("route", (*axes, *_ROUTE_KEYS))
+        routes = [
+            CheckedRoute(_spans(row, axes, version), _choice(row, engines, version), row)
+            for row in rows
+        ]
+        _check_coverage(routes, axes)
         if card in owners:
             cause = f"and `shared_memory` are those of {owners[card]}, so one table is never used"
             raise top.error("capability", cause)
         owners[card] = lines[0].origin.path
-        tables.append(RouteTable(*card, routes))
+        tables.append(RouteTable(*card, routes, axes))
     return tables
 
 
-def _route(row: Table, engines: Engines | None) -> CheckedRoute:
+def is_axis_name(name: str) -> bool:
+    return bool(re.fullmatch(r"(?!\d)\w+", name, re.ASCII)) and name not in _ROUTE_KEYS
+
+
+def _axes(top: Table) -> tuple[str, ...]:
+    axes = top.strings("axes")
+    if not axes:
+        raise top.error("axes", "must name at least one axis")
+    for name in axes:
+        if not is_axis_name(name):
+            rule = "an identifier, in ASCII, other than `engine` and `settings`"
+            raise top.error("axes", f"names {name!r}, but an axis must be {rule}")
+        if axes.count(name) > 1:
+            raise top.error("axes", f"names {name} twice")
+    return tuple(axes)
+
+
+def _spans(row: Table, axes: tuple[str, ...], version: int) -> dict[str, Span]:
+    given = {*row, "n"} if version == 1 else {*row}  # Version 1 requires n.
+    return {axis: read_span(row, axis) if axis in given else Span() for axis in axes}
+
+
+def _choice(row: Table, engines: Engines | None, version: int) -> Choice:
     engine = row.string("engine")
     if engines is not None and engine not in engines:
         raise row.error("engine", f"names an unknown engine, {engine}; {suggest(engine, engines)}")
     names = None if engines is None else engines[engine].settings
     settings = row.table("settings", names)
-    choice = Choice(
-        engine, tuple((name, settings.whole_number(name)) for name in names or settings)
-    )
-    n = read_span(row, "n")
-    return CheckedRoute(n, read_span(row, "batch") if "batch" in row else Span(), choice, row)
+    read = Table.whole_number if version == 1 else _setting
+    return Choice(engine, tuple((name, read(settings, name)) for name in names or settings))
+
+
+def _setting(settings: Table, name: str) -> Setting:
+    match value := settings.get(name):
+        case int() | str():
+            return value
+        case float() if math.isfinite(value):
+            return value
+    raise settings.error(name, f"must be a finite number, a string, true or false, not {value!r}")
 
 
 def read_span(row: Table, key: str) -> Span:
@@ -88,27 +129,13 @@ def read_span(row: Table, key: str) -> Span:
     raise row.error(key, "must be two whole numbers, [first, last]; the last may be inf")
 
 
-def _check_coverage(routes: list[CheckedRoute]) -> None:
-    if gaps := _gaps([route.n for route in routes]):
-        beside = min(routes, key=lambda route: _distance(route.n, gaps[0]))
-        raise SourceError(beside.source.locate("n"), f"a gap: no route serves n = {gaps[0]}")
-    for sizes in pieces([route.n for route in routes]):
-        serving = [route for route in routes if sizes.first in route.n]
-        if gaps := _gaps([route.batch for route in serving]):
-            beside = min(serving, key=lambda route: _distance(route.batch, gaps[0]))
-            cause = f"a gap: no route serves n = {sizes} with batch = {gaps[0]}"
-            raise SourceError(beside.source.locate("batch"), cause)
-
-
-def pieces(spans: list[Span]) -> list[Span]:
-    """All sizes, cut wherever one of the spans starts or ends."""
-    cuts = sorted({1, math.inf, *(s.first for s in spans), *(s.last + 1 for s in spans)})
-    return [Span(first, following - 1) for first, following in pairwise(cuts)]
-
-
-def _gaps(spans: list[Span]) -> list[Span]:
-    return [piece for piece in pieces(spans) if not any(piece.first in span for span in spans)]
-
-
-def _distance(span: Span, gap: Span) -> float:
-    return gap.first - span.last if span.last < gap.first else span.first - gap.last
+def _check_coverage(routes: list[CheckedRoute], axes: tuple[str, ...]) -> None:
+    boxes = [tuple(route.spans.values()) for route in routes]
+    if (gap := find_gap(boxes)) is None:
+        return
+    apart = [distances(box, gap) for box in boxes]
+    # The last axis counts most, so in version 1 a route for the same n is the nearest.
+    nearest = min(apart, key=lambda each: each[::-1])
+    where = routes[apart.index(nearest)].source.locate(axes[nearest.index(max(nearest))])
+    sizes = [f"{axis} = {span}" for axis, span in zip(axes, gap, strict=True) if span != Span()]
+    raise SourceError(where, f"a gap: no route serves {' with '.join(sizes)}")

@@ -99,11 +99,11 @@ def _as_toml(table: CheckedTable) -> dict[str, Any]:
     """The table under the keys of its file, with the optional ones filled in."""
     routes = [
         {
-            "n": [route.n.first, route.n.last],
-            "batch": [route.batch.first, route.batch.last],
+            **{axis: [span.first, span.last] for axis, span in route.spans.items()},
             "engine": route.choice.engine,
             "settings": dict(route.choice.settings),
         }
         for route in table.routes
     ]
-    return {"capability": table.capability, "shared_memory": table.shared_memory, "route": routes}
+    card = {"capability": table.capability, "shared_memory": table.shared_memory}
+    return {**card, "axes": list(table.axes), "route": routes}

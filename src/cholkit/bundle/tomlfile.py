@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from cholkit.bundle.text import Line, join
@@ -142,13 +142,20 @@ class Table:
 
 def versioned_table(lines: list[Line], version: int, keys: Collection[str] | None) -> Table:
     """The top of a file that holds `version` and `keys`, or any keys if that is None."""
+    return table_of_versions(lines, {version: keys})
+
+
+def table_of_versions(lines: list[Line], formats: Mapping[int, Collection[str] | None]) -> Table:
+    """The same for a file of several formats, each with its keys."""
     values = parse_toml(lines)
+    stated = values.get("version", max(formats))
     # In a newer file, unknown keys are not the cause.
-    newer = values.get("version", version) != version
-    top = Table(lines, values, None if newer or keys is None else ("version", *keys))
+    keys = next((keys for version, keys in formats.items() if version == stated), None)
+    top = Table(lines, values, None if keys is None else ("version", *keys))
     for key in values if "version" not in values else ():
         if difflib.get_close_matches(key.lower(), ["version"]):
             raise top.error(key, "is an unknown key; did you mean `version`?")
-    if top.whole_number("version") != version:
-        raise top.error("version", f"must be {version}, the only format that this cholkit reads")
+    if top.whole_number("version") not in formats:
+        known = f"{' or '.join(map(str, formats))}, the only format{'s' * (len(formats) > 1)}"
+        raise top.error("version", f"must be {known} that this cholkit reads")
     return top

@@ -7,7 +7,7 @@ from cholkit.bundle.routes import Engines, read_span, setting_names, with_limits
 from cholkit.bundle.text import Line
 from cholkit.bundle.tomlfile import Table, versioned_table
 from cholkit.grade.cases import Shape
-from cholkit.routing import Choice, Span
+from cholkit.routing import Choice, Setting, Span
 
 VERSION = 1
 
@@ -15,7 +15,7 @@ VERSION = 1
 @dataclass(frozen=True)
 class Candidates:
     engines: Engines
-    values: dict[str, dict[int, Span]]  # By setting, in the file's order, each with its n.
+    values: dict[str, dict[Setting, Span]]  # By setting, in the file's order, each with its n.
     at_most_batch: list[str]
     shapes: list[Shape]
 
@@ -49,13 +49,13 @@ class Candidates:
         found = [Choice(choice.engine, tuple({**settings, name: v}.items())) for v in others]
         return [variant for variant in found if self.allows(variant, shape[1])]
 
-    def _values(self, name: str, shape: Shape) -> Iterator[int]:
+    def _values(self, name: str, shape: Shape) -> Iterator[Setting]:
         for value, span in self.values.get(name, {}).items():
             if shape[1] in span:
                 yield self._effective(name, value, shape)
 
-    def _effective(self, name: str, value: int, shape: Shape) -> int:
-        return min(value, shape[0]) if name in self.at_most_batch else value
+    def _effective(self, name: str, value: Setting, shape: Shape) -> Setting:
+        return min(int(value), shape[0]) if name in self.at_most_batch else value
 
 
 def read_candidates(lines: list[Line], declared: Engines) -> Candidates:
@@ -84,11 +84,11 @@ def _rivals(top: Table, declared: Engines) -> Engines:
     }
 
 
-def _setting(settings: Table, name: str) -> dict[int, Span]:
+def _setting(settings: Table, name: str) -> dict[Setting, Span]:
     items = settings.get(name)
     if not isinstance(items, list) or not items:
         raise settings.error(name, "must be a list of one or more values")
-    values: dict[int, Span] = {}
+    values: dict[Setting, Span] = {}
     for item in settings.items(name, ("value", "n")):
         if isinstance(item, Table):
             value, span = item.whole_number("value"), _sizes(item)

@@ -9,12 +9,13 @@ from cholkit.bundle.command import GENERATED_MARK
 from cholkit.bundle.project import open_manifest, read_route_files
 from cholkit.bundle.routes import CheckedTable, Engines, check_route_tables
 from cholkit.bundle.syntax import parse_python
-from cholkit.bundle.text import Line, read_lines, split
+from cholkit.bundle.text import Line, read_lines, relative_name, split
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 from cholkit.routing import table_for_card
 from cholkit.tune.candidates import Candidates, read_candidates
+from cholkit.tune.table import check_tunable
 from cholkit.tune.worker import Card
 
 PROFILE = "tune"
@@ -34,6 +35,10 @@ class Project:
     def load(cls, folder: Path, submission: Path | None) -> "Project":
         root = folder.resolve()
         routes = read_route_files(root, open_manifest(folder))
+        texts = {path: read_lines(root, path) for path in routes.tables}
+        tables = dict(zip(texts, check_route_tables(texts.values(), routes.engines), strict=True))
+        for path, table in tables.items():
+            check_tunable(table, relative_name(root, path))
         if not ((engines := routes.engines) and routes.candidates):
             needs = "`directory`, `engines` and `candidates` under [routes]"
             raise CholkitError(f"{folder / MANIFEST} has nothing to tune: that takes {needs}")
@@ -41,8 +46,6 @@ class Project:
         if not submission.is_file():
             raise CholkitError(f"there is no {submission}: run `cholkit build` first")
         candidates = read_candidates(read_lines(root, routes.candidates), engines)
-        texts = {path: read_lines(root, path) for path in routes.tables}
-        tables = dict(zip(texts, check_route_tables(texts.values(), engines), strict=True))
         inputs = [submission, root / MANIFEST, routes.candidates]
         return cls(root, engines, candidates, texts, tables, submission, inputs)
 

@@ -2,14 +2,28 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
-from cholkit.bundle.routes import CheckedTable, pieces
+from cholkit.bundle.routes import CheckedTable
+from cholkit.errors import Location, SourceError
 from cholkit.grade.cases import Shape
-from cholkit.routing import ROUTE_FORMAT, Choice, Route, Span
+from cholkit.routing import DEFAULT_AXES, Choice, Route, Span
 from cholkit.tune.candidates import Candidates
 from cholkit.tune.worker import Card
+
+VERSION = 1  # Of the tables that it writes, which need nothing of version 2.
+
+
+def check_tunable(table: CheckedTable, name: str) -> None:
+    """Refuse what a table of that version cannot hold."""
+    if table.axes != DEFAULT_AXES:
+        only = f"`cholkit tune` handles only the axes {list(DEFAULT_AXES)}"
+        raise SourceError(Location(name), f"its axes are {list(table.axes)}, and {only}")
+    for route in table.routes:
+        for setting, value in route.choice.settings:
+            if type(value) is not int or value < 0:
+                cause = f"is {value!r}, and `cholkit tune` handles only whole numbers"
+                raise route.source.inner("settings").error(setting, cause)
 
 
 def check_limits(table: CheckedTable, candidates: Candidates) -> None:
@@ -34,21 +48,21 @@ def plan_routes(
     def choose(n: float, batch: float) -> Choice:
         old = incumbent.route(batch, n).choice
         for shape, claim in claims.items():
-            inside = n in claim.n and batch in claim.batch and candidates.allows(claim.choice, n)
+            inside = n in claim.spans["n"] and batch in claim.spans["batch"]
             # A winner has beaten one choice, and says nothing about the table's others.
-            if inside and old == before[shape]:
+            if inside and old == before[shape] and candidates.allows(claim.choice, n):
                 return claim.choice
         return old
 
     cells = _cells(incumbent, claims.values(), candidates)
-    return _merge([Route(n, batch, choose(n.first, batch.first)) for n, batch in cells])
+    return _merge([_route(n, batch, choose(n.first, batch.first)) for n, batch in cells])
 
 
 def table_text(card: Card, routes: Iterable[Route]) -> str:
     lines = [
         f"# Written by `cholkit tune` on: {card.name}.",
         "# The first route whose ranges hold the batch and n wins.",
-        f"version = {ROUTE_FORMAT}",
+        f"version = {VERSION}",
         f"capability = {card.capability}",
         f"shared_memory = {card.shared_memory}",
         "route = [",
@@ -58,10 +72,14 @@ def table_text(card: Card, routes: Iterable[Route]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _route(n: Span, batch: Span, choice: Choice) -> Route:
+    return Route({"batch": batch, "n": n}, choice)
+
+
 def _route_text(route: Route) -> str:
-    keys = [f"n = {route.n}"]
-    if route.batch != Span():
-        keys.append(f"batch = {route.batch}")
+    keys = [f"n = {route.spans['n']}"]
+    if (batch := route.spans["batch"]) != Span():
+        keys.append(f"batch = {batch}")
     keys.append(f'engine = "{route.choice.engine}"')
     if pairs := ", ".join(f"{name} = {value}" for name, value in route.choice.settings):
         keys.append(f"settings = {{ {pairs} }}")
@@ -79,7 +97,7 @@ def _territory(shape: Shape, before: Mapping[Shape, Choice], winner: Choice) -> 
     batches = [other for other, size in before if size == n and before[other, n] == before[shape]]
     first = max((math.isqrt(other * batch) + 1 for other in batches if other < batch), default=1)
     last = min((math.isqrt(other * batch) for other in batches if other > batch), default=math.inf)
-    return Route(Span(first_n, n if n < max(sizes) else math.inf), Span(first, last), winner)
+    return _route(Span(first_n, n if n < max(sizes) else math.inf), Span(first, last), winner)
 
 
 def _cells(
@@ -87,23 +105,32 @@ def _cells(
 ) -> list[tuple[Span, Span]]:
     """All (n, batch), cut so that no route, claim or limit starts or ends inside a cell."""
     regions = [*table.routes, *claims]
-    sizes = pieces([span for r in regions for span in (r.n, *candidates.limits(r.choice))])
-    batches = pieces([region.batch for region in regions])
+    sizes = _pieces(
+        [span for r in regions for span in (r.spans["n"], *candidates.limits(r.choice))]
+    )
+    batches = _pieces([region.spans["batch"] for region in regions])
     return [(n, batch) for n in sizes for batch in batches]
+
+
+def _pieces(spans: list[Span]) -> list[Span]:
+    """All sizes, cut wherever one of the spans starts or ends."""
+    cuts = sorted({1, math.inf, *(s.first for s in spans), *(s.last + 1 for s in spans)})
+    return [Span(first, following - 1) for first, following in pairwise(cuts)]
 
 
 def _merge(cells: list[Route]) -> list[Route]:
     """Join equal neighbours, first along the batch and then along n."""
     routes: list[Route] = []
-    for (n, choice), group in groupby(cells, lambda cell: (cell.n, cell.choice)):
-        run = list(group)
-        batch = Span(run[0].batch.first, run[-1].batch.last)
+    for (n, choice), group in groupby(cells, lambda cell: (cell.spans["n"], cell.choice)):
+        run = [cell.spans["batch"] for cell in group]
+        batch = Span(run[0].first, run[-1].last)
         if batch.last == math.inf:
             batch = Span()  # Sorted behind the smaller batches, it needs no range.
         for index, route in enumerate(routes):
-            if (route.n.last + 1, route.batch, route.choice) == (n.first, batch, choice):
-                routes[index] = replace(route, n=Span(route.n.first, n.last))
+            below = route.spans["n"]
+            if (below.last + 1, route.spans["batch"], route.choice) == (n.first, batch, choice):
+                routes[index] = _route(Span(below.first, n.last), batch, choice)
                 break
         else:
-            routes.append(Route(n, batch, choice))
-    return sorted(routes, key=lambda route: route.batch == Span())
+            routes.append(_route(n, batch, choice))
+    return sorted(routes, key=lambda route: route.spans["batch"] == Span())

@@ -68,7 +68,7 @@ def library_kernels(library, device, tmp_path_factory):
 def routed(request, library, library_kernels, device, monkeypatch):
     """The library, on a card whose one route names each engine in turn."""
     choice = library.Choice(request.param, tuple(ROUTES[request.param].items()))
-    table = library.RouteTable(0, 0, [library.Route(library.Span(), library.Span(), choice)])
+    table = library.RouteTable(0, 0, [library.Route({}, choice)])
     dispatcher = library.DISPATCHER
     uncached = dispatcher.engine_for.__wrapped__
     monkeypatch.setattr(library, "_card", lambda _: (90, table))
