@@ -68,6 +68,11 @@ def test_the_installed_package_starts_a_project_that_builds(site, installed, tmp
     assert bundle(tmp_path / "new") == bundle(ROOT / "examples" / "vectorsum_v2")
 
 
+def test_the_wheel_holds_every_file_of_the_starters(site):
+    names = [path.relative_to(ROOT) for path in (ROOT / "templates/starter").rglob("*.j2")]
+    assert names and [n for n in names if not (site / "cholkit/project" / n).is_file()] == []
+
+
 def test_the_installed_tuner_starts_its_worker(site, tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(site), "CUDA_VISIBLE_DEVICES": ""}
     command = [sys.executable, site / "bin" / "cholkit", "tune"]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from cholkit.bundle.build import bundle
-from cholkit.init import EXAMPLE
+from cholkit.init.command import EXAMPLE
 from cholkit.paths import builtin_project
 
 

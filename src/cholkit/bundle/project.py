@@ -1,4 +1,4 @@
-"""The parts of submission.toml that the tuner reads too, on a machine without pydantic."""
+"""The parts of submission.toml that tuning and grading read too, on a machine without pydantic."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,19 @@ def open_manifest(project: Path) -> Table:
     if not (project / MANIFEST).is_file():
         raise CholkitError(f"{project} is not a project: it has no {MANIFEST}")
     return versioned_table(read_lines(project, project / MANIFEST), VERSION, keys=None)
+
+
+def remembered_problem(project: Path) -> Path | None:
+    """The folder that `problem` names."""
+    try:
+        top = open_manifest(project)
+    except CholkitError:  # A file can be graded outside a project, and in a broken one.
+        return None
+    if "problem" not in top:
+        return None
+    if not (folder := project / top.string("problem")).is_dir():
+        raise top.error("problem", f"names {top.get('problem')}, which is not a directory")
+    return folder
 
 
 def read_route_files(root: Path, top: Table) -> RouteFiles:

@@ -186,6 +186,7 @@ class Settings(Section):
     version: int
     leaderboard: Annotated[Word, AfterValidator(_lower_case)]
     gpu: Word
+    problem: Text | None = None  # Only grading needs the folder to be there.
     python: Python
     variables: dict[Identifier, Any] = {}
     flags: dict[Identifier, Annotated[bool | str, PlainValidator(_flag)]] = {}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from cholkit.bundle.project import remembered_problem
 from cholkit.errors import CholkitError
 from cholkit.grade.comparison import has_times, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
@@ -54,7 +55,8 @@ shape_option = partial(
     "--problem",
     "folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help=f"Another board's problem folder, with its task.yml.  [default: {DEFAULT.title}]",
+    help="Another board's problem folder, with its task.yml.  "
+    f"[default: `problem` of ./submission.toml, else {DEFAULT.title}]",
 )
 @shape_option(help="Run only this shape. May be repeated.")
 @click.option(
@@ -101,6 +103,7 @@ def evaluate(
     mode = mode or ("benchmark" if quick else "test")
     launches = _ncu_launches(mode, ncu, launch_count)
     try:
+        folder = folder or remembered_problem(Path())
         problem = Problem.load(folder) if folder else Problem.builtin()
         check_mode(problem, mode, quick)
         shapes = read_shapes(problem, mode, shape_texts)

@@ -3,6 +3,7 @@
 import re
 
 CAPABILITIES = {"T4": 75, "A100": 80, "L4": 89, "H100": 90, "H200": 90, "B200": 100}
+CAPABILITIES["NVIDIA"] = CAPABILITIES["B200"]  # As the NVFP4 boards name it.
 
 
 def capability_of(gpu: str) -> int | None:

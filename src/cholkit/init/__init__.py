@@ -1,0 +1,1 @@
+"""`cholkit init`: the first files of a new project."""
