@@ -10,6 +10,9 @@ HAS_GPU = torch.cuda.is_available()
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
 
+# No test, and no child of one, may leave a record in the checkout.
+os.environ["CHOLKIT_NO_HISTORY"] = "1"
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not HAS_GPU:

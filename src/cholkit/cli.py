@@ -13,6 +13,7 @@ _COMMANDS = {
     "compare": "cholkit.grade.compare:compare",
     "doctor": "cholkit.doctor.command:doctor",
     "eval": "cholkit.grade.command:evaluate",
+    "history": "cholkit.history.command:history",
     "init": "cholkit.init.command:init",
     "lint": "cholkit.bundle.command:lint",
     "submit": "cholkit.upload.command:submit",

@@ -51,11 +51,15 @@ def run(folder, source, *arguments, **environment):
 
 def test_on_a_bare_machine_without_a_gpu_triton_is_interpreted_and_torch_is_labelled(tmp_path):
     shapes = ["--shape", "3x1", "--shape", "1x300"]
-    environment = bare_environment(tmp_path) | {"CUDA_VISIBLE_DEVICES": ""}
+    environment = bare_environment(tmp_path) | {
+        "CUDA_VISIBLE_DEVICES": "",
+        "CHOLKIT_NO_HISTORY": "",
+    }
     done, saved = run(tmp_path, MIXED, *shapes, "--seed", "4294967295", **environment)
     assert done.returncode == 0, done.stderr
     assert [row["status"] for row in saved["rows"]] == ["pass", "torch"]
     assert (saved["device"], saved["torch"]) == ("CPU", torch.__version__)
+    assert json.loads((tmp_path / ".cholkit/history/1/record.json").read_text())["run"] == saved
 
 
 def test_file_without_custom_kernel_is_named(tmp_path):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 Case = dict[str, int | str]
 Shape = tuple[int, ...]  # A size for each axis.
+# Stands for the cases of a ranked upload, of which the client gives only the score.
+ALL_CASES: Case = {"cases": "all"}
 
 
 def shape_text(shape: Shape) -> str:

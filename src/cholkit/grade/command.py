@@ -21,6 +21,7 @@ from cholkit.grade.results import TIMED, Run
 from cholkit.grade.run import Request, grade
 from cholkit.grade.selection import check_mode, read_cases, read_shapes
 from cholkit.grade.submissions import check_board, default_submission
+from cholkit.history.recorder import Recorder, Runner
 from cholkit.staleness import refresh
 
 # Mixed with a case's seed, a larger secret could overflow the generator's 64 bits.
@@ -135,8 +136,10 @@ def _grade_in_turn(
     """A file that fails does not stop the next. An interrupt does."""
     runs = []
     for request in requests:
+        recorder = Recorder(request.submission, Runner.EVAL)
         with termination_as_interrupt():
             runs.append(grade(problem, request, Report(program)))
+        recorder.save(runs[-1])
         if json_file:
             write_runs(json_file, runs, several=len(requests) > 1)
         if runs[-1].interrupted:

@@ -15,8 +15,9 @@ NOISE_MARK = "~"
 def print_comparison(comparison: Comparison) -> None:
     letters = [_letter(index) for index in range(len(comparison.entries))]
     for letter, entry in zip(letters, comparison.entries, strict=True):
-        where = f" on {entry.run.device}, torch {entry.run.torch}" if entry.run.device else ""
-        click.echo(f"{letter}: {entry.name}, {entry.timing}{where}")
+        where = f" on {entry.run.device}" if entry.run.device else ""
+        torch = f", torch {entry.run.torch}" if entry.run.torch else ""
+        click.echo(f"{letter}: {entry.name}, {entry.timing}{where}{torch}")
     with_torch = any(line.torch for line in comparison.lines)
     others = letters[1:] + ["torch"] * with_torch
     headers = [header for name in others for header in (f"{name} µs", f"{name}/A")]

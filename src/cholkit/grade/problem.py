@@ -85,6 +85,11 @@ class Problem:
     def benchmarks(self) -> list[Case]:
         return self.lists["benchmarks"]
 
+    @property
+    def submission_name(self) -> str:
+        """What `stage` calls the submission."""
+        return next(name for name, source in self.files.items() if source == SUBMISSION_MARK)
+
     def cases(self, phase: str, shapes: Sequence[Shape] = ()) -> list[Case]:
         """The phase's cases, or those of the given shapes.
 

@@ -60,7 +60,7 @@ class Report:
             print_kernels(phase, axes, run.declaration.modes[run.mode])
         elif any(row.status is not Status.NOT_RUN for row in phase.rows):
             print_table(sweep_table(run, phase, sweep) if sweep else case_table(phase, run))
-        notes = sweep_notes(run, phase, sweep, self._program) if sweep else _notes(phase, axes)
+        notes = sweep_notes(run, phase, sweep, self._program) if sweep else row_notes(phase, axes)
         for line in [*notes, _summary(phase)]:
             click.echo(line)
 
@@ -78,7 +78,7 @@ def _sweep(run: Run) -> Sweep | None:
     return mode.sweep if mode else None
 
 
-def _notes(phase: Phase, axes: Axes) -> list[str]:
+def row_notes(phase: Phase, axes: Axes) -> list[str]:
     """Why rows failed or did not run. Rows with the same reason share a line."""
     labels: dict[tuple[Status, str | None], list[str]] = {}
     for row in phase.rows:

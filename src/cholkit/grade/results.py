@@ -100,6 +100,7 @@ class Run:
     import_seconds: float | None = None
     interrupted: bool = False
     phases: list[Phase] = field(default_factory=list)
+    source: bytes = field(default=b"", repr=False)  # The file as it ran. It is not in the JSON.
 
     @property
     def passed(self) -> bool:

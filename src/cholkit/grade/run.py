@@ -59,6 +59,7 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
         problem.stage(request.submission, folder)
+        run.source = (folder / problem.submission_name).read_bytes()
         if not request.quick:
             _import_once(run, folder, environment, report)
         for phase_name, cases in plan.items():

@@ -26,9 +26,13 @@ def print_table(table: Table) -> None:
     console = Console(width=1000, markup=False, emoji=False, highlight=False)
     with console.capture() as capture:
         console.print(table)
-    # A locale without a µ must not cost the results of a finished run.
-    text = capture.get().encode(console.encoding, "replace").decode(console.encoding)
-    click.echo(text, nl=False, color=console.is_terminal)
+    click.echo(printable(capture.get()), nl=False, color=console.is_terminal)
+
+
+def printable(text: str) -> str:
+    """A locale without a µ must not cost the results of a finished run."""
+    encoding = Console().encoding
+    return text.encode(encoding, "replace").decode(encoding)
 
 
 def case_table(phase: Phase, run: Run) -> Table:

@@ -1,0 +1,76 @@
+"""Writes a record. Grading imports this, so it needs neither pydantic nor git."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+
+import click
+
+from cholkit.bundle.directives import directives
+from cholkit.children.start import supervised
+from cholkit.errors import CholkitError
+from cholkit.grade.results import Run
+from cholkit.history.store import VERSION, add_entry, find_home
+
+OFF_SWITCH = "CHOLKIT_NO_HISTORY"
+GIT_STATUS = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+GIT_TIMEOUT_S = 10
+
+
+class Runner(StrEnum):
+    """What ran the file."""
+
+    EVAL = "eval"
+    SERVER = "server"
+    MODAL = "modal"
+
+
+class Recorder:
+    """Made before a run, since its user may commit or edit while it lasts."""
+
+    def __init__(self, file: Path, runner: Runner) -> None:
+        self._runner = runner
+        self._time = datetime.now(UTC)
+        self._home = None if os.environ.get(OFF_SWITCH) else find_home(file)
+        self._commit, self._is_modified = _git_state(self._home) if self._home else (None, False)
+
+    def save(self, run: Run, submission_id: str | None = None) -> None:
+        """A failure is only a warning: the run's own verdict matters more than its record."""
+        if self._home is None:
+            return
+        record = {
+            "version": VERSION,
+            "time": self._time.isoformat(timespec="seconds"),
+            "commit": self._commit,
+            "modified": self._is_modified,
+            "sha256": hashlib.sha256(run.source).hexdigest(),
+            "runner": self._runner,
+            "board": directives(run.source).get("leaderboard", run.declaration.board),
+            "submission_id": submission_id,
+            "run": run.to_document(),
+        }
+        # YAML may put a date into a case.
+        text = json.dumps(record, indent=2, default=str)
+        try:
+            add_entry(self._home, f"{text}\n".encode(), run.source)
+        except (CholkitError, OSError) as error:
+            click.echo(f"warning: this run is not in the history: {error}", err=True)
+
+
+def _git_state(folder: Path) -> tuple[str | None, bool]:
+    """The commit, where git knows one, and whether a tracked file differs from it."""
+    try:
+        with supervised(
+            GIT_STATUS, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as git:
+            status, _ = git.communicate(timeout=GIT_TIMEOUT_S)
+    except (OSError, subprocess.TimeoutExpired):
+        return None, False
+    if commit := re.search(rb"(?m)^# branch\.oid ([0-9a-f]+)$", status):
+        return commit[1].decode(), any(not line.startswith(b"#") for line in status.splitlines())
+    return None, False

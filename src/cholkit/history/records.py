@@ -1,0 +1,102 @@
+"""Reads records, and finds the best of those that are alike."""
+
+import os
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+from pydantic import AwareDatetime, ValidationError
+
+from cholkit.errors import CholkitError
+from cholkit.grade.comparison import Entry
+from cholkit.grade.declaration import Declaration
+from cholkit.grade.problem import declaration_by_name
+from cholkit.grade.results import TIMED, Run
+from cholkit.grade.saved import Header, SavedRun, Schema, check_version, first_fault
+from cholkit.history.recorder import Runner
+from cholkit.history.store import FOLDER, RECORD, VERSION, entries
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: Path
+    time: datetime
+    commit: str | None
+    modified: bool
+    sha256: str
+    runner: Runner
+    board: str
+    submission_id: str | None
+    run: Run
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+    @property
+    def score_ns(self) -> float | None:
+        timed = [phase for phase in self.run.phases if phase.name in TIMED]
+        return timed[-1].score_ns(self.run.ranking) if timed and self.run.passed else None
+
+    @property
+    def conditions(self) -> Hashable:
+        """All that must be equal before two scores say which file is faster."""
+        run = self.run
+        cases = frozenset(Entry("", run).rows)
+        task = self.board, run.problem, run.ranking, cases, run.seed
+        return task, self.runner, run.device, run.mode, run.quick
+
+
+class _Record(Schema):
+    time: AwareDatetime
+    commit: str | None
+    modified: bool
+    sha256: str
+    runner: Runner
+    board: str
+    submission_id: str | None
+    run: SavedRun
+
+
+def load_record(home: Path, number: int) -> Record:
+    folder = home / FOLDER / str(number)
+    if not os.path.lexists(folder / RECORD):
+        raise CholkitError(f"{home} has no record {number}; `cholkit history` lists its records")
+    return _load(folder, declaration_by_name)
+
+
+def load_records(home: Path, warn: Callable[[str], None]) -> list[Record]:
+    """Those that can be read. `warn` hears of each of the others."""
+    declare = cache(declaration_by_name)  # Slower than reading a record.
+    records = []
+    for folder in entries(home):
+        try:
+            if os.path.lexists(folder / RECORD):
+                records.append(_load(folder, declare))
+        except CholkitError as error:
+            warn(str(error))
+    return records
+
+
+def best_numbers(records: Sequence[Record]) -> set[int]:
+    """The lowest score under each set of conditions. Of equals, the earliest."""
+    best: dict[Hashable, int] = {}
+    for record in sorted(records, key=lambda record: (record.score_ns or 0, record.number)):
+        if record.score_ns:
+            best.setdefault(record.conditions, record.number)
+    return set(best.values())
+
+
+def _load(folder: Path, declare: Callable[[str], Declaration]) -> Record:
+    path = folder / RECORD
+    try:
+        text = path.read_bytes()
+        check_version(path, Header.model_validate_json(text), VERSION)
+        saved = _Record.model_validate_json(text)
+    except OSError as error:
+        raise CholkitError(f"cannot read {path}: {error.strerror}") from None
+    except ValidationError as error:
+        raise CholkitError(f"{path} is damaged: {first_fault(error)}") from None
+    return Record(folder, **saved.named("run"), run=saved.run.read(declare))
