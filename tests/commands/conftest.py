@@ -1,9 +1,12 @@
+import json
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from cholkit.cli import main
+from tests.commands.stand_in_client import ACCEPTED, PASSED, SOURCE, STAND_IN
 
 
 @pytest.fixture
@@ -31,3 +34,18 @@ def run(install, tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     return lambda *args: CliRunner().invoke(main, args, catch_exceptions=False)
+
+
+@pytest.fixture
+def client(install, run, tmp_path):
+    """Installs the stand-in. What it returns lists the uploads so far."""
+    Path("submission.py").write_text(SOURCE)
+    log = tmp_path / "uploads"
+    log.touch()
+
+    def script(stdout=PASSED, stderr=ACCEPTED, ending=""):
+        code = STAND_IN.format(log=str(log), stdout=stdout, stderr=stderr, ending=ending)
+        install("popcorn-cli", code)
+        return lambda: [json.loads(line) for line in log.read_text().splitlines()]
+
+    return script

@@ -7,57 +7,20 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands.stand_in_client import (
+    ACCEPTED,
+    COMMAND,
+    KERNEL,
+    PUBLIC,
+    SECRET,
+    SOURCE,
+    entry,
+    error_line,
+    printed,
+)
+
 MAKE = shutil.which("make")
 MAKEFILE = Path(__file__).resolve().parents[2] / "Makefile"
-KERNEL = "def custom_kernel(data):\n    return data + 1\n"
-SOURCE = f"#!POPCORN leaderboard sum\n#!POPCORN gpu L4\n{KERNEL}"
-COMMAND = "submit submission.py --leaderboard sum --gpu L4 --mode test --no-tui"
-ACCEPTED = "Submission 77 accepted. Waiting for results...\n"
-
-STAND_IN = """
-import json, signal, sys
-with open({log!r}, "a") as log:
-    print(json.dumps([" ".join(sys.argv[1:]), open(sys.argv[2]).read()]), file=log)
-print({stderr!r}, end="", file=sys.stderr, flush=True)
-print({stdout!r}, end="")
-{ending}
-"""
-
-
-def entry(mode, secret=False, passed=True, score=None):
-    return {"mode": mode, "secret": secret, "runner": "L4", "score": score, "passed": passed}
-
-
-def printed(runs, done=True):
-    fields = {"done": done, "leaderboard": "sum", "runs": runs, "submission_id": 77}
-    return f"\n{json.dumps(fields, indent=2)}\n"
-
-
-PASSED = printed([entry("test")])
-PUBLIC = [entry("test"), entry("benchmark"), entry("leaderboard", score=0.00012345)]
-SECRET = [entry("test", True), entry("benchmark", True), entry("leaderboard", True, score=0.002)]
-
-
-@pytest.fixture
-def client(install, run, tmp_path):
-    """Installs the stand-in. What it returns lists the uploads so far."""
-    Path("submission.py").write_text(SOURCE)
-    log = tmp_path / "uploads"
-    log.touch()
-
-    def script(stdout=PASSED, stderr=ACCEPTED, ending=""):
-        code = STAND_IN.format(log=str(log), stdout=stdout, stderr=stderr, ending=ending)
-        install("popcorn-cli", code)
-        return lambda: [json.loads(line) for line in log.read_text().splitlines()]
-
-    return script
-
-
-def error_line(result):
-    assert result.exit_code == 1
-    line = result.stderr.splitlines()[-1]
-    assert line.startswith("Error: ")
-    return line
 
 
 def test_the_default_is_one_upload_in_test_mode(run, client):
@@ -209,6 +172,10 @@ def test_an_unreadable_result_is_no_success(run, client, stdout):
         (ACCEPTED, "connection reset", "not upload it again: see `popcorn-cli submissions show 77"),
         (ACCEPTED, "Server returned status 429 Too Many Requests: ", "do not upload it again"),
         (ACCEPTED, "Submission 77 hacked: a rule", "submission 77 was flagged (a rule)"),
+        (ACCEPTED, "Submission 77 failed secret validation on L4; x", "secret run on L4, so it"),
+        (ACCEPTED, "Submission 77 did not pass secret leaderboard validation on L4", "not ranked"),
+        (ACCEPTED, "Submission 77 completed without a score", "77 failed (completed without"),
+        (ACCEPTED, "Submission 77: no runner", "submission 77 failed (no runner)"),
         (ACCEPTED, "Submission 77 timed_out: slow", "submission 77 timed out (slow)"),
     ],
 )

@@ -29,10 +29,20 @@ class Request:
     leaderboard: str
     gpu: str
     mode: str
+    is_local: bool = False  # In the user's Modal account, and not on the board's server.
+    arguments: tuple[str, ...] = ()  # The user's own, for the client.
 
-    def command(self) -> list[str]:
-        options = ["--leaderboard", self.leaderboard, "--gpu", self.gpu, "--mode", self.mode]
-        return [CLIENT, "submit", UPLOAD_NAME, *options, "--no-tui"]
+    @property
+    def may_write_files(self) -> bool:
+        """A profile's reports, and a relative `--output`, go to the client's working directory."""
+        return self.mode == "profile" or bool(self.arguments)
+
+    def command(self, file: str = UPLOAD_NAME) -> list[str]:
+        # A client without the hosted profiler refuses `--profile`, but takes `--mode profile`.
+        mode = ["--profile"] if self.mode == "profile" else ["--mode", self.mode]
+        local = ["--local"] if self.is_local else []
+        options = ["--leaderboard", self.leaderboard, "--gpu", self.gpu, *mode, *local]
+        return [CLIENT, "submit", file, *options, "--no-tui", *self.arguments]
 
 
 @dataclass
@@ -50,11 +60,12 @@ def upload(request: Request, data: bytes, progress: Callable[[str], None]) -> Re
     client = shutil.which(CLIENT)
     if client is None:
         raise CholkitError(f"{CLIENT} was not found; {INSTALL}")
-    command = [os.path.abspath(client), *request.command()[1:]]
     try:
         with tempfile.TemporaryDirectory(prefix="cholkit-") as folder:
-            Path(folder, UPLOAD_NAME).write_bytes(data)
-            return _run(command, folder, progress)
+            copy = Path(folder, UPLOAD_NAME).absolute()
+            copy.write_bytes(data)
+            cwd, file = (os.curdir, str(copy)) if request.may_write_files else (folder, copy.name)
+            return _run([os.path.abspath(client), *request.command(file)[1:]], cwd, progress)
     except OSError as error:
         raise CholkitError(f"cannot run {client}: {error.strerror}") from None
 

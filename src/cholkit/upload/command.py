@@ -9,46 +9,52 @@ import click
 from cholkit.bundle.command import GENERATED_MARK, build_project, save
 from cholkit.bundle.directives import NAME, directives
 from cholkit.errors import CholkitError
+from cholkit.grade.tables import printable
+from cholkit.history.recorder import Recorder, Runner
 from cholkit.paths import MANIFEST, SUBMISSION
+from cholkit.upload.arguments import split_words
 from cholkit.upload.client import UPLOAD_NAME, Request, upload
-from cholkit.upload.failures import explain, show_command
-from cholkit.upload.result import MODES, Result, read_result
+from cholkit.upload.outcome import Outcome
+from cholkit.upload.result import MODES, Result
 
 if TYPE_CHECKING:
     from cholkit.bundle.build import Build
 
 
 @click.command()
-@click.argument(
-    "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@click.argument("words", metavar="[FILE] [-- CLIENT_OPTIONS]", nargs=-1)
 @click.option("--mode", type=click.Choice(MODES), default="test", show_default=True)
 @click.option("--leaderboard", metavar="NAME", help="The board, for a file that names none.")
 @click.option("--gpu", metavar="NAME", help="The GPU. Default: the one that the file names.")
+@click.option("--local", is_flag=True, help="Run in your own Modal account, and make no entry.")
 @click.option("--no-compile", is_flag=True, help="Do not try the project's CUDA with nvcc first.")
 @click.option("--dry-run", is_flag=True, help="Build and lint, then only print the command.")
 def submit(
-    file: Path | None,
+    words: tuple[str, ...],
     mode: str,
     leaderboard: str | None,
     gpu: str | None,
+    local: bool,
     no_compile: bool,
     dry_run: bool,
 ) -> None:
     """Build, lint and upload with popcorn-cli.
 
     FILE is uploaded as it is. The default is ./submission.py, which is built for the GPU and
-    compiled first if the current directory has a submission.toml.
+    compiled first if the current directory has a submission.toml. Whatever follows -- goes to
+    the client.
     """
     # Imported late, so that `cholkit --help` works without KernelGuard.
     from cholkit.bundle.rules import lint_file
 
+    file, arguments = split_words(words)
+    if local and mode == "profile":
+        raise click.UsageError("--mode profile runs on GPU MODE's service, and not with --local")
     file = file or _default_file(gpu, compiles=not no_compile)
     data = lint_file(file)
     named = directives(data)
-    request = Request(
-        _name("leaderboard", leaderboard, named, file), _name("gpu", gpu, named, file), mode
-    )
+    leaderboard = _name("leaderboard", leaderboard, named, file)
+    request = Request(leaderboard, _name("gpu", gpu, named, file), mode, local, arguments)
     if named.get("leaderboard", request.leaderboard) != request.leaderboard:
         raise CholkitError(f"{file} is for {named['leaderboard']}, not {request.leaderboard}")
     if GENERATED_MARK in data and named.get("gpu", request.gpu) != request.gpu:
@@ -60,12 +66,21 @@ def submit(
             click.echo(f"{file} would be copied to a temporary {UPLOAD_NAME}", err=True)
         click.echo(shlex.join(request.command()))
         return
+    _send(request, file, data)
+
+
+def _send(request: Request, file: Path, data: bytes) -> None:
+    recorder = Recorder(file, Runner.MODAL if request.is_local else Runner.SERVER)
     reply = upload(request, data, lambda line: click.echo(line, err=True))
-    result = read_result(reply.output, mode) if reply.status == 0 else None
-    if result is None:
+    outcome = Outcome.of(request, reply)
+    if not outcome.was_refused:
+        recorder.save(outcome.as_run(str(file), data), outcome.submission_id)
+    if outcome.result:
+        _report(request, outcome.result)
+    else:
         click.echo(reply.output, err=True, nl=False)
-        raise CholkitError(explain(request, reply))
-    _report(request, result)
+    if outcome.failure:
+        raise CholkitError(outcome.failure.message)
 
 
 def _default_file(gpu: str | None, compiles: bool) -> Path:
@@ -106,20 +121,12 @@ def _name(key: str, option: str | None, named: dict[str, str], file: Path) -> st
 
 
 def _report(request: Request, result: Result) -> None:
-    click.echo(f"submission {result.submission_id}: {request.leaderboard} on {request.gpu}")
+    if result.text:
+        click.echo(printable(f"{result.text}\n"))
+    name = "Modal" if request.is_local else "profiler"
+    if result.submission_id:
+        name = f"submission {result.submission_id}"
+    click.echo(f"{name}: {request.leaderboard} on {request.gpu}")
     for run in result.runs:
         score = "" if run.score is None else f", score {run.score * 1e6:,.3f} us"
         click.echo(f"  {run.name} {run.state}{score}")
-    # A failure stops the later phases, so it is the cause of any that are missing.
-    failed = [run for run in result.runs if run.passed is False]
-    missing = [run for run in result.runs if run.passed is None]
-    if faults := failed + missing:
-        raise CholkitError(
-            f"submission {result.submission_id} did not pass: its {faults[0].name} run "
-            f"{faults[0].state}; see {show_command(result.submission_id)}"
-        )
-    if request.mode == "leaderboard" and not result.is_ranked:
-        raise CholkitError(
-            f"submission {result.submission_id} passed, but its leaderboard run has no score, "
-            f"so it may not be ranked; see {show_command(result.submission_id)}"
-        )

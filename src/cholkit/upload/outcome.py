@@ -1,0 +1,67 @@
+"""What became of an upload: the verdict for its user, and the run for the history."""
+
+from dataclasses import dataclass
+
+from cholkit.grade import results
+from cholkit.grade.cases import ALL_CASES
+from cholkit.grade.declaration import Declaration
+from cholkit.grade.ranking import Ranking
+from cholkit.grade.results import Phase, Row, Status
+from cholkit.upload.client import Reply, Request
+from cholkit.upload.failures import Failure, Kind, explain, judge
+from cholkit.upload.local import read_local_result
+from cholkit.upload.result import Result, Run, read_profile_result, read_result
+
+
+@dataclass(frozen=True)
+class Outcome:
+    request: Request
+    submission_id: str | None
+    result: Result | None
+    failure: Failure | None
+
+    @classmethod
+    def of(cls, request: Request, reply: Reply) -> "Outcome":
+        result = _read(request, reply) if reply.status == 0 else None
+        if result is None:
+            return cls(request, reply.submission_id, None, explain(request, reply))
+        submission_id = result.submission_id or reply.submission_id
+        return cls(request, submission_id, result, judge(request, result))
+
+    @property
+    def was_refused(self) -> bool:
+        return self.failure is not None and self.failure.kind is Kind.REFUSED
+
+    def as_run(self, name: str, source: bytes) -> results.Run:
+        """In the grader's form, which `history` and `compare` read."""
+        request, result, failure = self.request, self.result, self.failure
+        phases = [_phase(run) for run in result.runs] if result else []
+        if failure and all(phase.passed for phase in phases):
+            phases.append(Phase("upload", [], error=failure.message))
+        return results.Run(
+            name,
+            request.mode,
+            seed=None,
+            quick=False,
+            problem=request.leaderboard,
+            declaration=Declaration(request.leaderboard, request.leaderboard),
+            ranking=result.ranking if result else Ranking.GEOM,
+            device=request.gpu,
+            interrupted=failure is not None and failure.kind is Kind.UNKNOWN,
+            phases=phases,
+            source=source,
+        )
+
+
+def _read(request: Request, reply: Reply) -> Result | None:
+    if request.mode == "profile":
+        return read_profile_result(reply.output)
+    return (read_local_result if request.is_local else read_result)(reply.output, request.mode)
+
+
+def _phase(run: Run) -> Phase:
+    rows = list(run.rows)
+    if not rows and run.passed and run.score_ns:
+        rows = [Row(ALL_CASES, Status.PASS, mean_ns=run.score_ns)]
+    error = "missing from the result" if run.passed is None else run.error
+    return Phase(run.name, rows, run.passed is True, error)
