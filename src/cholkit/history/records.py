@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 
-from pydantic import AwareDatetime, ValidationError
+from pydantic import AwareDatetime, InstanceOf, ValidationError
 
 from cholkit.errors import CholkitError
 from cholkit.grade.comparison import Entry
@@ -19,17 +17,23 @@ from cholkit.history.recorder import Runner
 from cholkit.history.store import FOLDER, RECORD, VERSION, entries
 
 
-@dataclass(frozen=True)
-class Record:
-    folder: Path
-    time: datetime
+class _Facts(Schema):
+    time: AwareDatetime
     commit: str | None
     modified: bool
     sha256: str
     runner: Runner
     board: str
     submission_id: str | None
-    run: Run
+
+
+class _SavedRecord(_Facts):
+    run: SavedRun
+
+
+class Record(_Facts):
+    folder: Path
+    run: InstanceOf[Run]
 
     @property
     def number(self) -> int:
@@ -47,17 +51,6 @@ class Record:
         cases = frozenset(Entry("", run).rows)
         task = self.board, run.problem, run.ranking, cases, run.seed
         return task, self.runner, run.device, run.mode, run.quick
-
-
-class _Record(Schema):
-    time: AwareDatetime
-    commit: str | None
-    modified: bool
-    sha256: str
-    runner: Runner
-    board: str
-    submission_id: str | None
-    run: SavedRun
 
 
 def load_record(home: Path, number: int) -> Record:
@@ -94,9 +87,9 @@ def _load(folder: Path, declare: Callable[[str], Declaration]) -> Record:
     try:
         text = path.read_bytes()
         check_version(path, Header.model_validate_json(text), VERSION)
-        saved = _Record.model_validate_json(text)
+        saved = _SavedRecord.model_validate_json(text)
     except OSError as error:
         raise CholkitError(f"cannot read {path}: {error.strerror}") from None
     except ValidationError as error:
         raise CholkitError(f"{path} is damaged: {first_fault(error)}") from None
-    return Record(folder, **saved.named("run"), run=saved.run.read(declare))
+    return Record(folder=folder, **saved.named("run"), run=saved.run.read(declare))
