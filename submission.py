@@ -40,15 +40,8 @@ struct Buffer {
 // Throws if the driver cannot run this build on that card.
 void check_device(int device);
 
-// These launches are as short as the call itself, so it takes bare addresses.
+// Queue 0 is the default one. These launches are as short as the call, so it takes bare addresses.
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
-
-// A batch and its factors, and where to launch. Queue 0 is the default one.
-struct Matrices {
-  int device;
-  Address queue;
-  Buffer input, output;
-};
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
@@ -68,8 +61,13 @@ int64_t ticket_bytes();
 
 // Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
 // batch share its stamps, and each needs fresh tickets.
-struct Workspace {
-  Buffer tiles, tickets, stamps;
+struct Counters {
+  Buffer tickets, stamps;
+};
+
+// A batch, its factors, and the workspace for their operands.
+struct Tensors {
+  Buffer input, output, tiles;
 };
 
 // Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
@@ -79,8 +77,8 @@ struct Saved {
   int rows, columns;
 };
 
-void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
-                  const Saved& saved);
+void factor_panel(int device, Address queue, const Panel& panel, const Counters& counters,
+                  const Tensors& tensors, const Saved& saved);
 #line 2 "kernels_cu/arch/ptx.cuh"
 // All inline PTX is in this folder, behind small wrappers that the tests' emulator replaces.
 #include <cstdint>
@@ -3122,27 +3120,27 @@ int64_t Panel::stamp_bytes() const {
 
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
-void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
-                  const Saved& saved) {
+void factor_panel(int device_index, Address queue, const Panel& panel, const Counters& counters,
+                  const Tensors& tensors, const Saved& saved) {
   using namespace dataflow;
   const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
   Job job;
   job.schedule = schedule_for(panel);
   job.tasks_per_matrix = job.schedule.tasks_per_matrix();
-  job.input = checked<float>(matrices.input, bytes, "input");
-  job.output = checked<float>(matrices.output, bytes, "output");
+  job.input = checked<float>(tensors.input, bytes, "input");
+  job.output = checked<float>(tensors.output, bytes, "output");
   job.n = panel.n, job.first = panel.first;
   job.aligned = rows_are_aligned(job.input, job.output, panel.n);
   job.start = panel.fast ? kFast : kAccurate;
   job.top = panel.width < panel.n ? job.start : std::max(job.start, kTopRung);
   job.resume = panel.resume;
-  job.tiles = checked<AnyRung<OperandTile>>(workspace.tiles, panel.tile_bytes(), "tiles");
-  job.tickets = checked<Tickets>(workspace.tickets, ticket_bytes(), "tickets");
-  job.stamps = checked<Counter>(workspace.stamps, panel.stamp_bytes(), "stamps");
+  job.tiles = checked<AnyRung<OperandTile>>(tensors.tiles, panel.tile_bytes(), "tiles");
+  job.tickets = checked<Tickets>(counters.tickets, ticket_bytes(), "tickets");
+  job.stamps = checked<Counter>(counters.stamps, panel.stamp_bytes(), "stamps");
   job.saved = saved_operands(panel, saved);
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
-  const Device device(matrices.device, matrices.queue);
+  const Device device(device_index, queue);
   if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(device, job);
   if (!job.resume || job.top > job.start) launch(device, job);
 }
@@ -3150,8 +3148,13 @@ void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace&
 
 CPP_SOURCE = r"""
 #line 1 "kernels_cu/bindings.cpp"
-// The Python module. Its structures take tensors, which the caller must keep alive.
+// The Python module.
+//
+// The GPU waits while a call's code is fetched into a cold CPU, so a call does little. What
+// outlives it is a bound structure, and its own three tensors are read directly.
 #include <pybind11/pybind11.h>
+
+#include <algorithm>
 
 #line 2 "kernels_cu/api.h"
 // What Python calls. Tensors arrive as addresses, which keeps torch's headers out of the build.
@@ -3168,15 +3171,8 @@ struct Buffer {
 // Throws if the driver cannot run this build on that card.
 void check_device(int device);
 
-// These launches are as short as the call itself, so it takes bare addresses.
+// Queue 0 is the default one. These launches are as short as the call, so it takes bare addresses.
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
-
-// A batch and its factors, and where to launch. Queue 0 is the default one.
-struct Matrices {
-  int device;
-  Address queue;
-  Buffer input, output;
-};
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
@@ -3196,8 +3192,13 @@ int64_t ticket_bytes();
 
 // Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
 // batch share its stamps, and each needs fresh tickets.
-struct Workspace {
-  Buffer tiles, tickets, stamps;
+struct Counters {
+  Buffer tickets, stamps;
+};
+
+// A batch, its factors, and the workspace for their operands.
+struct Tensors {
+  Buffer input, output, tiles;
 };
 
 // Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
@@ -3207,23 +3208,26 @@ struct Saved {
   int rows, columns;
 };
 
-void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
-                  const Saved& saved);
-#line 6 "kernels_cu/bindings.cpp"
+void factor_panel(int device, Address queue, const Panel& panel, const Counters& counters,
+                  const Tensors& tensors, const Saved& saved);
+#line 11 "kernels_cu/bindings.cpp"
 namespace {
 
-using Tensor = pybind11::handle;
+namespace py = pybind11;
+using Tensor = py::handle;
 
 Buffer buffer(Tensor tensor) {
-  return {tensor.attr("data_ptr")().cast<Address>(), tensor.attr("nbytes").cast<int64_t>()};
+  static const py::handle data_ptr = PyUnicode_InternFromString("data_ptr");
+  static const py::handle nbytes = PyUnicode_InternFromString("nbytes");
+  return {tensor.attr(data_ptr)().cast<Address>(), tensor.attr(nbytes).cast<int64_t>()};
 }
 
-Matrices matrices(Tensor input, Tensor output, Address queue) {
-  return {input.attr("get_device")().cast<int>(), queue, buffer(input), buffer(output)};
-}
+Counters counters(Tensor tickets, Tensor stamps) { return {buffer(tickets), buffer(stamps)}; }
 
-Workspace workspace(Tensor tiles, Tensor tickets, Tensor stamps) {
-  return {buffer(tiles), buffer(tickets), buffer(stamps)};
+Counters counters_in_one(Tensor both) {
+  const auto [address, bytes] = buffer(both);
+  const int64_t tickets = std::min(ticket_bytes(), bytes);
+  return {{address, tickets}, {address + tickets, bytes - tickets}};
 }
 
 Saved saved(Tensor halves, Tensor unscale) {
@@ -3231,29 +3235,34 @@ Saved saved(Tensor halves, Tensor unscale) {
   return {buffer(halves), buffer(unscale), size(-2).cast<int>(), size(-1).cast<int>()};
 }
 
+void factor_tensors(int device, Address queue, const Panel& panel, const Counters& counters,
+                    Tensor input, Tensor output, Tensor tiles, const Saved& saved) {
+  factor_panel(device, queue, panel, counters, {buffer(input), buffer(output), buffer(tiles)},
+               saved);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
-  using namespace pybind11;
-  using namespace pybind11::literals;
-  const module_local local;  // So that two builds of this file can live in one process.
-  class_<Matrices>(module, "Matrices", local)
-      .def(init(&matrices), "input"_a, "output"_a, "queue"_a);
-  class_<Panel>(module, "Panel", local)
-      .def(init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a, "n"_a,
+  using namespace py::literals;
+  const py::module_local local;  // So that two builds of this file can live in one process.
+  py::class_<Panel>(module, "Panel", local)
+      .def(py::init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a, "n"_a,
            "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
            "resume"_a = false, "folded"_a = false, "tolerance"_a = 0)
       .def_property_readonly("tile_bytes", &Panel::tile_bytes)
       .def_property_readonly("stamp_bytes", &Panel::stamp_bytes);
-  class_<Workspace>(module, "Workspace", local)
-      .def(init(&workspace), "tiles"_a, "tickets"_a, "stamps"_a);
-  class_<Saved>(module, "Saved", local).def(init(&saved), "halves"_a, "unscale"_a);
+  py::class_<Counters>(module, "Counters", local)
+      .def(py::init(&counters_in_one), "both"_a, py::keep_alive<1, 2>())
+      .def(py::init(&counters), "tickets"_a, "stamps"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>());
+  py::class_<Saved>(module, "Saved", local).def(py::init(&saved), "halves"_a, "unscale"_a);
 
   module.attr("TICKET_BYTES") = ticket_bytes();
   module.def("check_device", check_device, "device"_a);
   module.def("factor_resident", factor_resident);
-  module.def("factor_panel", factor_panel, "matrices"_a, "panel"_a, "workspace"_a,
-             "saved"_a = Saved{});
+  module.def("factor_panel", factor_tensors, "device"_a, "queue"_a, "panel"_a, "counters"_a,
+             "input"_a, "output"_a, "tiles"_a, "saved"_a = Saved{});
 }
 """
 
@@ -3559,8 +3568,6 @@ from collections.abc import Callable
 
 # From a contiguous float32 batch of matrices to their lower factors.
 Engine = Callable[[torch.Tensor], torch.Tensor]
-# The tile kernel's tickets and stamps, on a device and of at least these sizes in bytes.
-Counters = Callable[[torch.device, int, int], tuple[torch.Tensor, ...]]
 
 
 @dataclass
@@ -3568,7 +3575,9 @@ class Policy:
     may_round: bool  # Whether a route may start on the fast rung.
     may_lift: bool  # Whether a matrix that fails is tried again with a raised diagonal.
     queue: Callable[[int], int]  # The handle of a device's queue, for the CUDA launches.
-    counters: Counters
+    # Where the tile kernel's counters stay between calls, which spares a launch that zeroes them.
+    # That is safe on one queue only. With None, each call has its own.
+    kept_counters: dict[object, tuple[int, object]] | None
     # What serves a route that asks for graph replay. Without it, the plain Triton engine does.
     replayed: Callable[[], Engine] | None = None
 
@@ -3580,24 +3589,6 @@ class Policy:
 
 def default_queue(device: int) -> int:
     return 0
-
-
-def fresh_counters(device: torch.device, tickets: int, stamps: int) -> tuple[torch.Tensor, ...]:
-    zeros = torch.zeros(tickets + stamps, dtype=torch.uint8, device=device)
-    return zeros.split_with_sizes((tickets, stamps))
-
-
-class KeptCounters:
-    """Spares a launch that zeroes them: they carry their epoch along. For one queue only."""
-
-    def __init__(self) -> None:
-        self._kept: dict[torch.device, tuple[torch.Tensor, ...]] = {}
-
-    def __call__(self, device: torch.device, tickets: int, stamps: int) -> tuple[torch.Tensor, ...]:
-        counters = self._kept.get(device)
-        if counters is None or counters[1].nbytes < stamps:
-            counters = self._kept[device] = fresh_counters(device, tickets, stamps)
-        return counters
 
 
 # ---- end runtime/policy.py ----
@@ -3739,12 +3730,22 @@ class CudaEngines:
         self.kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
         return factor
 
-    def dataflow(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
-        return self._one_panel(data, fast, group, folded=False)
+    def dataflow(
+        self, data: torch.Tensor, fast: int, group: int, *, folded: bool = False
+    ) -> torch.Tensor:
+        """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
+        kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
+        settings = group, fast, folded, self.tolerance
+        panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
+        factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+        counters = self._counters(data, device, stamp_bytes)
+        queue = self.policy.queue(device)
+        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles)
+        return factor
 
     def folded(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
         """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
-        return self._one_panel(data, fast, group, folded=True)
+        return self.dataflow(data, fast, group, folded=True)
 
     def wide(
         self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int
@@ -3761,7 +3762,7 @@ class CudaEngines:
         factor = torch.empty_like(data)
         halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
         unscale = data.new_empty((batch, rows))
-        matrices = self._matrices(data, factor)
+        device = data.get_device()
         settings = {"group": group, "band": band, "fast": fast, "tolerance": self.tolerance}
         climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
 
@@ -3771,8 +3772,8 @@ class CudaEngines:
 
         def launch(panel: Any, **saved: object) -> None:
             tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
-            workspace = kernels.Workspace(tiles, next(tickets), stamps)
-            kernels.factor_panel(matrices, panel, workspace, **saved)
+            queue, counters = self.policy.queue(device), kernels.Counters(next(tickets), stamps)
+            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, **saved)
 
         for first, end in pairwise([*firsts, n]):
             if first > 0:
@@ -3788,19 +3789,14 @@ class CudaEngines:
         launch(climb)
         return factor
 
-    def _one_panel(self, data: torch.Tensor, fast: int, group: int, folded: bool) -> torch.Tensor:
-        """The GPU may be idle until this ends, so it does little."""
-        kernels, (batch, n, _) = self.kernels, data.shape
-        settings = group, fast, folded, self.tolerance
-        panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
-        factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
-        tickets, stamps = self.policy.counters(data.device, kernels.TICKET_BYTES, stamp_bytes)
-        workspace = kernels.Workspace(tiles, tickets, stamps)
-        kernels.factor_panel(self._matrices(data, factor), panel, workspace)
-        return factor
-
-    def _matrices(self, data: torch.Tensor, factor: torch.Tensor) -> object:
-        return self.kernels.Matrices(data, factor, self.policy.queue(data.get_device()))
+    def _counters(self, data: torch.Tensor, device: int, stamp_bytes: int) -> object:
+        """Kept ones carry their epoch from launch to launch, so they are zeroed only once."""
+        kept = {} if self.policy.kept_counters is None else self.policy.kept_counters
+        key = self.kernels, device
+        if key not in kept or kept[key][0] < stamp_bytes:
+            zeros = data.new_zeros(self.kernels.TICKET_BYTES + stamp_bytes, dtype=torch.uint8)
+            kept[key] = stamp_bytes, self.kernels.Counters(zeros)
+        return kept[key][1]
 
 
 # ---- end runtime/cuda_engines.py ----
@@ -4256,7 +4252,7 @@ CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 
 def _policy() -> Policy:
     """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, counters=KeptCounters())
+    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, kept_counters={})
     return policy
 
 

@@ -29,9 +29,9 @@ def trace(kernels: ModuleType, data: torch.Tensor, **settings: int) -> torch.Ten
     factor = torch.empty_like(data)
     sizes = panel.tile_bytes, kernels.TICKET_BYTES, panel.stamp_bytes
     workspaces = [data.new_zeros(size, dtype=torch.uint8) for size in sizes]
-    matrices = kernels.Matrices(data, factor, queue=0)
+    counters = kernels.Counters(*workspaces[1:])
     for _ in range(3):  # The first launches load the code and raise the clocks.
-        kernels.factor_panel(matrices, panel, kernels.Workspace(*workspaces))
+        kernels.factor_panel(data.get_device(), 0, panel, counters, data, factor, workspaces[0])
 
     side = -(-n // TILE)
     rows, columns = torch.tril_indices(side, side, device="cpu")

@@ -73,27 +73,27 @@ int64_t Panel::stamp_bytes() const {
 
 int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 
-void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
-                  const Saved& saved) {
+void factor_panel(int device_index, Address queue, const Panel& panel, const Counters& counters,
+                  const Tensors& tensors, const Saved& saved) {
   using namespace dataflow;
   const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
   Job job;
   job.schedule = schedule_for(panel);
   job.tasks_per_matrix = job.schedule.tasks_per_matrix();
-  job.input = checked<float>(matrices.input, bytes, "input");
-  job.output = checked<float>(matrices.output, bytes, "output");
+  job.input = checked<float>(tensors.input, bytes, "input");
+  job.output = checked<float>(tensors.output, bytes, "output");
   job.n = panel.n, job.first = panel.first;
   job.aligned = rows_are_aligned(job.input, job.output, panel.n);
   job.start = panel.fast ? kFast : kAccurate;
   job.top = panel.width < panel.n ? job.start : std::max(job.start, kTopRung);
   job.resume = panel.resume;
-  job.tiles = checked<AnyRung<OperandTile>>(workspace.tiles, panel.tile_bytes(), "tiles");
-  job.tickets = checked<Tickets>(workspace.tickets, ticket_bytes(), "tickets");
-  job.stamps = checked<Counter>(workspace.stamps, panel.stamp_bytes(), "stamps");
+  job.tiles = checked<AnyRung<OperandTile>>(tensors.tiles, panel.tile_bytes(), "tiles");
+  job.tickets = checked<Tickets>(counters.tickets, ticket_bytes(), "tickets");
+  job.stamps = checked<Counter>(counters.stamps, panel.stamp_bytes(), "stamps");
   job.saved = saved_operands(panel, saved);
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
-  const Device device(matrices.device, matrices.queue);
+  const Device device(device_index, queue);
   if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(device, job);
   if (!job.resume || job.top > job.start) launch(device, job);
 }

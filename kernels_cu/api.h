@@ -13,15 +13,8 @@ struct Buffer {
 // Throws if the driver cannot run this build on that card.
 void check_device(int device);
 
-// These launches are as short as the call itself, so it takes bare addresses.
+// Queue 0 is the default one. These launches are as short as the call, so it takes bare addresses.
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
-
-// A batch and its factors, and where to launch. Queue 0 is the default one.
-struct Matrices {
-  int device;
-  Address queue;
-  Buffer input, output;
-};
 
 // Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
 // A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
@@ -41,8 +34,13 @@ int64_t ticket_bytes();
 
 // Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
 // batch share its stamps, and each needs fresh tickets.
-struct Workspace {
-  Buffer tiles, tickets, stamps;
+struct Counters {
+  Buffer tickets, stamps;
+};
+
+// A batch, its factors, and the workspace for their operands.
+struct Tensors {
+  Buffer input, output, tiles;
 };
 
 // Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
@@ -52,5 +50,5 @@ struct Saved {
   int rows, columns;
 };
 
-void factor_panel(const Matrices& matrices, const Panel& panel, const Workspace& workspace,
-                  const Saved& saved);
+void factor_panel(int device, Address queue, const Panel& panel, const Counters& counters,
+                  const Tensors& tensors, const Saved& saved);

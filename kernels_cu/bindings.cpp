@@ -1,22 +1,30 @@
-// The Python module. Its structures take tensors, which the caller must keep alive.
+// The Python module.
+//
+// The GPU waits while a call's code is fetched into a cold CPU, so a call does little. What
+// outlives it is a bound structure, and its own three tensors are read directly.
 #include <pybind11/pybind11.h>
+
+#include <algorithm>
 
 #include "api.h"
 
 namespace {
 
-using Tensor = pybind11::handle;
+namespace py = pybind11;
+using Tensor = py::handle;
 
 Buffer buffer(Tensor tensor) {
-  return {tensor.attr("data_ptr")().cast<Address>(), tensor.attr("nbytes").cast<int64_t>()};
+  static const py::handle data_ptr = PyUnicode_InternFromString("data_ptr");
+  static const py::handle nbytes = PyUnicode_InternFromString("nbytes");
+  return {tensor.attr(data_ptr)().cast<Address>(), tensor.attr(nbytes).cast<int64_t>()};
 }
 
-Matrices matrices(Tensor input, Tensor output, Address queue) {
-  return {input.attr("get_device")().cast<int>(), queue, buffer(input), buffer(output)};
-}
+Counters counters(Tensor tickets, Tensor stamps) { return {buffer(tickets), buffer(stamps)}; }
 
-Workspace workspace(Tensor tiles, Tensor tickets, Tensor stamps) {
-  return {buffer(tiles), buffer(tickets), buffer(stamps)};
+Counters counters_in_one(Tensor both) {
+  const auto [address, bytes] = buffer(both);
+  const int64_t tickets = std::min(ticket_bytes(), bytes);
+  return {{address, tickets}, {address + tickets, bytes - tickets}};
 }
 
 Saved saved(Tensor halves, Tensor unscale) {
@@ -24,27 +32,32 @@ Saved saved(Tensor halves, Tensor unscale) {
   return {buffer(halves), buffer(unscale), size(-2).cast<int>(), size(-1).cast<int>()};
 }
 
+void factor_tensors(int device, Address queue, const Panel& panel, const Counters& counters,
+                    Tensor input, Tensor output, Tensor tiles, const Saved& saved) {
+  factor_panel(device, queue, panel, counters, {buffer(input), buffer(output), buffer(tiles)},
+               saved);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
-  using namespace pybind11;
-  using namespace pybind11::literals;
-  const module_local local;  // So that two builds of this file can live in one process.
-  class_<Matrices>(module, "Matrices", local)
-      .def(init(&matrices), "input"_a, "output"_a, "queue"_a);
-  class_<Panel>(module, "Panel", local)
-      .def(init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a, "n"_a,
+  using namespace py::literals;
+  const py::module_local local;  // So that two builds of this file can live in one process.
+  py::class_<Panel>(module, "Panel", local)
+      .def(py::init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a, "n"_a,
            "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
            "resume"_a = false, "folded"_a = false, "tolerance"_a = 0)
       .def_property_readonly("tile_bytes", &Panel::tile_bytes)
       .def_property_readonly("stamp_bytes", &Panel::stamp_bytes);
-  class_<Workspace>(module, "Workspace", local)
-      .def(init(&workspace), "tiles"_a, "tickets"_a, "stamps"_a);
-  class_<Saved>(module, "Saved", local).def(init(&saved), "halves"_a, "unscale"_a);
+  py::class_<Counters>(module, "Counters", local)
+      .def(py::init(&counters_in_one), "both"_a, py::keep_alive<1, 2>())
+      .def(py::init(&counters), "tickets"_a, "stamps"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>());
+  py::class_<Saved>(module, "Saved", local).def(py::init(&saved), "halves"_a, "unscale"_a);
 
   module.attr("TICKET_BYTES") = ticket_bytes();
   module.def("check_device", check_device, "device"_a);
   module.def("factor_resident", factor_resident);
-  module.def("factor_panel", factor_panel, "matrices"_a, "panel"_a, "workspace"_a,
-             "saved"_a = Saved{});
+  module.def("factor_panel", factor_tensors, "device"_a, "queue"_a, "panel"_a, "counters"_a,
+             "input"_a, "output"_a, "tiles"_a, "saved"_a = Saved{});
 }

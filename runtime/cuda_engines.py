@@ -39,12 +39,22 @@ class CudaEngines:
         self.kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
         return factor
 
-    def dataflow(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
-        return self._one_panel(data, fast, group, folded=False)
+    def dataflow(
+        self, data: torch.Tensor, fast: int, group: int, *, folded: bool = False
+    ) -> torch.Tensor:
+        """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
+        kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
+        settings = group, fast, folded, self.tolerance
+        panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
+        factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+        counters = self._counters(data, device, stamp_bytes)
+        queue = self.policy.queue(device)
+        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles)
+        return factor
 
     def folded(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
         """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
-        return self._one_panel(data, fast, group, folded=True)
+        return self.dataflow(data, fast, group, folded=True)
 
     def wide(
         self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int
@@ -61,7 +71,7 @@ class CudaEngines:
         factor = torch.empty_like(data)
         halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
         unscale = data.new_empty((batch, rows))
-        matrices = self._matrices(data, factor)
+        device = data.get_device()
         settings = {"group": group, "band": band, "fast": fast, "tolerance": self.tolerance}
         climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
 
@@ -71,8 +81,8 @@ class CudaEngines:
 
         def launch(panel: Any, **saved: object) -> None:
             tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
-            workspace = kernels.Workspace(tiles, next(tickets), stamps)
-            kernels.factor_panel(matrices, panel, workspace, **saved)
+            queue, counters = self.policy.queue(device), kernels.Counters(next(tickets), stamps)
+            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, **saved)
 
         for first, end in pairwise([*firsts, n]):
             if first > 0:
@@ -88,16 +98,11 @@ class CudaEngines:
         launch(climb)
         return factor
 
-    def _one_panel(self, data: torch.Tensor, fast: int, group: int, folded: bool) -> torch.Tensor:
-        """The GPU may be idle until this ends, so it does little."""
-        kernels, (batch, n, _) = self.kernels, data.shape
-        settings = group, fast, folded, self.tolerance
-        panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
-        factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
-        tickets, stamps = self.policy.counters(data.device, kernels.TICKET_BYTES, stamp_bytes)
-        workspace = kernels.Workspace(tiles, tickets, stamps)
-        kernels.factor_panel(self._matrices(data, factor), panel, workspace)
-        return factor
-
-    def _matrices(self, data: torch.Tensor, factor: torch.Tensor) -> object:
-        return self.kernels.Matrices(data, factor, self.policy.queue(data.get_device()))
+    def _counters(self, data: torch.Tensor, device: int, stamp_bytes: int) -> object:
+        """Kept ones carry their epoch from launch to launch, so they are zeroed only once."""
+        kept = {} if self.policy.kept_counters is None else self.policy.kept_counters
+        key = self.kernels, device
+        if key not in kept or kept[key][0] < stamp_bytes:
+            zeros = data.new_zeros(self.kernels.TICKET_BYTES + stamp_bytes, dtype=torch.uint8)
+            kept[key] = stamp_bytes, self.kernels.Counters(zeros)
+        return kept[key][1]

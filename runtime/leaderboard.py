@@ -6,7 +6,7 @@ from torch.autograd import forward_ad
 
 from runtime.dispatch import Dispatcher
 from runtime.embedded import TARGET_GPU, WITH_CUDA, WITH_FAST_RUNG, WITH_REPLAY
-from runtime.policy import KeptCounters, Policy, default_queue
+from runtime.policy import Policy, default_queue
 from runtime.tensors import check_input, factor_any_layout, suits_engines
 from task import input_t, output_t
 
@@ -21,7 +21,7 @@ CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 
 def _policy() -> Policy:
     """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, counters=KeptCounters())
+    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, kept_counters={})
     if WITH_REPLAY:
         policy.replayed = replayed_engine
     return policy

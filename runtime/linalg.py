@@ -7,7 +7,7 @@ import torch
 from kernels_triton.failed_minor import first_failed_minors
 from runtime.dispatch import Dispatcher
 from runtime.gradient import call_on_plain
-from runtime.policy import Policy, fresh_counters
+from runtime.policy import Policy
 from runtime.tensors import check_input, factor_any_layout, suits_engines
 
 
@@ -18,7 +18,7 @@ def _current_stream(device: int) -> int:
 
 # Calls may overlap on two streams or be captured in a graph, so they share nothing.
 DISPATCHER = Dispatcher(
-    Policy(may_round=False, may_lift=False, queue=_current_stream, counters=fresh_counters)
+    Policy(may_round=False, may_lift=False, queue=_current_stream, kept_counters=None)
 )
 
 

@@ -1,9 +1,9 @@
 """The CUDA engines of any build, as the leaderboard's file runs them."""
 
 from runtime.cuda_engines import BOARD_TOLERANCE, CudaEngines
-from runtime.policy import KeptCounters, Policy, default_queue
+from runtime.policy import Policy, default_queue
 
-POLICY = Policy(may_round=True, may_lift=True, queue=default_queue, counters=KeptCounters())
+POLICY = Policy(may_round=True, may_lift=True, queue=default_queue, kept_counters={})
 
 
 def run(name, kernels, data, tolerance=BOARD_TOLERANCE, **settings):

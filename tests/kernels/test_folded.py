@@ -15,13 +15,13 @@ UNTOUCHED = 0x55
 @pytest.fixture
 def tile_kernel_worked(kernels, monkeypatch):
     """Whether the latest call wrote an operand to its workspace, as only the tile kernel does."""
-    make, latest = kernels.Workspace, []
+    launch, latest = kernels.factor_panel, []
 
-    def marked(tiles, *counters):
-        latest[:] = [tiles.view(torch.uint8).fill_(UNTOUCHED)]
-        return make(tiles, *counters)
+    def marked(*arguments):
+        latest[:] = [arguments[-1].view(torch.uint8).fill_(UNTOUCHED)]
+        launch(*arguments)
 
-    monkeypatch.setattr(kernels, "Workspace", marked)
+    monkeypatch.setattr(kernels, "factor_panel", marked)
     return lambda: bool((latest[0] != UNTOUCHED).any())
 
 

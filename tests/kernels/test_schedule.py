@@ -78,8 +78,8 @@ def test_a_short_buffer_is_named(kernels, name):
     }
 
     def launch(output, tiles, tickets, stamps, halves, unscale):
-        structures = kernels.Workspace(tiles, tickets, stamps), kernels.Saved(halves, unscale)
-        kernels.factor_panel(kernels.Matrices(data, output, queue=0), panel, *structures)
+        counters, saved = kernels.Counters(tickets, stamps), kernels.Saved(halves, unscale)
+        kernels.factor_panel(data.get_device(), 0, panel, counters, data, output, tiles, saved)
 
     launch(**buffers)
     short = buffers[name][1:]

@@ -44,7 +44,7 @@ def test_the_cuda_text_is_the_same_program(submission):
 def test_each_declared_engine_is_a_method_with_its_settings():
     declared = read_route_files(ROOT, open_manifest(ROOT)).engines
     methods = {
-        name: list(inspect.signature(method).parameters)[2:]
+        name: inspect.getfullargspec(method).args[2:]
         for name, method in inspect.getmembers(CudaEngines, inspect.isfunction)
         if not name.startswith("_")
     }

@@ -86,8 +86,17 @@ def test_a_long_diagonal_is_searched_to_its_end(library, device):
     assert library.first_failed_minors(factors).tolist() == [0, 1030, 1024, 4]
 
 
-def test_no_call_shares_its_counters(library, device):
-    counters = library.DISPATCHER.policy.counters
-    first = [each.fill_(1) for each in counters(torch.device(device), 128, 512)]
-    second = counters(torch.device(device), 128, 512)
-    assert torch.cat(first).all() and not torch.cat(second).any()
+@pytest.mark.parametrize("routed", ["dataflow"], indirect=True)
+def test_no_call_shares_its_counters(routed, library_kernels, monkeypatch):
+    make, tickets = library_kernels.Counters, []
+
+    def recorded(*tensors):
+        tickets.append(tensors[0])
+        return make(*tensors)
+
+    monkeypatch.setattr(library_kernels, "Counters", recorded)
+    for _ in range(2):
+        routed.cholesky(well_conditioned(1, 72))
+    first, second = tickets
+    assert first.data_ptr() != second.data_ptr()
+    assert first.any() and torch.equal(first, second)
