@@ -49,3 +49,13 @@ def test_the_example_keeps_a_total_that_nearly_cancels(vectorsum, device):
     half = 100 * torch.randn(20_000, generator=torch.Generator().manual_seed(0))
     values = torch.cat([half, torch.tensor([1e-3]), -half]).to(device)
     assert vectorsum(values).item() == pytest.approx(1e-3, rel=1e-5)
+
+
+def test_what_grading_the_example_left_is_not_copied(run, monkeypatch, tmp_path_factory):
+    root = tmp_path_factory.mktemp("checkout")
+    for name in ("submission.toml", ".cholkit/history/1/record.json", "__pycache__/a.pyc"):
+        (root / EXAMPLE / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / EXAMPLE / name).touch()
+    monkeypatch.setattr("cholkit.init.command.builtin_project", lambda: root)
+    assert run("init", "new").exit_code == 0
+    assert [path.name for path in Path("new").iterdir()] == ["submission.toml"]

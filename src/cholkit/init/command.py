@@ -103,5 +103,5 @@ def _sources(folder: str, parts: list[str]) -> dict[Path, bytes]:
     return {
         name: (root / name).read_bytes()
         for name in names
-        if name != Path(SUBMISSION) and "__pycache__" not in name.parts
+        if name != Path(SUBMISSION) and not {"__pycache__", ".cholkit"} & set(name.parts)
     }
