@@ -7,7 +7,6 @@ from pathlib import PurePath
 from cholkit.bundle.cuda.cards import capability_of
 from cholkit.bundle.cuda.inline import inline_includes
 from cholkit.bundle.manifest import MAIN_EXTENSION, Extension
-from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.sources import Sources
 from cholkit.bundle.text import Line, raw_string
 from cholkit.errors import Location
@@ -56,7 +55,7 @@ def assignments(sources: Sources, extensions: list[Inlined]) -> dict[str, list[L
         for line in (line for lines in files for line in lines):
             sources.size.add(line.origin.path, len(line.text.encode()) + 1)
         found["ROUTE_TABLES"] = _dict("ROUTE_TABLES = ", [r for f in files for r in _table(f)])
-        check_route_tables(files, manifest.routes.engines)
+        sources.check_routes()
     return found
 
 

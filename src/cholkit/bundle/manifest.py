@@ -9,7 +9,7 @@ from typing import Any
 from cholkit.bundle.directives import NAME
 from cholkit.bundle.project import RouteFiles, open_manifest, read_route_files
 from cholkit.bundle.routes import setting_names
-from cholkit.bundle.schema import Cuda, CudaOptions, validate
+from cholkit.bundle.schema import Cuda, CudaOptions, Settings, validate
 from cholkit.bundle.text import Line
 from cholkit.bundle.tomlfile import Table, suggest
 from cholkit.bundle.variant import Variant, choose_variant
@@ -60,7 +60,7 @@ def load_manifest(
         if name in settings.variables:
             raise top.inner("variables").error(name, "is a name that cholkit gives to templates")
     routes = read_route_files(root, top)
-    _check_flags(settings.flags, top.inner("flags"), routes)
+    _check_flags(settings, top, routes)
     variant = choose_variant(settings, top, profile, engine)
     cuda = settings.cuda if variant.has_cuda else None
     # Only the server provides `task`. Elsewhere it is a module of the project like any other.
@@ -79,15 +79,18 @@ def load_manifest(
     )
 
 
-def _check_flags(flags: dict[str, bool | str], table: Table, routes: RouteFiles) -> None:
-    known = setting_names(routes.engines or {})
-    for name, value in flags.items():
+def _check_flags(settings: Settings, top: Table, routes: RouteFiles) -> None:
+    table, known = top.inner("flags"), setting_names(routes.engines or {})
+    for name, value in settings.flags.items():
         if name in EMBEDDED_NAMES:
             raise table.error(name, "is a name that cholkit embeds itself")
         if isinstance(value, str) and value not in known:
-            raise table.error(
-                name, f"names no setting of [routes.engines]; {suggest(value, known)}"
-            )
+            cause = f"names no setting of [routes.engines]; {suggest(value, known)}"
+            raise table.error(name, cause)
+    # A misspelt flag must not leave the real one as it was.
+    for kind, variants in (("profiles", settings.profiles), ("engines", settings.engines)):
+        for name in variants:
+            top.inner(kind, name).table("flags", settings.flags)
 
 
 def _extensions(root: Path, cuda: Cuda, table: Table, variant: Variant) -> Iterator[Extension]:

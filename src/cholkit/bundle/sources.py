@@ -27,6 +27,7 @@ class Sources:
         self.paths: set[Path] = set()  # every file that has been read
         self.notes: list[str] = []  # what the user should know, although the build goes on
         self.read = functools.cache(self._read)
+        self.check_routes = functools.cache(self._check_routes)
 
     def name(self, path: Path) -> str:
         return relative_name(self._root_of(path), path)
@@ -54,11 +55,10 @@ class Sources:
         }
 
     def _turns_on(self, setting: str) -> bool:
-        routes = (route for table in self._tables.values() for route in table.routes)
+        routes = (route for table in self.check_routes().values() for route in table.routes)
         return any(dict(route.choice.settings).get(setting) for route in routes)
 
-    @functools.cached_property
-    def _tables(self) -> dict[str, CheckedTable]:
+    def _check_routes(self) -> dict[str, CheckedTable]:
         routes = self.manifest.routes
         tables = check_route_tables(map(self.read, routes.tables), routes.engines)
         return {path.stem: table for path, table in zip(routes.tables, tables, strict=True)}
@@ -73,7 +73,7 @@ class Sources:
 
     @functools.cached_property
     def _renderer(self) -> Renderer:
-        tables = {name: _as_toml(table) for name, table in self._tables.items()}
+        tables = {name: _as_toml(table) for name, table in self.check_routes().items()}
         given = tables, self.manifest.gpu.text
         values = dict(zip(TEMPLATE_GLOBALS, (*given, math.inf), strict=True))
         return Renderer(

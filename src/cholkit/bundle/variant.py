@@ -33,7 +33,6 @@ class Variant:
 def choose_variant(
     settings: Settings, top: Table, profile_name: str | None, engine_name: str | None
 ) -> Variant:
-    _check_flags(settings, top)
     profile = _choose("profile", profile_name, settings.profiles, Profile())
     engine = _choose("engine", engine_name, settings.engines, Engine())
     exports: dict[str, Location | None] = {ENTRY_POINT: None} if profile.leaderboard else {}
@@ -48,13 +47,6 @@ def choose_variant(
         exports=exports,
         replacements=profile.replace | engine.replace,
     )
-
-
-def _check_flags(settings: Settings, top: Table) -> None:
-    """A misspelt flag must not leave the real one as it was."""
-    for kind, variants in (("profiles", settings.profiles), ("engines", settings.engines)):
-        for name in variants:
-            top.inner(kind, name).table("flags", settings.flags)
 
 
 def _choose(kind: str, name: str | None, declared: dict[str, _Choice], default: _Choice) -> _Choice:
