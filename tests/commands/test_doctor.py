@@ -1,5 +1,6 @@
 """`cholkit doctor`, on machines made of stand-ins."""
 
+import json
 import re
 import sys
 
@@ -89,3 +90,50 @@ def test_a_broken_driver_is_quoted(doctor, install):
 def test_each_gap_in_torch_is_told_apart(doctor, torch, words):
     entry = doctor(torch=torch)["torch"]
     assert entry.startswith("gap ") and words in entry
+
+
+UTILS = """
+import os.path, yaml, task, no_such_dsl.cute
+try:
+    import optional_one
+except (OSError, ImportError):
+    pass
+def late():
+    from no_such_kernels.ops import gemm
+"""
+
+
+@pytest.fixture
+def board(run, tmp_path, monkeypatch):
+    """The report on a board in the folder `sum`, whose utils.py has this text."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("cholkit.doctor.command.CHECKS", {})
+    (folder := tmp_path / "sum").mkdir()
+    files = [{"name": name, "source": name} for name in ("utils.py", "task.py")]
+    (folder / "task.yml").write_text(json.dumps({"files": files, "config": {"main": "task.py"}}))
+    (folder / "task.py").write_text("import click")
+
+    def report(utils, *options):
+        (folder / "utils.py").write_text(utils)
+        result = run("doctor", *options)
+        assert result.exit_code == 0
+        return " ".join(result.stdout.split())
+
+    return report
+
+
+def test_what_a_board_imports_and_the_machine_lacks_is_named(board):
+    lacking = "no_such_dsl (in utils.py), no_such_kernels (in utils.py) -> "
+    report = board(UTILS, "--problem", "sum")
+    assert report.startswith(f"gap board sum imports what is missing: {lacking}")
+
+
+def test_the_board_is_the_projects_own_by_default(board, tmp_path):
+    assert board("import yaml") == ""
+    (tmp_path / "submission.toml").write_text('version = 1\nproblem = "sum"')
+    assert board("import yaml") == "ok board sum imports click, yaml"
+
+
+def test_a_board_that_cannot_be_read_is_a_gap(board):
+    assert board("import", "--problem", "sum").startswith("gap board cannot read sum/utils.py")
+    assert "it has no task.yml" in board("", "--problem", ".")
