@@ -11,14 +11,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from cholkit.grade.board import CheckError as CheckError
+
 FLOAT32 = torch.finfo(torch.float32)
 # Both limits are in units: multiples of n * eps * norm(A).
 UPPER_LIMIT = 8
 RESIDUAL_LIMIT = 20
-
-
-class CheckError(Exception):
-    """The submission broke a rule; the message says which."""
 
 
 class ResidualError(CheckError):

@@ -4,12 +4,9 @@ Two variables go beyond the board's protocol: CHOLKIT_QUICK asks for short timin
 CHOLKIT_ANY_SIZE lifts the limits on size without a GPU.
 """
 
-import importlib
 import os
 import random
 import sys
-import time
-import traceback
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,15 +15,19 @@ from pathlib import Path
 import timing
 import torch
 import trials
-from checks import CheckError
 from devices import Device, find_device
 from inputs import FAMILIES
-from popcorn_io import Case, Exit, Pipe, read_cases, take_secret
+from popcorn_io import Case, read_cases
 from profile_case import run_profile
 from stress import run_stress
 from stress_inputs import STRESS_FAMILIES
 from trials import Fields
 from validation import run_validation
+
+from cholkit.errors import CholkitError
+from cholkit.grade.harness.pipe import Exit, Pipe, take_secret, with_pipe
+from cholkit.grade.harness.rows import is_usable as is_usable
+from cholkit.grade.harness.rows import load_kernel, off_the_clock, send_rows
 
 # Triton's interpreter is slow, so without a GPU only small cases run, and only the smallest pay for
 # the second call that exposes a reused buffer.
@@ -49,7 +50,7 @@ class Harness:
     def test(self, case: Case) -> Fields:
         n = case.spec["n"]
         if n > CPU_MAX_N and not self.any_size:
-            reason = f"without a GPU, n above {CPU_MAX_N} runs only when --shape names it"
+            reason = f"without a GPU, n above {CPU_MAX_N} runs only when --shape or --case names it"
             return {"message": reason, "status": "skip"}
         second_call = self.any_size or n <= CPU_SECOND_CALL_MAX_N
         return trials.run_test(self.kernel, case.spec, self.device, second_call)
@@ -75,9 +76,8 @@ class Harness:
             self.rehearsed = True
             trials.rehearse(self.kernel, inputs, self.device)
         fields = trials.run_benchmark(self.kernel, inputs, self.device, plan)
-        began = time.perf_counter()
-        baseline = trials.time_torch(inputs, self.device)
-        self.pipe.send("extend-timeout", time.perf_counter() - began)
+        with off_the_clock(self.pipe):
+            baseline = trials.time_torch(inputs, self.device)
         return {**baseline, **fields}
 
 
@@ -103,38 +103,8 @@ MODES = {
 
 
 def run_cases(harness: Harness, mode: Mode, cases: Sequence[Case]) -> Exit:
-    pipe, verdict = harness.pipe, Exit.OK
-    pipe.send(f"{mode.prefix}-count", len(cases))
-    for index, case in enumerate(cases):
-        pipe.send(f"{mode.prefix}.{index}.spec", case.line)
-        fields = _attempt(harness, mode, case)
-        for key, value in fields.items():
-            pipe.send(f"{mode.prefix}.{index}.{key}", value)
-        if "error" in fields:
-            verdict = Exit.WRONG_RESULT if is_usable(harness.device) else Exit.CUDA_FAILURE
-            if mode.stops_at_failure or verdict is Exit.CUDA_FAILURE:
-                break
-    pipe.send("check", "pass" if verdict is Exit.OK else "fail")
-    return verdict
-
-
-def _attempt(harness: Harness, mode: Mode, case: Case) -> Fields:
-    try:
-        return mode.trial(harness, case)
-    except CheckError as error:
-        return {"error": str(error), "status": "fail"}
-    except Exception as error:  # The other cases are still worth knowing.
-        traceback.print_exc()
-        return {"error": f"{type(error).__name__}: {error}"[:500], "status": "fail"}
-
-
-def is_usable(device: Device) -> bool:
-    """After an illegal access every CUDA call fails, so later cases would only repeat the error."""
-    try:
-        device.synchronize()
-    except RuntimeError:
-        return False
-    return True
+    rows = [(case.line, partial(mode.trial, harness, case)) for case in cases]
+    return send_rows(harness.pipe, mode.prefix, rows, harness.device, mode.stops_at_failure)
 
 
 def serve(mode_name: str, spec_file: Path, device: Device, pipe: Pipe) -> Exit:
@@ -155,24 +125,19 @@ def serve(mode_name: str, spec_file: Path, device: Device, pipe: Pipe) -> Exit:
     torch.manual_seed(secret or 42)
     if not device.is_gpu:
         os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is first imported.
-    kernel = getattr(importlib.import_module("submission"), "custom_kernel", None)
-    if not callable(kernel):
-        pipe.send("error", "the submission defines no function custom_kernel")
+    try:
+        kernel = load_kernel()
+    except CholkitError as error:
+        pipe.send("error", error)
         return Exit.WRONG_RESULT
     return run_cases(Harness(kernel, device, pipe), mode, cases)
 
 
 def main(arguments: Sequence[str], device: Device) -> Exit:
-    descriptor = os.environ.get("POPCORN_FD", "")
-    if not descriptor.isdigit():
-        print("POPCORN_FD is not set. To grade a file, use eval/run.py.", file=sys.stderr)
-        return Exit.NO_PIPE
     if len(arguments) != 2 or arguments[0] not in MODES:
         print(f"usage: harness.py {'|'.join(MODES)} SPECFILE", file=sys.stderr)
         return Exit.USAGE
-    os.set_inheritable(int(descriptor), False)
-    with open(int(descriptor), "w", encoding="utf-8", errors="replace") as file:
-        return serve(arguments[0], Path(arguments[1]), device, Pipe(file))
+    return with_pipe(partial(serve, arguments[0], Path(arguments[1]), device))
 
 
 if __name__ == "__main__":

@@ -1,24 +1,13 @@
-"""The harness's end of the leaderboard's protocol: cases come in, `key: value` lines go out."""
+"""Reads the protocol's spec file, and refuses a line that is not a Cholesky case."""
 
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
-from enum import IntEnum
 from pathlib import Path
-from typing import TextIO
 
 from inputs import FAMILIES
 
+from cholkit.grade.board import mix_seed
 from task import TestSpec
-
-
-class Exit(IntEnum):
-    OK = 0
-    USAGE = 2
-    CUDA_FAILURE = 110
-    NO_PIPE = 111
-    WRONG_RESULT = 112
-    BAD_SPEC = 113
 
 
 @dataclass(frozen=True)
@@ -42,28 +31,9 @@ def parse_case(line: str, secret: int | None, families: Collection[str] = FAMILI
         raise ValueError(f"{line!r} names none of the cases {', '.join(families)}")
     if batch < 1 or n < 1 or cond < 0:
         raise ValueError(f"{line!r} needs batch and n of at least 1, and cond of at least 0")
-    if secret is not None:
-        seed += (seed + secret) * (seed + secret + 1) // 2
+    seed = mix_seed(seed, secret)
     return Case(line, TestSpec(batch=batch, n=n, cond=cond, seed=seed, case=family))
-
-
-def take_secret() -> int | None:
-    """The secret seed. It leaves the environment, so that the submission cannot read it."""
-    text = os.environ.pop("POPCORN_SEED", "")
-    return int(text) if text else None
 
 
 def read_cases(spec_file: Path, secret: int | None, families: Collection[str]) -> list[Case]:
     return [parse_case(line, secret, families) for line in spec_file.read_text().splitlines()]
-
-
-class Pipe:
-    """Sends each fact at once, so that it survives a crash."""
-
-    def __init__(self, file: TextIO) -> None:
-        self.file = file
-
-    def send(self, key: str, value: object) -> None:
-        one_line = " ".join(str(value).split())
-        self.file.write(f"{key}: {one_line}\n")
-        self.file.flush()

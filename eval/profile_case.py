@@ -6,7 +6,6 @@ from typing import Any
 from checks import CheckError, check_factors, check_form
 from devices import Device
 from engines import find_dispatcher
-from kernel_trace import trace_kernels
 from rungs import count_rungs
 from stress import uncounted
 from stress_inputs import generate_stress_input
@@ -14,18 +13,9 @@ from timing import Kernel
 from torch import Tensor
 from trials import Fields
 
+from cholkit.grade.harness.kernel_trace import trace_kernels
+from cholkit.grade.harness.trials import warm_up
 from task import TestSpec
-
-# The first call may compile, and the second may record a graph.
-WARM_UP_CALLS = 3
-
-
-def warm_up(kernel: Kernel, matrix: Tensor, device: Device) -> Tensor:
-    """Return the last factor. The calls get clones, in case the kernel writes to its input."""
-    for _ in range(WARM_UP_CALLS):
-        factor = kernel(matrix.clone())
-    device.synchronize()
-    return factor
 
 
 def run_profile(kernel: Kernel, module: object, spec: TestSpec, device: Device) -> Fields:

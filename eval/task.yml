@@ -7,13 +7,13 @@ config:
 
 files:
   - {name: submission.py, source: "@SUBMISSION@"}
+  - {name: cholkit, source: "@CHOLKIT@"}
   - {name: task.py, source: ../task.py}
   - {name: checks.py, source: checks.py}
   - {name: devices.py, source: devices.py}
   - {name: engines.py, source: engines.py}
   - {name: harness.py, source: harness.py}
   - {name: inputs.py, source: inputs.py}
-  - {name: kernel_trace.py, source: kernel_trace.py}
   - {name: ncu_target.py, source: ncu_target.py}
   - {name: popcorn_io.py, source: popcorn_io.py}
   - {name: profile_case.py, source: profile_case.py}

@@ -55,6 +55,7 @@ DECLARATION = Declaration(
             glosses={"unclear": UNCLEAR},
         ),
     },
+    baseline="torch",
     quick=True,
     names_device=True,
     home=Path(__file__).resolve().parents[2],

@@ -290,7 +290,7 @@ def test_bad_option_is_refused_before_anything_runs(grade, arguments, cause):
 @pytest.mark.parametrize("mode", ["benchmark", "leaderboard", "validate", "--quick"])
 def test_timing_without_a_gpu_is_an_error(grade, monkeypatch, mode):
     monkeypatch.setattr("cholkit.grade.run.has_gpu_driver", lambda: False)
-    result = grade(mode)
+    result = grade(mode, validations=TASK["benchmarks"])
     assert result.exit_code == 1 and "needs a GPU" in result.output
 
 

@@ -89,7 +89,7 @@ def grade(tmp_path, monkeypatch):
 
 def test_axes_choose_and_label_cases_and_only_declared_metrics_are_saved(grade):
     result = grade("--quick", "--shape", "5x6x7")
-    assert "case result time µs ± % runs torch µs speed-up ulps" in result.lines
+    assert "case result time µs ± % runs reference µs speed-up ulps" in result.lines
     assert "5x6x7 f16 pass 4.0 8.0 2.00x 7" in result.lines
     (row,) = json.loads(Path("run.json").read_text())["rows"]
     assert (row["max_error"], row["setup_ns"]) == (7, 2e3) and "units" not in row
@@ -134,7 +134,7 @@ def test_the_documented_example_works(grade):
     [
         (["--shape", "2x3"], ("", ""), "'2x3' is not MxNxK"),
         (["stress"], ("", ""), "modes: test, benchmark, leaderboard, cold, fuzz"),
-        (["cold", "--case", "k1"], ("", ""), "--case goes with the mode fuzz"),
+        (["cold", "--case", "k1"], ("", ""), "name goes with the mode fuzz"),
         (["--shape", "2"], ("axes=", "# "), "--shape needs axes"),
         ([], ("DECLARATION =", "OTHER ="), "declared.py must set DECLARATION"),
         ([], ("ERROR, SETUP =", "ERROR, SET ="), 'declared.py", line 12'),

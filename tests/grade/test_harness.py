@@ -9,7 +9,9 @@ import torch
 import trials
 from devices import CPU, find_device
 from harness import MODES, Harness, main, run_cases, serve
-from popcorn_io import Exit, Pipe, parse_case
+from popcorn_io import parse_case
+
+from cholkit.grade.harness.pipe import Exit, Pipe
 
 factor = torch.linalg.cholesky
 SMALL = "batch: 2; n: 8; cond: 2; seed: 1"
@@ -24,8 +26,8 @@ def hardware(device):
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
     monkeypatch.setattr("trials.MAX_INPUTS", 2)
-    monkeypatch.setattr("timing.MIN_WALL_S", 0)
-    monkeypatch.setattr("timing.TARGET_ERROR", 10)
+    monkeypatch.setattr("cholkit.grade.harness.timing.MIN_WALL_S", 0)
+    monkeypatch.setattr("cholkit.grade.harness.timing.TARGET_ERROR", 10)
     monkeypatch.delenv("CHOLKIT_QUICK", raising=False)
     monkeypatch.delenv("CHOLKIT_ANY_SIZE", raising=False)
 

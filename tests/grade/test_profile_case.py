@@ -7,14 +7,14 @@ from types import SimpleNamespace
 import pytest
 import torch
 from devices import CPU
-from ncu_target import show_calls
-from popcorn_io import parse_case
-from profile_case import WARM_UP_CALLS, run_profile
+from profile_case import run_profile
 from reference import ref_kernel
 from rungs import count_rungs
 from torch.autograd import DeviceType
 from torch.autograd.profiler_util import FunctionEvent
 
+from cholkit.grade.harness.ncu_target import show_calls
+from cholkit.grade.harness.trials import WARM_UP_CALLS
 from tests.matrices import board_input, rung_of
 
 SPEC = {"batch": 2, "n": 32, "cond": 2, "seed": 1}
@@ -34,7 +34,9 @@ def profile(monkeypatch):
         event("tile", 20, 30),
     ]
     profiler = SimpleNamespace(events=lambda: events)
-    monkeypatch.setattr("kernel_trace.profile", lambda **_: nullcontext(profiler))
+    monkeypatch.setattr(
+        "cholkit.grade.harness.kernel_trace.profile", lambda **_: nullcontext(profiler)
+    )
 
     def profile(module=None, kernel=ref_kernel):
         fields = run_profile(kernel, module, SPEC, CPU)
@@ -109,8 +111,7 @@ def test_ncu_is_shown_a_marker_and_one_warm_call_for_each_case(monkeypatch):
 
     monkeypatch.setattr(torch.cuda.profiler, "profile", shown)
     monkeypatch.setattr(torch.cuda, "_sleep", lambda cycles: steps.append("marker"))
-    cases = [parse_case(f"batch: 1; n: {n}; cond: 2; seed: 1", None) for n in (3, 5)]
-    show_calls(lambda data: steps.append(data.shape[-1]), cases, CPU)
+    show_calls(lambda data: steps.append(len(data)), map(torch.ones, (3, 5)), CPU)
     expected = [[*[n] * WARM_UP_CALLS, "start", "marker", n, "stop"] for n in (3, 5)]
     assert steps == expected[0] + expected[1]
 

@@ -13,9 +13,10 @@ from declaration.stress_plan import case_name, parse_case_name, stress_cases
 from devices import CPU, find_device
 from harness import MODES, Harness, run_cases
 from inputs import FAMILIES, generate_input
-from popcorn_io import Pipe, parse_case
+from popcorn_io import parse_case
 from stress_inputs import PLAIN_FAMILIES, STRESS_FAMILIES, generate_stress_input
 
+from cholkit.grade.harness.pipe import Pipe
 from cholkit.grade.problem import BUILTIN, Problem
 from cholkit.grade.protocol import Transcript, spec_text
 from cholkit.grade.ranking import Ranking

@@ -47,8 +47,10 @@ def _value(text: str) -> Any:
         value = ast.literal_eval(text)
     except (SyntaxError, ValueError):
         return text
+    if isinstance(value, list):
+        return tuple(value)
     # The boards' evaluators pass `False` on as a word, which is true. Their inputs depend on that.
-    return value if type(value) in (int, float, list, tuple) else text
+    return value if type(value) in (int, float, tuple) else text
 
 
 def clone(data: Any) -> Any:

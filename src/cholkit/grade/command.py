@@ -19,7 +19,7 @@ from cholkit.grade.profile.ncu_phase import DEFAULT_LAUNCH_COUNT
 from cholkit.grade.report import Report
 from cholkit.grade.results import TIMED, Run
 from cholkit.grade.run import Request, grade
-from cholkit.grade.selection import check_mode, read_cases, read_shapes
+from cholkit.grade.selection import check_mode, plan_phases
 from cholkit.grade.submissions import check_board, default_submission
 from cholkit.history.recorder import Recorder, Runner
 from cholkit.staleness import refresh
@@ -62,10 +62,18 @@ shape_option = partial(
 @shape_option(help="Run only this shape. May be repeated.")
 @click.option(
     "--case",
-    "case_names",
-    metavar="|".join(dict.fromkeys(CASE_FORMS.values())),
+    "case_texts",
+    metavar="|".join(dict.fromkeys(["N", *CASE_FORMS.values()])),
     multiple=True,
-    help=f"Run only this case of {' or '.join(CASE_FORMS)}. May be repeated.",
+    help="Run only the mode's Nth case, counted from 1, or this named case of "
+    f"{' or '.join(CASE_FORMS)}. May be repeated.",
+)
+@click.option(
+    "--where",
+    "where_texts",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Run only the cases that have this value. Repeat it for other keys, or further values.",
 )
 @click.option("--seed", type=click.IntRange(0, MAX_SEED), metavar="N", help="The secret seed.")
 @click.option(
@@ -75,7 +83,7 @@ shape_option = partial(
     help="Also write the results to this file, pass or fail.",
 )
 @plot_option
-@click.option("--quick", is_flag=True, help="Time each shape briefly, and check it once.")
+@click.option("--quick", is_flag=True, help="Time every benchmark briefly, beside a baseline.")
 @click.option("--ncu", is_flag=True, help="In profile, also run Nsight Compute on each call.")
 @click.option(
     "--launch-count",
@@ -88,7 +96,8 @@ def evaluate(
     submissions: Sequence[Path],
     folder: Path | None,
     shape_texts: Sequence[str],
-    case_names: Sequence[str],
+    case_texts: Sequence[str],
+    where_texts: Sequence[str],
     seed: int | None,
     json_file: Path | None,
     plot_file: Path | None,
@@ -98,8 +107,8 @@ def evaluate(
 ) -> None:
     """Grade a submission with the leaderboard's inputs, checks and timing.
 
-    MODE is test, benchmark, leaderboard or one that the problem declares. The default is test, and
-    benchmark with --quick.
+    MODE is test, benchmark, leaderboard, profile or one that the problem declares. The default is
+    test, and benchmark with --quick.
     """
     mode = mode or ("benchmark" if quick else "test")
     launches = _ncu_launches(mode, ncu, launch_count)
@@ -107,8 +116,7 @@ def evaluate(
         folder = folder or remembered_problem(Path())
         problem = Problem.load(folder) if folder else Problem.builtin()
         check_mode(problem, mode, quick)
-        shapes = read_shapes(problem, mode, shape_texts)
-        cases = read_cases(problem, mode, case_names, has_shapes=bool(shapes))
+        plan = plan_phases(problem, mode, quick, shape_texts, case_texts, where_texts)
         if find_spec("torch") is None:
             raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
         home = problem.declaration.home or problem.folder
@@ -119,8 +127,9 @@ def evaluate(
         if not folder:
             check_board(submissions, problem.declaration)
         _check_outputs(mode, submissions, json_file, plot_file)
+        any_size = bool(shape_texts or case_texts)
         requests = [
-            Request(path, mode, shapes, seed, quick, cases, launches) for path in submissions
+            Request(path, mode, plan, any_size, seed, quick, launches) for path in submissions
         ]
         runs = _grade_in_turn(problem, requests, json_file, _program(folder))
         _conclude(runs, plot_file)

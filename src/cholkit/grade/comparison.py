@@ -41,7 +41,7 @@ class Line:
     label: str
     times: list[Time | None]  # By entry.
     gaps: list[str]  # By entry: what to say where there is no time.
-    torch: Time | None
+    baseline: Time | None
     floor: Time | None
 
 
@@ -85,8 +85,10 @@ def line_up(entries: Sequence[Entry]) -> Comparison:
     if not shared:
         raise CholkitError("the runs have no case in common")
     # From one run alone, so that the column never mixes cards.
-    torch_from = next((e for e in entries if any(r.baseline for r in e.rows.values())), None)
-    baselines = {key: row.baseline for key, row in torch_from.rows.items()} if torch_from else {}
+    baseline_from = next((e for e in entries if any(r.baseline for r in e.rows.values())), None)
+    baselines = (
+        {key: row.baseline for key, row in baseline_from.rows.items()} if baseline_from else {}
+    )
     declaration = entries[0].run.declaration
     is_one_floor = all(entry.run.declaration.floor == declaration.floor for entry in entries)
     labels = declaration.axes.distinct_labels(list(cases.values()))
@@ -101,7 +103,7 @@ def line_up(entries: Sequence[Entry]) -> Comparison:
         for key, label in zip(cases, labels, strict=True)
     }
     score = _score(entries, [lines[key] for key in shared], len(lines))
-    return Comparison(entries, list(lines.values()), score, _cautions(entries, torch_from))
+    return Comparison(entries, list(lines.values()), score, _cautions(entries, baseline_from))
 
 
 def _score(entries: Sequence[Entry], lines: Sequence[Line], total: int) -> Line:
@@ -113,12 +115,12 @@ def _score(entries: Sequence[Entry], lines: Sequence[Line], total: int) -> Line:
             for index, entry in enumerate(entries)
         ],
         ["no score"] * len(entries),
-        rule.score([line.torch for line in lines]),
+        rule.score([line.baseline for line in lines]),
         rule.score([line.floor for line in lines]),
     )
 
 
-def _cautions(entries: Sequence[Entry], torch_from: Entry | None) -> list[str]:
+def _cautions(entries: Sequence[Entry], baseline_from: Entry | None) -> list[str]:
     """What differs besides the submissions."""
     runs = [entry.run for entry in entries]
     cards = [run.device or "an unknown card" for run in runs if has_times(run)]
@@ -133,8 +135,9 @@ def _cautions(entries: Sequence[Entry], torch_from: Entry | None) -> list[str]:
         for difference, values in differences.items()
         if len(set(values)) > 1
     ]
-    if torch_from and len(set(cards)) > 1:
-        cautions.append(f"Torch's times are from the run of {torch_from.name}.")
+    if baseline_from and len(set(cards)) > 1:
+        name = baseline_from.run.declaration.baseline.capitalize()
+        cautions.append(f"{name}'s times are from the run of {baseline_from.name}.")
     return cautions + [
         f"{e.name} did not pass, and has no score." for e in entries if not e.run.passed
     ]

@@ -18,13 +18,13 @@ def print_comparison(comparison: Comparison) -> None:
         where = f" on {entry.run.device}" if entry.run.device else ""
         torch = f", torch {entry.run.torch}" if entry.run.torch else ""
         click.echo(f"{letter}: {entry.name}, {entry.timing}{where}{torch}")
-    with_torch = any(line.torch for line in comparison.lines)
-    others = letters[1:] + ["torch"] * with_torch
+    with_baseline = any(line.baseline for line in comparison.lines)
+    others = letters[1:] + [comparison.declaration.baseline] * with_baseline
     headers = [header for name in others for header in (f"{name} µs", f"{name}/A")]
     table = new_table(["case"], ["A µs", *headers])
     for line in [*comparison.lines, comparison.score]:
         style = "bold" if line is comparison.score else None
-        table.add_row(line.label, *_cells(line, with_torch), style=style)
+        table.add_row(line.label, *_cells(line, with_baseline), style=style)
     click.echo()
     print_table(table)
     if others:
@@ -41,8 +41,8 @@ def _letter(index: int) -> str:
     return f"{ascii_uppercase[place]}{lap or ''}"
 
 
-def _cells(line: Line, with_torch: bool) -> list[Text]:
-    columns = list(zip(line.times, line.gaps, strict=True)) + [(line.torch, "")] * with_torch
+def _cells(line: Line, with_baseline: bool) -> list[Text]:
+    columns = list(zip(line.times, line.gaps, strict=True)) + [(line.baseline, "")] * with_baseline
     cells = []
     for index, (time, gap) in enumerate(columns):
         cells.append(Text(microseconds(time.mean_ns)) if time else Text(gap, "dim"))

@@ -16,7 +16,7 @@ class Metric:
     key: str
     heading: str
     form: str = ".3g"
-    is_time: bool = False  # Sent in nanoseconds, and shown in µs beside torch's time.
+    is_time: bool = False  # Sent in nanoseconds, and shown in µs beside the baseline.
 
     @property
     def name(self) -> str:
@@ -65,7 +65,7 @@ class Mode:
     cases: str | Callable[[Sequence[Shape]], list[Case]] = "benchmarks"
     columns: Sequence[Metric] = ()
     needs_gpu: bool = True
-    case_names: CaseNames | None = None  # With them, the mode takes `--case`.
+    case_names: CaseNames | None = None  # With them, `--case` takes more than a number.
     check_shape: Callable[[Shape], None] = lambda shape: None  # Raises ValueError to refuse one.
     sweep: Sweep | None = None
     # For `profile`: the longer text to show for a label that the evaluator counts.
@@ -81,6 +81,9 @@ class Declaration:
     columns: Sequence[Metric] = ()  # Those that the tables of the board's own modes show.
     floor: Floor | None = None
     modes: Mapping[str, Mode] = field(default_factory=dict)
+    baseline: str = (
+        "reference"  # What the tables call the time that a speed-up is measured against.
+    )
     quick: bool = False  # The evaluator heeds CHOLKIT_QUICK.
     names_device: bool = False  # The evaluator sends `device` and `torch`.
     home: Path | None = None  # Where its own submission.py is, if not in its folder.

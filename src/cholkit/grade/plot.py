@@ -70,7 +70,7 @@ def duration(nanoseconds: float) -> str:
 
 
 def _draw_frame(axes: Axes, rows: dict[float, Line]) -> None:
-    times = [t.mean_ns for row in rows.values() for t in (*row.times, row.torch, row.floor) if t]
+    times = [t.mean_ns for row in rows.values() for t in (*row.times, row.baseline, row.floor) if t]
     low, high = min(times) / 2, max(times) * 1.6
     steps = (1,) if high / low > 300 else (1, 2, 5)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
@@ -94,7 +94,7 @@ def _draw_times(axes: Axes, comparison: Comparison, rows: dict[float, Line]) -> 
         return axes.plot(values, list(rows), **look)[0]
 
     for y, line in rows.items():
-        if known := [time.mean_ns for time in (*line.times, line.torch, line.floor) if time]:
+        if known := [time.mean_ns for time in (*line.times, line.baseline, line.floor) if time]:
             axes.hlines(y, min(known), max(known), color=FLOOR, linewidth=1.2, zorder=1.5)
     looks = [{"color": FIRST, "marker": "o", "markersize": 10, "zorder": 4}]
     for _, colour, marker in zip(
@@ -106,9 +106,10 @@ def _draw_times(axes: Axes, comparison: Comparison, rows: dict[float, Line]) -> 
     for index, entry in enumerate(comparison.entries):
         name = f"{entry.name} ({entry.run.device})" if several_cards else entry.name
         legend.append((dots([line.times[index] for line in rows.values()], **looks[index]), name))
-    if any(torch := [line.torch for line in rows.values()]):
-        # Taller than the dots, so that it shows behind a file that falls back to torch.
-        legend.append((dots(torch, marker="|", markersize=14, mec=INK, mew=2.6), "torch"))
+    if any(baselines := [line.baseline for line in rows.values()]):
+        # Taller than the dots, so that it shows behind a file that falls back to it.
+        bars = dots(baselines, marker="|", markersize=14, mec=INK, mew=2.6)
+        legend.append((bars, comparison.declaration.baseline))
     floors = {y: line.floor.mean_ns for y, line in rows.items() if line.floor}
     if floors and (floor := comparison.declaration.floor):
         left = axes.get_xlim()[0]
@@ -119,21 +120,22 @@ def _draw_times(axes: Axes, comparison: Comparison, rows: dict[float, Line]) -> 
 
 def _draw_figures(axes: Axes, comparison: Comparison, rows: dict[float, Line]) -> None:
     """The first run's time and speed-up, to the right of each row."""
+    versus = f"vs {comparison.declaration.baseline}"
 
     def write(column: int, y: float, text: str, **look: Any) -> None:
-        offset = (58 + 58 * column, 0)
+        offset = (58 + (10 + 6 * len(versus)) * column, 0)
         place: Any = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
         axes.annotate(text, (1, y), offset, ha="right", va="center", **place, **look)
 
     write(0, -1, "time", color=MUTED, annotation_clip=False)
-    if any(line.torch for line in rows.values()):
-        write(1, -1, "vs torch", color=MUTED, annotation_clip=False)
+    if any(line.baseline for line in rows.values()):
+        write(1, -1, versus, color=MUTED, annotation_clip=False)
     for y, line in rows.items():
         look = {"color": FIRST, "weight": "bold" if line is comparison.score else "normal"}
         time = line.times[0]
         write(0, y, duration(time.mean_ns) if time else line.gaps[0], **look)
-        if time and line.torch:
-            speed_up = line.torch.mean_ns / time.mean_ns
+        if time and line.baseline:
+            speed_up = line.baseline.mean_ns / time.mean_ns
             write(1, y, f"{speed_up:.1f}x" if speed_up >= 1 else f"{speed_up:.2g}x", **look)
 
 

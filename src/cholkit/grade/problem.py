@@ -17,6 +17,7 @@ from cholkit.paths import builtin_project
 
 BUILTIN = "cholkit's own"  # The name of the problem that ships with cholkit.
 SUBMISSION_MARK = "@SUBMISSION@"
+WORKBENCH_MARK = "@CHOLKIT@"  # Stands for the package, so that the staged files can import it.
 DEFAULT_TIMEOUT_S = 180
 TIMEOUT_KEYS = {
     "test": "test_timeout",
@@ -90,17 +91,21 @@ class Problem:
         """What `stage` calls the submission."""
         return next(name for name, source in self.files.items() if source == SUBMISSION_MARK)
 
+    def listed(self, phase: str) -> list[Case]:
+        """Every case that the problem has for the phase."""
+        if mode := self.declaration.modes.get(phase):
+            return mode.cases(()) if callable(mode.cases) else self.lists[mode.cases]
+        return self.tests if phase == "test" else self.benchmarks
+
     def cases(self, phase: str, shapes: Sequence[Shape] = ()) -> list[Case]:
-        """The phase's cases, or those of the given shapes.
+        """The cases that the board runs in the phase, or those of the given shapes.
 
         A shape that the phase lacks borrows its benchmark, or else resizes the first benchmark.
         """
-        if mode := self.declaration.modes.get(phase):
-            if callable(mode.cases):
-                return mode.cases(shapes)
-            own = self.lists[mode.cases]
-        else:
-            own = self.tests if phase == "test" else self.benchmarks
+        mode = self.declaration.modes.get(phase)
+        if mode and callable(mode.cases):
+            return mode.cases(shapes)
+        own = self.listed(phase)
         if not shapes:
             # A board that ranks by the last benchmark runs no other.
             return own[-1:] if own is self.benchmarks and self.ranking is Ranking.LAST else own
@@ -122,6 +127,9 @@ class Problem:
         for name, source in self.files.items():
             if Path(name).name != name:
                 raise CholkitError(f"{self.folder / 'task.yml'}: {name!r} is not a plain file name")
+            if source == WORKBENCH_MARK:
+                link_workbench(destination)
+                continue
             origin = submission if source == SUBMISSION_MARK else self.folder / source
             try:
                 shutil.copyfile(origin, destination / name)
@@ -131,6 +139,12 @@ class Problem:
             raise CholkitError(f"{self.folder / 'task.yml'}: no file's source is {SUBMISSION_MARK}")
         if self.main not in self.files:
             raise CholkitError(f"{self.folder / 'task.yml'}: {self.main!r} is not among the files")
+
+
+def link_workbench(folder: Path) -> None:
+    """Let a child in a staged folder import this very cholkit, even if it is not installed."""
+    if not (link := folder / "cholkit").exists():
+        link.symlink_to(Path(__file__).resolve().parents[1])
 
 
 def declaration_by_name(name: str) -> Declaration:

@@ -8,6 +8,7 @@ import click
 from cholkit.children.output import log_excerpt
 from cholkit.grade.cases import Axes
 from cholkit.grade.declaration import Sweep
+from cholkit.grade.evaluators import PROFILE
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.display import print_kernels
 from cholkit.grade.protocol import describe_exit
@@ -57,7 +58,7 @@ class Report:
         click.echo(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
         axes, sweep = run.declaration.axes, _sweep(run)
         if run.mode == "profile":
-            print_kernels(phase, axes, run.declaration.modes[run.mode])
+            print_kernels(phase, axes, run.declaration.modes.get(run.mode, PROFILE))
         elif any(row.status is not Status.NOT_RUN for row in phase.rows):
             print_table(sweep_table(run, phase, sweep) if sweep else case_table(phase, run))
         notes = sweep_notes(run, phase, sweep, self._program) if sweep else row_notes(phase, axes)

@@ -3,15 +3,16 @@
 import ctypes
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from cholkit.errors import CholkitError
-from cholkit.grade.cases import Case, Shape
+from cholkit.grade.cases import Case
+from cholkit.grade.evaluators import find_evaluator, ncu_target, uses_harness
 from cholkit.grade.machine import find_machine
-from cholkit.grade.problem import Problem
+from cholkit.grade.problem import Problem, link_workbench
 from cholkit.grade.process import child_environment, run_child
 from cholkit.grade.profile.ncu import find_ncu
 from cholkit.grade.profile.ncu_phase import NcuPlan, run_ncu
@@ -20,22 +21,16 @@ from cholkit.grade.report import Report
 from cholkit.grade.results import Phase, Row, Run
 
 IMPORT_TIMEOUT_S = 120
-# The phases of the board's own modes. A declared mode has one phase, of its own name.
-BOARD_MODES = {
-    "test": ("test",),
-    "benchmark": ("benchmark",),
-    "leaderboard": ("test", "benchmark", "leaderboard"),
-}
 
 
 @dataclass(frozen=True)
 class Request:
     submission: Path
-    mode: str = "test"
-    shapes: Sequence[Shape] = ()
+    mode: str
+    plan: Mapping[str, Sequence[Case]]  # The cases of each phase, in order.
+    any_size: bool = False  # The user named the cases, so none is too large for a CPU.
     seed: int | None = None
     quick: bool = False
-    cases: Sequence[Case] = ()  # In place of the mode's own.
     ncu_launches: int | None = None  # For profile: run Nsight Compute, on at most so many.
 
 
@@ -53,16 +48,17 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
     asked = str(request.submission), request.mode, request.seed, request.quick
     run = Run(*asked, problem.name, problem.declaration, problem.ranking)
     environment = _environment(request, _check_device(run, report))
-    ncu = NcuPlan(find_ncu(), request.ncu_launches) if request.ncu_launches else None
-    phases = BOARD_MODES.get(request.mode, [request.mode])
-    plan = {name: _cases(problem, name, request) for name in phases}
+    launches = request.ncu_launches
+    ncu = NcuPlan(find_ncu(), ncu_target(problem), launches) if launches else None
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
         problem.stage(request.submission, folder)
         run.source = (folder / problem.submission_name).read_bytes()
+        if ncu or uses_harness(problem, request.mode, request.quick):
+            link_workbench(folder)
         if not request.quick:
             _import_once(run, folder, environment, report)
-        for phase_name, cases in plan.items():
+        for phase_name, cases in request.plan.items():
             if not run.passed:
                 break
             run.phases.append(Phase(phase_name, [Row(case) for case in cases]))
@@ -70,12 +66,6 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
         if ncu and not run.interrupted:
             _run_ncu_phase(run, ncu, problem, folder, environment, report)
     return run
-
-
-def _cases(problem: Problem, phase: str, request: Request) -> Sequence[Case]:
-    if cases := request.cases or problem.cases(phase, request.shapes):
-        return cases
-    raise CholkitError(f"{problem.folder / 'task.yml'} has no cases for {phase}")
 
 
 def _check_device(run: Run, report: Report) -> bool:
@@ -114,9 +104,10 @@ def _run_last_phase(
     spec_file = folder / f"{phase.name}-cases.txt"
     spec_file.write_text(spec_text([row.case for row in phase.rows]), encoding="utf-8")
     on_row = partial(report.row, run, phase)
-    transcript = Transcript(phase, run.declaration.metrics, problem.timeouts[phase.name], on_row)
+    evaluator = find_evaluator(problem, phase.name, run.quick)
+    transcript = Transcript(phase, run.declaration.metrics, evaluator.timeout_s, on_row)
     report.progress(f"{phase.name}: starting")
-    command = [sys.executable, problem.main, phase.name, str(spec_file)]
+    command = [*evaluator.command, phase.name, str(spec_file)]
     ending = run_child(command, folder, environment, transcript.time_limit, transcript.feed)
     transcript.close(ending)
     run.device = transcript.facts.get("device", run.device)
@@ -136,7 +127,8 @@ def _run_ncu_phase(
     """Every case that was traced is measured, so that one failure does not waste the run."""
     if traced := [row for row in run.phases[-1].rows if row.profile]:
         report.progress("ncu: starting")
-        phase, ending = run_ncu(ncu, traced, folder, environment, problem.timeouts["profile"])
+        timeout_s = find_evaluator(problem, "profile", run.quick).timeout_s
+        phase, ending = run_ncu(ncu, traced, folder, environment, timeout_s)
         run.phases.append(phase)
         run.interrupted = ending.interrupted
         report.phase(run, phase, ending)
@@ -146,7 +138,7 @@ def _environment(request: Request, has_gpu: bool) -> dict[str, str]:
     settings = {
         "POPCORN_SEED": "" if request.seed is None else str(request.seed),
         "CHOLKIT_QUICK": "1" if request.quick else "",
-        "CHOLKIT_ANY_SIZE": "1" if request.shapes or request.cases else "",
+        "CHOLKIT_ANY_SIZE": "1" if request.any_size else "",
     }
     if not has_gpu:
         settings["TRITON_INTERPRET"] = "1"

@@ -36,12 +36,13 @@ def printable(text: str) -> str:
 
 
 def case_table(phase: Phase, run: Run) -> Table:
+    beside = [f"{run.declaration.baseline} µs", "speed-up"]
     headers = ["time µs", "± %", "runs"] if any(row.mean_ns for row in phase.rows) else []
     if headers and any(row.baseline_ns for row in phase.rows):
-        headers += ["torch µs", "speed-up"]
+        headers += beside
     mode = run.declaration.modes.get(phase.name)
     metrics = mode.columns if mode else run.declaration.columns
-    headings = [heading for metric in metrics for heading in _metric_headings(metric)]
+    headings = [heading for metric in metrics for heading in _metric_headings(metric, beside)]
     table = new_table(["case", "result"], headers + headings)
     for row in phase.rows:
         cells = _timing_cells(row)[: len(headers)]
@@ -60,22 +61,22 @@ def _timing_cells(row: Row) -> list[str]:
         microseconds(row.mean_ns),
         "" if row.err_ns is None else f"{100 * row.err_ns / row.mean_ns:.1f}",
         str(row.runs or ""),
-        *_against_torch(row.mean_ns, row),
+        *_against_baseline(row.mean_ns, row),
     ]
 
 
-def _metric_headings(metric: Metric) -> list[str]:
-    return [f"{metric.heading} µs", "torch µs", "speed-up"] if metric.is_time else [metric.heading]
+def _metric_headings(metric: Metric, beside: Sequence[str]) -> list[str]:
+    return [f"{metric.heading} µs", *beside] if metric.is_time else [metric.heading]
 
 
 def _metric_cells(metric: Metric, row: Row) -> list[str]:
     value = row.metrics.get(metric.name)
     if metric.is_time:
-        return [microseconds(value), *_against_torch(value, row)] if value else [""] * 3
+        return [microseconds(value), *_against_baseline(value, row)] if value else [""] * 3
     return ["" if value is None else format(value, metric.form)]
 
 
-def _against_torch(time_ns: float, row: Row) -> list[str]:
+def _against_baseline(time_ns: float, row: Row) -> list[str]:
     if not row.baseline_ns:
         return ["", ""]
     return [microseconds(row.baseline_ns), f"{row.baseline_ns / time_ns:.2f}x"]

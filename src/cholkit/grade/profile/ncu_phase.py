@@ -1,6 +1,5 @@
 """The phase `ncu`: one run of Nsight Compute for all cases, and its launches dealt out to them."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,13 +12,13 @@ from cholkit.grade.protocol import spec_text
 from cholkit.grade.results import Phase, Row, Status
 
 DEFAULT_LAUNCH_COUNT = 200
-TARGET = "ncu_target.py"
 MARKER = "spin_kernel"  # The target launches it before each case's call.
 
 
 @dataclass(frozen=True)
 class NcuPlan:
     program: str
+    target: Sequence[str]  # The command that shows it the calls, less the spec file.
     launch_count: int  # Of all cases together, markers included.
 
 
@@ -36,7 +35,7 @@ def run_ncu(
     phase = Phase("ncu", [Row(row.case) for row in traced])
     spec_file = folder / "ncu-cases.txt"
     spec_file.write_text(spec_text([row.case for row in traced]), encoding="utf-8")
-    command = ncu_command(plan.program, plan.launch_count, [sys.executable, TARGET, spec_file.name])
+    command = ncu_command(plan.program, plan.launch_count, [*plan.target, spec_file.name])
     # Another locale could write a decimal comma.
     ending = run_child(command, folder, {**environment, "LC_ALL": "C"}, lambda: timeout_s)
 

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypedDict
 
-from devices import Device
 from torch.profiler import ProfilerActivity, profile
+
+from cholkit.grade.harness.devices import Device
 
 # The profiler drops what falls outside its window, and the GPU's clock is not quite the host's.
 MARGIN_S = 0.02
