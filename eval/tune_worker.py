@@ -1,56 +1,30 @@
-"""The tuner's child process: `python tune_worker.py REQUESTS`.
+"""The tuner's child for the Cholesky problem, with the evaluator's inputs, checks and timing."""
 
-It describes the card, then answers each line of the file REQUESTS with one line on descriptor
-POPCORN_FD. Both are JSON. It decides nothing, so the tuner loses nothing when it dies.
-"""
-
-import importlib
-import json
-import os
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import devices
+import timing
 import torch
 import trials
-from checks import CheckError, check_unchanged
-from engines import Dispatcher, find_dispatcher
-from harness import is_usable
-from timing import Kernel, Plan, Stats, take_turns, time_kernel
+from checks import check_unchanged
+from engines import find_dispatcher
+from timing import Kernel
 
-Message = dict[str, Any]
+from cholkit.grade.harness.timing import Stats
+from cholkit.tune.bench import Bench, Dispatcher, Message, main, time_briefly
 
-TIMED_NS = 50e6  # For one candidate, or for one side of one round of a duel.
-MAX_REPEATS = 30
-DUEL_ROUNDS = 3
 # An engine may keep state, so its first call does not speak for the later ones.
 CHECKED_INPUTS = 3
 
 
-class Bench:
-    """Runs a submission's engines on one shape at a time."""
+class CholeskyBench(Bench):
+    inputs: Sequence[torch.Tensor] = ()
+    originals: Sequence[torch.Tensor] = ()
 
-    def __init__(self, dispatcher: Dispatcher, device: devices.Device) -> None:
-        self.dispatcher, self.device = dispatcher, device
-        self.inputs: list[torch.Tensor] = []
-        self.originals: list[torch.Tensor] = []
-
-    def answer(self, request: Message) -> Message:
-        try:
-            reply: Message = getattr(self, request["kind"])(request)
-            return reply
-        except Exception as error:
-            kind = "" if isinstance(error, CheckError) else f"{type(error).__name__}: "
-            # Making and checking the matrices takes more memory than any engine does.
-            too_large = isinstance(error, torch.OutOfMemoryError) and request["kind"] == "check"
-            cause = (kind + str(error)).partition("\n")[0][:200]
-        return {"error": cause, "too_large": too_large, "spoilt": not self._is_sound()}
-
-    def probe(self, request: Message) -> Message:
-        """Which of these engines cannot be had. It compiles the CUDA ones."""
-        return {"absent": [e for e in request["engines"] if not self.dispatcher.engine(0, e, {})]}
+    @staticmethod
+    def find_dispatcher(module: object) -> Dispatcher | None:
+        return find_dispatcher(module)
 
     def load(self, request: Message) -> Message:
         self.inputs, self.originals = [], []
@@ -60,69 +34,21 @@ class Bench:
         self.device.synchronize()
         return {}
 
-    def check(self, request: Message) -> Message:
-        (kernel,) = self._kernels(request)
+    def check_kernel(self, kernel: Kernel, tests: list[Any]) -> None:
         for data in self.inputs[:CHECKED_INPUTS]:
             trials.check_input(kernel, data, self.device, second_call=True)
-        for case in request["tests"]:
+        for case in tests:
             trials.run_test(kernel, case, self.device, second_call=True)
-        return {}
 
-    def time(self, request: Message) -> Message:
-        return _times(self._time(kernel) for kernel in self._kernels(request))
-
-    def duel(self, request: Message) -> Message:
-        """The errors are those between rounds, so they show a drifting clock."""
-        return _times(map(Stats.of, take_turns(self._kernels(request), self._time, DUEL_ROUNDS)))
-
-    def _kernels(self, request: Message) -> list[Kernel]:
-        return [self._kernel(**choice) for choice in request["choices"]]
-
-    def _kernel(self, engine: str, settings: dict[str, int]) -> Kernel:
-        if (kernel := self.dispatcher.engine(0, engine, settings)) is None:
-            raise LookupError("not in this build; see `cholkit build --profile tune`")
-        return kernel
-
-    def _time(self, kernel: Kernel) -> Stats:
-        run = partial(time_kernel, kernel, self.inputs, [], self.device)
-        stats = run(Plan(1, discarded_repeats=1))
-        repeat_ns = max(stats.mean * len(self.inputs), 1)
-        if repeat_ns < 4 * TIMED_NS:  # A slower repeat is steady enough alone.
-            stats = run(Plan(min(max(round(TIMED_NS / repeat_ns), 2), MAX_REPEATS)))
+    def time_kernel(self, kernel: Kernel) -> Stats:
+        run = partial(timing.time_kernel, kernel, self.inputs, [], self.device)
+        stats = time_briefly(run, calls=len(self.inputs))
         check_unchanged(self.originals, self.inputs)
         return stats
 
-    def _is_sound(self) -> bool:
-        """Whether the next candidate would get a working GPU and undamaged inputs."""
-        if not is_usable(self.device):
-            return False
+    def has_sound_inputs(self) -> bool:
         return all(map(torch.equal, self.originals, self.inputs))
 
 
-def _times(all_stats: Iterable[Stats]) -> Message:
-    return {"times": [[stats.mean, stats.err] for stats in all_stats]}
-
-
-def serve(requests: Iterable[str]) -> Iterator[Message]:
-    dispatcher = find_dispatcher(importlib.import_module("submission"))
-    device = devices.find_device()
-    if not device.is_gpu:
-        yield {"error": f"tuning needs a GPU, and torch {torch.__version__} finds none"}
-    elif dispatcher is None:
-        yield {"error": "the submission defines no DISPATCHER; build it again"}
-    else:
-        card: Any = torch.cuda.get_device_properties(0)
-        bench = Bench(dispatcher, device)
-        yield {
-            "name": device.name,
-            "capability": 10 * card.major + card.minor,
-            "shared_memory": card.shared_memory_per_block_optin,
-            "torch": torch.__version__,
-        }
-        yield from (bench.answer(json.loads(line)) for line in requests)
-
-
 if __name__ == "__main__":
-    with open(sys.argv[1]) as lines, open(int(os.environ["POPCORN_FD"]), "w") as pipe:
-        for message in serve(lines):
-            print(json.dumps(message), file=pipe, flush=True)
+    main(CholeskyBench)

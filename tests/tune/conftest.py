@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from cholkit.cli import main
 from cholkit.paths import builtin_project
+from cholkit.tune.bench import serve
 
 FILES = {
     "submission.toml": """\
@@ -89,7 +90,7 @@ def requests(monkeypatch):
         monkeypatch.setitem(sys.modules, "submission", module)
         next(dialogue)
         with suppress(StopIteration):
-            for reply in worker.serve(iter(lambda: json.dumps(asked[-1]), None)):
+            for reply in serve(worker.CholeskyBench, iter(lambda: json.dumps(asked[-1]), None)):
                 asked.append(dialogue.send(reply)[0])
 
     monkeypatch.setattr("cholkit.tune.tuner.converse", converse)

@@ -9,9 +9,10 @@ import time
 from functools import partial
 from types import SimpleNamespace
 
-import devices
 import torch
 import trials
+
+from cholkit.grade.harness import devices
 
 CARD = {"major": 9, "minor": 0, "shared_memory_per_block_optin": 1000}
 FAULTS = {}

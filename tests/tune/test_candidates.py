@@ -12,7 +12,7 @@ from tests.tune.helpers import CANDIDATES, CANDIDATES_TEXT, ENGINES, choice, dat
 @pytest.mark.parametrize(
     ("old", "new", "line", "cause"),
     [
-        ("version = 1", "version = 2", 1, "must be 1"),
+        ("version = 1", "version = 3", 1, "must be 1 or 2"),
         ('["group"]', '["grup"]', 2, "names grup"),
         ('at_most_batch = ["group"]', "shapes = [[0, 4]]", 2, "must be a list of [batch, n]"),
         ("dataflow =", "dataflwo =", 6, "did you mean `dataflow`?"),
@@ -50,8 +50,8 @@ def test_a_new_engine_starts_from_shared_settings_and_allowed_values(n, width):
 def test_the_shipped_candidates_cover_the_engines_and_allow_the_shipped_routes():
     project = Project.load(builtin_project(), None)
     assert project.candidates.engines.keys() == project.engines.keys()
-    assert 256 in project.candidates.engines["resident"].n
-    assert 257 not in project.candidates.engines["resident"].n
+    assert 256 in project.candidates.engines["resident"].limits["n"]
+    assert 257 not in project.candidates.engines["resident"].limits["n"]
     for table in project.tables.values():
         check_limits(table, project.candidates)
 

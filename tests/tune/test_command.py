@@ -158,22 +158,27 @@ def test_a_project_without_routes_has_nothing_to_tune(tune, project):
 
 
 @pytest.mark.parametrize(
-    ("axes", "replay", "cause"),
+    ("axes", "cause"),
     [
-        (
-            ["m", "n"],
-            "0",
-            "portable.toml: its axes are ['m', 'n'], and `cholkit tune` handles only",
-        ),
-        (["batch", "n"], "false", "portable.toml:5: `route.settings.replay` is False, and"),
+        (["m", "n"], "axes are ['m', 'n'], but no benchmark of"),
+        (["batch", "m", "n"], "`version` must be 2, since the route tables' axes are"),
     ],
 )
-def test_other_axes_and_other_settings_are_refused(tune, project, axes, replay, cause):
+def test_axes_that_the_problem_or_the_candidates_lack_are_refused(tune, project, axes, cause):
     for path in project.glob("routes/*"):
-        text = path.read_text().replace("version = 1", f"version = 2\naxes = {axes}")
-        path.write_text(text.replace("replay = 0", f"replay = {replay}"))
+        path.write_text(path.read_text().replace("version = 1", f"version = 2\naxes = {axes}"))
+    if len(axes) == 2:
+        candidates = project / "candidates.toml"
+        candidates.write_text(candidates.read_text().replace("version = 1", "version = 2"))
     result = tune()
     assert result.exit_code == 1 and cause in result.stderr
+
+
+def test_another_boards_project_needs_its_problem(tune, project):
+    manifest = project / "submission.toml"
+    manifest.write_text(manifest.read_text().replace("cholesky", "sort_v2"))
+    result = tune()
+    assert result.exit_code == 1 and "for the sort_v2 board; name that" in result.stderr
 
 
 def test_a_version_2_table_over_batch_and_n_is_tuned(tune, project, requests):
@@ -186,7 +191,7 @@ def test_a_version_2_table_over_batch_and_n_is_tuned(tune, project, requests):
 def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
     monkeypatch.setattr(submission, "load_kernels", lambda *_: "kernels")
     monkeypatch.setattr(submission, "_card", lambda device: (90, None))
-    bench = sys.modules["tune_worker"].Bench(submission.DISPATCHER, device=None)
+    bench = sys.modules["tune_worker"].CholeskyBench(submission.DISPATCHER, device=None)
     engines = list(Project.load(builtin_project(), None).engines)
     assert bench.probe({"engines": [*engines, "other"]}) == {"absent": ["other"]}
     assert bench._kernel("triton", {"replay": 0}).func is submission.factor_blocked

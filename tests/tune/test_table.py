@@ -38,7 +38,7 @@ def written(winners):
 
 
 def allowed_at(shape):
-    return st.sampled_from([each for each in CHOICES if CANDIDATES.allows(each, shape[1])])
+    return st.sampled_from([each for each in CHOICES if CANDIDATES.allows(each, shape)])
 
 
 @hypothesis.settings(max_examples=60, deadline=None)
@@ -51,7 +51,7 @@ def test_any_winners_give_a_sound_table_that_holds_them(winners):
         assert served(text, *shape) == winners.get(shape, served(INCUMBENT, *shape))
     for route in read(text).routes:
         sizes = route.spans["n"]
-        assert all(CANDIDATES.allows(route.choice, n) for n in (sizes.first, sizes.last))
+        assert all(CANDIDATES.allows(route.choice, (1, n)) for n in (sizes.first, sizes.last))
 
 
 def test_without_winners_every_size_keeps_its_route():

@@ -17,7 +17,7 @@ from cholkit.errors import CholkitError, Location
 
 MAIN_EXTENSION = "main"  # The name of the one that `cuda.source` roots.
 # What cholkit gives to every template, beside `[variables]`.
-TEMPLATE_GLOBALS = ("route_tables", "target_gpu", "inf")
+TEMPLATE_GLOBALS = ("route_tables", "settings_of", "target_gpu", "inf")
 EMBEDDED_NAMES = ("TARGET_GPU", "CUDA_SOURCE", "CPP_SOURCE", "EXTENSIONS", "ROUTE_TABLES")
 
 

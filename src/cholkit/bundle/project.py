@@ -10,6 +10,7 @@ from cholkit.errors import CholkitError, Location, SourceError
 from cholkit.paths import MANIFEST
 
 VERSION = 1
+TUNE_PROFILE = "tune"  # What `cholkit tune` times. A project with candidates need not declare it.
 
 
 @dataclass(frozen=True)

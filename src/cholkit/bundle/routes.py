@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeGuard
 
 from cholkit.bundle.gaps import distances, find_gap
 from cholkit.bundle.text import Line
@@ -22,7 +23,8 @@ class Engine:
 
     settings: list[str]
     capability: int = 0
-    n: Span = field(default_factory=Span)
+    limits: Mapping[str, Span] = field(default_factory=dict)  # By axis.
+    source: Table | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,25 @@ def read_engine(engines: Table, name: str) -> Engine:
     """From a table, or from a list of its settings alone."""
     if not isinstance(engines.get(name), dict):
         return Engine(engines.strings(name))
-    table = engines.table(name, ("settings", "capability", "n"))
-    return with_limits(Engine(table.strings("settings") if "settings" in table else []), table)
+    # The axes are known only once the tables are read, so a range is taken for one until then.
+    axes = [key for key, value in engines.get(name).items() if _starts_with_number(value)]
+    table = engines.table(name, ("settings", "capability", *axes))
+    settings = table.strings("settings") if "settings" in table else []
+    return with_limits(Engine(settings, source=table), table, axes)
 
 
-def with_limits(engine: Engine, table: Table) -> Engine:
+def _starts_with_number(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], int | float)
+
+
+def with_limits(engine: Engine, table: Table, axes: Iterable[str]) -> Engine:
     capability = table.whole_number("capability") if "capability" in table else engine.capability
-    return Engine(engine.settings, capability, read_span(table, "n") if "n" in table else engine.n)
+    limits = {**engine.limits, **read_limits(table, axes)}
+    return replace(engine, capability=capability, limits=limits)
+
+
+def read_limits(table: Table, axes: Iterable[str]) -> dict[str, Span]:
+    return {axis: read_span(table, axis) for axis in axes if axis in table}
 
 
 def setting_names(engines: Engines) -> list[str]:
@@ -63,6 +77,7 @@ def check_route_tables(files: Iterable[list[Line]], engines: Engines | None) -> 
         if tables and axes != tables[0].axes:
             other = f"{next(iter(owners.values()))} has {list(tables[0].axes)}"
             raise top.error("axes", f"are {list(axes)}, but {other}; all tables need the same")
+        _check_limited_axes(engines or {}, axes)
         rows = top.tables("route", (*axes, *_ROUTE_KEYS))
         routes = [
             CheckedRoute(_spans(row, axes, version), _choice(row, engines, version), row)
@@ -94,6 +109,13 @@ def _axes(top: Table) -> tuple[str, ...]:
     return tuple(axes)
 
 
+def _check_limited_axes(engines: Engines, axes: tuple[str, ...]) -> None:
+    for engine in engines.values():
+        for axis in engine.limits:
+            if engine.source and axis not in axes:
+                raise engine.source.error(axis, f"is not an axis; {suggest(axis, axes)}")
+
+
 def _spans(row: Table, axes: tuple[str, ...], version: int) -> dict[str, Span]:
     given = {*row, "n"} if version == 1 else {*row}  # Version 1 requires n.
     return {axis: read_span(row, axis) if axis in given else Span() for axis in axes}
@@ -109,12 +131,13 @@ def _choice(row: Table, engines: Engines | None, version: int) -> Choice:
     return Choice(engine, tuple((name, read(settings, name)) for name in names or settings))
 
 
+def is_setting(value: object) -> TypeGuard[Setting]:
+    return isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+
+
 def _setting(settings: Table, name: str) -> Setting:
-    match value := settings.get(name):
-        case int() | str():
-            return value
-        case float() if math.isfinite(value):
-            return value
+    if is_setting(value := settings.get(name)):
+        return value
     raise settings.error(name, f"must be a finite number, a string, true or false, not {value!r}")
 
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from cholkit.bundle.instances import Instances
 from cholkit.bundle.manifest import TEMPLATE_GLOBALS, Manifest
 from cholkit.bundle.python.flags import apply_flags
 from cholkit.bundle.routes import CheckedTable, check_route_tables
@@ -13,11 +14,14 @@ from cholkit.bundle.size import MAX_BYTES, MAX_LIBRARY_BYTES, SizeLimit
 from cholkit.bundle.templating import Renderer
 from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, is_python, read_lines, relative_name
 from cholkit.errors import Location, SourceError
+from cholkit.tune.candidates import read_candidates
 
 LOADER = "cholkit.loader"
 _CHOLKIT = Path(__file__).resolve().parents[1]
 # The modules of cholkit that a project may import. They are bundled like its own.
-SUPPLIED_MODULES = {LOADER: _CHOLKIT / "loader.py", "cholkit.routing": _CHOLKIT / "routing.py"}
+SUPPLIED_MODULES = {
+    f"cholkit.{name}": _CHOLKIT / f"{name}.py" for name in ("dispatch", "loader", "routing")
+}
 
 
 class Sources:
@@ -74,7 +78,7 @@ class Sources:
     @functools.cached_property
     def _renderer(self) -> Renderer:
         tables = {name: _as_toml(table) for name, table in self.check_routes().items()}
-        given = tables, self.manifest.gpu.text
+        given = tables, self._instances().settings_of, self.manifest.gpu.text
         values = dict(zip(TEMPLATE_GLOBALS, (*given, math.inf), strict=True))
         return Renderer(
             self._find_template,
@@ -82,6 +86,15 @@ class Sources:
             self.manifest.variables | values,
             self.size,
         )
+
+    def _instances(self) -> Instances:
+        routes, tables = self.manifest.routes, list(self.check_routes().values())
+        candidates = None
+        if self.manifest.variant.for_tuning and routes.engines and routes.candidates:
+            lines = self._read_plain(routes.candidates)
+            candidates = read_candidates(lines, routes.engines, tables[0].axes)
+        routed = [route.choice for table in tables for route in table.routes]
+        return Instances(routed, routes.engines, candidates)
 
     def _find_template(self, name: str, parent: str) -> str | None:
         asker = self._path(parent)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from cholkit.bundle.project import TUNE_PROFILE
 from cholkit.bundle.schema import Engine, Profile, Settings
 from cholkit.bundle.tomlfile import Table, suggest
 from cholkit.errors import CholkitError, Location
@@ -19,6 +20,7 @@ class Variant:
     entry: Path
     flags: dict[str, bool | str]  # A string names the routes' setting that decides.
     for_leaderboard: bool
+    for_tuning: bool
     has_cuda: bool
     # What the entry module must define, each with the line that lists it.
     exports: dict[str, Location | None]
@@ -33,7 +35,8 @@ class Variant:
 def choose_variant(
     settings: Settings, top: Table, profile_name: str | None, engine_name: str | None
 ) -> Variant:
-    profile = _choose("profile", profile_name, settings.profiles, Profile())
+    implied = {TUNE_PROFILE: Profile()} if "candidates" in top.inner("routes") else {}
+    profile = _choose("profile", profile_name, implied | settings.profiles, Profile())
     engine = _choose("engine", engine_name, settings.engines, Engine())
     exports: dict[str, Location | None] = {ENTRY_POINT: None} if profile.leaderboard else {}
     if profile_name and profile.exports:
@@ -43,6 +46,7 @@ def choose_variant(
         entry=profile.entry or settings.python.entry,
         flags=settings.flags | profile.flags | engine.flags,
         for_leaderboard=profile.leaderboard,
+        for_tuning=profile_name == TUNE_PROFILE,
         has_cuda=engine.cuda,
         exports=exports,
         replacements=profile.replace | engine.replace,

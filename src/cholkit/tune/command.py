@@ -8,17 +8,16 @@ import click
 
 from cholkit.errors import CholkitError
 from cholkit.grade.cases import Shape
-from cholkit.grade.command import INTERRUPTED, shape_option
+from cholkit.grade.command import INTERRUPTED
 from cholkit.grade.outputs import check_writable
-from cholkit.grade.problem import Problem
 from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.run import has_gpu_driver
-from cholkit.grade.selection import read_shapes
 from cholkit.paths import default_project, is_packaged
 from cholkit.staleness import refresh
 from cholkit.tune import report
 from cholkit.tune.project import Project
 from cholkit.tune.table import plan_routes, table_text
+from cholkit.tune.target import Target
 from cholkit.tune.tuner import Job, Tuner
 from cholkit.tune.worker import Card
 
@@ -36,14 +35,26 @@ RESULTS = Path("build", "tune.json")
     metavar="SECONDS",
     help="Start no trial after this long. The first compilation does not count.",
 )
-@shape_option(help="Tune only this shape. May be repeated.")
+@click.option(
+    "--problem",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The board's folder in a clone of gpu-mode/reference-kernels.  [default: the project's]",
+)
+@click.option(
+    "--shape",
+    "shape_texts",
+    metavar="SHAPE",
+    multiple=True,
+    help="Tune only this shape: a size for each axis of the tables, as in 16x512. May be repeated.",
+)
 @click.option(
     "-o", "--output", type=FILE, help="Where to write the table.  [default: among the routes]"
 )
 @click.option(
     "--results", type=FILE, help=f"Where trials are kept for a rerun.  [default: {RESULTS}]"
 )
-@click.option("--submission", type=FILE, help="The project's build.  [default: its submission.py]")
+@click.option("--submission", type=FILE, help="A build of the project.  [default: a new one]")
 @click.option(
     "--timeout",
     type=click.IntRange(1),
@@ -55,6 +66,7 @@ RESULTS = Path("build", "tune.json")
 def tune(
     project_dir: Path | None,
     budget: int,
+    folder: Path | None,
     shape_texts: Sequence[str],
     output: Path | None,
     results: Path | None,
@@ -67,38 +79,42 @@ def tune(
     otherwise the built-in project. An interrupted run keeps its results.
     """
     try:
-        problem = Problem.builtin()
-        shapes = read_shapes(problem, "benchmark", shape_texts)
         project = Project.load(project_dir or default_project(), submission)
+        target = Target.load(project.root, folder, project.candidates.axes)
+        shapes = _shapes(project, target, shape_texts)
         results = results or project.home / RESULTS
-        refresh(project.submission, is_named=submission is not None)
+        if project.submission.is_file():
+            refresh(project.submission, is_named=submission is not None)
         if submission is None:
             project = project.built_for_tuning()
         _check_outputs(project, output, results)
-        shapes = list(dict.fromkeys(shapes or _usual_shapes(project, problem)))
-        status = _run(Tuner(Job(project, problem, shapes, results, budget, timeout)), output)
+        status = _run(Tuner(Job(project, target, shapes, results, budget, timeout)), output)
     except (CholkitError, OSError) as error:
         raise click.ClickException(str(error)) from None
     sys.exit(status)
 
 
-def _usual_shapes(project: Project, problem: Problem) -> list[Shape]:
-    ranked = [problem.declaration.axes.shape(case) for case in problem.benchmarks]
-    return ranked + project.candidates.shapes
+def _shapes(project: Project, target: Target, texts: Sequence[str]) -> list[Shape]:
+    try:
+        named = list(map(target.axes.parse, texts))
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="'--shape'") from None
+    return list(dict.fromkeys(named or target.shapes() + project.candidates.shapes))
 
 
 def _check_outputs(project: Project, output: Path | None, results: Path) -> None:
+    inputs = [path for path in project.inputs if path.exists()]
     if output:
         if output.resolve() == results.resolve():
             raise click.UsageError("--output and --results name the same file")
-        check_writable("--output", output, project.inputs, "an input")
-    check_writable("--results", results, project.inputs, "an input")
+        check_writable("--output", output, inputs, "an input")
+    check_writable("--results", results, inputs, "an input")
 
 
 def _run(tuner: Tuner, output: Path | None) -> int:
     """Tune, write what was decided however the run ends, and return the exit status."""
     if has_gpu_driver():
-        report.say("starting; this compiles the CUDA engines unless they are cached")
+        report.say("starting; this compiles any CUDA engines that are not cached")
     try:
         with termination_as_interrupt():
             tuner.run()
@@ -128,11 +144,10 @@ def _conclude(tuner: Tuner, card: Card, output: Path | None) -> None:
     if not winners and output.resolve() == in_use.resolve():
         click.echo(f"no rival won, so {output} is unchanged")
         return
-    shapes = {*job.shapes, *_usual_shapes(project, job.problem)}
-    routes = plan_routes(incumbent, winners, shapes, project.candidates)
-    project.write_table(output, table_text(card, routes))
+    routes = plan_routes(incumbent, winners, job.landmarks, project.candidates)
+    project.write_table(output, table_text(card, routes, incumbent.axes))
     advice = "build again" if project.is_bundled(output) else "put it among a project's routes"
     click.echo(f"wrote {output}; {advice} to use it")
     if is_packaged(project.root):
-        board = job.problem.declaration.board
+        board = job.target.problem.declaration.board
         click.echo(f"`cholkit init --board {board} DIR` makes one, with them in runtime/routes")

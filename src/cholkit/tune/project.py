@@ -6,19 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cholkit.bundle.command import GENERATED_MARK
-from cholkit.bundle.project import open_manifest, read_route_files
+from cholkit.bundle.project import TUNE_PROFILE, open_manifest, read_route_files
 from cholkit.bundle.routes import CheckedTable, Engines, check_route_tables
 from cholkit.bundle.syntax import parse_python
-from cholkit.bundle.text import Line, read_lines, relative_name, split
+from cholkit.bundle.text import Line, read_lines, split
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 from cholkit.routing import table_for_card
+from cholkit.tune import report
 from cholkit.tune.candidates import Candidates, read_candidates
-from cholkit.tune.table import check_tunable
 from cholkit.tune.worker import Card
-
-PROFILE = "tune"
 
 
 @dataclass(frozen=True)
@@ -37,15 +35,14 @@ class Project:
         routes = read_route_files(root, open_manifest(folder))
         texts = {path: read_lines(root, path) for path in routes.tables}
         tables = dict(zip(texts, check_route_tables(texts.values(), routes.engines), strict=True))
-        for path, table in tables.items():
-            check_tunable(table, relative_name(root, path))
         if not ((engines := routes.engines) and routes.candidates):
             needs = "`directory`, `engines` and `candidates` under [routes]"
             raise CholkitError(f"{folder / MANIFEST} has nothing to tune: that takes {needs}")
-        submission = submission or root / SUBMISSION
-        if not submission.is_file():
+        if submission and not submission.is_file():
             raise CholkitError(f"there is no {submission}: run `cholkit build` first")
-        candidates = read_candidates(read_lines(root, routes.candidates), engines)
+        submission = submission or root / SUBMISSION
+        axes = next(iter(tables.values())).axes
+        candidates = read_candidates(read_lines(root, routes.candidates), engines, axes)
         inputs = [submission, root / MANIFEST, routes.candidates]
         return cls(root, engines, candidates, texts, tables, submission, inputs)
 
@@ -59,16 +56,23 @@ class Project:
         return next(iter(self.tables)).parent
 
     def built_for_tuning(self) -> "Project":
-        """With the build of its `tune` profile, if it has one and this Python can bundle."""
-        is_users = GENERATED_MARK not in self.submission.read_bytes()
-        if is_users or PROFILE not in open_manifest(self.root).inner("profiles"):
-            return self
-        output = self.home / "build" / f"{PROFILE}.py"
+        """With the build of its `tune` profile, if this Python can bundle."""
+        is_built = self.submission.is_file()
+        if is_built and GENERATED_MARK not in self.submission.read_bytes():
+            return self  # The user wrote it.
+        output = self.home / "build" / f"{TUNE_PROFILE}.py"
         try:
             from cholkit.bundle.build import bundle
 
-            write_atomically(output, bundle(self.root, PROFILE, output=output))
+            write_atomically(output, bundle(self.root, TUNE_PROFILE, output=output))
         except ImportError:
+            remedy = (
+                f"run `cholkit build --profile {TUNE_PROFILE}` where the bundler is installed, "
+                "and name that file with --submission"
+            )
+            if not is_built:
+                raise CholkitError(f"there is no {self.submission}: {remedy}") from None
+            report.say(f"note: {SUBMISSION} may lack some candidates; to try them all, {remedy}")
             return self
         return replace(self, submission=output, inputs=[*self.inputs, output])
 

@@ -27,6 +27,11 @@ def tried(trial: Trial, outcome: Outcome) -> None:
     say(f"  {shape_text(trial.shape)} {trial.choices[0]}: {result}")
 
 
+def misread(shape: Shape, found: Shape) -> None:
+    cause = f"`shape_of` gives {shape_text(found)} for the case {shape_text(shape)}"
+    say(f"warning: {cause}, so the file will not take the route that is tuned for it")
+
+
 def decided(position: str, shape: Shape, verdict: Verdict, left_s: float) -> None:
     say(f"{position} {shape_text(shape)}: {verdict.winner or NO_WINNER} ({left_s:.0f} s left)")
 

@@ -49,7 +49,7 @@ class Outcome:
 
 @dataclass
 class Results:
-    setup: str = ""  # The card, torch and kernels that the outcomes hold for.
+    setup: str = ""  # The card, torch, kernels and problem that the outcomes hold for.
     outcomes: dict[Trial, Outcome] = field(default_factory=dict)
 
     def is_discarded(self, shape: Shape, choice: Choice) -> bool:
@@ -83,9 +83,9 @@ def load_results(path: Path) -> Results:
 
 
 def _entry(document: dict[str, Any]) -> tuple[Trial, Outcome]:
-    batch, n = document["shape"]
+    shape = tuple(map(int, document["shape"]))
     choices = tuple(Choice(c["engine"], tuple(c["settings"].items())) for c in document["choices"])
-    trial, outcome = Trial(Kind(document["kind"]), (batch, n), choices), Outcome.of(document)
+    trial, outcome = Trial(Kind(document["kind"]), shape, choices), Outcome.of(document)
     is_timed = trial.kind is not Kind.CHECK and outcome.error is None
     if not choices or len(outcome.times) != len(choices) * is_timed:
         raise ValueError("the times do not match the choices")

@@ -1,38 +1,31 @@
 """From the winners at a few shapes to a route table for all shapes."""
 
+import json
 import math
-from collections.abc import Collection, Iterable, Mapping
-from itertools import groupby, pairwise
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from cholkit.bundle.routes import CheckedTable
-from cholkit.errors import Location, SourceError
+from cholkit.bundle.routes import CheckedRoute, CheckedTable
 from cholkit.grade.cases import Shape
 from cholkit.routing import DEFAULT_AXES, Choice, Route, Span
-from cholkit.tune.candidates import Candidates
+from cholkit.tune.candidates import Box, Candidates
+from cholkit.tune.partition import Cells, join, slabs
 from cholkit.tune.worker import Card
-
-VERSION = 1  # Of the tables that it writes, which need nothing of version 2.
-
-
-def check_tunable(table: CheckedTable, name: str) -> None:
-    """Refuse what a table of that version cannot hold."""
-    if table.axes != DEFAULT_AXES:
-        only = f"`cholkit tune` handles only the axes {list(DEFAULT_AXES)}"
-        raise SourceError(Location(name), f"its axes are {list(table.axes)}, and {only}")
-    for route in table.routes:
-        for setting, value in route.choice.settings:
-            if type(value) is not int or value < 0:
-                cause = f"is {value!r}, and `cholkit tune` handles only whole numbers"
-                raise route.source.inner("settings").error(setting, cause)
 
 
 def check_limits(table: CheckedTable, candidates: Candidates) -> None:
     """Refuse a table that already breaks a limit, since its routes would be written again."""
-    for n, batch in _cells(table, [], candidates):
-        route = table.route(batch.first, n.first)
-        if not candidates.allows(route.choice, n.first):
-            cause = f"gives n = {n} to `{route.choice}`, which the candidates file forbids there"
-            raise route.source.error("n", cause)
+
+    def offender(shape: Shape) -> CheckedRoute | None:
+        route = table.route(*shape)
+        return None if candidates.allows(route.choice, shape) else route
+
+    last = table.axes[-1]
+    for box, route in join(last, slabs(table.axes, _regions(table.routes, candidates), offender)):
+        if route:
+            sizes = " with ".join(f"{axis} = {span}" for axis, span in _limited(box).items())
+            cause = f"gives {sizes} to `{route.choice}`, which the candidates file forbids there"
+            raise route.source.error(last if last in route.source else "engine", cause)
 
 
 def plan_routes(
@@ -42,95 +35,91 @@ def plan_routes(
     candidates: Candidates,
 ) -> list[Route]:
     """`incumbent` with each winner in its territory. All `shapes` hold one, tuned or not."""
-    before = {shape: incumbent.route(*shape).choice for shape in shapes}
-    claims = {shape: _territory(shape, before, winner) for shape, winner in winners.items()}
+    axes, before = incumbent.axes, {shape: incumbent.route(*shape).choice for shape in shapes}
+    claims = {
+        shape: Route(_territory(axes, shape, before), winner) for shape, winner in winners.items()
+    }
 
-    def choose(n: float, batch: float) -> Choice:
-        old = incumbent.route(batch, n).choice
+    def choose(corner: Shape) -> Choice:
+        old = incumbent.route(*corner).choice
         for shape, claim in claims.items():
-            inside = n in claim.spans["n"] and batch in claim.spans["batch"]
+            inside = candidates.holds(claim.spans, corner)
             # A winner has beaten one choice, and says nothing about the table's others.
-            if inside and old == before[shape] and candidates.allows(claim.choice, n):
+            if inside and old == before[shape] and candidates.allows(claim.choice, corner):
                 return claim.choice
         return old
 
-    cells = _cells(incumbent, claims.values(), candidates)
-    return _merge([_route(n, batch, choose(n.first, batch.first)) for n, batch in cells])
+    layers = slabs(axes, _regions([*incumbent.routes, *claims.values()], candidates), choose)
+    cells = join(axes[-1], [(span, _with_catch_all(cells)) for span, cells in layers])
+    cells.sort(key=lambda cell: cell[0].keys() == {axes[-1]})
+    return [Route(box, choice) for box, choice in cells]
 
 
-def table_text(card: Card, routes: Iterable[Route]) -> str:
+def reach(shape: Shape, shapes: Collection[Shape]) -> Span:
+    """The sizes on the last axis that a shape's winner takes: down to the next smaller shape's.
+
+    It reaches down because a larger size may need more shared memory than the one that was tried.
+    """
+    size, sizes = shape[-1], {other[-1] for other in shapes}
+    first = max((other + 1 for other in sizes if other < size), default=1)
+    return Span(first, size if size < max(sizes) else math.inf)
+
+
+def table_text(card: Card, routes: Sequence[Route], axes: tuple[str, ...] = DEFAULT_AXES) -> str:
+    """In version 1 where that can hold it, so that an earlier cholkit still builds the project."""
+    values = [value for route in routes for _, value in route.choice.settings]
+    is_plain = axes == DEFAULT_AXES and all(type(value) is int and value >= 0 for value in values)
     lines = [
         f"# Written by `cholkit tune` on: {card.name}.",
-        "# The first route whose ranges hold the batch and n wins.",
-        f"version = {VERSION}",
+        "# The first route whose ranges hold the shape wins.",
+        *(["version = 1"] if is_plain else ["version = 2", f"axes = {json.dumps(axes)}"]),
         f"capability = {card.capability}",
         f"shared_memory = {card.shared_memory}",
         "route = [",
-        *(f"  {_route_text(route)}," for route in routes),
+        *(f"  {_route_text(route, is_plain)}," for route in routes),
         "]",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _route(n: Span, batch: Span, choice: Choice) -> Route:
-    return Route({"batch": batch, "n": n}, choice)
-
-
-def _route_text(route: Route) -> str:
-    keys = [f"n = {route.spans['n']}"]
-    if (batch := route.spans["batch"]) != Span():
-        keys.append(f"batch = {batch}")
-    keys.append(f'engine = "{route.choice.engine}"')
-    if pairs := ", ".join(f"{name} = {value}" for name, value in route.choice.settings):
-        keys.append(f"settings = {{ {pairs} }}")
+def _route_text(route: Route, needs_n: bool) -> str:
+    spans = ({"n": route.spans["n"]} if needs_n else {}) | _limited(route.spans)
+    keys = [f"{axis} = {span}" for axis, span in spans.items()]
+    keys.append(f"engine = {_toml(route.choice.engine)}")
+    pairs = [
+        f"{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else _toml(name)} = {_toml(value)}"
+        for name, value in route.choice.settings
+    ]
+    if pairs:
+        keys.append(f"settings = {{ {', '.join(pairs)} }}")
     return f"{{ {', '.join(keys)} }}"
 
 
-def _territory(shape: Shape, before: Mapping[Shape, Choice], winner: Choice) -> Route:
-    """The sizes down to the next smaller shape's, and the batches nearest to this one by ratio.
-
-    It reaches down because a larger n may need more shared memory than the one that was tried.
-    """
-    batch, n = shape
-    sizes = {size for _, size in before}
-    first_n = max((size + 1 for size in sizes if size < n), default=1)
-    batches = [other for other, size in before if size == n and before[other, n] == before[shape]]
-    first = max((math.isqrt(other * batch) + 1 for other in batches if other < batch), default=1)
-    last = min((math.isqrt(other * batch) for other in batches if other > batch), default=math.inf)
-    return _route(Span(first_n, n if n < max(sizes) else math.inf), Span(first, last), winner)
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
-def _cells(
-    table: CheckedTable, claims: Iterable[Route], candidates: Candidates
-) -> list[tuple[Span, Span]]:
-    """All (n, batch), cut so that no route, claim or limit starts or ends inside a cell."""
-    regions = [*table.routes, *claims]
-    sizes = _pieces(
-        [span for r in regions for span in (r.spans["n"], *candidates.limits(r.choice))]
-    )
-    batches = _pieces([region.spans["batch"] for region in regions])
-    return [(n, batch) for n in sizes for batch in batches]
+def _limited(box: Box) -> dict[str, Span]:
+    return {axis: span for axis, span in box.items() if span != Span()}
 
 
-def _pieces(spans: list[Span]) -> list[Span]:
-    """All sizes, cut wherever one of the spans starts or ends."""
-    cuts = sorted({1, math.inf, *(s.first for s in spans), *(s.last + 1 for s in spans)})
-    return [Span(first, following - 1) for first, following in pairwise(cuts)]
+def _regions(routes: Iterable[Route], candidates: Candidates) -> list[Box]:
+    return [box for route in routes for box in (route.spans, *candidates.limits(route.choice))]
 
 
-def _merge(cells: list[Route]) -> list[Route]:
-    """Join equal neighbours, first along the batch and then along n."""
-    routes: list[Route] = []
-    for (n, choice), group in groupby(cells, lambda cell: (cell.spans["n"], cell.choice)):
-        run = [cell.spans["batch"] for cell in group]
-        batch = Span(run[0].first, run[-1].last)
-        if batch.last == math.inf:
-            batch = Span()  # Sorted behind the smaller batches, it needs no range.
-        for index, route in enumerate(routes):
-            below = route.spans["n"]
-            if (below.last + 1, route.spans["batch"], route.choice) == (n.first, batch, choice):
-                routes[index] = _route(Span(below.first, n.last), batch, choice)
-                break
-        else:
-            routes.append(_route(n, batch, choice))
-    return sorted(routes, key=lambda route: route.spans["batch"] == Span())
+def _with_catch_all(cells: Cells[Choice]) -> Cells[Choice]:
+    """Sorted behind the others, the cells that agree with the unbounded one need no ranges."""
+    rest = next(choice for box, choice in cells if all(math.inf in s for s in box.values()))
+    return [*(cell for cell in cells if cell[1] != rest), ({}, rest)]
+
+
+def _territory(axes: Sequence[str], shape: Shape, before: Mapping[Shape, Choice]) -> Box:
+    """Its reach, and on each earlier axis the sizes nearest by ratio, among shapes still tied."""
+    box = {axes[-1]: reach(shape, before)}
+    peers = [other for other in before if before[other] == before[shape]]
+    for index, (axis, size) in enumerate(zip(axes[:-1], shape, strict=False)):
+        sizes = [other[index] for other in peers if other[index + 1 :] == shape[index + 1 :]]
+        first = max((math.isqrt(other * size) + 1 for other in sizes if other < size), default=1)
+        last = min((math.isqrt(other * size) for other in sizes if other > size), default=math.inf)
+        box[axis] = Span(first, last)
+    return box

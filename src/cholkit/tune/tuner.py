@@ -8,23 +8,28 @@ from pathlib import Path
 
 from cholkit.errors import CholkitError
 from cholkit.grade.cases import Shape, shape_text
-from cholkit.grade.problem import Problem
 from cholkit.tune import report
 from cholkit.tune.project import Project
 from cholkit.tune.results import Outcome, Results, Trial, load_results
 from cholkit.tune.search import Search, Verdict
-from cholkit.tune.table import check_limits
+from cholkit.tune.table import check_limits, reach
+from cholkit.tune.target import Target
 from cholkit.tune.worker import START_LIMIT_S, Card, Dialogue, Message, converse
 
 
 @dataclass(frozen=True)
 class Job:
     project: Project
-    problem: Problem
-    shapes: Sequence[Shape]
+    target: Target
+    shapes: Sequence[Shape]  # Those to tune.
     results_file: Path
     budget_s: float
     timeout_s: float
+
+    @property
+    def landmarks(self) -> set[Shape]:
+        """The shapes among which all sizes are shared out, whether they are tuned now or not."""
+        return {*self.shapes, *self.target.shapes(), *self.project.candidates.shapes}
 
 
 class Tuner:
@@ -35,12 +40,13 @@ class Tuner:
         self.skipped: dict[Shape, str] = {}  # Not saved: the card may have room another time.
         self._results = load_results(job.results_file)
         self._digest = job.project.kernels_digest()
+        self._fingerprint = job.target.fingerprint()
         self._searches: list[Search] = []
         self._deadline = math.inf
 
     def run(self) -> None:
         while self.card is None or self._next_trial():
-            converse(self.job.problem, self.job.project.submission, self._dialogue())
+            converse(self.job.target.problem, self.job.project.submission, self._dialogue())
 
     def _dialogue(self) -> Dialogue:
         """All that one child is asked. It ends early when a reply says that the child is spoilt."""
@@ -57,10 +63,12 @@ class Tuner:
                 reply = yield self._request(trial), self.job.timeout_s
                 self._record(trial, reply)
             else:
-                loaded, case = trial.shape, self.job.problem.cases("benchmark", [trial.shape])[0]
+                loaded, case = trial.shape, self.job.target.case(trial.shape)
                 reply = yield {"kind": "load", "case": case}, self.job.timeout_s
                 if "error" in reply:
                     self._skip(loaded, f"its inputs could not be made: {reply['error']}")
+                elif (found := tuple(reply.get("shape", loaded))) != loaded:
+                    report.misread(loaded, found)
 
     def _begin(self, card: Card, too_new: set[str], absent: list[str]) -> None:
         project = self.job.project
@@ -74,7 +82,8 @@ class Tuner:
                 raise CholkitError(f"{cause}, and {path.name} needs that; try `cholkit doctor`")
             report.say(f"{cause}; tuning the other engines")
         report.say(f"{card.name}: starting from {path.name}, for {self.job.budget_s:g} s")
-        self._adopt_results(f"{card.name}, torch {card.torch}, kernels {self._digest}")
+        setup = f"{card.name}, torch {card.torch}, kernels {self._digest}"
+        self._adopt_results(setup + self._fingerprint)
         candidates = project.candidates.without({*too_new, *absent})
         self._searches = [
             Search(shape, table.route(*shape).choice, candidates, self._results)
@@ -90,7 +99,7 @@ class Tuner:
         if self._results.outcomes:
             old = path.with_name(f"{path.name}.old")
             self._results.save(old)
-            report.say(f"{path} is of another card, torch or build; its trials are now in {old}")
+            report.say(f"{path} is of another card, torch, build or problem; moved to {old}")
         self._results = Results(setup)
 
     def _next_trial(self) -> Trial | None:
@@ -114,8 +123,10 @@ class Tuner:
         self._next_trial()
 
     def _request(self, trial: Trial) -> Message:
-        # The board's tests have harder inputs. A route's limits are on n, so any batch will do.
-        tests = [case for case in self.job.problem.tests if case["n"] == trial.shape[1]]
+        # The board's tests have other sizes and harder inputs, and a winner may be routed to them.
+        nearby = self.job.target.tests(reach(trial.shape, self.job.landmarks))
+        allows = self.job.project.candidates.allows
+        tests = [case for shape, case in nearby if allows(trial.choices[0], shape)]
         return {**trial.to_document(), "tests": tests}
 
     def _record(self, trial: Trial, reply: Message) -> None:
