@@ -21,13 +21,13 @@ submit: .venv/build.stamp
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
-# Separate runs of mypy: eval/ and benchmarks/ import from eval/, and the example from its folder.
+# Separate runs of mypy: eval/ and benchmarks/ import from eval/, and each example from its folder.
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/black --check --quiet --diff .
 	$(BIN)/mypy src runtime kernels_triton task.py build_submission.py
 	MYPYPATH=eval $(BIN)/mypy eval benchmarks
-	MYPYPATH=examples/vectorsum_v2 $(BIN)/mypy examples/vectorsum_v2
+	for example in examples/*; do MYPYPATH=$$example $(BIN)/mypy $$example || exit; done
 
 # For a GPU machine that brings its own torch: installs nothing, and needs no bundler.
 # The library's tests run if build/library.py is there, from `make library`.
