@@ -120,6 +120,12 @@ def test_a_kernel_may_overwrite_its_input(board):
     assert board.time(lambda data: data[0]["x"].mul_(2), board.make_input(CASE), Plan(3)).runs == 3
 
 
+@pytest.mark.parametrize(("seconds", "runs"), [(0.1, 3), (0.3, 1)])
+def test_a_slow_call_is_timed_once(board, monkeypatch, seconds, runs):
+    monkeypatch.setattr("cholkit.grade.board.time_ns", lambda call, device: seconds * 1e9)
+    assert board.time(board.ref_kernel, board.make_input(CASE), checked=False).runs == runs
+
+
 def test_no_answer_is_left_in_the_input_for_an_idle_kernel(board):
     data = board.make_input(CASE)
     board.time(board.ref_kernel, data)

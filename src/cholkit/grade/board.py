@@ -4,7 +4,7 @@ import ast
 import copy
 import importlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ Kernel = Callable[[Any], Any]
 Arguments = dict[str, Any]  # A case, as `generate_input` takes it.
 
 DEFAULT_SEED = 42
+# Some boards' references take seconds a call, where further repeats would add minutes to a run.
+BRIEF = replace(QUICK, slow_repeat_s=0.2)
 
 
 class CheckError(Exception):
@@ -98,7 +100,7 @@ class Board:
         if not is_right:
             raise CheckError(message or "the board's checker refuses the output")
 
-    def time(self, kernel: Kernel, data: Any, plan: Plan = QUICK, checked: bool = True) -> Stats:
+    def time(self, kernel: Kernel, data: Any, plan: Plan = BRIEF, checked: bool = True) -> Stats:
         """Time one call a repeat. The first call is checked, and then those that the plan says."""
         outputs: list[Any] = []
 

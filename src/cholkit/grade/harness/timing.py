@@ -41,9 +41,10 @@ class Plan:
     check_every_repeat: bool = True
     # A short run cannot average away the allocations of its first repeat.
     discarded_repeats: int = 0
+    slow_repeat_s: float = math.inf  # A first repeat that takes so long is the only one.
 
     def is_done(self, samples: Sequence[float], wall_s: float) -> bool:
-        if len(samples) >= self.max_repeats:
+        if len(samples) >= self.max_repeats or (samples and samples[0] > self.slow_repeat_s * 1e9):
             return True
         if len(samples) < MIN_REPEATS or wall_s <= MIN_WALL_S:
             return False
