@@ -42,15 +42,24 @@ __device__ inline void store_masked(float* sums, int64_t at, int64_t count, floa
   one(0, v.x), one(1, v.y), one(2, v.z), one(3, v.w);
 }
 
+// Starts a copy into L2 that nothing waits for. Cards before Hopper do without.
+__device__ inline void prefetch(const float* from, unsigned floats) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(from)),
+               "r"(4 * floats));
+#endif
+}
+
 struct Shared {
   int tile;
   float of_warp[kLanes];  // First each warp's sum, and then that of everything before the warp.
 };
 
 // `state` starts as zeros: a ticket counter, and then a status word for each tile.
+// `ahead` is how many values further on a tile prefetches: a multiple of 4, or 0 for not at all.
 template <int Threads, int Rows>
 __global__ void __launch_bounds__(Threads)
-    scan_tiles(const float* values, float* sums, int64_t count, unsigned long long* state) {
+    scan_tiles(const float* values, float* sums, int64_t count, int ahead, Status* state) {
   static_assert(Threads % kLanes == 0 && Threads <= kLanes * kLanes, "one warp scans the warps");
   constexpr int kTileFloats = 4 * Threads * Rows;
   __shared__ Shared shared;
@@ -75,6 +84,11 @@ __global__ void __launch_bounds__(Threads)
 #pragma unroll
     for (int r = 0; r < Rows; ++r) rows[r] = load_masked(values, first + r * kRowFloats, count);
   }
+
+  // A tile waits for the slowest load of all before it. If those hit L2 the wait is short, and
+  // DRAM stays busy even while every tile on a multiprocessor is waiting.
+  if (ahead > 0 && aligned && lane == 0 && start + ahead + kTileFloats <= count)
+    prefetch(values + first + ahead, Rows * kRowFloats);
 
   float warp_sum = 0;
 #pragma unroll

@@ -43,5 +43,5 @@ extern "C" void scan(const float* values, float* sums, int count) {
   const int tiles = (count + kTile - 1) / kTile;
   std::vector<Status> state(1 + tiles);
   machine::run(tiles, kThreads, sizeof(Shared),
-               [&] { scan_tiles<kThreads, kRows>(values, sums, count, state.data()); });
+               [&] { scan_tiles<kThreads, kRows>(values, sums, count, 0, state.data()); });
 }

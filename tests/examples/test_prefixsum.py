@@ -55,5 +55,7 @@ def test_small_tiles_survive_a_large_sum_between_them(scan):
 
 
 def test_the_file_for_tuning_holds_every_candidate_and_the_entry_only_its_routes():
-    entry, timed = (bundle(EXAMPLE, profile).count(b"return launch<") for profile in (None, "tune"))
+    entry, timed = (
+        bundle(EXAMPLE, profile).count(b"return scan_tiles<") for profile in (None, "tune")
+    )
     assert 0 < entry < timed == 12
