@@ -15,13 +15,13 @@ Input = tuple[torch.Tensor, torch.Tensor, torch.Tensor]  # A, B and a buffer for
 
 
 @triton.jit
-def _multiply_tile(a, b, c, tile, m, n, k, GROUP: tl.constexpr):
+def _multiply_tile(a, b, c, tile, m, n, k, group):
     ROWS: tl.constexpr = a.block_shape[0]
     DEPTH: tl.constexpr = a.block_shape[1]
     COLUMNS: tl.constexpr = b.block_shape[1]
-    # Tiles cross C in bands of GROUP rows, so that those that run together share operands in L2.
+    # Tiles cross C in bands of `group` rows, so that those that run together share operands in L2.
     down, across = tl.cdiv(m, ROWS), tl.cdiv(n, COLUMNS)
-    row, column = tl.swizzle2d(tile // across, tile % across, down, across, GROUP)
+    row, column = tl.swizzle2d(tile // across, tile % across, down, across, group)
     top, left = row * ROWS, column * COLUMNS
 
     # Beyond an edge, a descriptor reads zeros and writes nothing.
@@ -35,14 +35,32 @@ def _multiply_tile(a, b, c, tile, m, n, k, GROUP: tl.constexpr):
     c.store([top, left + COLUMNS // 2], far.to(tl.float16))
 
 
-@triton.jit
-def _multiply(a, b, c, m, n, k, tiles, GROUP: tl.constexpr, PERSISTENT: tl.constexpr):
+@triton.jit(do_not_specialize=["group"])
+def _multiply(
+    a,
+    b,
+    c,
+    m,
+    n,
+    k,
+    group,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    DEPTH: tl.constexpr,
+    PERSISTENT: tl.constexpr,
+    ARE_POINTERS: tl.constexpr,
+):
+    if ARE_POINTERS:
+        a = tl.make_tensor_descriptor(a, [m, k], [k, 1], [ROWS, DEPTH])
+        b = tl.make_tensor_descriptor(b, [k, n], [n, 1], [DEPTH, COLUMNS])
+        c = tl.make_tensor_descriptor(c, [m, n], [n, 1], [ROWS, COLUMNS // 2])
     if PERSISTENT:
         # One pipeline over both loops: the next tile's loads overlap this one's epilogue.
+        tiles = tl.cdiv(m, ROWS) * tl.cdiv(n, COLUMNS)
         for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
-            _multiply_tile(a, b, c, tile, m, n, k, GROUP)
+            _multiply_tile(a, b, c, tile, m, n, k, group)
     else:
-        _multiply_tile(a, b, c, tl.program_id(0), m, n, k, GROUP)
+        _multiply_tile(a, b, c, tl.program_id(0), m, n, k, group)
 
 
 @functools.cache
@@ -51,21 +69,38 @@ def _multiprocessors(device: torch.device) -> int:
     return torch.cuda.get_device_properties(device).multi_processor_count if is_gpu else 1
 
 
-def matmul(data: Input, tile: str, stages: int, group: int, persistent: bool) -> torch.Tensor:
-    """`tile` is ROWSxCOLUMNSxDEPTH. It is one setting, since the three are good only together."""
+def _allocate(size: int, *_: object) -> torch.Tensor:
+    """Room for the descriptors that a kernel makes."""
+    return torch.empty(size, dtype=torch.int8, device="cuda")
+
+
+def matmul(
+    data: Input, tile: str, stages: int, group: int, persistent: bool, descriptors: str
+) -> torch.Tensor:
+    """`tile` is ROWSxCOLUMNSxDEPTH. It is one setting, since the three are good only together.
+
+    `descriptors` says who makes them, the `host` or the `device`. The board's clock can count the
+    launch's Python, so which is faster depends on the CPU too.
+    """
     a, b, c = data
     (m, k), n = a.shape, b.shape[1]
     if (b.shape[0], *c.shape) != (k, m, n):
         raise ValueError(f"the shapes {a.shape}, {b.shape} and {c.shape} make no product")
-    if n % 8 or k % 8 or any(x.dtype != torch.float16 or not x.is_contiguous() for x in data):
-        raise ValueError("the matrices must be contiguous float16, with n and k multiples of 8")
+    if any(x.dtype != torch.float16 or not x.is_contiguous() for x in data):
+        raise ValueError("the matrices must be contiguous float16")
+    if n % 8 or k % 8 or any(x.data_ptr() % 16 for x in data):
+        raise ValueError("every row must be aligned to 16 bytes, so n and k must be multiples of 8")
     rows, columns, depth = map(int, tile.split("x"))
-    blocks = [rows, depth], [depth, columns], [rows, columns // 2]
-    descriptors = map(TensorDescriptor.from_tensor, data, blocks)
-    tiles = triton.cdiv(m, rows) * triton.cdiv(n, columns)
-    programs = min(tiles, _multiprocessors(a.device)) if persistent else tiles
+    if are_pointers := descriptors == "device":
+        triton.set_allocator(_allocate)
+    elif descriptors == "host":
+        blocks = [rows, depth], [depth, columns], [rows, columns // 2]
+        a, b, c = map(TensorDescriptor.from_tensor, data, blocks)
+    else:
+        raise ValueError(f"descriptors is {descriptors!r}, and not 'host' or 'device'")
+    tiles = -(-m // rows) * -(-n // columns)
+    programs = min(tiles, _multiprocessors(data[0].device)) if persistent else tiles
     warps = 8 if rows * columns > 128 * 128 else 4  # At most 128 sums in a thread's registers.
-    _multiply[(programs,)](
-        *descriptors, m, n, k, tiles, group, persistent, num_warps=warps, num_stages=stages
-    )
-    return c
+    constants = rows, columns, depth, persistent, are_pointers
+    _multiply[(programs,)](a, b, c, m, n, k, group, *constants, num_warps=warps, num_stages=stages)
+    return data[2]

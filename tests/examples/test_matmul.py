@@ -29,11 +29,12 @@ def test_the_table_routes_a_product_smaller_than_its_tile(built, device):
     assert torch.equal(built["custom_kernel"](data), expected)
 
 
+@pytest.mark.parametrize("descriptors", ["host", "device"])
 @pytest.mark.parametrize("persistent", [False, True])
 @pytest.mark.parametrize("tile", ["64x64x64", "128x256x64"])
-def test_ragged_edges_and_a_short_last_band(built, device, tile, persistent):
+def test_ragged_edges_and_a_short_last_band(built, device, tile, persistent, descriptors):
     data, expected = matrices(272, 304, 80, device)
-    assert torch.equal(built["matmul"](data, tile, 2, group=2, persistent=persistent), expected)
+    assert torch.equal(built["matmul"](data, tile, 2, 2, persistent, descriptors), expected)
 
 
 def test_what_a_descriptor_cannot_hold_is_refused(built, device):
