@@ -81,9 +81,7 @@ class Declaration:
     columns: Sequence[Metric] = ()  # Those that the tables of the board's own modes show.
     floor: Floor | None = None
     modes: Mapping[str, Mode] = field(default_factory=dict)
-    baseline: str = (
-        "reference"  # What the tables call the time that a speed-up is measured against.
-    )
+    baseline: str = "reference"  # What the tables call the time that a speed-up is against.
     quick: bool = False  # The evaluator heeds CHOLKIT_QUICK.
     names_device: bool = False  # The evaluator sends `device` and `torch`.
     home: Path | None = None  # Where its own submission.py is, if not in its folder.
