@@ -1,14 +1,18 @@
 """The prefixsum_v2 example: its kernel on the emulator, and its build."""
 
 import ctypes
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import torch
+from click.testing import CliRunner
 
 from cholkit.bundle.build import bundle
+from cholkit.bundle.cuda.compiler import Compiler
+from cholkit.cli import main
 from cholkit.paths import builtin_project
 
 EXAMPLE = builtin_project() / "examples/prefixsum_v2"
@@ -59,3 +63,11 @@ def test_the_file_for_tuning_holds_every_candidate_and_the_entry_only_its_routes
         bundle(EXAMPLE, profile).count(b"return scan_tiles<") for profile in (None, "tune")
     )
     assert 0 < entry < timed == 12
+
+
+@pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
+def test_the_kernel_compiles_for_its_card(tmp_path, monkeypatch):
+    monkeypatch.setattr(Compiler, "check_bindings", lambda *_: None)  # pybind11 is slow to parse.
+    words = ["build", str(EXAMPLE), "--compile", "-o", str(tmp_path / "submission.py")]
+    result = CliRunner().invoke(main, words)
+    assert result.exit_code == 0 and "compiles for H100" in result.output, result.output
