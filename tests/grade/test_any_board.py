@@ -53,6 +53,14 @@ from cholkit.grade.harness import trials
 trials.trace_kernels = lambda call, device: []
 """
 CASE = {"n": 4, "seed": 1}
+CARD = replace(CPU, name="Card", is_gpu=True)
+# The harness, which takes a CPU for a card.
+ON_ANY_DEVICE = """
+import dataclasses, runpy
+from cholkit.grade.harness import devices
+devices.CPU = dataclasses.replace(devices.CPU, name="Card", is_gpu=True)
+runpy.run_module("cholkit.grade.harness", run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -72,10 +80,10 @@ def board(reference):
 
 @pytest.fixture
 def harness(reference, tmp_path, monkeypatch):
-    def harness(kernel, phase="benchmark"):
+    def harness(kernel, phase="benchmark", device=CARD):
         monkeypatch.setitem(sys.modules, "submission", SimpleNamespace(custom_kernel=kernel))
         (tmp_path / "cases").write_text("n: 4; seed: 1\nn: 5; seed: 2\n")
-        code = serve(phase, tmp_path / "cases", CPU, Pipe(file := io.StringIO()))
+        code = serve(phase, tmp_path / "cases", device, Pipe(file := io.StringIO()))
         return code, dict(line.split(": ", 1) for line in file.getvalue().splitlines())
 
     return harness
@@ -83,8 +91,13 @@ def harness(reference, tmp_path, monkeypatch):
 
 @pytest.fixture
 def cholkit(tmp_path, monkeypatch):
+    def on_any_device(*arguments):
+        return replace(find_evaluator(*arguments), command=[sys.executable, "-c", ON_ANY_DEVICE])
+
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cholkit.grade.run.find_machine", lambda: Machine("Card", "9.9"))
+    monkeypatch.setattr("cholkit.grade.run.has_gpu_driver", lambda: True)
+    monkeypatch.setattr("cholkit.grade.run.find_machine", lambda: pytest.fail("torch was asked"))
+    monkeypatch.setattr("cholkit.grade.run.find_evaluator", on_any_device)
     files = {"task.yml": yaml.safe_dump(TASK), "reference.py": REFERENCE, "eval.py": "exit(9)"}
     for name, text in (files | {"submission.py": SUBMISSION}).items():
         Path(name).write_text(text)
@@ -162,6 +175,11 @@ def test_a_board_of_another_form_is_named(harness, reference, monkeypatch):
     assert "cannot import the board's reference.py" in harness(print)[1]["error"]
 
 
+def test_the_harness_does_not_time_a_cpu(harness):
+    code, keys = harness(print, device=CPU)
+    assert code == Exit.CUDA_FAILURE and "benchmark needs a GPU" in keys["error"]
+
+
 def test_a_wrong_output_keeps_its_profile(harness, monkeypatch):
     monkeypatch.setattr("cholkit.grade.harness.trials.trace_kernels", lambda call, _: [len(call())])
     code, keys = harness(lambda data: data[1], "profile")
@@ -195,6 +213,13 @@ def test_quick_times_every_case_on_a_bare_machine_and_compares(
     timed = [bool(row["mean_ns"] and row["baseline_ns"]) for row in saved_rows()]
     assert timed == [True, False, True] and "reference µs" in result.output
     assert "reference/A" in cholkit("compare", "run.json").output
+    assert json.loads(Path("run.json").read_text())["torch"] == torch.__version__
+
+
+def test_without_nvidias_driver_torch_is_asked_for_a_card(cholkit, monkeypatch):
+    monkeypatch.setattr("cholkit.grade.run.has_gpu_driver", lambda: False)
+    monkeypatch.setattr("cholkit.grade.run.find_machine", lambda: Machine("CPU", "9.9"))
+    assert "torch 9.9 finds none" in cholkit("eval", "--quick", "--problem", ".").output
 
 
 def test_profile_and_ncu_run_the_chosen_cases(device, cholkit, tmp_path, monkeypatch):

@@ -47,14 +47,17 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
     """Run the mode's phases up to the first that fails. The result keeps every finished row."""
     asked = str(request.submission), request.mode, request.seed, request.quick
     run = Run(*asked, problem.name, problem.declaration, problem.ranking)
-    environment = _environment(request, _check_device(run, report))
+    by_harness = [uses_harness(problem, phase, request.quick) for phase in request.plan]
+    # Without NVIDIA's driver, only torch knows whether there is another maker's card.
+    names_device = problem.declaration.names_device or (all(by_harness) and has_gpu_driver())
+    environment = _environment(request, _check_device(run, names_device, report))
     launches = request.ncu_launches
     ncu = NcuPlan(find_ncu(), ncu_target(problem), launches) if launches else None
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
         problem.stage(request.submission, folder)
         run.source = (folder / problem.submission_name).read_bytes()
-        if ncu or uses_harness(problem, request.mode, request.quick):
+        if ncu or any(by_harness):
             link_workbench(folder)
         if not request.quick:
             _import_once(run, folder, environment, report)
@@ -68,11 +71,11 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
     return run
 
 
-def _check_device(run: Run, report: Report) -> bool:
+def _check_device(run: Run, names_device: bool, report: Report) -> bool:
     """Say whether there may be a GPU, and refuse a mode that cannot do without."""
     modes = run.declaration.modes
     cpu_modes = ["test", *(name for name, mode in modes.items() if not mode.needs_gpu)]
-    if run.declaration.names_device:  # Then torch need not be started to ask.
+    if names_device:  # The evaluator does, so torch need not be started to ask.
         if run.mode not in cpu_modes and not has_gpu_driver():
             raise CholkitError(
                 f"{run.mode} needs a GPU, and this machine has no NVIDIA driver; "

@@ -20,6 +20,9 @@ from cholkit.grade.harness.trials import profile_case, time_case
 def serve(phase: str, spec_file: Path, device: Device, pipe: Pipe) -> Exit:
     pipe.send("device", device.name)
     pipe.send("torch", torch.__version__)
+    if not device.is_gpu:
+        pipe.send("error", f"{phase} needs a GPU, and torch {torch.__version__} finds none")
+        return Exit.CUDA_FAILURE
     secret = take_secret()
     try:
         board, kernel = Board.load(device), load_kernel()
