@@ -26,7 +26,6 @@ from validation import run_validation
 
 from cholkit.errors import CholkitError
 from cholkit.grade.harness.pipe import Exit, Pipe, take_secret, with_pipe
-from cholkit.grade.harness.rows import is_usable as is_usable
 from cholkit.grade.harness.rows import load_kernel, off_the_clock, send_rows
 
 # Triton's interpreter is slow, so without a GPU only small cases run, and only the smallest pay for

@@ -36,16 +36,18 @@ class Target:
             )
         return cls(problem, axes)
 
+    @property
+    def _benchmarks(self) -> list[Case]:
+        """The ranked ones first."""
+        return [*self.problem.cases("benchmark"), *self.problem.benchmarks]
+
     def shapes(self) -> list[Shape]:
-        """Those of the benchmarks, the ranked ones first."""
-        cases = [*self.problem.cases("benchmark"), *self.problem.benchmarks]
-        return list(filter(None, map(self.axes.shape, cases)))
+        return list(dict.fromkeys(filter(None, map(self.axes.shape, self._benchmarks))))
 
     def case(self, shape: Shape) -> Case:
         """The benchmark of that shape, by preference a ranked one, or else the first resized."""
-        cases = [*self.problem.cases("benchmark"), *self.problem.benchmarks]
         resized = self.axes.resized(self.problem.benchmarks[0], shape)
-        return next((case for case in cases if self.axes.shape(case) == shape), resized)
+        return next((case for case in self._benchmarks if self.axes.shape(case) == shape), resized)
 
     def tests(self, sizes: Span) -> list[tuple[Shape, Case]]:
         """The tests whose size on the last axis is in that range."""
