@@ -146,15 +146,14 @@ __device__ __forceinline__ void mbarrier_expect_tx(Mbarrier& barrier, int bytes)
                : "memory");
 }
 
-// True once the phase of this parity has completed.
-__device__ __forceinline__ bool mbarrier_try_wait(Mbarrier& barrier, int parity) {
-  uint32_t done;
-  asm volatile(
-      "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-      : "=r"(done)
-      : "r"(shared_address(&barrier)), "r"(parity)
-      : "memory");
-  return done;
+// Returns once the phase of this parity has completed.
+__device__ __forceinline__ void mbarrier_wait(Mbarrier& barrier, int parity) {
+  for (uint32_t done = 0; !done;)
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+        : "=r"(done)
+        : "r"(shared_address(&barrier)), "r"(parity)
+        : "memory");
 }
 
 }  // namespace ptx
@@ -213,9 +212,16 @@ __device__ __forceinline__ int fresh_lane() {
 // fresh_lane() it is not hoisted out of a loop.
 __device__ __forceinline__ int uniform_warp() { return ptx::shfl(int(threadIdx.x / 32), 0); }
 
-// No instruction moves across this, so work cannot be put off while its inputs hold registers.
+// No instruction moves across this, so work cannot be put off while its inputs hold registers, or
+// while other warps wait for it.
 // `pmevent` only ticks a counter that profilers can read.
 __device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
+
+// The words are worked out by this point, and not put off until they are used.
+template <int Count>
+__device__ __forceinline__ void keep(const uint32_t (&words)[Count]) {
+  for (const uint32_t word : words) asm volatile("" ::"r"(word));
+}
 
 // What was loaded from shared memory before this is loaded again after it, and not kept.
 __device__ __forceinline__ void reload_shared() { ptx::sync_warp(); }
@@ -240,6 +246,12 @@ __device__ __forceinline__ void fence_proxy_async_shared() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+__device__ __forceinline__ uint64_t evict_first() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
+}
+
 // Starts a bulk copy; `done` counts its bytes as they land.
 __device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int bytes,
                                               Mbarrier& done) {
@@ -250,20 +262,32 @@ __device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int by
       : "memory");
 }
 
+// Starts a bulk copy the other way, of data that is not read again.
+__device__ __forceinline__ void cp_async_bulk_out(void* to, const void* from, int bytes) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),
+      "r"(shared_address(from)), "r"(bytes), "l"(evict_first())
+      : "memory");
+}
+
+// Waits for all of this lane's.
+__device__ __forceinline__ void cp_async_bulk_wait() {
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+}
+
 // Starts one lane's copy of data that is used once. If it is not wanted, zeros land instead.
 __device__ __forceinline__ void cp_async_or_zero(bool wanted, float4* to, const float4* from) {
-  uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0;"
+               " cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, p, %3; }"
                :
-               : "r"(shared_address(to)), "l"(from), "r"(wanted ? 16 : 0), "l"(policy)
+               : "r"(shared_address(to)), "l"(from), "r"(int(wanted)), "l"(evict_first())
                : "memory");
 }
 
 __device__ __forceinline__ void cp_async_or_zero(bool wanted, float* to, const float* from) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], 4, p; }"
                :
-               : "r"(shared_address(to)), "l"(from), "r"(wanted ? 4 : 0)
+               : "r"(shared_address(to)), "l"(from), "r"(int(wanted))
                : "memory");
 }
 
@@ -290,10 +314,6 @@ __device__ __forceinline__ float4 ld_l2_256b(const float4* from) {
                : "=f"(q.x), "=f"(q.y), "=f"(q.z), "=f"(q.w)
                : "l"(from));
   return q;
-}
-
-__device__ __forceinline__ void prefetch_l2(const float* line) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
 }
 
 // Predicated here, because the compiler would branch around each store and its address.
@@ -381,6 +401,26 @@ __device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
   return y;
 }
 
+__device__ __forceinline__ uint32_t fma_f16x2(uint32_t a, uint32_t b, uint32_t c) {
+  asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+// The larger magnitudes. NaN is the largest.
+__device__ __forceinline__ uint32_t max_abs_f16x2(uint32_t a, uint32_t b) {
+  asm("{ .reg .b32 x, y; abs.f16x2 x, %0; abs.f16x2 y, %1; max.NaN.f16x2 %0, x, y; }"
+      : "+r"(a)
+      : "r"(b));
+  return a;
+}
+
+__device__ __forceinline__ uint32_t add_abs_f16x2(uint32_t a, uint32_t b) {
+  asm("{ .reg .b32 x, y; abs.f16x2 x, %0; abs.f16x2 y, %1; add.f16x2 %0, x, y; }"
+      : "+r"(a)
+      : "r"(b));
+  return a;
+}
+
 }  // namespace ptx
 #line 4 "kernels_cu/arch/mma.cuh"
 // The tensor-core instructions that Hopper and Blackwell share.
@@ -392,6 +432,15 @@ __device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, fl
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// The same with the sum in FP16, whose two words are as an operand's.
+__device__ __forceinline__ void mma_m16n8k16_f16(uint32_t& d0, uint32_t& d1, const uint32_t (&a)[4],
+                                                 uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16"
+      " {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1};"
+      : "+r"(d0), "+r"(d1)
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
@@ -421,24 +470,93 @@ __device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t
                : "memory");
 }
 
+// Stores four such matrices, or their transposes.
+template <bool Transposed>
+__device__ __forceinline__ void stmatrix_x4(const uint32_t (&m)[4], uint32_t* row) {
+  if (Transposed)
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     shared_address(row)),
+                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
+                 : "memory");
+  else
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     shared_address(row)),
+                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
+                 : "memory");
+}
+
+}  // namespace ptx
+#line 4 "kernels_cu/arch/wgmma.cuh"
+// Hopper's warpgroup products, which read both operands from shared memory. Other cards, and a
+// build with CHOLKIT_NO_WGMMA, use mma.cuh in their place.
+namespace ptx {
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(CHOLKIT_NO_WGMMA)
+constexpr bool kHasWgmma = true;
+#else
+constexpr bool kHasWgmma = false;
+#endif
+
+// Describes 64 rows of 16 FP16 entries, kept as 8x8 matrices of 128 bytes. Two of those in a run
+// make eight rows, and the next eight are `stride` bytes on.
+__device__ __forceinline__ uint64_t wgmma_rows(const void* first, int stride) {
+  return (uint64_t(stride / 16) << 32 | 128 / 16 << 16) + shared_address(first) % (1 << 18) / 16;
+}
+
+#define CHOLKIT_4(i) "+f"(d(i)), "+f"(d(i + 1)), "+f"(d(i + 2)), "+f"(d(i + 3))
+#define CHOLKIT_16(i) CHOLKIT_4(i), CHOLKIT_4(i + 4), CHOLKIT_4(i + 8), CHOLKIT_4(i + 12)
+#define CHOLKIT_FIRST_32                                                                     \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
+  "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+
+// Starts d = d - a * transpose(b), where b has N rows, or drops the old d unless `keep`. d(i) is a
+// lane's i-th of N / 2.
+template <int N, class Sum>
+__device__ __forceinline__ void wgmma_m64k16(Sum d, uint64_t a, uint64_t b, bool keep) {
+  if constexpr (N == 64)
+    asm volatile(
+        "{ .reg .pred p; setp.ne.b32 p, %34, 0; wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16"
+        " {" CHOLKIT_FIRST_32 "}, %32, %33, p, -1, 1, 0, 0; }"
+        : CHOLKIT_16(0), CHOLKIT_16(16)
+        : "l"(a), "l"(b), "r"(int(keep)));
+  else
+    asm volatile(
+        "{ .reg .pred p; setp.ne.b32 p, %66, 0; wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16"
+        " {" CHOLKIT_FIRST_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44,"
+        " %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62,"
+        " %63}, %64, %65, p, -1, 1, 0, 0; }"
+        : CHOLKIT_16(0), CHOLKIT_16(16), CHOLKIT_16(32), CHOLKIT_16(48)
+        : "l"(a), "l"(b), "r"(int(keep)));
+}
+
+// Goes before a group of products, and after the wait for them, with the registers of their sums.
+template <class Sum>
+__device__ __forceinline__ void wgmma_pin(Sum d, int count) {
+  for (int i = 0; i < count; ++i) asm volatile("" : "+f"(d(i)));
+}
+
+__device__ __forceinline__ void wgmma_begin() {
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+__device__ __forceinline__ void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Waits for all but the latest `Pending` groups.
+template <int Pending>
+__device__ __forceinline__ void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
 }  // namespace ptx
 #line 4 "kernels_cu/common/fragment.cuh"
 // The 16x16 block, from which every kernel is built. A strip is a row of such blocks.
 #include <cfloat>
-#include <cstring>
 
 constexpr int kBlock = 16;
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 __host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
-
-template <class To, class From>
-__device__ __forceinline__ To bit_cast(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(&to, &from, sizeof(To));
-  return to;
-}
 
 // A block of FP32 in the registers of one warp: at[r][c] is the entry (row(r), column() + c).
 //
@@ -460,8 +578,17 @@ struct Fragment {
   }
   static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
   // Written so that one register serves every r and c.
-  static __device__ bool on_diagonal(int r, int c) { return row(0) - column() == c - 2 * r; }
-  static __device__ bool above_diagonal(int r, int c) { return row(0) - column() < c - 2 * r; }
+  static __device__ bool on_diagonal(int r, int c, int lane = ptx::lane()) {
+    return row(0, lane) - column(lane) == c - 2 * r;
+  }
+  static __device__ bool above_diagonal(int r, int c, int lane = ptx::lane()) {
+    return row(0, lane) - column(lane) < c - 2 * r;
+  }
+
+  // Row r's entry on the diagonal, in the lanes that hold one.
+  __device__ float diagonal_candidate(int r) const {
+    return row(r) % 2 ? at[r][2 * r + 1] : at[r][2 * r];
+  }
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
   __device__ void set_quad(int r, float4 q) {
@@ -476,11 +603,18 @@ struct Fragment {
     return block;
   }
 
+  __device__ __forceinline__ Fragment lower() const {
+    return of([&](int r, int c) { return above_diagonal(r, c) ? 0 : at[r][c]; });
+  }
+
   // Whether this lane's entries are numbers, and none is larger than `limit`.
   __device__ __forceinline__ bool within(float limit) const {
     bool all = true;
     for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
     return all;
+  }
+  __device__ bool diagonal_is_positive() const {
+    return row(0) / 4 != column() / 4 || diagonal_candidate(0) > 0 && diagonal_candidate(1) > 0;
   }
   __device__ bool finite() const { return within(FLT_MAX); }
 };
@@ -489,8 +623,8 @@ __device__ __forceinline__ void operator-=(Fragment& a, const Fragment& b) {
   a = Fragment::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
 }
 
-__device__ __forceinline__ float4 operator*(float4 q, float factor) {
-  return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
+__device__ __forceinline__ Fragment operator+(const Fragment& a, const Fragment& b) {
+  return Fragment::of([&](int r, int c) { return a.at[r][c] + b.at[r][c]; });
 }
 
 __device__ __forceinline__ Fragment operator*(const Fragment& a, float factor) {
@@ -588,15 +722,21 @@ class Device {
 };
 #line 4 "kernels_cu/common/operand.cuh"
 // Blocks as FP16 operands, and their products on the tensor cores.
+// The bits of the FP16 number (1 + quarters / 4) * 2^exponent.
+__host__ __device__ constexpr uint32_t half_bits(int exponent, int quarters = 0) {
+  return (exponent + 15) << 10 | quarters << 8;
+}
+
 // Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
 struct Half {
   uint32_t words[4];
 
+  template <auto Convert = ptx::cvt_f16x2>
   static __device__ __forceinline__ Half of(const Fragment& block) {
     Half half;
     for (int word = 0; word < 4; ++word) {
       const float* pair = &block.at[word % 2][word / 2 * 2];
-      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
+      half.words[word] = Convert(pair[0], pair[1]);
     }
     return half;
   }
@@ -606,6 +746,19 @@ struct Half {
       const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
       return c % 2 ? pair.y : pair.x;
     });
+  }
+
+  // Combines each lane's entries four at a time. Returns whether any result is NaN, or at least the
+  // FP16 number with these bits.
+  template <auto Combine = ptx::max_abs_f16x2>
+  __device__ __forceinline__ bool reaches(uint32_t bits) const {
+    const uint32_t two = Combine(Combine(words[0], words[1]), Combine(words[2], words[3]));
+    return ptx::vote_any((two + (0x8000 - bits) * 0x10001) & 0x80008000);
+  }
+
+  __device__ __forceinline__ Half transposed() const {
+    using ptx::movmatrix;
+    return {{movmatrix(words[0]), movmatrix(words[2]), movmatrix(words[1]), movmatrix(words[3])}};
   }
 
   __device__ __forceinline__ Half operator-() const {
@@ -620,6 +773,10 @@ struct Halves {
   static constexpr int kParts = Parts;
   static constexpr bool kIsSplit = Parts == 2;
   Half parts[Parts];
+
+  __device__ __forceinline__ Fragment widened() const {
+    return kIsSplit ? parts[0].widened() + parts[Parts - 1].widened() : parts[0].widened();
+  }
 };
 using Rounded = Halves<1>;  // The fast rung's operand.
 using Split = Halves<2>;    // The other rungs': a high half and a low one.
@@ -630,56 +787,67 @@ __device__ __forceinline__ Split split(Fragment block) {
   return {{high, Half::of(block)}};
 }
 
-template <class Operand>
-__device__ __forceinline__ Operand operand_of(const Fragment& block) {
-  if constexpr (Operand::kIsSplit)
-    return split(block);
-  else
-    return {{Half::of(block)}};
-}
-
-// An operand in memory. A half takes 512 bytes: word 0 of every lane, then word 1, and so on.
+// An operand in memory, as runs of 128 bytes that each hold one word of all 32 lanes:
 //
-//   byte  0                128              256              384
-//         word 0           word 1           word 2           word 3
-//         at[0][0, 1]      at[1][0, 1]      at[0][2, 3]      at[1][2, 3]
-//         lanes 0 .. 31    lanes 0 .. 31    lanes 0 .. 31    lanes 0 .. 31
+//   rounded   word 0, word 2;                           word 1, word 3
+//   split     word 0, word 2, low word 0, low word 2;   word 1, word 3, low word 1, low word 3
 //
-// Each run of 128 bytes is an 8x8 matrix for ldmatrix, with four lanes' words as a row. So neither
-// the stores nor the loads meet bank conflicts.
+// A run is an 8x8 matrix for ldmatrix and wgmma, with four lanes' words as a row, so nothing meets
+// bank conflicts. In a column of blocks, each eight rows are the same distance from the last.
 template <class Operand>
 struct alignas(16) Packed {
-  uint32_t words[Operand::kParts][4][32];
+  uint32_t words[2][Operand::kParts][2][32];
 
-  template <class Visit>
-  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
+  // To global memory. Each lane writes its share, and a reader may poll for it.
+  __device__ __forceinline__ void post(const Operand& operand) {
     for (int i = 0; i < 4 * Operand::kParts; ++i)
-      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
+      ptx::st_relaxed(&words[i % 2][i / 4][i / 2 % 2][ptx::lane()],
+                      operand.parts[i / 4].words[i % 4]);
   }
 
-  __device__ __forceinline__ void store(const Operand& operand) {
-    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
+  // For wgmma: this block and the next three. Adding a step moves it by blocks and by parts.
+  __device__ uint64_t descriptor() const { return ptx::wgmma_rows(this, sizeof(words[0])); }
+  static __device__ int step(int blocks, int part) {
+    return (blocks * sizeof(words) + part * sizeof(words[0][0])) / 16;
+  }
+
+  // The rest is for shared memory.
+  __device__ __forceinline__ void store(const Operand& operand, int lane = ptx::lane()) {
+    for (int part = 0; part < Operand::kParts; ++part)
+      ptx::stmatrix_x4<false>(operand.parts[part].words, row_at(left_row(lane), part));
+  }
+  __device__ __forceinline__ void store_transposed(int part, const Half& half) {
+    ptx::stmatrix_x4<true>(half.words, row_at(right_row(ptx::lane()), part));
   }
 
   // Both loads give the same operand, from shared memory. Each fills the registers in the order
   // that its side of an mma wants, which saves moving them.
   __device__ __forceinline__ Operand left(int lane = ptx::lane()) const {
-    return load<1, 2>(lane / 8, lane % 8);
+    return load<1, 2>(left_row(lane));
   }
   __device__ __forceinline__ Operand right(int lane = ptx::lane()) const {
-    return load<2, 1>(lane / 8 % 2 * 2 + lane / 16, lane % 8);
+    return load<2, 1>(right_row(lane));
   }
 
-  // The high half, which on the fast rung is the block as it is returned.
-  __device__ Fragment widened() const { return left().parts[0].widened(); }
-
  private:
+  static constexpr int kRuns = 2 * Operand::kParts;  // For each eight rows.
+
+  static __device__ int left_row(int lane) {
+    return lane / 8 % 2 * kRuns * 8 | lane / 16 * 8 | lane % 8;
+  }
+  static __device__ int right_row(int lane) {
+    return Operand::kIsSplit ? lane / 16 * kRuns * 8 | lane % 16 : lane;
+  }
+  __device__ uint32_t* row_at(int row, int part) const {
+    return &((uint4*)words + 16 * part)[row].x;
+  }
+
   template <int Second, int Third>
-  __device__ __forceinline__ Operand load(int word, int row) const {
+  __device__ __forceinline__ Operand load(int row) const {
     Operand operand;
     for (int part = 0; part < Operand::kParts; ++part) {
       auto& to = operand.parts[part].words;
-      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], &words[part][word][4 * row]);
+      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row_at(row, part));
     }
     return operand;
   }
@@ -690,6 +858,23 @@ __device__ __forceinline__ void gemm_add(Fragment& sum, const Half& x, const Hal
   auto& at = sum.at;
   ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
   ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
+}
+
+// sum + x * transpose(y), rounded to FP16.
+__device__ __forceinline__ Half gemm_rounded(Half sum, const Half& x, const Half& y) {
+  ptx::mma_m16n8k16_f16(sum.words[0], sum.words[1], x.words, y.words[0], y.words[2]);
+  ptx::mma_m16n8k16_f16(sum.words[2], sum.words[3], x.words, y.words[1], y.words[3]);
+  return sum;
+}
+
+// sum + x * y, entry by entry.
+__device__ __forceinline__ Half multiply_add(Half sum, const Half& x, const Half& y) {
+  for (int i = 0; i < 4; ++i) sum.words[i] = ptx::fma_f16x2(x.words[i], y.words[i], sum.words[i]);
+  return sum;
+}
+
+__device__ __forceinline__ Half operator*(const Half& x, const Half& y) {
+  return multiply_add({}, x, y);
 }
 
 // The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
@@ -920,11 +1105,9 @@ __device__ __forceinline__ Fragment padded(const Fragment& diagonal, int rows) {
 
 // Writes the scales of a strip's rows, given its diagonal block.
 __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* strip_scales) {
-  for (int r = 0; r < 2; ++r) {
-    const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
+  for (int r = 0; r < 2; ++r)
     if (Fragment::row(r) / 4 == Fragment::column() / 4)
-      strip_scales[Fragment::row(r)] = scale_for(Fragment::row(r) % 2 ? odd : even);
-  }
+      strip_scales[Fragment::row(r)] = scale_for(diagonal.diagonal_candidate(r));
 }
 #line 5 "kernels_cu/common/pivot.cuh"
 // A pivot is a diagonal block. potrf_block factors it in one warp, in FP32, and trsm solves the
@@ -932,21 +1115,28 @@ __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* st
 //
 // Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
 // run the same instructions, which turn it into the inverse of the factor at no extra cost.
-// The inverse is kept times this, which puts its entries where FP16 has all of its bits.
-constexpr float kInverseGain = 2 * kUnit;
+// A split inverse is kept times this, which puts its entries where FP16 has all of its bits.
+template <class Operand>
+constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 
-// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
-// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
-// refine their solves.
-constexpr float kLargeInverse = 12;
+// A well-conditioned block's inverse has entries of about 1 or 2, over 2 kUnit. One of 12 means a
+// squared pivot near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up,
+// and the others refine their solves.
+template <class Operand>
+__device__ __forceinline__ bool is_large(const Split& inverse) {
+  constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
+  return inverse.parts[0].reaches(kTwelve);
+}
 
 // A factored diagonal block, ready for the tensor cores.
-struct PackedPivot {
-  Packed<Split> inverse, factor;
+template <class Part>
+struct PivotParts {
+  Part inverse, factor;
 
   __device__ Split inverse_halves() const { return inverse.right(); }
   __device__ Split factor_halves() const { return factor.right(); }
 };
+using PackedPivot = PivotParts<Packed<Split>>;
 
 // Where a warp turns fragments into rows and back: two blocks side by side, at `left` = 0 and 16.
 // The padding spreads rows over the banks.
@@ -969,17 +1159,13 @@ struct alignas(16) PivotScratch {
         [&](int r, int c) { return at[Fragment::column() + c][left + Fragment::row(r)]; });
   }
   // Before an elimination that should give the inverse.
-  __device__ void load_identity() {
-    const auto gain = [](int r, int c) { return Fragment::on_diagonal(r, c) ? kInverseGain : 0; };
-    store(kBlock, Fragment::of(gain));
+  __device__ void load_identity(float gain) {
+    store(kBlock,
+          Fragment::of([&](int r, int c) { return Fragment::on_diagonal(r, c) ? gain : 0; }));
   }
   // After it.
   __device__ Fragment inverse() { return load(kBlock); }
-  __device__ Fragment factor() const {
-    const Fragment all = load_transposed(0);
-    return Fragment::of(
-        [&](int r, int c) { return Fragment::above_diagonal(r, c) ? 0 : all.at[r][c]; });
-  }
+  __device__ Fragment factor() const { return load_transposed(0).lower(); }
   __device__ Split inverse_halves() { return split(inverse()); }
   __device__ Split factor_halves() const { return split(factor()); }
   // The same memory, once all of the above has been read.
@@ -1023,67 +1209,47 @@ __device__ __forceinline__ void potrf_block(const Fragment& block, PivotScratch&
   ptx::sync_warp();
 }
 
-// Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-// The pivot is ready once `wait` returns, and all that can be done without it comes first.
-template <class Operand, int Count, class Pivot, class Wait>
-__device__ __forceinline__ void trsm(Fragment (&blocks)[Count], Pivot&& pivot, Wait wait) {
-  Split halves[Count];
-  for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
+// The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
+// returns, and all that can be done without it comes first.
+//
+// A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
+// the test of the residual.
+template <class Operand, class Pivot, class Wait>
+__device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wait) {
+  const Split halves = split(block);
+  for (const Half& half : halves.parts) hint::keep(half.words);
+  hint::scheduling_fence();
   wait();
   const Split inverse = pivot.inverse_halves();
-  Fragment solved[Count];
-  for (int i = 0; i < Count; ++i)
-    solved[i] = product<1>({halves[i]}, {inverse}) * (1 / kInverseGain);
   if constexpr (Operand::kIsSplit) {
+    constexpr float kUndo = 1 / kInverseGain<Split>;
+    Fragment solved = product<1>({halves}, {inverse}) * kUndo;
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
-    if (hint::rarely(ptx::vote_any(!inverse.parts[0].widened().within(kLargeInverse))))
-      for (int i = 0; i < Count; ++i) {
-        gemm_subtract(blocks[i], split(solved[i]), pivot.factor_halves());
-        hint::reload_shared();
-        solved[i] -= product<1>({split(blocks[i])}, {pivot.inverse_halves()}) * (-1 / kInverseGain);
-      }
+    if (hint::rarely(is_large<Split>(inverse))) {
+      gemm_subtract(block, split(solved), pivot.factor_halves());
+      hint::reload_shared();
+      solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;
+    }
+    return split(block = solved);
+  } else {
+    const auto [high, low] = halves.parts;
+    const Half small =
+        gemm_rounded(gemm_rounded({}, low, inverse.parts[0]), high, inverse.parts[1]);
+    return {{gemm_rounded(small, high, inverse.parts[0])}};
   }
-  for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
 }
-#line 4 "kernels_cu/common/trace.cuh"
-// When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
-// It compiles to nothing unless CHOLKIT_TRACE is defined.
-#ifdef CHOLKIT_TRACE
-constexpr bool kTraced = true;
-#else
-constexpr bool kTraced = false;
-#endif
 
-// Only a task on the diagonal has the three moments of a pivot.
-enum Moment { kBegun, kSummed, kReceived, kPivotBegun, kEliminated, kPivotDone, kEnded, kMoments };
-
-struct TraceRecord {
-  uint64_t nanoseconds[kMoments];
-  uint64_t block;
+struct FactoredBlock {
+  Fragment factor;
+  bool sound;  // False in any lane means that the matrix has failed on this rung.
 };
-
-struct Trace {
-  TraceRecord* record = nullptr;
-
-  __device__ __forceinline__ void mark(Moment moment) const {
-    if (!kTraced || !record || ptx::lane() > 0) return;
-    record->nanoseconds[moment] = ptx::globaltimer();
-    if (moment == kBegun) record->block = blockIdx.x;
-  }
-};
-#line 5 "kernels_cu/common/triangle.cuh"
+#line 4 "kernels_cu/common/triangle.cuh"
 // Factoring a small matrix in one thread block, one warp to a strip of 16 rows.
 //
 // A warp works along its strip from the left. For each block it subtracts the products of the
 // blocks already solved, waits for that column's pivot and solves. Having reached the diagonal
 // it factors the pivot that the warps below are waiting for. So one warp is always on the
 // critical path while the others prepare their sums.
-// A strip's diagonal block.
-struct FactoredBlock {
-  Fragment factor, inverse;
-  bool sound;  // False in any lane means that the matrix has failed on this rung.
-};
-
 // Named barriers. Barrier 0 belongs to the whole thread block.
 enum Barrier {
   kPivotReady = 1,  // Strip k arrives, and the strips below wait.
@@ -1102,19 +1268,17 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once, on a Triangle or its like. For each k left of the diagonal in
-// turn, `fetch(k)` gives the strip's block k, `keep(k, block)` sees it with its updates, and
-// `emit(k, block, operand)` receives the factor's.
+// turn, `fetch(k)` gives the strip's block k, and `emit(k, block, operand)` receives what `trsm`
+// made of it.
 //
 // If every strip has a scratch of its own, the caller loads the identity into it, and the warps
 // below read the pivot from there as it is. Otherwise strips take turns at two scratches, and each
 // packs its pivot, which spares the many warps below that work.
-template <bool FewRegisters, class Operand, class Layout, int Scratches, class Fetch, class Keep,
-          class Emit>
+template <bool FewRegisters, class Operand, class Layout, int Scratches, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
                                                      PivotScratch (&scratches)[Scratches],
                                                      int strip, int strips, Fragment diagonal,
-                                                     Fetch fetch, Keep keep, Emit emit,
-                                                     Trace trace = {}) {
+                                                     Fetch fetch, Emit emit) {
   static_assert(Scratches >= 2, "a pivot is read while the next one is factored");
   constexpr bool kTakeTurns = Scratches < Layout::kStrips;
   const auto scratch = [&](int k) -> auto& { return scratches[kTakeTurns ? k % Scratches : k]; };
@@ -1133,10 +1297,16 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
     const auto* above = triangle.row(k);
-    Fragment block[1] = {fetch(k)};
+    // Rounded products are added to the negated block, which spares negating each operand.
+    constexpr float kSign = Operand::kIsSplit ? 1 : -1;
+    Fragment block = fetch(k) * kSign;
     const int lane = FewRegisters ? hint::fresh_lane() : ptx::lane();
     const auto update = [&](int j) {
-      gemm_subtract(block[0], own[j].left(lane), above[j].right(lane));
+      const Operand left = own[j].left(lane), right = above[j].right(lane);
+      if constexpr (Operand::kIsSplit)
+        gemm_subtract(block, left, right);
+      else
+        gemm_add(block, left.parts[0], right.parts[0]);
     };
     // Only the last product needs strip k's newest block. Long sums gain by starting without it.
     const int early = kTakeTurns ? max(k - 1, 0) : 0;
@@ -1145,20 +1315,18 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
     if (k > 0) ptx::bar_sync<kStripSolved>(warps);
 #pragma unroll 2
     for (int j = early; j < k; ++j) update(j);
+    block = block * kSign;
 
-    keep(k, block[0]);
-    trsm<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
-    const Operand solved = operand_of<Operand>(block[0]);
+    const Operand solved =
+        trsm<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
     syrk(diagonal, solved);
-    own[k].store(solved);
+    own[k].store(solved, lane);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
-    emit(k, block[0], solved);
+    emit(k, block, solved);
   }
 
-  trace.mark(kPivotBegun);
-  if (kTakeTurns) scratch(strip).load_identity();
+  if (kTakeTurns) scratch(strip).load_identity(kInverseGain<Operand>);
   potrf_block<FewRegisters>(diagonal, scratch(strip));
-  trace.mark(kEliminated);
   if (!kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
   const Fragment inverse = scratch(strip).inverse(), factor = scratch(strip).factor();
   if (kTakeTurns) {
@@ -1167,8 +1335,7 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
     packed.inverse.store(split(inverse)), packed.factor.store(split(factor));
     ptx::bar_arrive<kPivotReady>(strips - strip);
   }
-  trace.mark(kPivotDone);
-  return {factor, inverse, Operand::kIsSplit ? factor.finite() : inverse.within(kLargeInverse)};
+  return {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(split(inverse))};
 }
 #line 6 "kernels_cu/potrf/resident/by_block.cuh"
 // The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
@@ -1216,7 +1383,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
   diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
-  shared.scratch[strip].load_identity();
+  shared.scratch[strip].load_identity(kInverseGain<Split>);
   const auto fetch = [&](int k) {
     const Fragment block = rows().apply(global.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = global.load(k + 1);
@@ -1225,9 +1392,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto emit = [&](int k, const Fragment& block, auto...) {
     global.store(k, rows().undo(block));
   };
-  const auto [factor, inverse, sound] = potrf_strip<kFewRegisters<Strips>, Split>(
-      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch,
-      [](auto...) {}, emit);
+  const auto [factor, sound] = potrf_strip<kFewRegisters<Strips>, Split>(
+      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
   emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.
@@ -1362,6 +1528,99 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace resident
+#line 4 "kernels_cu/common/newton.cuh"
+// The inverse of a pivot's factor by Newton's iteration, in FP16, in one warp's registers.
+//
+// A diagonal D scales the block to I + E. Let F be minus E's lower triangle, with half of its
+// diagonal. Then
+//
+//   (I + F) (I + E) (I + F)^T = I + E',   where   E' = F E + (F E + E + F) F^T,
+//
+// and E' is of second order. The product of the steps' I + F, times D, tends to the inverse of the
+// factor. D is kept apart from the rest of that product, so only small terms are ever rounded.
+class Newton {
+ public:
+  // What picks parts of a block, entry by entry.
+  struct Masks {
+    int lane = hint::fresh_lane();
+    Half identity = of(0, 1, 0), to_f = of(-1, -0.5f, 0), to_e_plus_f = of(0, 0.5f, 1);
+
+    __device__ __forceinline__ Half of(float below, float on, float above) const {
+      return Half::of(Fragment::of([&](int r, int c) {
+        return Fragment::above_diagonal(r, c, lane) ? above
+               : Fragment::on_diagonal(r, c, lane)  ? on
+                                                    : below;
+      }));
+    }
+  };
+
+  // D need only be close, so it comes from the symmetric `block` before its last update. That keeps
+  // the square roots off the critical path.
+  __device__ __forceinline__ Newton(const Fragment& block, const Masks& masks) : masks_(masks) {
+    const int lane = masks.lane;
+    float row_root[2], column_root[4];
+    for (int r = 0; r < 2; ++r) {
+      const float root = ptx::rsqrt(block.diagonal_candidate(r));
+      const float exact_in_half = __uint_as_float(__float_as_uint(root) & 0xffffe000);
+      row_root[r] = ptx::shfl(exact_in_half, lane / 4 * 4 + lane / 8);
+      for (int c = 0; c < 2; ++c)
+        column_root[2 * r + c] = ptx::shfl(exact_in_half, lane % 4 * 9 + 4 * c);
+    }
+    e_ = Half::of(Fragment::of([&](int r, int c) {
+      const float identity = Fragment::on_diagonal(r, c, lane) ? 1 : 0;
+      return fmaf(block.at[r][c] * row_root[r], column_root[c], -identity);
+    }));
+    roots_ = Half::of(Fragment::of([&](int r, int) { return row_root[r]; }));
+    minus_roots_ = -roots_;
+    to_rest_ = minus_roots_ * masks_.to_e_plus_f;  // E + F is -transpose(F).
+    hint::keep(to_rest_.words);
+  }
+
+  __device__ Half d() const { return roots_ * masks_.identity; }
+
+  __device__ bool is_hopeless() const { return e_.reaches<ptx::add_abs_f16x2>(kHopeless); }
+
+  // Subtracts x * transpose(x) from the block.
+  __device__ __forceinline__ void syrk(const Half& x) {
+    e_ = gemm_rounded(e_, x * minus_roots_, x * roots_);
+  }
+
+  // Sets `rest` to the transpose of the inverse less D, and returns whether it converged.
+  __device__ __forceinline__ bool invert(Half& rest, int n) const {
+    // A step's error is about the square of what it starts from, and small matrices tolerate least.
+    const uint32_t converged = n < 1024 ? half_bits(-7) : half_bits(-6);
+    Half e = e_, f = e * masks_.to_f, fe = gemm_rounded({}, f, e);
+    rest = e * to_rest_;
+    int steps = 1;
+    bool beyond;
+#pragma unroll 1
+    do {
+      e = gemm_rounded(fe, multiply_add(fe, e, masks_.to_e_plus_f), f);
+      f = e * masks_.to_f;
+      rest = gemm_rounded(multiply_add(rest, e, to_rest_), rest, f);
+      fe = gemm_rounded({}, f, e);
+      beyond = e.reaches<ptx::add_abs_f16x2>(converged);
+    } while (beyond & (++steps < kSteps));
+    return !beyond;
+  }
+
+  // In its lower triangle, the factor that goes with such an inverse.
+  static __device__ __forceinline__ Fragment factor(const Fragment& block, const Split& inverse) {
+    const Split halves = split(block);
+    Fragment factor = product<1>({halves}, {inverse});
+    gemm_add(factor, halves.parts[1], inverse.parts[1]);
+    return factor;
+  }
+
+ private:
+  // The errors grow with E's norm, so the limits are on sums of four of its magnitudes. From this
+  // one on, elimination is faster and FP16 loses too much.
+  static constexpr uint32_t kHopeless = half_bits(-1, 1);
+  static constexpr int kSteps = 5;
+
+  const Masks masks_;
+  Half e_, to_rest_, roots_, minus_roots_;  // Each row of `roots_` is filled with its entry of D.
+};
 #line 5 "kernels_cu/common/residual.cuh"
 // The fast rung's test of its residual, A - L L^T. docs/fast-rung.md has the proof.
 //
@@ -1419,40 +1678,66 @@ struct Weights {
   }
 };
 
-// A block of the residual, still scaled. Its words are as a Half's, in BF16.
+// A block of the residual, still scaled, in BF16.
 struct Residual {
-  uint32_t words[4];
+  Half entries;
 
-  // unsolved - solved * transpose(factor).
-  static __device__ __forceinline__ Residual of(Fragment unsolved, const Rounded& solved,
+  // unsolved - solved * transpose(factor). The large term goes first, to cancel most of the sum.
+  template <class Operand>
+  static __device__ __forceinline__ Residual of(Fragment unsolved, const Operand& solved,
                                                 const Split& factor) {
     if (!kResidualMeasured) return {};
     for (const Half& part : factor.parts) gemm_add(unsolved, -solved.parts[0], part);
-    Residual residual;
-    for (int word = 0; word < 4; ++word) {
-      const float* pair = &unsolved.at[word % 2][word / 2 * 2];
-      residual.words[word] = ptx::cvt_bf16x2(pair[0], pair[1]);
-    }
-    return residual;
+    if constexpr (Operand::kIsSplit) gemm_add(unsolved, -solved.parts[1], factor.parts[0]);
+    return {Half::of<ptx::cvt_bf16x2>(unsolved)};
   }
 
   // The largest result in the warp is the largest unscaled sum of a row's or a column's magnitudes.
   __device__ __forceinline__ float largest_sum(const Weights& rows, const Weights& columns) const {
     if (!kResidualMeasured) return 0;
-    uint32_t magnitudes[4], transposed[4];
-    for (int word = 0; word < 4; ++word) {
-      magnitudes[word] = words[word] & 0x7fff7fff;
-      transposed[word % 2 * 2 + word / 2] = ptx::movmatrix(magnitudes[word]);
-    }
-    return larger(row_sum(magnitudes, rows, columns), row_sum(transposed, columns, rows));
+    Half magnitudes = entries;
+    for (uint32_t& word : magnitudes.words) word &= 0x7fff7fff;
+    return larger(row_sum(magnitudes, rows, columns),
+                  row_sum(magnitudes.transposed(), columns, rows));
   }
 
  private:
   // The larger of this lane's two.
-  static __device__ __forceinline__ float row_sum(const uint32_t (&magnitudes)[4],
-                                                  const Weights& rows, const Weights& columns) {
-    const float4 sums = ptx::mma_m16n8k16_bf16(magnitudes, columns.operand[0], columns.operand[1]);
+  static __device__ __forceinline__ float row_sum(const Half& magnitudes, const Weights& rows,
+                                                  const Weights& columns) {
+    const auto [first, second] = columns.operand;
+    const float4 sums = ptx::mma_m16n8k16_bf16(magnitudes.words, first, second);
     return larger(sums.x * rows.own.inverse(0), sums.z * rows.own.inverse(1));
+  }
+};
+#line 4 "kernels_cu/common/trace.cuh"
+// When each warp of the tile kernel reached each point of a task, for benchmarks/timeline.py.
+// It compiles to nothing unless CHOLKIT_TRACE is defined.
+#ifdef CHOLKIT_TRACE
+constexpr bool kTraced = true;
+#else
+constexpr bool kTraced = false;
+#endif
+
+// kFed is when the last stage came, and kReceived the last pivot. Only a task on the diagonal has
+// kPivotBegun, when a strip has one block left to solve, and kPivotDone, when it gives its inverse.
+enum Moment {
+  kBegun, kLoaded, kFed, kSummed, kReceived, kSolved, kPivotBegun, kPivotDone, kJudged, kEnded,
+  kMoments,
+};
+
+struct TraceRecord {
+  uint64_t nanoseconds[kMoments];
+  uint64_t block;
+};
+
+struct Trace {
+  TraceRecord* record;
+
+  __device__ __forceinline__ void mark(Moment moment) const {
+    if (hint::fresh_lane() > 0) return;
+    record->nanoseconds[moment] = ptx::globaltimer();
+    if (moment == kBegun) record->block = blockIdx.x;
   }
 };
 #line 4 "kernels_cu/potrf/tile/counters.cuh"
@@ -1468,14 +1753,14 @@ static_assert(sizeof(Counter) == 128);
 // A stamp says how far a tile row has come:
 //
 //   bit  63              32 31      24 23                 1  0
-//       |       epoch      |   rung   |  columns finished  | b |
+//       |       epoch      |   rung   |  blocks finished   | b |
 //
 // The epoch counts launches. Stamps only rise, so an old one reads as "nothing yet" and no launch
 // has to clear it. The bit b says that the next column's tile, which is on the diagonal, has been
-// blanked for the relay. A rung's `base` is its stamp with no column finished.
+// blanked for the relay. A rung's `base` is its stamp with no block finished.
 constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
-constexpr int kColumnStep = 2, kBlankedToFactored = 1;
-static_assert((kLifted + 1) * kRungStep < kEpoch && kBlankedToFactored < kColumnStep);
+constexpr int kBlockStep = 2, kBlanked = 1;
+static_assert((kLifted + 1) * kRungStep < kEpoch && kBlanked < kBlockStep);
 
 // What one launch counts.
 struct Tally {
@@ -1492,21 +1777,22 @@ struct Tickets {
 #line 4 "kernels_cu/potrf/tile/schedule.cuh"
 // What the tile kernel has to do, and in which order.
 //
-// The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
-// just below the diagonal also finishes the diagonal tile to its right, which leaves the
-// critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
-// For five tile rows, with a star on the diagonal tasks:
+// The matrix is cut into 128x128 tiles, and a task finishes one. The task just below the diagonal
+// also finishes the diagonal tile to its right, which leaves the critical path one hand-off a
+// column. Tasks are numbered so that each needs only earlier ones: column by column, except that a
+// diagonal task, which takes longest, comes as early as the column before. For six tile rows, with
+// a star on the diagonal tasks:
 //
 //   0*
 //   1*  1*
-//   2   4*  4*
-//   2   5   6*  6*
-//   3   5   7   8*  8*
+//   2   3*  3*
+//   4   7   8*  8*
+//   5   9  11  12* 12*
+//   6  10  13  14  15* 15*
 namespace dataflow {
 
-constexpr int kStrips = 4;
+constexpr int kStrips = 8, kHalf = kStrips / 2;
 constexpr int kTile = kStrips * kBlock;
-constexpr int kHeight = 2;  // Tiles in a plain task. They share an operand, which spares L2.
 
 struct Task {
   enum Kind {
@@ -1516,20 +1802,7 @@ struct Task {
     kDiagonal,  // Goes on to tile (row, row).
   } kind;
   int matrix;
-  int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
-  int height;       // Less than kHeight on the diagonal, and at the foot of a band.
-
-  // Where its tile h is.
-  __device__ int row_of(int h) const { return kind == kDiagonal ? row : row + h; }
-  __device__ int column_of(int h) const { return kind == kDiagonal ? column + h : column; }
-
-  // Calls `visit(h, row, column)`.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_tile(Visit visit) const {
-#pragma unroll 1
-    for (int h = column < 0; h < (kind == kDiagonal ? 2 : height); ++h)
-      visit(h, row_of(h), column_of(h));
-  }
+  int row, column;  // The task that has only tile (0, 0) has column -1.
 };
 
 // The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
@@ -1543,148 +1816,143 @@ struct Schedule {
     return row <= columns ? triangular(row) : triangular(columns) + (row - columns) * columns;
   }
 
-  // Step c finishes column c of the top band, and the next diagonal tile. The first step is -1.
-  __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
+  // Nobody reads a matrix's last diagonal tile, so it needs no place of its own.
+  __host__ __device__ int tiles_kept() const { return tiles_before(rows) - (rows == columns); }
 
-  // The plain tasks in columns that have 1, 2, ... `tiles` tiles below the diagonal task.
-  static __host__ __device__ int staircase(int tiles) {
-    const int whole = tiles / kHeight;
-    return tiles < 0 ? 0 : kHeight * triangular(whole) + tiles % kHeight * (whole + 1);
-  }
+  // A task for each tile below the diagonal, and one for tile (0, 0).
+  __host__ __device__ int tasks_per_matrix() const { return tiles_before(rows) - columns + 1; }
 
-  __host__ __device__ int tasks_before(int step) const {
-    return step < 0 ? 0 : 1 + step + staircase(band - 2) - staircase(band - 2 - step);
-  }
-
-  __host__ __device__ int tasks_in_top_band() const {
-    return tasks_before(columns - 1) + ceil_div(band - columns, kHeight);
-  }
-
-  // The tasks in each column of a lower band.
-  __host__ __device__ int tasks_from(int top) const {
-    return ceil_div(rows - top < band ? rows - top : band, kHeight);
-  }
-
-  int tasks_per_matrix() const {
-    int tasks = tasks_in_top_band();
-    for (int top = band; top < rows; top += band) tasks += columns * tasks_from(top);
-    return tasks;
-  }
-
-  __device__ Task task(int ticket, int per_matrix) const {
-    const int first = ticket / (group * per_matrix) * group;
+  __device__ Task task(int ticket) const {
+    const int first = ticket / (group * tasks_per_matrix()) * group;
     const int members = min(group, batch - first);
-    ticket -= first * per_matrix;
+    ticket -= first * tasks_per_matrix();
 
     const int matrix = first + ticket % members;
-    int index = ticket / members, step = -1, top = 0, row;
-    if (index < tasks_in_top_band()) {
-      for (int end = columns; end - step > 1;) {
-        const int middle = (step + end) / 2;
-        (index >= tasks_before(middle) ? step : end) = middle;
-      }
-      index -= tasks_before(step) + has_diagonal(step);
-      if (index < 0) return {Task::kDiagonal, matrix, step + 1, step, 1};
-      row = step + 1 + has_diagonal(step) + index * kHeight;
-    } else {
-      index -= tasks_in_top_band();
-      for (top = band; index >= columns * tasks_from(top); top += band)
-        index -= columns * tasks_from(top);
-      step = index / tasks_from(top), row = top + index % tasks_from(top) * kHeight;
+    int index = ticket / members - 1;
+    if (index < 0) return {Task::kDiagonal, matrix, 0, -1};
+    if (index >= top_band_before(columns)) {
+      index -= top_band_before(columns);
+      const int top = (1 + index / (band * columns)) * band, height = min(band, rows - top);
+      index %= band * columns;
+      return {Task::kPlain, matrix, top + index % height, index / height};
     }
-    return {Task::kPlain, matrix, row, step, min(kHeight, min(top + band, rows) - row)};
+    if (index-- == 0) return tile_task(matrix, 1, 0);
+    int column = 0;
+    for (int end = columns; end - column > 1;) {
+      const int middle = (column + end) / 2;
+      (index >= top_band_before(middle) ? column : end) = middle;
+    }
+    index -= top_band_before(column);
+    const bool looks_ahead = column + 1 < columns;
+    if (looks_ahead && index == 1) return tile_task(matrix, column + 2, column + 1);
+    return tile_task(matrix, column + 2 + index - (looks_ahead && index > 1), column);
   }
+
+ private:
+  __device__ Task tile_task(int matrix, int row, int column) const {
+    return {row == column + 1 && row < columns ? Task::kDiagonal : Task::kPlain, matrix, row,
+            column};
+  }
+
+  // The top band's tiles that are below the diagonal and left of `column`.
+  __device__ int top_band_before(int column) const { return column * band - triangular(column); }
 };
 
 }  // namespace dataflow
 #line 5 "kernels_cu/potrf/tile/float_tile.cuh"
-// A tile of FP32 in shared memory, between the consumers' registers and global memory.
-//
-// The consumers take their input and leave their results only in these. So they never wait for
-// global memory, and know nothing of a matrix's alignment.
+// A tile of FP32, on its way in through shared memory and out from the consumers' registers. What
+// lies outside the matrix reads as zero and takes no writes.
 namespace dataflow {
 
-// Where a tile lies in its matrix.
-struct TilePlace {
-  int64_t offset;  // Of its first entry, in the batch.
-  int top, left;
-  int n;
+// The part of a matrix from one entry on.
+struct Place {
+  int64_t offset;  // In the batch.
+  int top, left, n;
 };
 
-// Entries move in a `Unit`: a float4 if every row starts on a 16-byte boundary, or else a float.
-// Sixteen lanes share a row.
-struct alignas(128) FloatTile {
-  static_assert(kTile == 16 * 4, "sixteen lanes move a row as one float4 each");
-  float entries[kTile][kTile];
+// The upper or the lower half of a tile's rows.
+struct InputRows {
+  static_assert(kTile == 32 * 4, "a warp moves a row as one float4 a lane");
+  float entries[kTile / 2][kTile];
 
   // Odd rows swap their blocks in pairs, so that neither rows nor blocks meet bank conflicts.
   template <class Unit>
   __device__ Unit& at(int row, int column) {
-    return reinterpret_cast<Unit&>(entries[row][column ^ row % 2 * kBlock]);
+    return reinterpret_cast<Unit&>(entries[row][column ^ (row & 1) * kBlock]);
   }
 
-  // A lane's view of one strip's blocks.
-  struct Strip {
-    FloatTile& tile;
-    int row, column;
-
-    __device__ float4& quad(int k, int r) const {
-      return tile.at<float4>(row + 2 * r, k * kBlock + column);
-    }
-    __device__ __forceinline__ Fragment load(int k) const {
-      Fragment block;
-      for (int r = 0; r < 2; ++r) block.set_quad(r, quad(k, r));
-      return block;
-    }
-    __device__ __forceinline__ void store(int k, const Fragment& block) const {
-      for (int r = 0; r < 2; ++r) quad(k, r) = block.quad(r);
-    }
-  };
-
-  __device__ Strip strip(int index) {
-    const int lane = hint::fresh_lane();
-    return {*this, index * kBlock + Fragment::row(0, lane), Fragment::column(lane)};
-  }
-
-  // Starts to copy a tile in. What is outside the matrix's lower triangle may read as zero.
+  // Starts the copies, by float4 or by float. The matrix's upper triangle may read as zero.
   template <class Unit>
-  __device__ __forceinline__ void load(const float* batch, const TilePlace& place) {
-    const int rows = place.n - place.top, above = place.top - place.left;
-    const float* from = batch + place.offset + ptx::lane() / 16 * place.n;
-#pragma unroll 8
-    for (int row = ptx::lane() / 16; row < kTile; row += 2, from += 2 * place.n)
-      for_each_unit<Unit>([&](int column) {
-        ptx::cp_async_or_zero(row < rows && column <= row + above, &at<Unit>(row, column),
-                              reinterpret_cast<const Unit*>(from + column));
-      });
+  __device__ __forceinline__ void load(const float* batch, const Place& place) {
+    constexpr int kWidth = sizeof(Unit) / sizeof(float);
+#pragma unroll 1
+    for (int column = ptx::lane() * kWidth; column < kTile; column += 32 * kWidth) {
+      const float* from = batch + place.offset + column;
+      Unit* to[2] = {&at<Unit>(0, column), &at<Unit>(1, column)};
+#pragma unroll 1
+      for (int top = 0; top < kTile / 2; top += kBlock, from += kBlock * place.n) {
+        const int end = min(place.top + top + kBlock, place.n);
+        const int rows = place.left + column < end ? end - place.top - top : 0;
+#pragma unroll
+        for (int i = 0; i < kBlock; ++i)
+          ptx::cp_async_or_zero(
+              i < rows, to[i % 2] + (top + i / 2 * 2) * (kTile / kWidth),
+              reinterpret_cast<const Unit*>(from + uint64_t(unsigned(place.n)) * i));
+      }
+    }
   }
 
-  // Writes `Rows` rows from `first` on, each times its entry of `unscale`.
-  template <class Unit, int Rows>
-  __device__ __forceinline__ void store(float* batch, const TilePlace& place, int first,
-                                        const float* unscale) {
-    const int rows = place.n - place.top, columns = place.n - place.left;
-#pragma unroll 4
-    for (int pair = 0; pair < Rows; pair += 2) {
-      const int row = first + pair + ptx::lane() / 16;
-      float* to = batch + place.offset + row * place.n;
-      // Part of a sector is slow to write, so the lanes start at the row's first whole one.
-      const int skipped = sizeof(Unit) == sizeof(float) ? entries_to_boundary(to, 32) : 0;
-      for_each_unit<Unit>([&](int unit) {
-        const int column = (unit + skipped) & (kTile - 1);
-        ptx::st_cs_if(row < rows && column < columns, to + column,
-                      at<Unit>(row, column) * unscale[row]);
-      });
+  // The same places as at()'s, in a form from which the compiler takes constant offsets.
+  __device__ __forceinline__ Fragment block(unsigned strip, int k) const {
+    const float* first = &entries[strip % kHalf * kBlock + Fragment::row(0)][Fragment::column()];
+    first += (k & 1 ^ Fragment::row(0) & 1) * kBlock + (k & ~1) * kBlock;
+    Fragment block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, *(const float4*)(first + 2 * r * kTile));
+    return block;
+  }
+
+  // The block on the diagonal, with its lower triangle mirrored into the upper one.
+  __device__ __forceinline__ Fragment pivot(unsigned strip) const {
+    const Fragment lower = block(strip, strip);
+    const float* first = &entries[strip % kHalf * kBlock + Fragment::column()][Fragment::row(0)];
+    return Fragment::of([&](int r, int c) {
+      const float mirrored = (first + (strip ^ c % 2) * kBlock)[c * kTile + 2 * r];
+      return Fragment::above_diagonal(r, c) ? mirrored : lower.at[r][c];
+    });
+  }
+};
+
+// A strip of a tile of the output.
+template <Fit F>
+class OutputStrip {
+ public:
+  __device__ __forceinline__ OutputStrip(float* batch, const Place& place) : n_(place.n) {
+    const int lane = hint::fresh_lane(), rows = place.n - place.top, columns = place.n - place.left;
+    const int row = F == kUnaligned ? lane / 4 % 2 : Fragment::row(0, lane);
+    const int column = Fragment::column(lane) + (F == kUnaligned ? lane / 8 : 0);
+    first_ = batch + place.offset + (row * n_ + column), rows_ = rows - row,
+    columns_ = columns - column;
+    // As in GlobalStrip::begin, whole sectors go first.
+#pragma unroll 1
+    for (int i = 0; F == kUnaligned && i < min(rows, kBlock); ++i)
+      write_zeros(batch + place.offset + i * n_, min(columns, kTile));
+    ptx::sync_warp();
+  }
+
+  __device__ __forceinline__ void store(int k, const Fragment& block) const {
+    const Fragment moved = GlobalStrip<F>::regrouped(block);
+    for (int i = 0; i < (F == kUnaligned ? 8 : 2); ++i) {
+      const bool inside = 2 * i < rows_ && k * kBlock < columns_;
+      if constexpr (F == kUnaligned)
+        ptx::st_cs_if(inside, first_ + 2 * i * n_ + k * kBlock, moved.at[i % 2][i / 2]);
+      else
+        ptx::st_cs_if(inside, first_ + 2 * i * n_ + k * kBlock, moved.quad(i));
     }
   }
 
  private:
-  template <class Unit, class Visit>
-  static __device__ __forceinline__ void for_each_unit(Visit visit) {
-    constexpr int kWidth = sizeof(Unit) / sizeof(float);
-    for (int first = 0; first < kTile; first += 16 * kWidth)
-      visit(first + ptx::lane() % 16 * kWidth);
-  }
+  float* first_;  // This lane's entry. It has every second row from there on.
+  int n_, rows_, columns_;
 };
 
 }  // namespace dataflow
@@ -1692,38 +1960,66 @@ struct alignas(128) FloatTile {
 // Finished tiles, in the forms in which later tasks and later panels read them.
 namespace dataflow {
 
-// The unit that is copied and multiplied: a rounded tile, or half of the columns of a split one.
+// The unit that is copied and multiplied: half of a rounded tile's columns, or a quarter of a split
+// one's. at[k][strip] is a block.
 template <class Operand>
 struct Slice {
-  static constexpr int kWidth = kStrips / Operand::kParts;
+  static constexpr int kWidth = kStrips / 2 / Operand::kParts;
   Packed<Operand> at[kWidth][kStrips];
+
+  // Subtracts a strip's products with the first `Count` of the other slice's.
+  template <int Count>
+  __device__ __forceinline__ void subtract_product(Fragment* blocks, int strip,
+                                                   const Slice& other) const {
+    constexpr int kDepth = Operand::kParts;  // Pairs of split products halve the FP32 additions.
+#pragma unroll
+    for (int k = 0; k < kWidth; k += kDepth) {
+      Operand left[kDepth], right[kDepth];
+      for (int d = 0; d < kDepth; ++d) left[d] = at[k + d][strip].left();
+#pragma unroll
+      for (int j = 0; j < Count; ++j) {
+        for (int d = 0; d < kDepth; ++d) right[d] = other.at[k + d][j].right();
+        gemm_subtract(blocks[j], left, right);
+        if (Operand::kIsSplit && j % 2) hint::scheduling_fence();
+      }
+    }
+  }
 };
 static_assert(sizeof(Slice<Rounded>) == sizeof(Slice<Split>), "so that one stage serves both");
 
-// A factored tile on the diagonal: all that a trsm against it needs.
+// A factored tile on the diagonal, in the order in which it becomes known. For each column, that is
+// the inverse of its pivot's factor, the blocks below the pivot, and the factor.
 template <class Operand>
-struct DiagonalTile : Triangle<kStrips, Operand> {
-  Packed<Split> inverses[kStrips], factors[kStrips];  // Of its pivots.
+struct DiagonalTile {
+  static __host__ __device__ constexpr int halves_before(int k) {
+    return k * 2 * Split::kParts + (k * kStrips - triangular(k)) * Operand::kParts;
+  }
+  static constexpr int kHalves = halves_before(kStrips);
 
-  struct Pivot {
-    const Packed<Split>& inverse;
-    const Packed<Split>& factor;
+  // Readers get it a column at a time. A rounded trsm needs no factor, so that comes with the next
+  // column, and the last one by itself.
+  static constexpr int kArrivals = kStrips + 1;
+  static __device__ constexpr int halves_by(int arrivals) {
+    if (arrivals == 0 || arrivals == kArrivals) return arrivals ? kHalves : 0;
+    return halves_before(arrivals) - (Operand::kIsSplit ? 0 : Split::kParts);
+  }
 
-    __device__ Split inverse_halves() const { return inverse.right(); }
-    __device__ Split factor_halves() const { return factor.right(); }
-  };
+  uint4 halves[kHalves][32];
 
-  __device__ Pivot pivot(int k) const { return {inverses[k], factors[k]}; }
+  __device__ PivotParts<Packed<Split>&> pivot(int k) {
+    return {*(Packed<Split>*)halves[halves_before(k)],
+            ((Packed<Split>*)halves[halves_before(k + 1)])[-1]};
+  }
+  __device__ Packed<Operand>& at(int strip, int k) {
+    return ((Packed<Operand>*)halves[halves_before(k) + Split::kParts])[strip - k - 1];
+  }
 };
 
 template <class Operand>
 union OperandTile {
-  Slice<Operand> slices[Operand::kParts];
+  Packed<Operand> at[kStrips][kStrips];
+  Slice<Operand> slices[kStrips / Slice<Operand>::kWidth];
   DiagonalTile<Operand> diagonal;
-
-  __device__ Packed<Operand>& at(int strip, int k) {
-    return slices[k / Slice<Operand>::kWidth].at[k % Slice<Operand>::kWidth][strip];
-  }
 };
 
 // Memory that serves every rung in turn.
@@ -1746,23 +2042,24 @@ struct SavedOperands {
   float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
   int rows, columns;
 
-  // Four entries of a row, as `parts` halves each.
-  __device__ __forceinline__ void store(int matrix, int parts, int row, int column, float4 quad,
-                                        float row_unscale) const {
-    Fragment block = {};
-    block.set_quad(0, quad);
-    const Split operand = split(block);
-    for (int part = 0; part < Split::kParts; ++part) {
-      const auto& words = operand.parts[part].words;
-      uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * columns + column;
-      if (part < parts) *reinterpret_cast<uint2*>(to) = {words[0], words[2]};
+  // The block whose first entry is (top, left).
+  template <class Operand>
+  __device__ __forceinline__ void store(int matrix, int top, int left, const Operand& operand,
+                                        const RowScales& scales) const {
+    const int row = top + Fragment::row(0), column = left + Fragment::column();
+    uint16_t* first = halves + (int64_t(matrix) * Operand::kParts * rows + row) * columns + column;
+    for (int i = 0; i < 2 * Operand::kParts; ++i) {
+      const auto& words = operand.parts[i / 2].words;
+      uint16_t* to = first + int64_t(i / 2 * rows + i % 2 * 2) * columns;
+      *reinterpret_cast<uint2*>(to) = {words[i % 2], words[i % 2 + 2]};
     }
-    if (column == 0) unscale[matrix * rows + row] = row_unscale;
+    for (int r = 0; r < 2; ++r)
+      if (column == 0) unscale[matrix * rows + row + 2 * r] = scales.inverse(r);
   }
 };
 
 }  // namespace dataflow
-#line 7 "kernels_cu/potrf/tile/job.cuh"
+#line 8 "kernels_cu/potrf/tile/job.cuh"
 // The arguments of one launch of the tile kernel, and where they put things.
 namespace dataflow {
 
@@ -1773,7 +2070,6 @@ struct Job {
   bool aligned;  // Whether every row starts on a 16-byte boundary.
   int first;     // The panel's first column. Past 0, the output holds the updated panel.
   Schedule schedule;
-  int tasks_per_matrix;
   Rung start, top;  // Where every matrix starts, and how far this launch may climb.
   bool resume;      // Whether earlier launches have run the starting rung.
   AnyRung<OperandTile>* tiles;
@@ -1785,27 +2081,31 @@ struct Job {
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
 
-  // From here on, rows and columns count from the panel's top left.
+  __device__ int64_t start_of(int matrix) const { return int64_t(matrix) * n * n; }
+
   __device__ float diagonal(int matrix, int entry) const {
-    const int row = first + entry;
-    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 0.0f;
+    return entry < n ? input[start_of(matrix) + int64_t(entry) * (n + 1)] : 0.0f;
   }
 
-  __device__ TilePlace place(int matrix, int row, int column) const {
-    const int top = first + row * kTile, left = first + column * kTile;
+  // From here on, rows and columns are of tiles, and count from the panel's top left.
+  __device__ int entry_of(int row) const { return first + row * kTile; }
+
+  __device__ Place place(int matrix, int row, int column, int strip = 0) const {
+    const int top = entry_of(row) + strip * kBlock, left = entry_of(column);
     return {(int64_t(matrix) * n + top) * n + left, top, left, n};
   }
 
-  // A tile's index in `tiles`.
-  __device__ int tile_index(int matrix, int row, int column) const {
-    return matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row) + column;
+  // Those that are not kept share the place after all the others.
+  __device__ AnyRung<OperandTile>& tile(int matrix, int row, int column) const {
+    const int index = schedule.tiles_before(row) + column, kept = schedule.tiles_kept();
+    return tiles[index < kept ? matrix * kept + index : schedule.batch * kept];
   }
 
-  // In a traced build, a record for each strip of each tile follows the tiles.
-  __device__ Trace trace(int tile, int strip) const {
-    if (!kTraced) return {};
-    auto* records = reinterpret_cast<TraceRecord*>(tiles + tile_index(schedule.batch, 0, 0));
-    return {records + tile * kStrips + strip};
+  // In a traced build, a record for each strip of each tile comes after that.
+  __device__ Trace trace(int matrix, int row, int column, int strip) const {
+    auto* records = reinterpret_cast<TraceRecord*>(&tile(schedule.batch, 0, 0) + 1);
+    const int tile = matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row);
+    return {records + (tile + column) * kStrips + strip};
   }
 
   __device__ uint64_t* row_stamp(int matrix, int row) const {
@@ -1820,9 +2120,9 @@ struct Job {
   // The base of the rung to which any matrix last climbed.
   __device__ uint64_t* failure() const { return &stamps->value; }
 
-  // What a row's stamp reaches with its tile in `column`.
-  __device__ uint64_t stamp(uint64_t base, int column) const {
-    return base + kColumnStep * (first / kTile + column + 1);
+  // What a row's stamp reaches with the first `blocks` columns of blocks from tile `column` on.
+  __device__ uint64_t stamp(uint64_t base, int column, int blocks) const {
+    return base + kBlockStep * (first / kBlock + column * kStrips + blocks);
   }
 
   __device__ Tally& tally(uint64_t base) const { return tickets->tallies[base / kEpoch % 2]; }
@@ -1831,6 +2131,16 @@ struct Job {
   __device__ void count_passed(Rung rung, uint64_t base, int strips) const {
     if (rung < top && ptx::lane() == 0)
       ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
+  }
+
+  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
+  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
+  __device__ __forceinline__ void give_up_rung(int matrix, uint64_t base) const {
+    const uint64_t next = base + kRungStep;
+    if (ptx::lane() == 0) ptx::red_max_release(failure(), next);
+#pragma unroll 1
+    for (int row = ptx::lane(); row < schedule.rows; row += 32)
+      ptx::red_max_release(row_stamp(matrix, row), next);
   }
 };
 
@@ -1842,6 +2152,7 @@ struct Job {
 // consumers do the reverse. Every warp at either end visits every slot, in order.
 template <class Slot, int Slots, int ProducerWarps, int ConsumerWarps>
 struct Pipeline {
+  static_assert((Slots & (Slots - 1)) == 0, "so that the count of turns may wrap");
   Slot slots[Slots];
   ptx::Mbarrier full[Slots], empty[Slots];
 
@@ -1858,263 +2169,59 @@ struct Pipeline {
     static constexpr int kWarps = Produces ? ProducerWarps : ConsumerWarps;
 
     Pipeline& pipeline;
-    int index = 0;
-    int parity = Produces;  // A new barrier counts its phase 1 as over, so slots start out empty.
+    unsigned turn = 0;
 
-    __device__ __forceinline__ Slot& acquire() {
-      while (!ptx::mbarrier_try_wait((Produces ? pipeline.empty : pipeline.full)[index], parity)) {
-      }
-      return slot();
+    // A new barrier counts its phase 1 as over, so slots start out empty.
+    __device__ __forceinline__ Slot& acquire(int ahead = 0) {
+      await(Produces ? pipeline.empty : pipeline.full, turn + ahead + Produces * Slots);
+      return slot(ahead);
     }
 
-    __device__ Slot& slot() const { return pipeline.slots[index]; }
+    __device__ Slot& slot(int ahead = 0) const { return pipeline.slots[(turn + ahead) % Slots]; }
 
     // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
     template <class T>
     __device__ __forceinline__ void copy(T& to, const T& from) {
       static_assert(sizeof(T) % 16 == 0 && alignof(T) % 16 == 0, "as a bulk copy requires");
-      ptx::mbarrier_expect_tx(pipeline.full[index], sizeof(T));
-      ptx::cp_async_bulk(&to, &from, sizeof(T), pipeline.full[index]);
+      ptx::mbarrier_expect_tx(pipeline.full[turn % Slots], sizeof(T));
+      ptx::cp_async_bulk(&to, &from, sizeof(T), pipeline.full[turn % Slots]);
     }
 
     // The same wait, for the copies that this lane has started with ptx::cp_async_or_zero.
-    __device__ __forceinline__ void count_own_copies() {
-      ptx::cp_async_arrive(pipeline.full[index]);
-    }
+    __device__ void count_own_copies() { ptx::cp_async_arrive(pipeline.full[turn % Slots]); }
 
     // Every lane arrives. That is faster than electing one, and racecheck can follow it.
     __device__ __forceinline__ void release() {
-      ptx::mbarrier_arrive((Produces ? pipeline.full : pipeline.empty)[index]);
-      if (++index == Slots) index = 0, parity ^= 1;
+      ptx::mbarrier_arrive((Produces ? pipeline.full : pipeline.empty)[turn++ % Slots]);
     }
 
-    // A producer's release. If `wait` is set, it then sees all that the other producers wrote.
-    // A named barrier would do too, but racecheck reports the first reads behind one.
-    __device__ __forceinline__ void release_and_sync(bool wait) {
-      ptx::Mbarrier& full = pipeline.full[index];
-      const int phase = !parity;
-      release();
-      while (wait && !ptx::mbarrier_try_wait(full, phase)) {
-      }
-    }
+    __device__ __forceinline__ void pass() { acquire(), release(); }
+
+    // After a producer's release, this shows it all that the others wrote before theirs.
+    __device__ __forceinline__ void await_other_producers() { await(pipeline.full, turn - 1); }
   };
   using Producer = End<true>;
   using Consumer = End<false>;
-};
-#line 5 "kernels_cu/potrf/tile/shared.cuh"
-// The tile kernel's shared memory: the pipelines between its warps, and the consumers' scratch.
-//
-//                      +-> input producer ------ budgets ---------------------+
-//                      |         | inputs                                     v
-//   scheduler - tasks -+         v                       +--- results --> 4 epilogue warps
-//                      |    4 consumers -----------------+
-//                      |         ^                       +--- signals --> signal warp
-//                      |         | stages, arrivals
-//                      +-> operand producer
-namespace dataflow {
 
-// Both kinds of warp take one strip of each of a task's tiles.
-constexpr int kConsumerWarps = kStrips, kEpilogueWarps = kStrips;
-
-// A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
-// others are its own.
-constexpr int kOperands = 1 + kHeight;
-
-__device__ inline int operand_row(const Task& task, int operand) {
-  return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
-}
-
-struct ScheduledTask {
-  Task task;
-  Rung rung;
-  uint64_t base;              // That rung's first stamp.
-  int tile_indices[kHeight];  // Where each of its tiles goes in Job::tiles.
-};
-
-struct TaskInput : ScheduledTask {
-  FloatTile tiles[kHeight];
-  float scales[kOperands][kTile];
-};
-
-// A task's stages are the slices left of its column, in order, and then the diagonal tile.
-template <class Operand>
-union Stage {
-  Slice<Operand> operands[kOperands];
-  DiagonalTile<Operand> diagonal;
-};
-
-// Says that one more column of blocks of the diagonal tile is in its stage. On the fast rung, whose
-// trsm needs only the pivots' inverses, a fifth brings their factors.
-struct Arrival {};
-
-// Asks that the stamps of `height` rows be raised. No rows: no more tasks.
-struct Signal {
-  int matrix, row, height;
-  uint64_t stamp;
-};
-
-// A task's tiles of L, still scaled.
-struct TaskResult {
-  FloatTile tiles[kHeight];
-  float unscale[kHeight][kTile];
-  ScheduledTask scheduled;
-  bool sound[kStrips];  // Whether each strip's pivot, if it has one, suits the rung.
-};
-
-// On the fast rung, a result holds this in the place of each block left of the diagonal.
-struct SolvedBlock {
-  Rounded operand;
-  Residual residual;
-};
-
-// What the fast rung's test of a task needs.
-struct alignas(16) ResidualBudget {
-  float scales[kOperands][kTile];
-  float block_sum;  // The most that is allowed. NaN if the matrix cannot stay in any case.
-
-  __device__ Weights weights(int operand, int strip) const {
-    return Weights(scales[operand] + strip * kBlock);
+ private:
+  static __device__ __forceinline__ void await(ptx::Mbarrier* barriers, unsigned turn) {
+    ptx::mbarrier_wait(barriers[turn % Slots], turn / Slots % 2);
   }
 };
 
-// The slot, the number of slots, and the numbers of producing and consuming warps.
-using Tasks = Pipeline<ScheduledTask, 1, 1, 2>;
-using Inputs = Pipeline<TaskInput, 1, 1, kConsumerWarps>;
-using Budgets = Pipeline<ResidualBudget, 2, 1, kEpilogueWarps>;
-using Stages = Pipeline<AnyRung<Stage>, 5, 1, kConsumerWarps>;
-using Arrivals = Pipeline<Arrival, 2 * kStrips, 1, kConsumerWarps>;
-using Signals = Pipeline<Signal, 2, kConsumerWarps, 1>;
-using Results = Pipeline<TaskResult, 1, kConsumerWarps, kEpilogueWarps>;
+// Things that one warp announces once a round, and any may wait for. Something else must keep a
+// round from starting while a warp still waits in the last one.
+template <int Count>
+struct Events {
+  ptx::Mbarrier barriers[Count];
 
-// The diagonal tile that the consumers are factoring.
-template <class Operand>
-struct OwnDiagonal : Triangle<kStrips, Operand> {
-  // What each block was solved from. Its residual waits until the critical path has moved on.
-  float4 unsolved[triangular(kStrips - 1)][2][32];
-
-  __device__ void keep_unsolved(int strip, int k, const Fragment& block) {
-    for (int r = 0; r < 2; ++r) unsolved[triangular(strip - 1) + k][r][ptx::lane()] = block.quad(r);
+  __device__ void init() {
+    for (ptx::Mbarrier& barrier : barriers) ptx::mbarrier_init(barrier, 32);
   }
-  __device__ Fragment kept_unsolved(int strip, int k) const {
-    Fragment block;
-    for (int r = 0; r < 2; ++r)
-      block.set_quad(r, unsolved[triangular(strip - 1) + k][r][ptx::lane()]);
-    return block;
-  }
+  __device__ void announce(int i) { ptx::mbarrier_arrive(barriers[i]); }
+  __device__ void await(int i, unsigned round) { ptx::mbarrier_wait(barriers[i], round % 2); }
 };
-
-struct Shared {
-  Stages stages;
-  AnyRung<OperandTile> neighbour;  // The tile left of the diagonal one, which it updates.
-  AnyRung<OwnDiagonal> diagonal;
-  PivotScratch scratch[kStrips];
-  Inputs inputs;
-  Budgets budgets;
-  Results results;
-  Tasks tasks;
-  Arrivals arrivals;
-  Signals signals;
-};
-static_assert(sizeof(Shared) <= limits::kSharedBytes);
-
-}  // namespace dataflow
-#line 4 "kernels_cu/potrf/tile/accumulators.cuh"
-// A consumer warp's share of a task: the same strip of each of the task's tiles, in registers.
-namespace dataflow {
-
-// at[k][h] is block k of the strip in tile h, of `Height` tiles above one another.
-//
-// A diagonal tile's strip ends at its pivot, which always takes the last slot, since registers
-// cannot be indexed by the strip's number. Strip 1 is thus: block 0, unused, unused, pivot.
-template <int Height, bool Diagonal = false>
-struct Accumulators {
-  static constexpr int kLast = kStrips - 1;
-
-  int strip;
-  Fragment at[kStrips][Height];
-  Fragment unsolved[kStrips][Height];  // What trsm_column found in `at`.
-  RowScales rows[Height];
-
-  // Which block of the strip is in slot k.
-  __device__ int block_in(int k) const { return Diagonal && k == kLast ? strip : k; }
-
-  // One of the first three blocks, for a k that the compiler may not know.
-  __device__ __forceinline__ Fragment pick(int k) const {
-    static_assert(kLast == 3);
-    return Fragment::of([&](int r, int c) {
-      return k == 0 ? at[0][0].at[r][c] : k == 1 ? at[1][0].at[r][c] : at[2][0].at[r][c];
-    });
-  }
-
-  __device__ __forceinline__ void load(FloatTile* tiles, const float (*row_scales)[kTile],
-                                       const float* column_scales) {
-    for (int h = 0; h < Height; ++h) {
-      rows[h] = RowScales(row_scales[h] + strip * kBlock);
-      const auto from = tiles[h].strip(strip);
-      for (int k = 0; k < kStrips; ++k)
-        at[k][h] = rows[h].apply(from.load(block_in(k)), column_scales + block_in(k) * kBlock);
-    }
-  }
-
-  // Fills the result's tiles from `first` on, with `solved(k, h)` left of the diagonal and zeros
-  // to its right.
-  template <class Solved>
-  __device__ __forceinline__ void store(TaskResult& to, int first, Solved solved) const {
-    for (int h = 0; h < Height; ++h) {
-      const auto own = to.tiles[first + h].strip(strip);
-      for (int k = 0; k < kStrips; ++k) {
-        if (Diagonal && k == kLast)
-          own.store(strip, at[k][h]);
-        else if (Diagonal && k >= strip)
-          own.store(k + 1, {});
-        else
-          own.store(k, solved(k, h));
-      }
-      for (int r = 0; r < 2; ++r)
-        if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
-    }
-  }
-
-  // Subtracts own[h] * transpose(other) from tile h, in the first `Slots` slots. Skipping the
-  // unused ones would cost more, in moves of registers, than their products do.
-  template <int Slots = kStrips, class Operand>
-  __device__ __forceinline__ void gemm(const Slice<Operand>* own, const Slice<Operand>& other) {
-    // Split products are summed in pairs, which halves the FP32 additions.
-    constexpr int kDepth = Operand::kIsSplit ? 2 : 1;
-#pragma unroll
-    for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
-      Operand left[Height][kDepth];
-      for (int i = 0; i < Height * kDepth; ++i)
-        left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
-#pragma unroll
-      for (int k = 0; k < Slots; ++k) {
-        Operand right[kDepth];
-        for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][block_in(k)].right();
-        for (int h = 0; h < Height; ++h) gemm_subtract(at[k][h], left[h], right);
-      }
-    }
-  }
-
-  // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
-  // gets each result, and `wait()` returns once that column of the diagonal tile has come.
-  template <class Operand, class Emit, class Wait>
-  __device__ __forceinline__ void trsm_column(const DiagonalTile<Operand>& diagonal, int k,
-                                              Emit emit, Wait wait) {
-    for (int h = 0; h < Height; ++h) unsolved[k][h] = at[k][h];
-    trsm<Operand>(at[k], diagonal.pivot(k), wait);
-    Operand solved[Height];
-    for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
-#pragma unroll
-    for (int later = k + 1; later < kStrips; ++later) {
-      const Operand right = diagonal.row(later)[k].right();
-      for (int h = 0; h < Height; ++h) gemm_subtract(at[later][h], solved[h], right);
-    }
-    for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
-  }
-};
-
-}  // namespace dataflow
-#line 4 "kernels_cu/potrf/tile/relay.cuh"
+#line 5 "kernels_cu/potrf/tile/relay.cuh"
 // Passing a diagonal tile to other thread blocks while it is being factored, with no flag between.
 //
 // A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
@@ -2124,546 +2231,722 @@ namespace dataflow {
 // Two FP16 NaN. A posted NaN might have the same bits, so a poll also ends at the tile's stamp.
 constexpr uint32_t kBlank = ~0u;
 
-// One T in the registers of a warp, on its way from global to shared memory.
-template <class T>
-class Polled {
- public:
-  static __device__ __forceinline__ void blank(T& to) {
-    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
-  }
-
-  __device__ __forceinline__ void load(T& from) {
-    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
-  }
-
-  // Whether this lane's share has come.
-  __device__ __forceinline__ bool complete() const {
-    uint32_t most = 0;
-    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
-    return most != kBlank;
-  }
-
-  __device__ __forceinline__ void store(T& to) const {
-    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
-  }
-
- private:
-  static constexpr int kEach = sizeof(T) / sizeof(uint4) / 32;
-  static_assert(32 * kEach * sizeof(uint4) == sizeof(T));
-
-  template <class Visit>
-  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-    for (int i = 0; i < kEach; ++i) visit(i, reinterpret_cast<uint4*>(&in)[32 * i + ptx::lane()]);
-  }
-
-  uint4 quads_[kEach] = {};
-};
-
-// Each lane posts its share of an operand, straight from its registers.
+// Run by the warps of all strips.
 template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
-  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+__device__ __forceinline__ void blank(DiagonalTile<Operand>& tile, int strip) {
+  for (int i = strip; i < tile.kHalves; i += kStrips)
+    tile.halves[i][ptx::lane()] = {kBlank, kBlank, kBlank, kBlank};
+}
+
+using Arrivals = Events<DiagonalTile<Rounded>::kArrivals>;
+
+// On the fast rung a round trip takes as long as a column does, so two warps take turns.
+template <class Operand>
+constexpr int kPollers = Operand::kIsSplit ? 1 : 2;
+
+// Copies a poller's share of a tile as it is posted, and announces it. The tile is whole once
+// `row_stamp` reaches `factored`.
+template <int Poller, class Operand>
+__device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTile<Operand>& from,
+                                     const uint64_t* row_stamp, uint64_t factored,
+                                     Arrivals& arrivals) {
+  constexpr int kMost = 10;  // Halves that the registers hold.
+  const int lane = ptx::lane();
+  bool whole = false;
+  const auto copy = [&](int first, int count) {
+    uint4 halves[kMost];
+#pragma unroll 1
+    for (bool waiting = true; waiting;) {
+      uint32_t largest = 0;
+#pragma unroll
+      for (int i = 0; i < kMost; ++i) {
+        if (i >= count) continue;
+        const auto [x, y, z, w] = halves[i] = ptx::ld_relaxed(&from.halves[first + i][lane]);
+        largest = max(max(largest, x), max(max(y, z), w));
+      }
+      const uint64_t seen = ptx::ld_relaxed(row_stamp);
+      waiting = ptx::vote_any(largest == kBlank && !whole);
+      if (waiting && (whole = seen >= factored)) ptx::fence_acquire();
+    }
+#pragma unroll
+    for (int i = 0; i < kMost; ++i)
+      if (i < count) to.halves[first + i][lane] = halves[i];
+  };
+#pragma unroll
+  for (int k = (Poller + 1) % kPollers<Operand>; k < from.kArrivals; k += kPollers<Operand>) {
+    const int first = from.halves_by(k), count = from.halves_by(k + 1) - first;
+    if (count > kMost) copy(first + kMost, count - kMost);
+    if (count > 0) copy(first, min(count, kMost));
+    arrivals.announce(k);
+  }
 }
 
 }  // namespace dataflow
-#line 5 "kernels_cu/potrf/tile/consumer.cuh"
-// The four warps that do a task's arithmetic, one to a strip.
+#line 6 "kernels_cu/potrf/tile/shared.cuh"
+// The tile kernel's shared memory: the pipelines between its warps, and the consumers' scratch.
 //
-// Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
-// signalled first.
+//                      +-> input warp -------- inputs, scales, limits ---+
+//                      |                                                 v
+//   scheduler - tasks -+                                            8 consumers - signals -> signal
+//                      |                                                 ^                    warp
+//                      +-> operand producer -- stages, diagonals, arrivals
 namespace dataflow {
 
-constexpr int kConsumersMeet = kFirstFreeBarrier;
+constexpr int kConsumerWarps = kStrips, kZeros = 1024;
+
+struct ScheduledTask : Task {
+  Rung rung;
+  uint64_t base;  // That rung's first stamp.
+};
+
+enum Side { kOwnRow, kDiagonalRow };
+using TaskScales = float[2][kTile];
+
+// A task's first stages are its input. Then come the slices left of its tile, each with the same
+// slice of its column's diagonal tile's row. The last are empty, to keep the solved tile in.
+template <class Operand>
+union Stage {
+  InputRows input;
+  Slice<Operand> slices[2];
+};
+
+// Where a diagonal tile comes from. It is stale if the matrix has given up its rung.
+enum Source { kRelay, kWholeTile, kStaleTile };
+
+// Asks that a row's stamp be raised. No place: no more tasks.
+struct Signal {
+  uint64_t* place;
+  uint64_t stamp;
+};
+
+// The slot, the number of slots, and the numbers of producing and consuming warps.
+using Tasks = Pipeline<ScheduledTask, 1, 1, 2>;
+using Inputs = Pipeline<ScheduledTask, 1, 1, kConsumerWarps>;
+using Scales = Pipeline<TaskScales, 2, 1, kConsumerWarps>;
+using Limits = Pipeline<float, 2, 1, kConsumerWarps>;  // On a residual's sums. NaN fails it.
+using Stages = Pipeline<AnyRung<Stage>, 4, 1, kConsumerWarps>;
+using Diagonals = Pipeline<AnyRung<DiagonalTile>, 1, 1, kConsumerWarps + 1>;  // And the input warp.
+using Signals = Pipeline<Signal, 4, kConsumerWarps, 1>;
+
+struct Shared {
+  Stages stages;
+  Diagonals diagonals;
+  AnyRung<DiagonalTile> own;  // The one that is being factored.
+  PivotScratch scratch;
+  alignas(16) float zeros[kZeros];  // For bulk copies to read.
+  Scales scales;
+  Source source;  // Of the tile in `diagonals`.
+  Tasks tasks;
+  Inputs inputs;
+  Limits limits;
+  Signals signals;
+  Arrivals arrivals;         // A round for each turn of `diagonals`.
+  Events<kStrips> inverted;  // The pivots of `own`.
+
+  __device__ void init() {
+    stages.init(), diagonals.init(), scales.init(), tasks.init(), inputs.init(), limits.init();
+    signals.init(), arrivals.init(), inverted.init();
+    ptx::fence_proxy_async_shared();
+  }
+};
+static_assert(sizeof(Shared) <= limits::kSharedBytes);
+
+}  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/accumulators.cuh"
+// A consumer warp's strip of one tile, in registers, and the products that update it.
+namespace dataflow {
+
+static_assert(kHalf == limits::kWarpgroup);
+
+// Whether gemm() only starts its products. They then end in groups, by ptx::wgmma_commit().
+template <class Operand>
+constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
+
+struct Accumulators {
+  Fragment at[kStrips];
+
+  // Subtracts own * transpose(other) from the first `Blocks`. It needs the whole warpgroup.
+  template <int Blocks, class Operand>
+  __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
+                                       const Slice<Operand>& other) {
+    if constexpr (ptx::kHasWgmma)
+      gemm_by_warpgroup<Blocks>(strip, own, other);
+    else
+      own.template subtract_product<Blocks>(at, strip, other);
+  }
+
+  // Subtracts the squares of slices that the thread block has just written, as far as the diagonal.
+  // The upper strips are needed first, so they do not wait for their warpgroup.
+  template <class Operand>
+  __device__ __forceinline__ void syrk(int strip, const Slice<Operand>* slices) {
+    if (strip < kHalf) {
+#pragma unroll 1
+      for (int i = 0; i < Operand::kParts; ++i)
+        slices[i].template subtract_product<kHalf>(at, strip, slices[i]);
+      return;
+    }
+    if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
+#pragma unroll 1
+    for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i]);
+    if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
+  }
+
+  // Subtracts the products of a block that was solved in column k, from blocks `first` to `end`.
+  template <class Operand>
+  __device__ __forceinline__ void update(const Operand& solved, DiagonalTile<Operand>& against,
+                                         int k, int first, int end) {
+#pragma unroll
+    for (int j = 1; j < kStrips; ++j) {
+      if (j < first || j >= end) continue;
+      gemm_subtract(at[j], solved, against.at(j, k).right());
+      if (Operand::kIsSplit && j % 3 == 1 && first < j && j + 1 < end) hint::scheduling_fence();
+    }
+  }
+
+  __device__ __forceinline__ void pin() { ptx::wgmma_pin(Registers{at}, 8 * kStrips); }
+
+ private:
+  // In wgmma's order.
+  struct Registers {
+    Fragment* blocks;
+    __device__ float& operator()(int i) const {
+      return blocks[i / 8].at[i / 2 % 2][i / 4 % 2 * 2 + i % 2];
+    }
+  };
+
+  // The same sums in the same order as gemm_subtract's.
+  template <int Blocks, class Operand>
+  __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
+                                                    const Slice<Operand>& other) {
+    constexpr int kWidth = Slice<Operand>::kWidth, kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
+    const uint64_t left = own.at[0][strip & kHalf].descriptor(),
+                   right = other.at[0][0].descriptor();
+#pragma unroll
+    for (int k = 0; k < Blocks; k += kAtOnce) {
+      Fragment apart[kHalf] = {};
+      const Registers sum{Operand::kIsSplit ? apart : at};
+      const auto start = [&](int d, int own_part, int other_part, bool keep = true) {
+        const auto step = Packed<Operand>::step;
+        ptx::wgmma_m64k16<kAtOnce * kBlock>(sum, left + step(d * kStrips, own_part),
+                                            right + step(d * kStrips + k, other_part), keep);
+      };
+      if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
+      ptx::wgmma_begin();
+      for (int d = 0; Operand::kIsSplit && d < kWidth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
+      for (int d = 0; d < kWidth; ++d) start(d, 0, 0);
+      if constexpr (Operand::kIsSplit) {
+        ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
+        for (int i = 0; i < kHalf; ++i) at[k + i] = at[k + i] + apart[i];
+      }
+    }
+  }
+};
+
+}  // namespace dataflow
+#line 5 "kernels_cu/potrf/tile/consumer.cuh"
+// The eight warps that do a task's arithmetic, one to a strip. A task has three parts, which are in
+// solve.cuh, diagonal.cuh and epilogue.cuh.
+//
+// Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
+// signalled first, and the test of the residual comes after that.
+namespace dataflow {
 
 // A consumer warp's ends of the pipelines.
 struct ConsumerEnds {
   Inputs::Consumer inputs;
+  Scales::Consumer scales;
+  Limits::Consumer limits;
   Stages::Consumer stages;
-  Arrivals::Consumer arrivals;
+  Diagonals::Consumer diagonals;
   Signals::Producer signals;
-  Results::Producer results;
+  unsigned tiles_factored = 0;
 
-  // The signal goes once all four warps have released it. Writing it ahead leaves only that release
+  // The signal goes once all consumers have released it. Writing it ahead leaves only that release
   // on the critical path.
   __device__ __forceinline__ void prepare_signal(int strip, const Signal& signal) {
     Signal& slot = signals.acquire();
-    if (strip == 0 && ptx::lane() == 0) slot = signal;
-  }
-
-  // Hands a task to the epilogue. `fill(result)` adds this warp's strips.
-  template <class Fill>
-  __device__ __forceinline__ void produce_result(int strip, const ScheduledTask& scheduled,
-                                                 bool sound, Fill fill) {
-    TaskResult& result = results.acquire();
-    fill(result);
-    if (strip == 0 && ptx::lane() == 0) result.scheduled = scheduled;
-    if (ptx::lane() == 0) result.sound[strip] = sound;
-    results.release();
+    if (strip + hint::fresh_lane() == 0) slot = signal;
   }
 };
 
 // One warp's work on one task.
 template <class Operand>
-struct Consumer : ScheduledTask {
+struct Consumer {
+  const ScheduledTask task;
   const Job& job;
   Shared& shared;
   ConsumerEnds& ends;
-  const int strip;
 
-  __device__ __forceinline__ void run(TaskInput& input) {
-    trace().mark(kBegun);
-    task.kind == Task::kDiagonal ? run_diagonal(input) : run_plain(input);
-    trace().mark(kEnded);
+  const int strip = hint::uniform_warp();
+  const bool has_tile = task.column >= 0;
+  bool has_diagonal = task.kind == Task::kDiagonal, stale = false;
+  // Of the diagonal tile: its place in global memory, and its strips that are inside the matrix.
+  DiagonalTile<Operand>& posted = global_tile(task.row).diagonal;
+  const int strips = min(kStrips, ceil_div(job.n - job.entry_of(task.row), kBlock));
+
+  // The diagonal tile's strip ends with `last` and `pivot`. On the fast rung all of these keep the
+  // sums that the blocks were solved from, until the test. They start as zero, since the assembler
+  // holds a register that some path leaves unset from one task to the next, and then spills.
+  Accumulators tile = {}, diagonal = {};
+  Fragment last = {}, pivot = {};
+  FactoredBlock factored = {{}, true};
+  const Newton::Masks masks = {};
+
+  __device__ __forceinline__ void run() {
+    mark(kBegun);
+    if (has_diagonal) blank(posted, strip);
+    if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
+    load();
+    if (!has_tile) ends.signals.release();
+    mark(kLoaded);
+    if (task.column > 0) gemm();
+    mark(kSummed);
+    if (has_tile) trsm_tile();
+    if (has_diagonal) potrf_tile();
+    judge();
+    mark(kJudged);
+    if (!stale) job.aligned ? store<kAligned>() : store<kUnaligned>();
+
+    if (has_tile) release(ends.diagonals);
+    for (int part = 0; has_tile && part < Operand::kParts; ++part) ends.stages.release();
+    ends.scales.release();
+    if (has_diagonal) meet();  // The next task overwrites the diagonal tile.
+    mark(kEnded);
   }
 
  private:
-  // gemm, then trsm. A task of one tile computes a second too, from stale operands, and drops it.
-  __device__ __forceinline__ void run_plain(TaskInput& input) {
-    Accumulators<kHeight> tiles{strip};
-    tiles.load(input.tiles, input.scales + 1, input.scales[0]);
-    ends.inputs.release();
-    prepare_signal(job.stamp(base, task.column));
+  __device__ void load();
+  __device__ void gemm();
+  template <class Syrk>
+  __device__ void gemm(Syrk syrk);
+  __device__ void trsm_tile();
 
-    for_each_slice([&](const auto* operands) { tiles.gemm(operands + 1, operands[0]); });
-    trsm_tiles(tiles, [&](int h, int k, const Operand& solved) {
-      if (h == 0 || h < task.height) global_tile(h).at(strip, k).store(solved);
-    });
-    ends.signals.release();
-    ends.produce_result(strip, *this, true, [&](TaskResult& to) {
-      store_solved(to, tiles, [&](int k, int h) { return operand_of<Operand>(tiles.at[k][h]); });
-    });
+  __device__ void potrf_tile();
+  __device__ void solve_all_but_last();
+  __device__ void potrf_pivot();
+  __device__ void eliminate();
+  __device__ void announce(bool wanted);
+  __device__ Fragment publish(const Fragment& factor);
+
+  __device__ float measure();
+  __device__ void judge();
+  template <Fit F>
+  __device__ void store();
+
+  __device__ int top() const { return job.entry_of(task.row) + strip * kBlock; }
+
+  __device__ const float* scales(Side side, int k) const {
+    return ends.scales.slot()[side] + k * kBlock;
   }
 
-  // The same for the diagonal tile's left neighbour, then syrk and potrf on the diagonal tile.
-  __device__ __forceinline__ void run_diagonal(TaskInput& input) {
-    const bool has_neighbour = task.column >= 0;
-    const uint64_t factored = job.stamp(base, task.row);
-    DiagonalTile<Operand>& posted = global_tile(1).diagonal;
-    blank_strip(posted);
-    shared.scratch[strip].load_identity();
-
-    Accumulators<1> neighbour{strip};
-    Accumulators<1, true> diagonal{strip};
-    neighbour.load(input.tiles, input.scales + 1, input.scales[0]);
-    diagonal.load(input.tiles + 1, input.scales + 1, input.scales[1]);
-    ends.inputs.release();
-    prepare_signal(factored - kBlankedToFactored);
-    Fragment& pivot = diagonal.at[diagonal.kLast][0];
-    pivot = padded(pivot, job.n - job.first - task.row * kTile - strip * kBlock);
-    if (Operand::kIsSplit) pivot = for_rung(rung, pivot, job.n);
-
-    OperandTile<Operand>& solved_neighbour = shared.neighbour.template as<Operand>();
-    if (has_neighbour) {
-      for_each_slice([&](const auto* operands) {
-        neighbour.gemm(operands + 1, operands[0]);
-        diagonal.gemm(operands + 1, operands[1]);
-      });
-      trsm_tiles(neighbour, [&](int, int k, const Operand& solved) {
-        syrk(pivot, solved);
-        solved_neighbour.at(strip, k).store(solved);
-        global_tile(0).at(strip, k).store(solved);
-      });
-    }
-    // The first strip has only its pivot, so it goes straight on to factor it.
-    const bool needs_other_strips = has_neighbour && strip > 0;
-    ends.signals.release_and_sync(needs_other_strips);
-    if (needs_other_strips) {
-#pragma unroll
-      for (const auto& slice : solved_neighbour.slices)
-        diagonal.template gemm<kStrips - 1>(&slice, slice);
-    }
-    const bool sound = potrf_and_post(diagonal, posted);
-    prepare_signal(factored);
-    ends.signals.release();
-
-    // The rest is off the critical path. It waits for the last pivot, which it would slow, and it
-    // reads the operands back, which spares that path keeping them in registers.
-    ptx::bar_sync<kConsumersMeet>(kConsumerWarps);
-    ends.produce_result(strip, *this, !ptx::vote_any(!sound), [&](TaskResult& to) {
-      const auto solved = [&](int k, int) { return solved_neighbour.at(strip, k).left(); };
-      if (has_neighbour) store_solved(to, neighbour, solved);
-      store_diagonal(to, diagonal);
-    });
-    ptx::bar_sync<kConsumersMeet>(kConsumerWarps);  // The next task overwrites the scratch.
+  __device__ OperandTile<Operand>& global_tile(int column) const {
+    return job.tile(task.matrix, task.row, column).template as<Operand>();
   }
 
-  // Relays each block as soon as it is known. Returns whether this lane found its pivot sound.
-  __device__ __forceinline__ bool potrf_and_post(Accumulators<1, true>& tile,
-                                                 DiagonalTile<Operand>& posted) {
-    auto& own = shared.diagonal.template as<Operand>();
-    Fragment& pivot = tile.at[tile.kLast][0];
-    const auto fetch = [&](int k) { return tile.pick(k); };
-    const auto keep = [&](int k, const Fragment& block) {
-      if (!Operand::kIsSplit) own.keep_unsolved(strip, k, block);
-    };
-    const auto emit = [&](int k, const Fragment& block, const Operand& solved) {
-      post(posted.row(strip)[k], solved);
-      if (Operand::kIsSplit) tile.at[k][0] = block;
-    };
-    const auto [factor, inverse, sound] = potrf_strip<false, Operand>(
-        own, shared.scratch, strip, kStrips, pivot, fetch, keep, emit, trace());
-    post(posted.inverses[strip], split(inverse));
-    // The fast rung's trsm does not need the factor, so it is read only once the inverse is out.
-    pivot = Operand::kIsSplit ? factor : shared.scratch[strip].factor();
-    post(posted.factors[strip], split(pivot));
-    return sound;
+  // The diagonal tile that the task's tile is solved against, and the one that it factors.
+  __device__ auto& against() const { return ends.diagonals.slot().template as<Operand>(); }
+  __device__ auto& own() const { return shared.own.template as<Operand>(); }
+
+  // Of the solved tile: the slice that has column k, and this strip's block in it.
+  __device__ Slice<Operand>& kept_slice(unsigned k) const {
+    const unsigned slice = k / Slice<Operand>::kWidth;
+    return ends.stages.slot(slice / 2).template as<Operand>().slices[slice % 2];
+  }
+  __device__ auto& kept(unsigned k) const {
+    return kept_slice(k).at[k % Slice<Operand>::kWidth][strip];
   }
 
-  // Stores tiles that were solved against the stage that is still held, and releases it.
-  template <class Tiles, class Solved>
-  __device__ __forceinline__ void store_solved(TaskResult& to, const Tiles& tiles, Solved solved) {
-    if constexpr (Operand::kIsSplit) {
-      release_stage();
-      tiles.store(to, 0, [&](int k, int h) { return tiles.at[k][h]; });
-    } else {
-      const auto& diagonal = ends.stages.slot().template as<Operand>().diagonal;
-      ends.arrivals.acquire();
-      Split factors[kStrips];
-      for (int k = 0; k < kStrips; ++k) factors[k] = diagonal.pivot(k).factor_halves();
-      ends.arrivals.release();
-      tiles.store(to, 0, [&](int k, int h) {
-        return with_residual(tiles.unsolved[k][h], solved(k, h), factors[k]);
-      });
-      release_stage();
-    }
+  __device__ __forceinline__ void prepare_signal(int column, int blocks, int flag) {
+    const uint64_t stamp = job.stamp(task.base, column, blocks) + flag;
+    ends.prepare_signal(strip, {job.row_stamp(task.matrix, task.row), stamp});
   }
 
-  __device__ __forceinline__ void store_diagonal(TaskResult& to,
-                                                 const Accumulators<1, true>& tile) const {
-    tile.store(to, 1, [&](int k, int) { return Operand::kIsSplit ? tile.at[k][0] : Fragment{}; });
-    if constexpr (!Operand::kIsSplit) {
-      const auto& own = shared.diagonal.template as<Operand>();
-#pragma unroll 1
-      for (int k = 0; k < strip; ++k) {
-        const Fragment block = with_residual(own.kept_unsolved(strip, k), own.row(strip)[k].left(),
-                                             shared.scratch[k].factor_halves());
-        to.tiles[1].strip(strip).store(k, block);
-      }
-    }
-  }
-
-  static __device__ __forceinline__ Fragment with_residual(const Fragment& unsolved,
-                                                           const Rounded& solved,
-                                                           const Split& factor) {
-    return bit_cast<Fragment>(SolvedBlock{solved, Residual::of(unsolved, solved, factor)});
-  }
-
-  __device__ Trace trace() const {
-    return job.trace(tile_indices[0] + (task.kind == Task::kDiagonal), strip);
-  }
-
-  __device__ OperandTile<Operand>& global_tile(int h) const {
-    return job.tiles[tile_indices[h]].template as<Operand>();
-  }
-
-  template <class Update>
-  __device__ __forceinline__ void for_each_slice(Update update) {
-#pragma unroll 1
-    for (int slice = 0; slice < task.column * Operand::kParts; ++slice) {
-      update(acquire_stage().operands);
-      release_stage();
-    }
-  }
-
-  // Solves against the column's diagonal tile, as its columns arrive. Keeps that tile's stage.
-  template <class Tiles, class Emit>
-  __device__ __forceinline__ void trsm_tiles(Tiles& tiles, Emit emit) {
-    trace().mark(kSummed);
-    const DiagonalTile<Operand>& diagonal = acquire_stage().diagonal;
-#pragma unroll
-    for (int k = 0; k < kStrips; ++k) {
-      tiles.trsm_column(diagonal, k, emit, [&] {
-        ends.arrivals.acquire();
-        if (k == kStrips - 1) trace().mark(kReceived);
-      });
-      ends.arrivals.release();
-    }
-  }
-
-  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
-    return ends.stages.acquire().template as<Operand>();
-  }
-
-  // Without the fence, the next copy can overtake this warp's last reads of the stage.
-  __device__ __forceinline__ void release_stage() {
+  // Without the fence, the next copy can overtake this warp's last use of the slot.
+  template <class End>
+  static __device__ __forceinline__ void release(End& end) {
     ptx::fence_proxy_async_shared();
-    ends.stages.release();
+    end.release();
   }
 
-  // Blanks the share of a diagonal tile that this warp will post.
-  __device__ __forceinline__ void blank_strip(DiagonalTile<Operand>& posted) const {
-    for (int k = 0; k < kStrips - 1; ++k)
-      if (k < strip) Polled<Packed<Operand>>::blank(posted.row(strip)[k]);
-    Polled<Packed<Split>>::blank(posted.inverses[strip]);
-    Polled<Packed<Split>>::blank(posted.factors[strip]);
-  }
+  static __device__ void meet() { ptx::bar_sync<kFirstFreeBarrier>(kConsumerWarps); }
 
-  __device__ __forceinline__ void prepare_signal(uint64_t stamp) {
-    ends.prepare_signal(strip, {task.matrix, task.row, task.height, stamp});
+  __device__ __forceinline__ void mark(Moment moment) const {
+    const int column = task.column + (task.kind == Task::kDiagonal);
+    if (kTraced) job.trace(task.matrix, task.row, column, strip).mark(moment);
   }
 };
 
 __device__ __forceinline__ void consume(const Job& job, Shared& shared) {
-  ConsumerEnds ends{
-      {shared.inputs}, {shared.stages}, {shared.arrivals}, {shared.signals}, {shared.results}};
+  ConsumerEnds ends{{shared.inputs}, {shared.scales},    {shared.limits},
+                    {shared.stages}, {shared.diagonals}, {shared.signals}};
   while (true) {
-    TaskInput& input = ends.inputs.acquire();
-    const ScheduledTask scheduled = input;
-    const int strip = hint::uniform_warp();
-    if (scheduled.task.kind == Task::kStop) break;
-    if (scheduled.task.kind == Task::kPause) {
-      ends.results.acquire();  // The epilogue too must have finished.
+    const ScheduledTask task = ends.inputs.acquire();
+    if (task.kind == Task::kStop) break;
+    if (task.kind == Task::kPause)
       ends.inputs.release();
-    } else if (scheduled.rung == kFast) {
-      Consumer<Rounded>{scheduled, job, shared, ends, strip}.run(input);
-    } else {
-      Consumer<Split>{scheduled, job, shared, ends, strip}.run(input);
-    }
+    else if (task.rung == kFast)
+      Consumer<Rounded>{task, job, shared, ends}.run();
+    else
+      Consumer<Split>{task, job, shared, ends}.run();
   }
   ends.prepare_signal(hint::uniform_warp(), {});
   ends.signals.release();
-  ends.produce_result(hint::uniform_warp(), {{Task::kStop}}, true, [](TaskResult&) {});
+}
+
+}  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/diagonal.cuh"
+// The second part of a task: factoring its diagonal tile, and posting each block once it is known.
+//
+// For each column in turn, the strips below its pivot solve their blocks and update those to the
+// right. The first of them has only its own pivot left to update, and goes on to factor it. That is
+// the critical path, so it has a barrier of its own, and waits for no other strip.
+namespace dataflow {
+
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
+  if (strip < strips)
+    solve_all_but_last(), potrf_pivot();
+  else
+    shared.inverted.announce(strip);
+  ++ends.tiles_factored;
+  prepare_signal(task.row, kStrips, 0);
+  ends.signals.release();
+  // The rest would slow the last pivots, for which any tasks below are waiting.
+  if (task.row + 1 < job.schedule.rows) ends.signals.await_other_producers();
+}
+
+// Leaves the strip's last two blocks in `last` and `pivot`.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
+  if (strip == 0) return void(pivot = pivot + diagonal.at[0]);
+#pragma unroll
+  for (int k = 0; k < kStrips - 1; ++k) {
+    last = diagonal.at[k], pivot = diagonal.at[k + 1];
+    if (k + 1 == strip || k + 2 == kStrips) break;
+    const auto wait = [&] { shared.inverted.await(k, ends.tiles_factored); };
+    const Operand solved = trsm<Operand>(diagonal.at[k], own().pivot(k), wait);
+    own().at(strip, k).store(solved);
+    ptx::bar_sync<kStripSolved>(strips - k - 1);
+    // Blocks right of the diagonal get garbage. Skipping each would put branches between products.
+    const int middle = max(k + 3, kHalf);
+    diagonal.update(solved, own(), k, k + 1, middle);
+    posted.at(strip, k).post(solved);
+    if (strip >= middle) diagonal.update(solved, own(), k, middle, kStrips);
+  }
+}
+
+// The critical path: solves `last`, updates the pivot with it, and inverts the pivot's factor.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
+  mark(kPivotBegun);
+  Newton newton(pivot, masks);
+  const bool hopeless = Operand::kIsSplit || newton.is_hopeless();
+  if (!Operand::kIsSplit) own().pivot(strip).inverse.store_transposed(0, newton.d());
+  Operand solved = {};
+  if (const int k = strip - 1; k >= 0) {
+    solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
+    Operand::kIsSplit ? syrk(pivot, solved) : newton.syrk(solved.parts[0]);
+    own().at(strip, k).store(solved);
+    ptx::bar_arrive<kStripSolved>(strips - strip);
+    posted.at(strip, k).post(solved);
+  }
+  if (!hopeless) {
+    Half rest;
+    const bool converged = newton.invert(rest, job.n);
+    own().pivot(strip).inverse.store_transposed(1, rest);
+    announce(converged);
+    if (converged) {
+      const Split inverse = {{newton.d(), rest.transposed()}};
+      posted.pivot(strip).inverse.post(inverse);
+      hint::scheduling_fence();
+      syrk(pivot, solved);
+      const Fragment factor = publish(Newton::factor(pivot, inverse));
+      factored = {factor, !is_large<Operand>(inverse) && factor.diagonal_is_positive()};
+      return;
+    }
+  }
+  if (!Operand::kIsSplit) syrk(pivot, solved);
+  eliminate();
+}
+
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::eliminate() {
+  shared.scratch.load_identity(kInverseGain<Operand>);
+  potrf_block<false>(pivot, shared.scratch);
+  const Split inverse = shared.scratch.inverse_halves();
+  Fragment factor = shared.scratch.load_transposed(0);
+  own().pivot(strip).inverse.store(inverse);
+  const bool trsm_needs_factor = Operand::kIsSplit && is_large<Operand>(inverse);
+  announce(!trsm_needs_factor);
+  posted.pivot(strip).inverse.post(inverse);
+  hint::scheduling_fence();
+  factor = publish(factor);
+  announce(trsm_needs_factor);
+  factored = {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(inverse)};
+}
+
+// Lets the strips below solve against this one's pivot. A branch around it would cost them time.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::announce(bool wanted) {
+  if (wanted && strip + 1 < strips) ptx::bar_arrive<kPivotReady>(2);
+  if (wanted) shared.inverted.announce(strip), mark(kPivotDone);
+  hint::scheduling_fence();
+}
+
+// Passes on, and returns, the lower triangle of `factor`.
+template <class Operand>
+__device__ __forceinline__ Fragment Consumer<Operand>::publish(const Fragment& factor) {
+  const Split halves = split(factor.lower());
+  own().pivot(strip).factor.store(halves);
+  posted.pivot(strip).factor.post(halves);
+  return factor.lower();
 }
 
 }  // namespace dataflow
 #line 4 "kernels_cu/potrf/tile/epilogue.cuh"
-// The warps that judge a finished task, and write its tiles and their zeros to the output.
+// The last part of a task, for which no other waits: testing its strip, and writing it as FP32.
 namespace dataflow {
 
-struct Epilogue {
-  const Job& job;
-  const int strip;
-
-  __device__ __forceinline__ void run(Results::Consumer results, Budgets::Consumer budgets) const {
-    prefetch_first_tile();
-    while (true) {
-      TaskResult& result = results.acquire();
-      const Task task = result.scheduled.task;
-      const Rung rung = result.scheduled.rung;
-      if (task.kind == Task::kStop) return;
-      bool sound = result.sound[strip];
-      if (rung == kFast) {
-        sound &= unpack_and_test(result, task, budgets.acquire());
-        budgets.release();
-      }
-      if (hint::rarely(ptx::vote_any(!sound) && rung < kTopRung))
-        give_up_rung(task.matrix, result.scheduled.base);
-      else
-        job.count_passed(rung, result.scheduled.base, 1);
-      task.for_each_tile([&](int h, int row, int column) {
-        const TilePlace place = job.place(task.matrix, row, column);
-        FloatTile& tile = result.tiles[h];
-        if (job.aligned)
-          tile.store<float4, kBlock>(job.output, place, strip * kBlock, result.unscale[h]);
-        else
-          tile.store<float, kBlock>(job.output, place, strip * kBlock, result.unscale[h]);
-        if (job.saved.halves && task.kind == Task::kPlain)
-          save_operands(tile, place, task.matrix, result.unscale[h], rung);
-      });
-      results.release();
-      task.for_each_tile([&](int, int row, int column) {
-        if (row > column) write_zeros_for(task.matrix, row, column);
-      });
-    }
-  }
-
- private:
-  // Leaves each solved block in FP32, and returns whether this lane found its residual allowed.
-  __device__ __forceinline__ bool unpack_and_test(TaskResult& result, const Task& task,
-                                                  const ResidualBudget& budget) const {
-    static_assert(kHeight == 2);
-    const bool diagonal = task.kind == Task::kDiagonal;
-    const FloatTile::Strip strips[] = {result.tiles[0].strip(strip), result.tiles[1].strip(strip)};
-    const Weights rows[] = {budget.weights(1, strip), budget.weights(2 - diagonal, strip)};
-    // How many solved blocks each tile has. Both go through one loop, to overlap their latencies.
-    const int widths[] = {task.column < 0 ? 0 : kStrips,
-                          diagonal ? strip : task.height > 1 ? kStrips : 0};
-    float worst = 0;
-#pragma unroll 1
-    for (int k = 0; k < kStrips; ++k) {
-      Fragment blocks[kHeight];
-      for (int h = 0; h < kHeight; ++h) {
-        const auto [operand, residual] = bit_cast<SolvedBlock>(strips[h].load(k));
-        const float sum = residual.largest_sum(rows[h], budget.weights(diagonal * h, k));
-        worst = larger(worst, k < widths[h] ? sum : 0);
-        blocks[h] = operand.parts[0].widened();
-      }
-      for (int h = 0; h < kHeight; ++h)
-        if (k < widths[h]) strips[h].store(k, blocks[h]);
-    }
-    ptx::sync_warp();
-    return worst <= budget.block_sum;
-  }
-
-  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
-  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
-  __device__ __forceinline__ void give_up_rung(int matrix, uint64_t base) const {
-    const uint64_t next = base + kRungStep;
-    if (ptx::lane() == 0) ptx::red_max_release(job.failure(), next);
-#pragma unroll 1
-    for (int row = ptx::lane(); row < job.schedule.rows; row += 32)
-      ptx::red_max_release(job.row_stamp(matrix, row), next);
-  }
-
-  // The critical path starts with these tiles, and their tickets are still being drawn.
-  __device__ __forceinline__ void prefetch_first_tile() const {
-    const TilePlace place = job.place(blockIdx.x, 0, 0);
-    const int row = strip * kBlock + ptx::lane() / 2, column = ptx::lane() % 2 * 32;
-    if (blockIdx.x < job.schedule.group && column <= row && place.top + row < job.n)
-      ptx::prefetch_l2(job.source() + place.offset + row * job.n + column);
-  }
-
-  __device__ __forceinline__ void save_operands(FloatTile& tile, const TilePlace& place, int matrix,
-                                                const float* unscale, Rung rung) const {
-    const int parts = rung == kFast ? Rounded::kParts : Split::kParts;
-    const int column = ptx::lane() % 16 * 4;
-#pragma unroll 4
-    for (int pair = 0; pair < kBlock; pair += 2) {
-      const int row = strip * kBlock + pair + ptx::lane() / 16;
-      job.saved.store(matrix, parts, place.top + row, place.left + column,
-                      tile.at<float4>(row, column), unscale[row]);
-    }
-  }
-
-  // The tiles below a diagonal tile share out the zeros to its right. Each takes its mirror image,
-  // unless that would cut sectors in two; then it takes whole rows.
-  __device__ __forceinline__ void write_zeros_for(int matrix, int row, int column) const {
-    if (job.aligned) {
-      const TilePlace place = job.place(matrix, column, row);
-      const int across = ptx::lane() % 16 * 4;
-      float* to = job.output + place.offset + (strip * kBlock + ptx::lane() / 16) * job.n + across;
+// The largest sum of a block of the residual, as far as this lane sees them.
+template <class Operand>
+__device__ __forceinline__ float Consumer<Operand>::measure() {
+  const Weights rows(scales(kOwnRow, strip));
+  float worst = 0;
+  const auto add = [&](const Residual& residual, Side side, int k) {
+    worst = larger(worst, residual.largest_sum(rows, Weights(scales(side, k))));
+  };
+  if (has_tile && !stale) {
 #pragma unroll
-      for (int i = 0; i < kBlock; i += 2)
-        ptx::st_cs_if(place.left + across < job.n, to + i * job.n, float4{});
-    } else {
-      const TilePlace place = job.place(matrix, column, column + 1);
-      const int tiles = job.schedule.rows - column - 1, own = row - column - 1;
-      const int begin = own * kTile / tiles, end = (own + 1) * kTile / tiles;
-#pragma unroll 2
-      for (int i = begin + (strip + row) % kEpilogueWarps; i < end; i += kEpilogueWarps)
-        write_zeros(job.output + place.offset + i * job.n, job.n - place.left);
+    for (int k = 0; k < kStrips; ++k) {
+      const Split factor = against().pivot(k).factor_halves();
+      add(Residual::of(tile.at[k], kept(k).left(), factor), kDiagonalRow, k);
     }
   }
-};
+  if (!has_diagonal || top() >= job.n) return worst;
+
+  const Split own_factor = split(factored.factor);
+  add(Residual::of(pivot, own_factor, own_factor), kOwnRow, strip);
+  ends.signals.await_other_producers();
+  const auto add_left = [&](const Fragment& unsolved, int k) {
+    const Split factor = own().pivot(k).factor_halves();
+    add(Residual::of(unsolved, own().at(strip, k).left(), factor), kOwnRow, k);
+  };
+  if (strip > 0) add_left(last, strip - 1);
+#pragma unroll
+  for (int k = 0; k < kStrips - 2; ++k) {
+    if (k + 1 >= strip) break;
+    add_left(diagonal.at[k], k);
+  }
+  return worst;
+}
+
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::judge() {
+  bool sound = factored.sound;
+  if (has_tile) shared.arrivals.await(kStrips, ends.diagonals.turn);
+  if constexpr (!Operand::kIsSplit) {
+    const float worst = measure();
+    sound &= worst <= ends.limits.acquire();
+    ends.limits.release();
+  }
+  if (hint::rarely(ptx::vote_any(!sound) && task.rung < kTopRung))
+    job.give_up_rung(task.matrix, task.base);
+  else
+    job.count_passed(task.rung, task.base, 1);
+}
+
+template <class Operand>
+template <Fit F>
+__device__ __forceinline__ void Consumer<Operand>::store() {
+  const RowScales rows(scales(kOwnRow, strip));
+  if (has_tile) {
+    const Place place = job.place(task.matrix, task.row, task.column, strip);
+    const OutputStrip<F> to(job.output, place);
+#pragma unroll(F == kAligned ? kHalf : 1)
+    for (int k = 0; k < kStrips; ++k) to.store(k, rows.undo(kept(k).left().widened()));
+    if (job.saved.halves && task.row >= job.schedule.columns) {
+#pragma unroll 2
+      for (int k = 0; k < kStrips; ++k)
+        job.saved.store(task.matrix, place.top, place.left + k * kBlock, kept(k).left(), rows);
+    }
+  }
+  if (has_diagonal && top() < job.n) {
+    const OutputStrip<F> to(job.output, job.place(task.matrix, task.row, task.row, strip));
+#pragma unroll 2
+    for (int k = 0; k < strip; ++k) to.store(k, rows.undo(own().at(strip, k).left().widened()));
+    to.store(strip, rows.undo(factored.factor));
+#pragma unroll 1
+    for (int k = strip + 1; F == kAligned && k < kStrips; ++k) to.store(k, {});
+  }
+}
 
 }  // namespace dataflow
-#line 4 "kernels_cu/potrf/tile/input_producer.cuh"
-// The warp that copies a task's input in, while the consumers are busy with the task before.
+#line 4 "kernels_cu/potrf/tile/input_warp.cuh"
+// The warp that hands each task to the consumers, and does the chores that need none of its sums:
+// the scales, the limit for the fast rung's test, the upper triangle's zeros, and half of a poll.
 namespace dataflow {
 
-class InputProducer {
+class InputWarp {
  public:
-  __device__ InputProducer(const Job& job, Shared& shared)
-      : job_(job), tasks_{shared.tasks}, inputs_{shared.inputs}, budgets_{shared.budgets} {}
+  __device__ InputWarp(const Job& job, Shared& shared)
+      : job_(job), shared_(shared), tasks_{shared.tasks}, inputs_{shared.inputs},
+        scales_{shared.scales}, limits_{shared.limits}, diagonals_{shared.diagonals} {}
 
   __device__ __forceinline__ void run() {
+    for (int i = 4 * ptx::lane(); i < kZeros; i += 128) *(float4*)&shared_.zeros[i] = {};
+    ptx::fence_proxy_async_shared(), ptx::sync_warp();
     while (true) {
-      const ScheduledTask scheduled = tasks_.acquire();
-      const Task::Kind kind = scheduled.task.kind;
-      const bool has_input = kind == Task::kPlain || kind == Task::kDiagonal;
-      if (kind != Task::kPause) tasks_.release();
-      if (has_input) load_input(scheduled.task);
-      ScheduledTask& slot = inputs_.acquire();
-      if (ptx::lane() == 0) slot = scheduled;
+      const ScheduledTask task = tasks_.acquire();
+      if (task.kind != Task::kPause) tasks_.release();
+      if (ptx::lane() == 0) inputs_.slot() = task;
       inputs_.release();
-      if (kind == Task::kStop) return;
-      // The consumers free the slot of a pause only when all earlier tasks have ended.
-      if (kind == Task::kPause) inputs_.acquire(), tasks_.release();
-      if (has_input && scheduled.rung == kFast) produce_budget(scheduled.task.matrix);
+      if (task.kind == Task::kStop) return ptx::cp_async_bulk_wait();
+      if (task.kind == Task::kPause) {
+        inputs_.acquire();  // The consumers take the pause once earlier tasks have ended.
+        tasks_.release();
+        continue;
+      }
+      const float largest = produce_scales(task);
+      if (task.rung == kFast) produce_limit(task.matrix, largest);
+      inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
+      if (task.column < 0) continue;
+      if (task.column > 0) write_zeros_for(task);  // The first column has no sums to hide them.
+      help_poll(task);
+      if (task.column == 0) write_zeros_for(task);
     }
   }
 
  private:
-  static constexpr int kEach = kOperands * kTile / 32;
-  static_assert(kTile == 2 * 32, "a lane has two of each operand's diagonal entries");
-
-  __device__ __forceinline__ void load_input(const Task& task) {
-    // These loads are under way while the copies start.
-    for (int i = 0; i < kEach; ++i)
-      diagonal_[i] = job_.diagonal(task.matrix,
-                                   operand_row(task, i / 2) * kTile + i % 2 * 32 + ptx::lane());
-
-    TaskInput& input = inputs_.acquire();
-    task.for_each_tile([&](int h, int row, int column) {
-      const TilePlace place = job_.place(task.matrix, row, column);
-      if (job_.aligned)
-        input.tiles[h].load<float4>(job_.source(), place);
-      else
-        input.tiles[h].load<float>(job_.source(), place);
-    });
-    inputs_.count_own_copies();
-    write_scales(input.scales);
+  __device__ __forceinline__ void help_poll(const ScheduledTask& task) {
+    auto& from = job_.tile(task.matrix, task.column, task.column).rounded.diagonal;
+    const uint64_t* row_stamp = job_.row_stamp(task.matrix, task.column);
+    const uint64_t factored = job_.stamp(task.base, task.column, kStrips);
+    auto& to = diagonals_.acquire().rounded;
+    if (task.rung == kFast && shared_.source == kRelay)
+      poll<1>(to, from, row_stamp, factored, shared_.arrivals);
+    ptx::fence_proxy_async_shared();
+    diagonals_.release();
   }
 
-  // The epilogue needs this last, so it follows the input.
-  __device__ __forceinline__ void produce_budget(int matrix) {
-    if (matrix != matrix_)
-      norm_ = norm_lower_bound(job_.input + int64_t(matrix) * job_.n * job_.n, job_.n);
+  // Returns this lane's largest magnitude on A's diagonal.
+  __device__ __forceinline__ float produce_scales(const Task& task) {
+    constexpr int kEach = kTile / 32;
+    float entries[2 * kEach], largest = 0;
+    for (int i = 0; i < 2 * kEach; ++i) {
+      const int row = i / kEach == kOwnRow ? task.row : max(task.column, 0);
+      entries[i] = job_.diagonal(task.matrix, job_.entry_of(row) + i % kEach * 32 + ptx::lane());
+    }
+    TaskScales& scales = scales_.acquire();
+    for (int i = 0; i < 2 * kEach; ++i) {
+      scales[i / kEach][i % kEach * 32 + ptx::lane()] = scale_for(entries[i]);
+      largest = larger(largest, fabsf(entries[i]));
+    }
+    scales_.release();
+    return largest;
+  }
+
+  __device__ __forceinline__ void produce_limit(int matrix, float largest) {
+    if (matrix != matrix_) norm_ = norm_lower_bound(job_.input + job_.start_of(matrix), job_.n);
     matrix_ = matrix;
-    bool too_large = false;
-    for (const float entry : diagonal_) too_large |= !(entry <= job_.limits.diagonal_entry * norm_);
-    const float block_sum = ptx::vote_any(too_large) ? NAN : job_.limits.block_sum * norm_;
-
-    ResidualBudget& budget = budgets_.acquire();
-    write_scales(budget.scales);
-    if (ptx::lane() == 0) budget.block_sum = block_sum;
-    budgets_.release();
+    const bool too_large = ptx::vote_any(!(largest <= job_.limits.diagonal_entry * norm_));
+    float& limit = limits_.acquire();
+    if (ptx::lane() == 0) limit = too_large ? NAN : job_.limits.block_sum * norm_;
+    limits_.release();
   }
 
-  __device__ __forceinline__ void write_scales(float (&scales)[kOperands][kTile]) const {
-    for (int i = 0; i < kEach; ++i)
-      scales[i / 2][i % 2 * 32 + ptx::lane()] = scale_for(diagonal_[i]);
+  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row.
+  __device__ __forceinline__ void write_zeros_for(const Task& task) const {
+    const Place place = job_.place(task.matrix, task.column, task.column + 1);
+    const int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
+#pragma unroll 1
+    for (int i = own * kTile / tiles + ptx::lane(); i < (own + 1) * kTile / tiles; i += 32) {
+      float *row = job_.output + place.offset + i * job_.n, *end = row + job_.n - place.left;
+#pragma unroll 1
+      for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
+#pragma unroll 1
+      for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
+#pragma unroll 1
+      for (; row < end; row += kZeros)
+        ptx::cp_async_bulk_out(row, shared_.zeros, sizeof(float) * min(int(end - row), kZeros));
+    }
+    ptx::sync_warp();
   }
 
   const Job& job_;
+  Shared& shared_;
   Tasks::Consumer tasks_;
   Inputs::Producer inputs_;
-  Budgets::Producer budgets_;
-  float diagonal_[kEach];  // This lane's entries of A's diagonal, in the rows of the operands.
-  int matrix_ = -1;        // Whose norm is at hand.
+  Scales::Producer scales_;
+  Limits::Producer limits_;
+  Diagonals::Consumer diagonals_;
+  int matrix_ = -1;  // Whose norm is at hand.
   float norm_ = 0;
 };
 
 }  // namespace dataflow
-#line 5 "kernels_cu/potrf/tile/operand_producer.cuh"
-// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
+#line 4 "kernels_cu/potrf/tile/operand_producer.cuh"
+// The warp that waits for a task's operands and copies them in. Lanes 0 and 1 take a Side each.
 namespace dataflow {
 
 class OperandProducer {
  public:
   __device__ OperandProducer(const Job& job, Shared& shared)
-      : job_(job), tasks_{shared.tasks}, stages_{shared.stages}, arrivals_{shared.arrivals} {}
+      : job_(job), shared_(shared), tasks_{shared.tasks}, stages_{shared.stages},
+        diagonals_{shared.diagonals} {}
 
   __device__ __forceinline__ void run() {
     while (true) {
-      const ScheduledTask scheduled = tasks_.acquire();
-      if (scheduled.task.kind == Task::kStop) return;
-      if (scheduled.task.kind == Task::kPause || scheduled.task.column < 0)
+      const ScheduledTask task = tasks_.acquire();
+      if (task.kind == Task::kStop) return;
+      if (tasks_.turn == 0 && task.column > 1) await_first_input(task);
+      if (task.kind != Task::kPause) load_input(task);
+      if (task.kind == Task::kPause || task.column < 0)
         tasks_.release();
-      else if (scheduled.rung == kFast)
-        produce<Rounded>(scheduled.task, scheduled.base);
+      else if (task.rung == kFast)
+        produce<Rounded>(task);
       else
-        produce<Split>(scheduled.task, scheduled.base);
+        produce<Split>(task);
     }
   }
 
  private:
+  // At the start all thread blocks read at once, so later columns let the first tile go ahead.
+  __device__ __forceinline__ void await_first_input(const ScheduledTask& task) const {
+    const uint64_t loaded = job_.stamp(task.base, 0, 0) + kBlanked;
+    while (ptx::vote_any(ptx::ld_relaxed(job_.row_stamp(task.matrix, 0)) < loaded)) {
+    }
+  }
+
+  __device__ __forceinline__ void load_input(const Task& task) {
+    const int end = task.column + (task.kind == Task::kDiagonal ? 2 : 1);
+#pragma unroll 1
+    for (int half = 2 * max(task.column, 0); half < 2 * end; ++half) {
+      const Place place = job_.place(task.matrix, task.row, half / 2, half % 2 * kHalf);
+      InputRows& rows = stages_.acquire().rounded.input;
+      if (job_.aligned)
+        rows.load<float4>(job_.source(), place);
+      else
+        rows.load<float>(job_.source(), place);
+      stages_.count_own_copies();
+      stages_.release();
+    }
+  }
+
   template <class Operand>
-  __device__ __forceinline__ void produce(const Task& task, uint64_t base) {
-    const int lane = ptx::lane();
-    const bool active = lane == 0 || (lane <= task.height && task.column > 0);
-    const int row = operand_row(task, active ? lane : 0);
-    AnyRung<OperandTile>* tiles = job_.tiles + job_.tile_index(task.matrix, row, 0);
+  __device__ __forceinline__ void produce(const ScheduledTask& task) {
+    const int side = ptx::lane();
+    const bool active = side == kDiagonalRow || (side == kOwnRow && task.column > 0);
+    const int row = side == kOwnRow ? task.row : task.column;
     const uint64_t* row_stamp = job_.row_stamp(task.matrix, row);
-    const uint64_t factored = job_.stamp(base, task.column);
-    const uint64_t blanked = factored - kBlankedToFactored;
+    const uint64_t summed = job_.stamp(task.base, task.column, 0), blanked = summed + kBlanked;
+    const uint64_t factored = job_.stamp(task.base, task.column, kStrips);
 
     // Releasing the task lets the scheduler draw the next. That waits until this one is sure to end
     // soon, since an idle thread block could otherwise have started the next one sooner.
-    const uint64_t ends_soon = lane > 0                    ? factored - kColumnStep
+    const uint64_t ends_soon = side == kOwnRow             ? summed
                                : task.kind == Task::kPlain ? blanked
                                                            : factored;
-    bool released = false, complete = false;
+    bool released = false;
     uint64_t seen = 0;
     const auto await = [&](uint64_t needed) {
       if (!ptx::vote_any(active && seen < needed)) return;
@@ -2672,84 +2955,41 @@ class OperandProducer {
       } while (ptx::vote_any(active && seen < needed));
       ptx::fence_acquire();
       ptx::fence_proxy_async_global();
-      complete = ptx::vote_any(lane == 0 && seen >= factored);
       if (released || ptx::vote_any(active && seen < ends_soon)) return;
       tasks_.release(), released = true;
     };
 
-    for (int column = 0; column < task.column; ++column) {
-      await(job_.stamp(base, column));
-      for (const Slice<Operand>& slice : tiles[column].template as<Operand>().slices) {
-        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
-        if (active) stages_.copy(stage.operands[lane], slice);
-        stages_.release();
-      }
+    constexpr int kWidth = Slice<Operand>::kWidth;
+    AnyRung<OperandTile>* tiles = &job_.tile(task.matrix, row, 0);
+    for (int k = 0; k < task.column * kStrips; k += kWidth) {
+      Stage<Operand>& stage = stages_.acquire().template as<Operand>();
+      auto& slices = tiles[k / kStrips].template as<Operand>().slices;
+      await(job_.stamp(task.base, 0, k + kWidth));
+      if (active) stages_.copy(stage.slices[side], slices[k % kStrips / kWidth]);
+      stages_.release();
     }
 
-    auto& to = stages_.acquire().template as<Operand>().diagonal;
-    const int index = job_.tile_index(task.matrix, task.column, task.column);
-    auto& from = job_.tiles[index].template as<Operand>().diagonal;
-    await(lane == 0 ? blanked : 0);
-    if (complete && lane == 0) stages_.copy(to, from);
-    stages_.release();
-    const Source source{job_.row_stamp(task.matrix, task.column), factored};
-#pragma unroll 1
-    for (int k = 0; k < kStrips; ++k) {
-      arrivals_.acquire();
-      if (!complete) poll_column(to, from, k, source);
-      arrivals_.release();
-    }
+    auto& to = diagonals_.acquire().template as<Operand>();
+    auto& from = job_.tile(task.matrix, task.column, task.column).template as<Operand>().diagonal;
+    await(side == kDiagonalRow ? blanked : 0);
+    const bool complete = ptx::vote_any(side == kDiagonalRow && seen >= factored);
+    if (complete && side == kDiagonalRow) diagonals_.copy(to, from);
+    if (side == kDiagonalRow)
+      shared_.source = !complete ? kRelay : seen < task.base + kRungStep ? kWholeTile : kStaleTile;
+    diagonals_.release();
+    for (int part = 0; part < Operand::kParts; ++part) stages_.pass();
+    if (complete)
+      for (int k = 0; k < from.kArrivals; ++k) shared_.arrivals.announce(k);
+    else
+      poll<0>(to, from, job_.row_stamp(task.matrix, task.column), factored, shared_.arrivals);
     if (!released) tasks_.release();
-    if (!Operand::kIsSplit) {
-      Polled<decltype(from.factors)> factors;
-      arrivals_.acquire();
-      if (!complete)
-        poll(to, from, source, [&](auto& tile, auto visit) { visit(factors, tile.factors); });
-      arrivals_.release();
-    }
-  }
-
-  // The stamp of a diagonal tile's row, and its value once that tile is whole.
-  struct Source {
-    const uint64_t* row_stamp;
-    uint64_t factored;
-  };
-
-  template <class Operand>
-  static __device__ __forceinline__ void poll_column(DiagonalTile<Operand>& to,
-                                                     DiagonalTile<Operand>& from, int k,
-                                                     Source source) {
-    Polled<Packed<Split>> inverse, factor;
-    Polled<Packed<Operand>> below[kStrips - 1];
-    poll(to, from, source, [&](DiagonalTile<Operand>& tile, auto visit) {
-      visit(inverse, tile.inverses[k]);
-      if (Operand::kIsSplit) visit(factor, tile.factors[k]);
-      for (int strip = 1; strip < kStrips; ++strip)
-        if (strip > k) visit(below[strip - 1], tile.row(strip)[k]);
-    });
-  }
-
-  // Polls some blocks of a diagonal tile until all have come, or the tile's stamp says so.
-  template <class Operand, class ForEach>
-  static __device__ __forceinline__ void poll(DiagonalTile<Operand>& to,
-                                              DiagonalTile<Operand>& from, Source source,
-                                              ForEach for_each_polled) {
-    for (bool stamped = false;;) {
-      for_each_polled(from, [](auto& polled, auto& place) { polled.load(place); });
-      const uint64_t seen = ptx::ld_relaxed(source.row_stamp);
-      bool whole = true;
-      for_each_polled(from, [&](auto& polled, auto&) { whole &= polled.complete(); });
-      if (stamped || !ptx::vote_any(!whole)) break;
-      stamped = !ptx::vote_any(seen < source.factored);
-      if (stamped) ptx::fence_acquire();
-    }
-    for_each_polled(to, [](auto& polled, auto& place) { polled.store(place); });
   }
 
   const Job& job_;
+  Shared& shared_;
   Tasks::Consumer tasks_;
   Stages::Producer stages_;
-  Arrivals::Producer arrivals_;
+  Diagonals::Producer diagonals_;
 };
 
 }  // namespace dataflow
@@ -2789,10 +3029,7 @@ class Scheduler {
 
  private:
   __device__ __forceinline__ void issue(const Task& task) {
-    ScheduledTask scheduled{task, rung_, base()};
-    for (int h = 0; h < kHeight; ++h)
-      scheduled.tile_indices[h] = job_.tile_index(task.matrix, task.row_of(h), task.column_of(h));
-    if (ptx::lane() == 0) tasks_.slot() = scheduled;
+    if (ptx::lane() == 0) tasks_.slot() = {task, rung_, base()};
     tasks_.release();
   }
 
@@ -2809,7 +3046,7 @@ class Scheduler {
       retire_tickets();
     }
     ++held_;
-    return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
+    return job_.schedule.task(ticket - end_ + per_rung());
   }
 
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
@@ -2819,7 +3056,7 @@ class Scheduler {
     return (rung_ == job_.start || stamp >= base()) && stamp < base() + kRungStep;
   }
 
-  __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
+  __device__ int per_rung() const { return job_.schedule.batch * job_.schedule.tasks_per_matrix(); }
 
   // A strip that fails is never counted, so exactly one of the two things happens.
   __device__ __forceinline__ bool some_matrix_fails() const {
@@ -2865,7 +3102,121 @@ class Scheduler {
 };
 
 }  // namespace dataflow
-#line 9 "kernels_cu/potrf/tile/kernel.cuh"
+#line 4 "kernels_cu/potrf/tile/solve.cuh"
+// The first part of a task: loading its tiles, summing their updates, and solving the one that is
+// left of the diagonal.
+namespace dataflow {
+
+// Each half of a tile's rows comes in a stage of its own.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::load() {
+  ends.scales.acquire();
+  const RowScales rows(scales(kOwnRow, strip));
+  const auto load_tile = [&](Accumulators& to, Side columns) {
+    if (strip >= kHalf) ends.stages.pass();
+    const InputRows& input = ends.stages.acquire().rounded.input;
+    Fragment pivot = {};
+    if (columns == kOwnRow) {
+      pivot = padded(rows.apply(input.pivot(strip), scales(columns, strip)), job.n - top());
+      if (Operand::kIsSplit) pivot = for_rung(task.rung, pivot, job.n);
+    }
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k) {
+      // Registers cannot be indexed by the strip.
+      const bool is_pivot = columns == kOwnRow && (k == strip || k == kStrips - 1);
+      const Fragment block = rows.apply(input.block(strip, k), scales(columns, k));
+      to.at[k] =
+          Fragment::of([&](int r, int c) { return is_pivot ? pivot.at[r][c] : block.at[r][c]; });
+    }
+    release(ends.stages);
+    if (strip < kHalf) ends.stages.pass();
+  };
+  if (has_tile) load_tile(tile, kDiagonalRow);
+  if (has_diagonal) load_tile(diagonal, kOwnRow);
+  ends.inputs.release();
+}
+
+// The assembler keeps products under way from one turn of a loop to the next only if no branch is
+// around them. Otherwise the branch goes inside, where it takes fewer registers.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::gemm() {
+  const auto choose_syrk = [&](auto use) {
+    if (!has_diagonal)
+      use([](auto&) {});
+    else if (strip < kHalf)
+      use([&](auto& slice) { diagonal.gemm<kHalf>(strip, slice, slice); });
+    else
+      use([&](auto& slice) { diagonal.gemm<kStrips>(strip, slice, slice); });
+  };
+  if constexpr (kGemmIsAsync<Operand>)
+    choose_syrk([&](auto syrk) { gemm(syrk); });
+  else
+    gemm([&](auto& slice) { choose_syrk([&](auto syrk) { syrk(slice); }); });
+}
+
+// If the products are asynchronous, a stage is released once the next one's have started.
+template <class Operand>
+template <class Syrk>
+__device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
+  constexpr bool kAsync = kGemmIsAsync<Operand>;
+  if constexpr (kAsync) tile.pin(), diagonal.pin();
+  int k = 0;
+#pragma unroll 1
+  do {
+    const auto& slices = ends.stages.acquire(kAsync && k > 0).template as<Operand>().slices;
+    mark(kFed);
+    tile.gemm<kStrips>(strip, slices[kOwnRow], slices[kDiagonalRow]);
+    syrk(slices[kOwnRow]);
+    if constexpr (kAsync) ptx::wgmma_commit(), ptx::wgmma_wait<1>();
+    if (!ptx::kHasWgmma) ptx::fence_proxy_async_shared();
+    if (!kAsync || k > 0) ends.stages.release();
+  } while ((k += Slice<Operand>::kWidth) < task.column * kStrips);
+  if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
+}
+
+// Solves against the column's diagonal tile, as its columns arrive. Each half of the result is
+// signalled by itself, and updates this task's own diagonal tile. The first strip has only its
+// pivot there, and sums that last update in `pivot` as it goes, so as to wait for no other strip.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
+  ends.diagonals.acquire();
+  stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
+  for (int part = 0; part < Operand::kParts; ++part) ends.stages.acquire(part);
+
+  auto& published = global_tile(task.column);
+  const auto pass_on = [&](int k, const Operand& solved) {
+    if (k >= kHalf) syrk(pivot, solved);
+    kept(k).store(solved);
+    published.at[k][strip].post(solved);
+  };
+  Operand solved = {};
+#pragma unroll
+  for (int k = 0; k < kStrips; ++k) {
+    const bool begins_half = k % kHalf == 0, ends_half = k % kHalf == kHalf - 1;
+    if (begins_half) prepare_signal(task.column, k + kHalf, k > 0 && has_diagonal ? kBlanked : 0);
+    const Operand previous = solved;
+    solved = trsm<Operand>(tile.at[k], against().pivot(k), [&] {
+      shared.arrivals.await(k, ends.diagonals.turn);
+      if (k == kStrips - 1) mark(kReceived);
+    });
+    // Work that the next solve does not need is put off by a column, to fill that solve's stalls.
+    if (k > 0) tile.update(previous, against(), k - 1, k + 1, kStrips);
+    if (!begins_half && k < kStrips - 1) pass_on(k - 1, previous);
+    tile.update(solved, against(), k, k + 1, k + 2);
+    if (ends_half || k == kStrips - 2) pass_on(k, solved);
+    if (!ends_half) continue;
+
+    ends.signals.release();
+    if (k > kHalf) mark(kSolved);
+    if (has_diagonal && (strip > 0 || k < kHalf)) {
+      ends.signals.await_other_producers();
+      diagonal.syrk(strip, &kept_slice(k + 1 - kHalf));
+    }
+  }
+}
+
+}  // namespace dataflow
+#line 10 "kernels_cu/potrf/tile/kernel.cuh"
 // The tile kernel: one persistent launch factors a batch, or one wide panel of it.
 //
 // Thread blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers
@@ -2878,45 +3229,31 @@ class Scheduler {
 namespace dataflow {
 
 // Warps' indices. The consumers come first.
-enum Role {
-  kFirstEpilogue = kConsumerWarps,
-  kSignalWarp = kFirstEpilogue + kEpilogueWarps,
-  kOperandProducer,
-  kInputProducer,
-  kScheduler,
-  kWarps,
-};
-static_assert(Inputs::Consumer::kWarps == kFirstEpilogue &&
-                  Results::Consumer::kWarps == kSignalWarp - kFirstEpilogue &&
-                  Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
+enum Role { kSignalWarp = kConsumerWarps, kOperandProducer, kInputWarp, kScheduler, kWarps };
+static_assert(Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
               "a barrier must expect exactly the warps that arrive at it");
 
 // A launch gives each thread an equal share of registers, which is too few for the consumers.
 constexpr int kLaunchRegisters = limits::kRegisters / (32 * kWarps) / 8 * 8;
-constexpr int kConsumerRegisters = 232, kOtherRegisters = 136;
+constexpr int kConsumerRegisters = 224, kOtherRegisters = 56;
 static_assert(kConsumerWarps % limits::kWarpgroup == 0 && kWarps % limits::kWarpgroup == 0);
 static_assert(kConsumerWarps * kConsumerRegisters + (kWarps - kConsumerWarps) * kOtherRegisters <=
                   kWarps * kLaunchRegisters,
               "the consumers would wait for ever for registers that nobody gives up");
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
-__device__ __forceinline__ void raise_stamps(const Job& job, Signals::Consumer signals) {
+__device__ __forceinline__ void raise_stamps(Signals::Consumer signals) {
   while (true) {
     const Signal signal = signals.acquire();
-    if (signal.height == 0) return;
-    if (ptx::lane() < signal.height)
-      ptx::red_max_release(job.row_stamp(signal.matrix, signal.row + ptx::lane()), signal.stamp);
+    if (!signal.place) return;
+    if (ptx::lane() == 0) ptx::red_max_release(signal.place, signal.stamp);
     signals.release();
   }
 }
 
 __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared>();
-  if (threadIdx.x == 0) {
-    shared.tasks.init(), shared.inputs.init(), shared.budgets.init(), shared.stages.init();
-    shared.arrivals.init(), shared.signals.init(), shared.results.init();
-    ptx::fence_proxy_async_shared();
-  }
+  if (threadIdx.x == 0) shared.init();
   ptx::sync_block();
 
   const int warp = hint::uniform_warp();
@@ -2925,30 +3262,28 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
     consume(job, shared);
   } else {
     ptx::give_up_registers<kOtherRegisters>();
-    if (warp == kInputProducer)
-      InputProducer(job, shared).run();
+    if (warp == kInputWarp)
+      InputWarp(job, shared).run();
     else if (warp == kScheduler)
       Scheduler(job, shared.tasks).run();
     else if (warp == kOperandProducer)
       OperandProducer(job, shared).run();
-    else if (warp == kSignalWarp)
-      raise_stamps(job, {shared.signals});
     else
-      Epilogue{job, warp - kFirstEpilogue}.run({shared.results}, {shared.budgets});
+      raise_stamps({shared.signals});
   }
 }
 
 inline void launch(const Device& device, const Job& job) {
-  const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix, device.multiprocessors());
-  device.launch<kernel, Shared>(blocks, 32 * kWarps, job);
+  const int tasks = job.schedule.batch * job.schedule.tasks_per_matrix();
+  device.launch<kernel, Shared>(std::min(tasks, device.multiprocessors()), 32 * kWarps, job);
 }
 
 }  // namespace dataflow
-#line 5 "kernels_cu/potrf/folded.cuh"
+#line 6 "kernels_cu/potrf/folded.cuh"
 // The fast rung at n = 512 for large batches: one thread block factors one matrix.
 //
 // No operand leaves the multiprocessor, so memory sees one read and one write, both in long runs.
-// This stands in for the tile kernel's first rung, with the same bits, and marks the failures.
+// This stands in for the tile kernel's first rung, and marks the failures.
 namespace folded {
 
 // The whole triangle would not fit, but a strip is dead once its pivot is done. Strip s has s
@@ -3005,7 +3340,6 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   diagonal = rows.apply(diagonal, shared.scales + top);
 
   // A block's residual is summed a step late, when its strip has left the critical path.
-  Fragment unsolved;
   Residual residual;
   const auto test = [&](int k) {
     const Weights own(shared.scales + top), columns(shared.scales + k * kBlock);
@@ -3018,19 +3352,18 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
     if (k > 0) test(k - 1);
     return block;
   };
-  const auto keep = [&](int, const Fragment& block) { unsolved = block; };
-  const auto emit = [&](int k, const Fragment&, const Rounded& solved) {
+  const auto emit = [&](int k, const Fragment& unsolved, const Rounded& solved) {
     const Split factor = shared.scratch[k % 2].packed().factor_halves();
     residual = Residual::of(unsolved, solved, factor);
   };
-  const auto [factor, inverse, sound] = potrf_strip<true, Rounded>(
-      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, keep, emit);
+  const auto [factor, sound] = potrf_strip<true, Rounded>(
+      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, emit);
   if (strip > 0) test(strip - 1);
 
   // Whole rows at once: written block by block as they are solved, they take a tenth longer.
 #pragma unroll 2
   for (int k = 0; k < strip; ++k)
-    global.store(k, rows.undo(shared.triangle.row(strip)[k].widened()));
+    global.store(k, rows.undo(shared.triangle.row(strip)[k].left().widened()));
   if (strip < Folded::kPairs) ptx::bar_arrive<kPlacesFree>(2 * Folded::kPairs);
   global.store(strip, rows.undo(factor));
   global.finish();
@@ -3077,13 +3410,13 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   require(panel.batch > 0 && panel.width > 0 && panel.first >= 0 && height > 0,
           "a panel must hold at least one column of one matrix");
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= height),
-          "a panel's width must be a multiple of 64");
+          "a panel's width must be a multiple of 128");
   require(panel.group > 0, "a group must hold at least one matrix");
-  require(panel.band >= kTile, "a band must hold at least 64 rows");
+  require(panel.band > 0, "a band must hold at least one row");
   const int rows = ceil_div(height, kTile);
   const int columns = ceil_div(std::min(panel.width, height), kTile);
   return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
-          std::max(columns, even_share(rows, panel.band / kTile))};
+          std::max(columns, even_share(rows, ceil_div(panel.band, kTile)))};
 }
 
 dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
@@ -3110,8 +3443,9 @@ void factor_resident(int device, Address queue, Address input, Address output, i
 int64_t Panel::tile_bytes() const {
   using namespace dataflow;
   const Schedule schedule = schedule_for(*this);
-  const int64_t each = sizeof(AnyRung<OperandTile>) + kTraced * kStrips * sizeof(TraceRecord);
-  return each * batch * schedule.tiles_before(schedule.rows);
+  const int64_t records = kTraced * kStrips * schedule.tiles_before(schedule.rows);
+  return (int64_t(batch) * schedule.tiles_kept() + 1) * sizeof(AnyRung<OperandTile>) +
+         batch * records * sizeof(TraceRecord);
 }
 
 int64_t Panel::stamp_bytes() const {
@@ -3126,7 +3460,6 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
   Job job;
   job.schedule = schedule_for(panel);
-  job.tasks_per_matrix = job.schedule.tasks_per_matrix();
   job.input = checked<float>(tensors.input, bytes, "input");
   job.output = checked<float>(tensors.output, bytes, "output");
   job.n = panel.n, job.first = panel.first;
@@ -3275,7 +3608,7 @@ shared_memory = 0
 route = [{ n = [1, inf], engine = "triton", settings = { replay = 0 } }]
 """,
     "sm_90": r"""
-# From the trials of `cholkit tune` on: NVIDIA H100 80GB HBM3.
+# From timings on: NVIDIA H100 80GB HBM3.
 # The first route whose ranges hold the batch and n wins.
 version = 1
 capability = 90
@@ -3284,18 +3617,15 @@ route = [
   { n = [1, 256], engine = "resident" },
   { n = [257, 511], engine = "dataflow", settings = { fast = 0, group = 64 } },
   { n = [512, 512], batch = [96, 132], engine = "folded", settings = { fast = 1, group = 64 } },
-  { n = [512, 512], batch = [192, inf], engine = "folded", settings = { fast = 1, group = 64 } },
+  { n = [512, 512], batch = [208, inf], engine = "folded", settings = { fast = 1, group = 64 } },
   { n = [512, 640], engine = "dataflow", settings = { fast = 1, group = 64 } },
-  { n = [641, 896], engine = "dataflow", settings = { fast = 1, group = 40 } },
-  { n = [897, 1280], engine = "dataflow", settings = { fast = 1, group = 30 } },
-  { n = [1281, 1792], engine = "dataflow", settings = { fast = 1, group = 16 } },
-  { n = [1793, 2560], engine = "dataflow", settings = { fast = 1, group = 8 } },
-  { n = [2561, 4608], engine = "dataflow", settings = { fast = 1, group = 4 } },
-  { n = [4609, 7168], engine = "dataflow", settings = { fast = 1, group = 2 } },
-  { n = [7169, 9216], batch = [3, inf], engine = "wide", settings = { fast = 1, width = 1536, tail = 4096, band = 12288, group = 2 } },
-  { n = [7169, 9216], engine = "dataflow", settings = { fast = 1, group = 1 } },
-  { n = [9217, 24576], engine = "wide", settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 2 } },
-  { n = [24577, inf], engine = "wide", settings = { fast = 1, width = 1536, tail = 8192, band = 12288, group = 1 } },
+  { n = [641, 896], engine = "dataflow", settings = { fast = 1, group = 30 } },
+  { n = [897, 1280], engine = "dataflow", settings = { fast = 1, group = 20 } },
+  { n = [1281, 2560], engine = "dataflow", settings = { fast = 1, group = 8 } },
+  { n = [2561, 4608], engine = "dataflow", settings = { fast = 1, group = 2 } },
+  { n = [4609, 9216], engine = "dataflow", settings = { fast = 1, group = 1 } },
+  { n = [9217, 24576], engine = "wide", settings = { fast = 1, width = 4096, tail = 8192, band = 8192, group = 2 } },
+  { n = [24577, inf], engine = "wide", settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 1 } },
 ]
 """,
 }
@@ -3703,16 +4033,25 @@ def update_panel(
 # ---- resume runtime/cuda_engines.py ----
 
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
-DATAFLOW_TILE = 64
+DATAFLOW_TILE = 128
+
+
+@functools.cache
+def _one_float(device: int) -> torch.Tensor:
+    return torch.empty((), dtype=torch.float32, device=device if device >= 0 else "cpu")
 
 
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool, tolerance: float
-) -> tuple[object, int, int]:
-    """A panel, the size of its tiles in floats, and that of its stamps in bytes."""
+    kernels: ModuleType, device: int, batch: int, n: int, group: int, fast: int, folded: bool,
+    tolerance: float,
+) -> tuple[object, torch.Tensor, int]:  # fmt: skip
+    """A panel, a view with the shape of its tiles, and the size of its stamps in bytes.
+
+    On a cold CPU, a second `empty_like` is much quicker than a first `new_empty`.
+    """
     panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
-    return panel, panel.tile_bytes // 4, panel.stamp_bytes
+    return panel, _one_float(device).expand(panel.tile_bytes // 4), panel.stamp_bytes
 
 
 @dataclass(frozen=True)
@@ -3736,8 +4075,8 @@ class CudaEngines:
         """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
         kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
         settings = group, fast, folded, self.tolerance
-        panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
-        factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+        panel, like_tiles, stamp_bytes = _whole_panel(kernels, device, batch, n, *settings)
+        factor, tiles = torch.empty_like(data), torch.empty_like(like_tiles)
         counters = self._counters(data, device, stamp_bytes)
         queue = self.policy.queue(device)
         kernels.factor_panel(device, queue, panel, counters, data, factor, tiles)
@@ -3755,6 +4094,7 @@ class CudaEngines:
         The last panel takes up to `tail` columns, since short products leave much of the card idle.
         """
         batch, n, _ = data.shape
+        width += -width % DATAFLOW_TILE
         if n <= (tail := max(tail, width)):
             return self.dataflow(data, fast, group)
         kernels, firsts = self.kernels, range(0, n - tail + width, width)

@@ -17,9 +17,10 @@ from cholkit.errors import CholkitError
 from cholkit.files import write_output
 from runtime.cuda_engines import BOARD_TOLERANCE
 
-TILE, STRIPS = 64, 4
+TILE, STRIPS = 128, 8
 # The fields of TraceRecord, in kernels_cu/common/trace.cuh.
-BEGUN, SUMMED, RECEIVED, PIVOT_BEGUN, ELIMINATED, PIVOT_DONE, ENDED, BLOCK = FIELDS = range(8)
+FIELDS = range(11)
+BEGUN, LOADED, FED, SUMMED, RECEIVED, SOLVED, PIVOT_BEGUN, PIVOT_DONE, JUDGED, ENDED, BLOCK = FIELDS
 
 
 def trace(kernels: ModuleType, data: torch.Tensor, **settings: int) -> torch.Tensor:
@@ -50,9 +51,8 @@ def step_phases(records: torch.Tensor) -> dict[str, float]:
     phases = {
         "hand-off": now[RECEIVED][..., 0] - previous[PIVOT_DONE][..., -1],
         "solve": now[PIVOT_BEGUN][..., 0] - now[RECEIVED][..., 0],
-        "factor": (now[ELIMINATED] - now[PIVOT_BEGUN]).sum(-1),
-        "inverse": (now[PIVOT_DONE] - now[ELIMINATED]).sum(-1),
-        "update": (now[PIVOT_BEGUN][..., 1:] - now[PIVOT_DONE][..., :-1]).sum(-1),
+        "first pivot": now[PIVOT_DONE][..., 0] - now[PIVOT_BEGUN][..., 0],
+        "other pivots": now[PIVOT_DONE][..., -1] - now[PIVOT_DONE][..., 0],
     }
     return {name: spans.double().mean().item() for name, spans in phases.items()}
 
@@ -104,7 +104,7 @@ def main(batch: int, n: int, plot: Path | None) -> None:
     phases = step_phases(records)
     click.echo(f"{title}: nanoseconds in a step of {TILE} columns")
     for name, nanoseconds in {**phases, "step": sum(phases.values())}.items():
-        click.echo(f"{name:10}{nanoseconds:8.0f}")
+        click.echo(f"{name:14}{nanoseconds:8.0f}")
     if plot:
         try:
             draw(records, plot, title)

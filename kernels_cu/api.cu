@@ -30,13 +30,13 @@ dataflow::Schedule schedule_for(const Panel& panel) {
   require(panel.batch > 0 && panel.width > 0 && panel.first >= 0 && height > 0,
           "a panel must hold at least one column of one matrix");
   require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= height),
-          "a panel's width must be a multiple of 64");
+          "a panel's width must be a multiple of 128");
   require(panel.group > 0, "a group must hold at least one matrix");
-  require(panel.band >= kTile, "a band must hold at least 64 rows");
+  require(panel.band > 0, "a band must hold at least one row");
   const int rows = ceil_div(height, kTile);
   const int columns = ceil_div(std::min(panel.width, height), kTile);
   return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
-          std::max(columns, even_share(rows, panel.band / kTile))};
+          std::max(columns, even_share(rows, ceil_div(panel.band, kTile)))};
 }
 
 dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
@@ -63,8 +63,9 @@ void factor_resident(int device, Address queue, Address input, Address output, i
 int64_t Panel::tile_bytes() const {
   using namespace dataflow;
   const Schedule schedule = schedule_for(*this);
-  const int64_t each = sizeof(AnyRung<OperandTile>) + kTraced * kStrips * sizeof(TraceRecord);
-  return each * batch * schedule.tiles_before(schedule.rows);
+  const int64_t records = kTraced * kStrips * schedule.tiles_before(schedule.rows);
+  return (int64_t(batch) * schedule.tiles_kept() + 1) * sizeof(AnyRung<OperandTile>) +
+         batch * records * sizeof(TraceRecord);
 }
 
 int64_t Panel::stamp_bytes() const {
@@ -79,7 +80,6 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
   Job job;
   job.schedule = schedule_for(panel);
-  job.tasks_per_matrix = job.schedule.tasks_per_matrix();
   job.input = checked<float>(tensors.input, bytes, "input");
   job.output = checked<float>(tensors.output, bytes, "output");
   job.n = panel.n, job.first = panel.first;

@@ -12,16 +12,25 @@ from kernels_triton.panel_update import update_panel
 from runtime.policy import Policy
 
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
-DATAFLOW_TILE = 64
+DATAFLOW_TILE = 128
+
+
+@functools.cache
+def _one_float(device: int) -> torch.Tensor:
+    return torch.empty((), dtype=torch.float32, device=device if device >= 0 else "cpu")
 
 
 @functools.lru_cache(maxsize=1024)
 def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int, fast: int, folded: bool, tolerance: float
-) -> tuple[object, int, int]:
-    """A panel, the size of its tiles in floats, and that of its stamps in bytes."""
+    kernels: ModuleType, device: int, batch: int, n: int, group: int, fast: int, folded: bool,
+    tolerance: float,
+) -> tuple[object, torch.Tensor, int]:  # fmt: skip
+    """A panel, a view with the shape of its tiles, and the size of its stamps in bytes.
+
+    On a cold CPU, a second `empty_like` is much quicker than a first `new_empty`.
+    """
     panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
-    return panel, panel.tile_bytes // 4, panel.stamp_bytes
+    return panel, _one_float(device).expand(panel.tile_bytes // 4), panel.stamp_bytes
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,8 @@ class CudaEngines:
         """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
         kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
         settings = group, fast, folded, self.tolerance
-        panel, tile_floats, stamp_bytes = _whole_panel(kernels, batch, n, *settings)
-        factor, tiles = torch.empty_like(data), data.new_empty(tile_floats)
+        panel, like_tiles, stamp_bytes = _whole_panel(kernels, device, batch, n, *settings)
+        factor, tiles = torch.empty_like(data), torch.empty_like(like_tiles)
         counters = self._counters(data, device, stamp_bytes)
         queue = self.policy.queue(device)
         kernels.factor_panel(device, queue, panel, counters, data, factor, tiles)
@@ -64,6 +73,7 @@ class CudaEngines:
         The last panel takes up to `tail` columns, since short products leave much of the card idle.
         """
         batch, n, _ = data.shape
+        width += -width % DATAFLOW_TILE
         if n <= (tail := max(tail, width)):
             return self.dataflow(data, fast, group)
         kernels, firsts = self.kernels, range(0, n - tail + width, width)

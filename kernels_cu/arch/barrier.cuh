@@ -38,15 +38,14 @@ __device__ __forceinline__ void mbarrier_expect_tx(Mbarrier& barrier, int bytes)
                : "memory");
 }
 
-// True once the phase of this parity has completed.
-__device__ __forceinline__ bool mbarrier_try_wait(Mbarrier& barrier, int parity) {
-  uint32_t done;
-  asm volatile(
-      "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-      : "=r"(done)
-      : "r"(shared_address(&barrier)), "r"(parity)
-      : "memory");
-  return done;
+// Returns once the phase of this parity has completed.
+__device__ __forceinline__ void mbarrier_wait(Mbarrier& barrier, int parity) {
+  for (uint32_t done = 0; !done;)
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+        : "=r"(done)
+        : "r"(shared_address(&barrier)), "r"(parity)
+        : "memory");
 }
 
 }  // namespace ptx

@@ -19,9 +19,16 @@ __device__ __forceinline__ int fresh_lane() {
 // fresh_lane() it is not hoisted out of a loop.
 __device__ __forceinline__ int uniform_warp() { return ptx::shfl(int(threadIdx.x / 32), 0); }
 
-// No instruction moves across this, so work cannot be put off while its inputs hold registers.
+// No instruction moves across this, so work cannot be put off while its inputs hold registers, or
+// while other warps wait for it.
 // `pmevent` only ticks a counter that profilers can read.
 __device__ __forceinline__ void scheduling_fence() { asm volatile("pmevent 0;" ::: "memory"); }
+
+// The words are worked out by this point, and not put off until they are used.
+template <int Count>
+__device__ __forceinline__ void keep(const uint32_t (&words)[Count]) {
+  for (const uint32_t word : words) asm volatile("" ::"r"(word));
+}
 
 // What was loaded from shared memory before this is loaded again after it, and not kept.
 __device__ __forceinline__ void reload_shared() { ptx::sync_warp(); }

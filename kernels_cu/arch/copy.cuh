@@ -14,6 +14,12 @@ __device__ __forceinline__ void fence_proxy_async_shared() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+__device__ __forceinline__ uint64_t evict_first() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
+}
+
 // Starts a bulk copy; `done` counts its bytes as they land.
 __device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int bytes,
                                               Mbarrier& done) {
@@ -24,20 +30,32 @@ __device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int by
       : "memory");
 }
 
+// Starts a bulk copy the other way, of data that is not read again.
+__device__ __forceinline__ void cp_async_bulk_out(void* to, const void* from, int bytes) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),
+      "r"(shared_address(from)), "r"(bytes), "l"(evict_first())
+      : "memory");
+}
+
+// Waits for all of this lane's.
+__device__ __forceinline__ void cp_async_bulk_wait() {
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+}
+
 // Starts one lane's copy of data that is used once. If it is not wanted, zeros land instead.
 __device__ __forceinline__ void cp_async_or_zero(bool wanted, float4* to, const float4* from) {
-  uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0;"
+               " cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, p, %3; }"
                :
-               : "r"(shared_address(to)), "l"(from), "r"(wanted ? 16 : 0), "l"(policy)
+               : "r"(shared_address(to)), "l"(from), "r"(int(wanted)), "l"(evict_first())
                : "memory");
 }
 
 __device__ __forceinline__ void cp_async_or_zero(bool wanted, float* to, const float* from) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], 4, p; }"
                :
-               : "r"(shared_address(to)), "l"(from), "r"(wanted ? 4 : 0)
+               : "r"(shared_address(to)), "l"(from), "r"(int(wanted))
                : "memory");
 }
 

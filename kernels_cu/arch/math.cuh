@@ -30,4 +30,24 @@ __device__ __forceinline__ float2 cvt_f32x2(uint32_t pair) {
   return y;
 }
 
+__device__ __forceinline__ uint32_t fma_f16x2(uint32_t a, uint32_t b, uint32_t c) {
+  asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+// The larger magnitudes. NaN is the largest.
+__device__ __forceinline__ uint32_t max_abs_f16x2(uint32_t a, uint32_t b) {
+  asm("{ .reg .b32 x, y; abs.f16x2 x, %0; abs.f16x2 y, %1; max.NaN.f16x2 %0, x, y; }"
+      : "+r"(a)
+      : "r"(b));
+  return a;
+}
+
+__device__ __forceinline__ uint32_t add_abs_f16x2(uint32_t a, uint32_t b) {
+  asm("{ .reg .b32 x, y; abs.f16x2 x, %0; abs.f16x2 y, %1; add.f16x2 %0, x, y; }"
+      : "+r"(a)
+      : "r"(b));
+  return a;
+}
+
 }  // namespace ptx

@@ -13,6 +13,15 @@ __device__ __forceinline__ void mma_m16n8k16(float& d0, float& d1, float& d2, fl
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// The same with the sum in FP16, whose two words are as an operand's.
+__device__ __forceinline__ void mma_m16n8k16_f16(uint32_t& d0, uint32_t& d1, const uint32_t (&a)[4],
+                                                 uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16"
+      " {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1};"
+      : "+r"(d0), "+r"(d1)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
 // The same with BF16 operands, from a sum of zero.
 __device__ __forceinline__ float4 mma_m16n8k16_bf16(const uint32_t (&a)[4], uint32_t b0,
                                                     uint32_t b1) {
@@ -37,6 +46,21 @@ __device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t
                : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
                : "r"(shared_address(row))
                : "memory");
+}
+
+// Stores four such matrices, or their transposes.
+template <bool Transposed>
+__device__ __forceinline__ void stmatrix_x4(const uint32_t (&m)[4], uint32_t* row) {
+  if (Transposed)
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     shared_address(row)),
+                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
+                 : "memory");
+  else
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     shared_address(row)),
+                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
+                 : "memory");
 }
 
 }  // namespace ptx

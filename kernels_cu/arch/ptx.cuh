@@ -10,3 +10,4 @@
 #include "math.cuh"
 #include "mma.cuh"
 #include "warp.cuh"
+#include "wgmma.cuh"

@@ -3,20 +3,11 @@
 #include "../arch/ptx.cuh"
 
 #include <cfloat>
-#include <cstring>
 
 constexpr int kBlock = 16;
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 __host__ __device__ constexpr int triangular(int k) { return k * (k + 1) / 2; }
-
-template <class To, class From>
-__device__ __forceinline__ To bit_cast(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(&to, &from, sizeof(To));
-  return to;
-}
 
 // A block of FP32 in the registers of one warp: at[r][c] is the entry (row(r), column() + c).
 //
@@ -38,8 +29,17 @@ struct Fragment {
   }
   static __device__ int column(int lane = ptx::lane()) { return lane % 4 * 4; }
   // Written so that one register serves every r and c.
-  static __device__ bool on_diagonal(int r, int c) { return row(0) - column() == c - 2 * r; }
-  static __device__ bool above_diagonal(int r, int c) { return row(0) - column() < c - 2 * r; }
+  static __device__ bool on_diagonal(int r, int c, int lane = ptx::lane()) {
+    return row(0, lane) - column(lane) == c - 2 * r;
+  }
+  static __device__ bool above_diagonal(int r, int c, int lane = ptx::lane()) {
+    return row(0, lane) - column(lane) < c - 2 * r;
+  }
+
+  // Row r's entry on the diagonal, in the lanes that hold one.
+  __device__ float diagonal_candidate(int r) const {
+    return row(r) % 2 ? at[r][2 * r + 1] : at[r][2 * r];
+  }
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
   __device__ void set_quad(int r, float4 q) {
@@ -54,11 +54,18 @@ struct Fragment {
     return block;
   }
 
+  __device__ __forceinline__ Fragment lower() const {
+    return of([&](int r, int c) { return above_diagonal(r, c) ? 0 : at[r][c]; });
+  }
+
   // Whether this lane's entries are numbers, and none is larger than `limit`.
   __device__ __forceinline__ bool within(float limit) const {
     bool all = true;
     for (int i = 0; i < 8; ++i) all &= fabsf(at[i / 4][i % 4]) <= limit;
     return all;
+  }
+  __device__ bool diagonal_is_positive() const {
+    return row(0) / 4 != column() / 4 || diagonal_candidate(0) > 0 && diagonal_candidate(1) > 0;
   }
   __device__ bool finite() const { return within(FLT_MAX); }
 };
@@ -67,8 +74,8 @@ __device__ __forceinline__ void operator-=(Fragment& a, const Fragment& b) {
   a = Fragment::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
 }
 
-__device__ __forceinline__ float4 operator*(float4 q, float factor) {
-  return {q.x * factor, q.y * factor, q.z * factor, q.w * factor};
+__device__ __forceinline__ Fragment operator+(const Fragment& a, const Fragment& b) {
+  return Fragment::of([&](int r, int c) { return a.at[r][c] + b.at[r][c]; });
 }
 
 __device__ __forceinline__ Fragment operator*(const Fragment& a, float factor) {

@@ -2,15 +2,21 @@
 #pragma once
 #include "fragment.cuh"
 
+// The bits of the FP16 number (1 + quarters / 4) * 2^exponent.
+__host__ __device__ constexpr uint32_t half_bits(int exponent, int quarters = 0) {
+  return (exponent + 15) << 10 | quarters << 8;
+}
+
 // Word r + 2h holds at[r][2h] and at[r][2h + 1], rounded to FP16.
 struct Half {
   uint32_t words[4];
 
+  template <auto Convert = ptx::cvt_f16x2>
   static __device__ __forceinline__ Half of(const Fragment& block) {
     Half half;
     for (int word = 0; word < 4; ++word) {
       const float* pair = &block.at[word % 2][word / 2 * 2];
-      half.words[word] = ptx::cvt_f16x2(pair[0], pair[1]);
+      half.words[word] = Convert(pair[0], pair[1]);
     }
     return half;
   }
@@ -20,6 +26,19 @@ struct Half {
       const float2 pair = ptx::cvt_f32x2(words[r + c / 2 * 2]);
       return c % 2 ? pair.y : pair.x;
     });
+  }
+
+  // Combines each lane's entries four at a time. Returns whether any result is NaN, or at least the
+  // FP16 number with these bits.
+  template <auto Combine = ptx::max_abs_f16x2>
+  __device__ __forceinline__ bool reaches(uint32_t bits) const {
+    const uint32_t two = Combine(Combine(words[0], words[1]), Combine(words[2], words[3]));
+    return ptx::vote_any((two + (0x8000 - bits) * 0x10001) & 0x80008000);
+  }
+
+  __device__ __forceinline__ Half transposed() const {
+    using ptx::movmatrix;
+    return {{movmatrix(words[0]), movmatrix(words[2]), movmatrix(words[1]), movmatrix(words[3])}};
   }
 
   __device__ __forceinline__ Half operator-() const {
@@ -34,6 +53,10 @@ struct Halves {
   static constexpr int kParts = Parts;
   static constexpr bool kIsSplit = Parts == 2;
   Half parts[Parts];
+
+  __device__ __forceinline__ Fragment widened() const {
+    return kIsSplit ? parts[0].widened() + parts[Parts - 1].widened() : parts[0].widened();
+  }
 };
 using Rounded = Halves<1>;  // The fast rung's operand.
 using Split = Halves<2>;    // The other rungs': a high half and a low one.
@@ -44,56 +67,67 @@ __device__ __forceinline__ Split split(Fragment block) {
   return {{high, Half::of(block)}};
 }
 
-template <class Operand>
-__device__ __forceinline__ Operand operand_of(const Fragment& block) {
-  if constexpr (Operand::kIsSplit)
-    return split(block);
-  else
-    return {{Half::of(block)}};
-}
-
-// An operand in memory. A half takes 512 bytes: word 0 of every lane, then word 1, and so on.
+// An operand in memory, as runs of 128 bytes that each hold one word of all 32 lanes:
 //
-//   byte  0                128              256              384
-//         word 0           word 1           word 2           word 3
-//         at[0][0, 1]      at[1][0, 1]      at[0][2, 3]      at[1][2, 3]
-//         lanes 0 .. 31    lanes 0 .. 31    lanes 0 .. 31    lanes 0 .. 31
+//   rounded   word 0, word 2;                           word 1, word 3
+//   split     word 0, word 2, low word 0, low word 2;   word 1, word 3, low word 1, low word 3
 //
-// Each run of 128 bytes is an 8x8 matrix for ldmatrix, with four lanes' words as a row. So neither
-// the stores nor the loads meet bank conflicts.
+// A run is an 8x8 matrix for ldmatrix and wgmma, with four lanes' words as a row, so nothing meets
+// bank conflicts. In a column of blocks, each eight rows are the same distance from the last.
 template <class Operand>
 struct alignas(16) Packed {
-  uint32_t words[Operand::kParts][4][32];
+  uint32_t words[2][Operand::kParts][2][32];
 
-  template <class Visit>
-  __device__ __forceinline__ void for_each_word(const Operand& operand, Visit visit) {
+  // To global memory. Each lane writes its share, and a reader may poll for it.
+  __device__ __forceinline__ void post(const Operand& operand) {
     for (int i = 0; i < 4 * Operand::kParts; ++i)
-      visit(words[i / 4][i % 4][ptx::lane()], operand.parts[i / 4].words[i % 4]);
+      ptx::st_relaxed(&words[i % 2][i / 4][i / 2 % 2][ptx::lane()],
+                      operand.parts[i / 4].words[i % 4]);
   }
 
-  __device__ __forceinline__ void store(const Operand& operand) {
-    for_each_word(operand, [](uint32_t& place, uint32_t word) { place = word; });
+  // For wgmma: this block and the next three. Adding a step moves it by blocks and by parts.
+  __device__ uint64_t descriptor() const { return ptx::wgmma_rows(this, sizeof(words[0])); }
+  static __device__ int step(int blocks, int part) {
+    return (blocks * sizeof(words) + part * sizeof(words[0][0])) / 16;
+  }
+
+  // The rest is for shared memory.
+  __device__ __forceinline__ void store(const Operand& operand, int lane = ptx::lane()) {
+    for (int part = 0; part < Operand::kParts; ++part)
+      ptx::stmatrix_x4<false>(operand.parts[part].words, row_at(left_row(lane), part));
+  }
+  __device__ __forceinline__ void store_transposed(int part, const Half& half) {
+    ptx::stmatrix_x4<true>(half.words, row_at(right_row(ptx::lane()), part));
   }
 
   // Both loads give the same operand, from shared memory. Each fills the registers in the order
   // that its side of an mma wants, which saves moving them.
   __device__ __forceinline__ Operand left(int lane = ptx::lane()) const {
-    return load<1, 2>(lane / 8, lane % 8);
+    return load<1, 2>(left_row(lane));
   }
   __device__ __forceinline__ Operand right(int lane = ptx::lane()) const {
-    return load<2, 1>(lane / 8 % 2 * 2 + lane / 16, lane % 8);
+    return load<2, 1>(right_row(lane));
   }
 
-  // The high half, which on the fast rung is the block as it is returned.
-  __device__ Fragment widened() const { return left().parts[0].widened(); }
-
  private:
+  static constexpr int kRuns = 2 * Operand::kParts;  // For each eight rows.
+
+  static __device__ int left_row(int lane) {
+    return lane / 8 % 2 * kRuns * 8 | lane / 16 * 8 | lane % 8;
+  }
+  static __device__ int right_row(int lane) {
+    return Operand::kIsSplit ? lane / 16 * kRuns * 8 | lane % 16 : lane;
+  }
+  __device__ uint32_t* row_at(int row, int part) const {
+    return &((uint4*)words + 16 * part)[row].x;
+  }
+
   template <int Second, int Third>
-  __device__ __forceinline__ Operand load(int word, int row) const {
+  __device__ __forceinline__ Operand load(int row) const {
     Operand operand;
     for (int part = 0; part < Operand::kParts; ++part) {
       auto& to = operand.parts[part].words;
-      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], &words[part][word][4 * row]);
+      ptx::ldmatrix_x4(to[0], to[Second], to[Third], to[3], row_at(row, part));
     }
     return operand;
   }
@@ -104,6 +138,23 @@ __device__ __forceinline__ void gemm_add(Fragment& sum, const Half& x, const Hal
   auto& at = sum.at;
   ptx::mma_m16n8k16(at[0][0], at[0][1], at[1][0], at[1][1], x.words, y.words[0], y.words[2]);
   ptx::mma_m16n8k16(at[0][2], at[0][3], at[1][2], at[1][3], x.words, y.words[1], y.words[3]);
+}
+
+// sum + x * transpose(y), rounded to FP16.
+__device__ __forceinline__ Half gemm_rounded(Half sum, const Half& x, const Half& y) {
+  ptx::mma_m16n8k16_f16(sum.words[0], sum.words[1], x.words, y.words[0], y.words[2]);
+  ptx::mma_m16n8k16_f16(sum.words[2], sum.words[3], x.words, y.words[1], y.words[3]);
+  return sum;
+}
+
+// sum + x * y, entry by entry.
+__device__ __forceinline__ Half multiply_add(Half sum, const Half& x, const Half& y) {
+  for (int i = 0; i < 4; ++i) sum.words[i] = ptx::fma_f16x2(x.words[i], y.words[i], sum.words[i]);
+  return sum;
+}
+
+__device__ __forceinline__ Half operator*(const Half& x, const Half& y) {
+  return multiply_add({}, x, y);
 }
 
 // The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores

@@ -7,21 +7,28 @@
 #include "operand.cuh"
 #include "scaling.cuh"
 
-// The inverse is kept times this, which puts its entries where FP16 has all of its bits.
-constexpr float kInverseGain = 2 * kUnit;
+// A split inverse is kept times this, which puts its entries where FP16 has all of its bits.
+template <class Operand>
+constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 
-// A well-conditioned block's inverse has entries of about 1 or 2. This much means a squared pivot
-// near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up, and the others
-// refine their solves.
-constexpr float kLargeInverse = 12;
+// A well-conditioned block's inverse has entries of about 1 or 2, over 2 kUnit. One of 12 means a
+// squared pivot near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up,
+// and the others refine their solves.
+template <class Operand>
+__device__ __forceinline__ bool is_large(const Split& inverse) {
+  constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
+  return inverse.parts[0].reaches(kTwelve);
+}
 
 // A factored diagonal block, ready for the tensor cores.
-struct PackedPivot {
-  Packed<Split> inverse, factor;
+template <class Part>
+struct PivotParts {
+  Part inverse, factor;
 
   __device__ Split inverse_halves() const { return inverse.right(); }
   __device__ Split factor_halves() const { return factor.right(); }
 };
+using PackedPivot = PivotParts<Packed<Split>>;
 
 // Where a warp turns fragments into rows and back: two blocks side by side, at `left` = 0 and 16.
 // The padding spreads rows over the banks.
@@ -44,17 +51,13 @@ struct alignas(16) PivotScratch {
         [&](int r, int c) { return at[Fragment::column() + c][left + Fragment::row(r)]; });
   }
   // Before an elimination that should give the inverse.
-  __device__ void load_identity() {
-    const auto gain = [](int r, int c) { return Fragment::on_diagonal(r, c) ? kInverseGain : 0; };
-    store(kBlock, Fragment::of(gain));
+  __device__ void load_identity(float gain) {
+    store(kBlock,
+          Fragment::of([&](int r, int c) { return Fragment::on_diagonal(r, c) ? gain : 0; }));
   }
   // After it.
   __device__ Fragment inverse() { return load(kBlock); }
-  __device__ Fragment factor() const {
-    const Fragment all = load_transposed(0);
-    return Fragment::of(
-        [&](int r, int c) { return Fragment::above_diagonal(r, c) ? 0 : all.at[r][c]; });
-  }
+  __device__ Fragment factor() const { return load_transposed(0).lower(); }
   __device__ Split inverse_halves() { return split(inverse()); }
   __device__ Split factor_halves() const { return split(factor()); }
   // The same memory, once all of the above has been read.
@@ -98,25 +101,37 @@ __device__ __forceinline__ void potrf_block(const Fragment& block, PivotScratch&
   ptx::sync_warp();
 }
 
-// Replaces each of the blocks by the X for which X * transpose(pivot's factor) is that block.
-// The pivot is ready once `wait` returns, and all that can be done without it comes first.
-template <class Operand, int Count, class Pivot, class Wait>
-__device__ __forceinline__ void trsm(Fragment (&blocks)[Count], Pivot&& pivot, Wait wait) {
-  Split halves[Count];
-  for (int i = 0; i < Count; ++i) halves[i] = split(blocks[i]);
+// The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
+// returns, and all that can be done without it comes first.
+//
+// A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
+// the test of the residual.
+template <class Operand, class Pivot, class Wait>
+__device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wait) {
+  const Split halves = split(block);
+  for (const Half& half : halves.parts) hint::keep(half.words);
+  hint::scheduling_fence();
   wait();
   const Split inverse = pivot.inverse_halves();
-  Fragment solved[Count];
-  for (int i = 0; i < Count; ++i)
-    solved[i] = product<1>({halves[i]}, {inverse}) * (1 / kInverseGain);
   if constexpr (Operand::kIsSplit) {
+    constexpr float kUndo = 1 / kInverseGain<Split>;
+    Fragment solved = product<1>({halves}, {inverse}) * kUndo;
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
-    if (hint::rarely(ptx::vote_any(!inverse.parts[0].widened().within(kLargeInverse))))
-      for (int i = 0; i < Count; ++i) {
-        gemm_subtract(blocks[i], split(solved[i]), pivot.factor_halves());
-        hint::reload_shared();
-        solved[i] -= product<1>({split(blocks[i])}, {pivot.inverse_halves()}) * (-1 / kInverseGain);
-      }
+    if (hint::rarely(is_large<Split>(inverse))) {
+      gemm_subtract(block, split(solved), pivot.factor_halves());
+      hint::reload_shared();
+      solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;
+    }
+    return split(block = solved);
+  } else {
+    const auto [high, low] = halves.parts;
+    const Half small =
+        gemm_rounded(gemm_rounded({}, low, inverse.parts[0]), high, inverse.parts[1]);
+    return {{gemm_rounded(small, high, inverse.parts[0])}};
   }
-  for (int i = 0; i < Count; ++i) blocks[i] = solved[i];
 }
+
+struct FactoredBlock {
+  Fragment factor;
+  bool sound;  // False in any lane means that the matrix has failed on this rung.
+};

@@ -58,39 +58,35 @@ struct Weights {
   }
 };
 
-// A block of the residual, still scaled. Its words are as a Half's, in BF16.
+// A block of the residual, still scaled, in BF16.
 struct Residual {
-  uint32_t words[4];
+  Half entries;
 
-  // unsolved - solved * transpose(factor).
-  static __device__ __forceinline__ Residual of(Fragment unsolved, const Rounded& solved,
+  // unsolved - solved * transpose(factor). The large term goes first, to cancel most of the sum.
+  template <class Operand>
+  static __device__ __forceinline__ Residual of(Fragment unsolved, const Operand& solved,
                                                 const Split& factor) {
     if (!kResidualMeasured) return {};
     for (const Half& part : factor.parts) gemm_add(unsolved, -solved.parts[0], part);
-    Residual residual;
-    for (int word = 0; word < 4; ++word) {
-      const float* pair = &unsolved.at[word % 2][word / 2 * 2];
-      residual.words[word] = ptx::cvt_bf16x2(pair[0], pair[1]);
-    }
-    return residual;
+    if constexpr (Operand::kIsSplit) gemm_add(unsolved, -solved.parts[1], factor.parts[0]);
+    return {Half::of<ptx::cvt_bf16x2>(unsolved)};
   }
 
   // The largest result in the warp is the largest unscaled sum of a row's or a column's magnitudes.
   __device__ __forceinline__ float largest_sum(const Weights& rows, const Weights& columns) const {
     if (!kResidualMeasured) return 0;
-    uint32_t magnitudes[4], transposed[4];
-    for (int word = 0; word < 4; ++word) {
-      magnitudes[word] = words[word] & 0x7fff7fff;
-      transposed[word % 2 * 2 + word / 2] = ptx::movmatrix(magnitudes[word]);
-    }
-    return larger(row_sum(magnitudes, rows, columns), row_sum(transposed, columns, rows));
+    Half magnitudes = entries;
+    for (uint32_t& word : magnitudes.words) word &= 0x7fff7fff;
+    return larger(row_sum(magnitudes, rows, columns),
+                  row_sum(magnitudes.transposed(), columns, rows));
   }
 
  private:
   // The larger of this lane's two.
-  static __device__ __forceinline__ float row_sum(const uint32_t (&magnitudes)[4],
-                                                  const Weights& rows, const Weights& columns) {
-    const float4 sums = ptx::mma_m16n8k16_bf16(magnitudes, columns.operand[0], columns.operand[1]);
+  static __device__ __forceinline__ float row_sum(const Half& magnitudes, const Weights& rows,
+                                                  const Weights& columns) {
+    const auto [first, second] = columns.operand;
+    const float4 sums = ptx::mma_m16n8k16_bf16(magnitudes.words, first, second);
     return larger(sums.x * rows.own.inverse(0), sums.z * rows.own.inverse(1));
   }
 };

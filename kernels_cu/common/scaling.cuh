@@ -57,9 +57,7 @@ __device__ __forceinline__ Fragment padded(const Fragment& diagonal, int rows) {
 
 // Writes the scales of a strip's rows, given its diagonal block.
 __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* strip_scales) {
-  for (int r = 0; r < 2; ++r) {
-    const float even = diagonal.at[r][2 * r], odd = diagonal.at[r][2 * r + 1];
+  for (int r = 0; r < 2; ++r)
     if (Fragment::row(r) / 4 == Fragment::column() / 4)
-      strip_scales[Fragment::row(r)] = scale_for(Fragment::row(r) % 2 ? odd : even);
-  }
+      strip_scales[Fragment::row(r)] = scale_for(diagonal.diagonal_candidate(r));
 }

@@ -9,8 +9,12 @@ constexpr bool kTraced = true;
 constexpr bool kTraced = false;
 #endif
 
-// Only a task on the diagonal has the three moments of a pivot.
-enum Moment { kBegun, kSummed, kReceived, kPivotBegun, kEliminated, kPivotDone, kEnded, kMoments };
+// kFed is when the last stage came, and kReceived the last pivot. Only a task on the diagonal has
+// kPivotBegun, when a strip has one block left to solve, and kPivotDone, when it gives its inverse.
+enum Moment {
+  kBegun, kLoaded, kFed, kSummed, kReceived, kSolved, kPivotBegun, kPivotDone, kJudged, kEnded,
+  kMoments,
+};
 
 struct TraceRecord {
   uint64_t nanoseconds[kMoments];
@@ -18,10 +22,10 @@ struct TraceRecord {
 };
 
 struct Trace {
-  TraceRecord* record = nullptr;
+  TraceRecord* record;
 
   __device__ __forceinline__ void mark(Moment moment) const {
-    if (!kTraced || !record || ptx::lane() > 0) return;
+    if (hint::fresh_lane() > 0) return;
     record->nanoseconds[moment] = ptx::globaltimer();
     if (moment == kBegun) record->block = blockIdx.x;
   }

@@ -6,13 +6,6 @@
 // critical path while the others prepare their sums.
 #pragma once
 #include "pivot.cuh"
-#include "trace.cuh"
-
-// A strip's diagonal block.
-struct FactoredBlock {
-  Fragment factor, inverse;
-  bool sound;  // False in any lane means that the matrix has failed on this rung.
-};
 
 // Named barriers. Barrier 0 belongs to the whole thread block.
 enum Barrier {
@@ -32,19 +25,17 @@ struct Triangle {
 };
 
 // Run by `strips` warps at once, on a Triangle or its like. For each k left of the diagonal in
-// turn, `fetch(k)` gives the strip's block k, `keep(k, block)` sees it with its updates, and
-// `emit(k, block, operand)` receives the factor's.
+// turn, `fetch(k)` gives the strip's block k, and `emit(k, block, operand)` receives what `trsm`
+// made of it.
 //
 // If every strip has a scratch of its own, the caller loads the identity into it, and the warps
 // below read the pivot from there as it is. Otherwise strips take turns at two scratches, and each
 // packs its pivot, which spares the many warps below that work.
-template <bool FewRegisters, class Operand, class Layout, int Scratches, class Fetch, class Keep,
-          class Emit>
+template <bool FewRegisters, class Operand, class Layout, int Scratches, class Fetch, class Emit>
 __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
                                                      PivotScratch (&scratches)[Scratches],
                                                      int strip, int strips, Fragment diagonal,
-                                                     Fetch fetch, Keep keep, Emit emit,
-                                                     Trace trace = {}) {
+                                                     Fetch fetch, Emit emit) {
   static_assert(Scratches >= 2, "a pivot is read while the next one is factored");
   constexpr bool kTakeTurns = Scratches < Layout::kStrips;
   const auto scratch = [&](int k) -> auto& { return scratches[kTakeTurns ? k % Scratches : k]; };
@@ -63,10 +54,16 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
     if (k >= strip) continue;
     const int warps = strips - k;  // Strip k's, and those below it.
     const auto* above = triangle.row(k);
-    Fragment block[1] = {fetch(k)};
+    // Rounded products are added to the negated block, which spares negating each operand.
+    constexpr float kSign = Operand::kIsSplit ? 1 : -1;
+    Fragment block = fetch(k) * kSign;
     const int lane = FewRegisters ? hint::fresh_lane() : ptx::lane();
     const auto update = [&](int j) {
-      gemm_subtract(block[0], own[j].left(lane), above[j].right(lane));
+      const Operand left = own[j].left(lane), right = above[j].right(lane);
+      if constexpr (Operand::kIsSplit)
+        gemm_subtract(block, left, right);
+      else
+        gemm_add(block, left.parts[0], right.parts[0]);
     };
     // Only the last product needs strip k's newest block. Long sums gain by starting without it.
     const int early = kTakeTurns ? max(k - 1, 0) : 0;
@@ -75,20 +72,18 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
     if (k > 0) ptx::bar_sync<kStripSolved>(warps);
 #pragma unroll 2
     for (int j = early; j < k; ++j) update(j);
+    block = block * kSign;
 
-    keep(k, block[0]);
-    trsm<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
-    const Operand solved = operand_of<Operand>(block[0]);
+    const Operand solved =
+        trsm<Operand>(block, pivot(k), [&] { ptx::bar_sync<kPivotReady>(warps); });
     syrk(diagonal, solved);
-    own[k].store(solved);
+    own[k].store(solved, lane);
     if (strip == k + 1) ptx::bar_arrive<kStripSolved>(warps - 1);
-    emit(k, block[0], solved);
+    emit(k, block, solved);
   }
 
-  trace.mark(kPivotBegun);
-  if (kTakeTurns) scratch(strip).load_identity();
+  if (kTakeTurns) scratch(strip).load_identity(kInverseGain<Operand>);
   potrf_block<FewRegisters>(diagonal, scratch(strip));
-  trace.mark(kEliminated);
   if (!kTakeTurns) ptx::bar_arrive<kPivotReady>(strips - strip);
   const Fragment inverse = scratch(strip).inverse(), factor = scratch(strip).factor();
   if (kTakeTurns) {
@@ -97,6 +92,5 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
     packed.inverse.store(split(inverse)), packed.factor.store(split(factor));
     ptx::bar_arrive<kPivotReady>(strips - strip);
   }
-  trace.mark(kPivotDone);
-  return {factor, inverse, Operand::kIsSplit ? factor.finite() : inverse.within(kLargeInverse)};
+  return {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(split(inverse))};
 }

@@ -1,9 +1,10 @@
 // The fast rung at n = 512 for large batches: one thread block factors one matrix.
 //
 // No operand leaves the multiprocessor, so memory sees one read and one write, both in long runs.
-// This stands in for the tile kernel's first rung, with the same bits, and marks the failures.
+// This stands in for the tile kernel's first rung, and marks the failures.
 #pragma once
 #include "../arch/launch.cuh"
+#include "../common/triangle.cuh"
 #include "tile/job.cuh"
 
 namespace folded {
@@ -62,7 +63,6 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   diagonal = rows.apply(diagonal, shared.scales + top);
 
   // A block's residual is summed a step late, when its strip has left the critical path.
-  Fragment unsolved;
   Residual residual;
   const auto test = [&](int k) {
     const Weights own(shared.scales + top), columns(shared.scales + k * kBlock);
@@ -75,19 +75,18 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
     if (k > 0) test(k - 1);
     return block;
   };
-  const auto keep = [&](int, const Fragment& block) { unsolved = block; };
-  const auto emit = [&](int k, const Fragment&, const Rounded& solved) {
+  const auto emit = [&](int k, const Fragment& unsolved, const Rounded& solved) {
     const Split factor = shared.scratch[k % 2].packed().factor_halves();
     residual = Residual::of(unsolved, solved, factor);
   };
-  const auto [factor, inverse, sound] = potrf_strip<true, Rounded>(
-      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, keep, emit);
+  const auto [factor, sound] = potrf_strip<true, Rounded>(
+      shared.triangle, shared.scratch, strip, kStrips, diagonal, fetch, emit);
   if (strip > 0) test(strip - 1);
 
   // Whole rows at once: written block by block as they are solved, they take a tenth longer.
 #pragma unroll 2
   for (int k = 0; k < strip; ++k)
-    global.store(k, rows.undo(shared.triangle.row(strip)[k].widened()));
+    global.store(k, rows.undo(shared.triangle.row(strip)[k].left().widened()));
   if (strip < Folded::kPairs) ptx::bar_arrive<kPlacesFree>(2 * Folded::kPairs);
   global.store(strip, rows.undo(factor));
   global.finish();

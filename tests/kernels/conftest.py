@@ -32,7 +32,7 @@ def kernels(build_kernels):
 def engines(kernels):
     tiled = {
         "dataflow": functools.partial(run, "dataflow", kernels, group=2),
-        "wide": functools.partial(run, "wide", kernels, width=64, tail=0, band=128, group=2),
+        "wide": functools.partial(run, "wide", kernels, width=128, tail=0, band=128, group=2),
     }
 
     def fast(engine):

@@ -10,7 +10,7 @@ major, minor = torch.cuda.get_device_capability()
 kernels = submission.build_kernels(10 * major + minor)
 
 CASES = [("resident", n, {}) for n in (27, 32, 33, 100, 191, 256)]
-for fast, n in [(1, 260), (1, 259), (0, 260)]:
+for fast, n in [(1, 388), (1, 259), (0, 260)]:
     CASES.append(("dataflow", n, {"fast": fast, "group": 2}))
     CASES.append(("wide", n, {"fast": fast, "group": 2, "width": 128, "tail": 0, "band": 192}))
 CASES.append(("folded", 512, {"fast": 1, "group": 2}))

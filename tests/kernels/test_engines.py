@@ -29,8 +29,8 @@ def test_nearly_singular_diagonal_blocks(engine, assert_is_factor, device, n):
 
 @pytest.mark.parametrize("exponents", [(-15, -15), (15, 15), (-15, 15), (15, -15)])
 def test_any_scale_gives_the_scaled_factor(engine, assert_is_factor, device, exponents):
-    matrix = board_input(1, 72)
-    scale = torch.logspace(*exponents, 72, device=device)[:, None]
+    matrix = board_input(1, 136)
+    scale = torch.logspace(*exponents, 136, device=device)[:, None]
     assert_is_factor(matrix, engine(scale * matrix * scale.mT) / scale)
 
 
@@ -43,15 +43,15 @@ def test_upper_triangle_is_never_read_and_input_never_written(engine):
 
 
 def test_misaligned_input_gives_the_same_bits(engine):
-    matrix = board_input(1, 72)
+    matrix = board_input(1, 136)
     shifted = matrix.new_empty(matrix.numel() + 1)[1:].view_as(matrix).copy_(matrix)
     assert torch.equal(engine(shifted), engine(matrix))
 
 
-@pytest.mark.parametrize("entry", [(0, 0), (70, 3), (71, 71)])
+@pytest.mark.parametrize("entry", [(0, 0), (134, 3), (135, 135)])
 @pytest.mark.parametrize("value", [-1e3, torch.nan, torch.inf])
 def test_a_bad_matrix_gives_nan_and_spares_its_neighbour(engine, assert_is_factor, entry, value):
-    batch = board_input(2, 72)
+    batch = board_input(2, 136)
     batch[0][entry] = value
     factors = engine(batch)
     assert factors[0].diagonal().isnan().any()

@@ -20,11 +20,11 @@ def test_each_kind_ends_on_its_rung(engine, engine_name, kind, n):
         assert residual_units(matrix, factor) < LIFT_UNITS
 
 
-@pytest.mark.parametrize("at", [100, 127])
+@pytest.mark.parametrize("at", [200, 255])
 def test_a_late_failure_is_never_overtaken(engines, monkeypatch, at):
     """The tiles after a failed pivot may look healthy, and must not report success first."""
     monkeypatch.setenv("EMULATOR_LATE_STAMP", str(1 << 24))  # What giving up the fast rung writes.
-    matrix = matrix_of_kind("accurate", 192, at=at)
+    matrix = matrix_of_kind("accurate", 384, at=at)
     assert rung_of(matrix, engines["fast dataflow"](matrix)) == "accurate"
 
 
@@ -32,7 +32,7 @@ def test_a_late_failure_is_never_overtaken(engines, monkeypatch, at):
 def test_the_delay_of_a_stamp_cannot_miss_unseen(engines, monkeypatch):
     monkeypatch.setenv("EMULATOR_LATE_STAMP", "12345")
     with pytest.raises(RuntimeError, match="never wrote the stamp"):
-        engines["fast dataflow"](matrix_of_kind("accurate", 65, at=3))
+        engines["fast dataflow"](matrix_of_kind("accurate", 129, at=3))
 
 
 def test_a_matrix_of_ones_is_lifted(engine, device):
@@ -44,13 +44,14 @@ def test_a_matrix_of_ones_is_lifted(engine, device):
 @settings(max_examples=6, derandomize=True, deadline=None, database=None)
 @given(
     kinds=st.lists(st.sampled_from(KINDS), min_size=2, max_size=3),
-    n=st.integers(130, 256),
+    n=st.integers(130, 400),
     resident_blocks=st.integers(1, 4),
     seed=st.integers(0, 1000),
 )
 def test_a_mixed_batch_gives_each_matrix_its_own_bits(
     engines, name, kinds, n, resident_blocks, seed
 ):
+    n = min(n, 256) if name == "resident" else n
     places = [1 + seed * (i + 7) % (n - 1) for i in range(len(kinds))]
     batch = torch.cat([matrix_of_kind(*pair) for pair in zip(kinds, [n] * 3, places, strict=False)])
     with pytest.MonkeyPatch.context() as patch:

@@ -52,8 +52,8 @@ def one_bad_line(n, row, column, down):
     return with_rounding_errors(scale * factor, errors), (scale * factor).float()[None]
 
 
-# The first diagonal tile; a later one and its neighbour; each tile of a task of two; a task of one.
-BLOCKS = [(1, 0), (3, 2), (7, 4), (6, 3), (9, 1), (14, 2), (12, 7), (16, 0), (16, 15)]
+# The first diagonal tile; both tiles of a diagonal task; a plain task's; the last, partial tiles.
+BLOCKS = [(1, 0), (5, 2), (7, 6), (8, 7), (13, 1), (10, 9), (15, 8), (16, 0), (16, 15)]
 PLACES = [(name, 270, block) for name in ("dataflow", "wide") for block in BLOCKS]
 PLACES += [("folded", 512, block) for block in [(1, 0), (31, 30), (25, 21)]]
 
@@ -110,7 +110,8 @@ def test_a_chain_whose_factor_has_a_dense_row(fast, device, name):
 FOUND = [
     (Recipe(0.366, 0, 0.65, 0.445, 1, 1, 0.964, 0.105), 14),
     (Recipe(0.324, 0, 0.868, 0.962, 1, 1, 0.97, 0), 14),
-    (Recipe(0.323, 0.948, 0.361, 1, 1, 1, 0.247, 0.005), 6.5),
+    (Recipe(0.073, 0, 0, 1, 0.975, 1, 0.034, 0.564), 6.5),
+    (Recipe(0.323, 0.948, 0.361, 1, 1, 1, 0.247, 0.005), 3.5),
     (Recipe(0.261, 0, 0.837, 0.759, 1, 1, 0.945, 0), 0),
 ]
 

@@ -6,13 +6,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.kernels.engines import run
-from tests.matrices import assert_is_factor, board_input, room_for_rounding, rung_of
+from tests.matrices import (
+    KINDS,
+    assert_is_factor,
+    board_input,
+    matrix_of_kind,
+    room_for_rounding,
+    rung_of,
+)
 
 
-@settings(max_examples=20, derandomize=True, deadline=None, database=None)
+@settings(max_examples=16, derandomize=True, deadline=None, database=None)
 @given(
     batch=st.integers(1, 3),
-    n=st.integers(65, 330),
+    n=st.integers(129, 650),
     fast=st.integers(0, 1),
     group=st.integers(1, 4),
     resident_blocks=st.integers(1, 4),
@@ -33,10 +40,10 @@ def test_any_schedule(kernels, batch, n, fast, group, resident_blocks, seed):
     ("n", "width", "tail", "band"),
     [
         (256, 128, 0, 256),
-        (321, 128, 0, 64),
-        (400, 192, 0, 192),
+        (513, 128, 0, 128),
+        (700, 256, 0, 384),
         (100, 128, 0, 128),
-        (330, 64, 210, 64),
+        (400, 64, 280, 64),  # A table may give any width that was once a tile's multiple.
     ],
 )
 @pytest.mark.parametrize("fast", [0, 1])
@@ -50,31 +57,31 @@ def test_wide_panels(kernels, n, width, tail, band, fast):
     assert_is_factor(matrices, factors, fast)
 
 
-@pytest.mark.parametrize(
-    ("setting", "cause"),
-    [
-        ({"group": 0}, "group"),
-        ({"band": 0}, "band"),
-        ({"width": 96}, "multiple of 64"),
-    ],
-)
-def test_a_bad_setting_is_named(kernels, setting, cause):
-    settings = {"width": 64, "tail": 0, "band": 64, "fast": 1, "group": 1}
-    with pytest.raises(ValueError, match=cause):
-        run("wide", kernels, board_input(1, 200), **settings | setting)
+@pytest.mark.parametrize("setting", ["group", "band"])
+def test_a_bad_setting_is_named(kernels, setting):
+    settings = {"width": 128, "tail": 0, "band": 128, "fast": 1, "group": 1}
+    with pytest.raises(ValueError, match=setting):
+        run("wide", kernels, board_input(1, 200), **settings | {setting: 0})
+
+
+@pytest.mark.parametrize("n", [257, 385, 513, 641])
+def test_the_tiles_fit_the_documented_workspace(kernels, n):
+    """These sizes waste the most of their last tiles."""
+    panel = kernels.Panel(batch=1000, n=n, first=0, width=n, group=1)
+    assert panel.tile_bytes + panel.stamp_bytes < 1.25 * 1000 * n * n * 4
 
 
 @pytest.mark.parametrize("name", ["output", "tiles", "tickets", "stamps", "halves", "unscale"])
 def test_a_short_buffer_is_named(kernels, name):
-    data = board_input(2, 128)
-    panel = kernels.Panel(batch=2, n=128, first=0, width=64, group=1)
+    data = board_input(2, 256)
+    panel = kernels.Panel(batch=2, n=256, first=0, width=128, group=1)
     buffers = {
         "output": torch.empty_like(data),
         "tiles": data.new_empty(panel.tile_bytes // 4),
         "tickets": data.new_zeros(kernels.TICKET_BYTES // 4),
         "stamps": data.new_zeros(panel.stamp_bytes // 4),
-        "halves": data.new_empty((2, 2, 128, 64), dtype=torch.float16),
-        "unscale": data.new_empty((2, 128)),
+        "halves": data.new_empty((2, 2, 256, 128), dtype=torch.float16),
+        "unscale": data.new_empty((2, 256)),
     }
 
     def launch(output, tiles, tickets, stamps, halves, unscale):
@@ -110,3 +117,18 @@ def test_a_full_card_changes_no_bit(kernels, batch, n, fast):
         for group in (8, 64):
             factors = run("dataflow", kernels, matrices, fast=fast, group=group)
             assert torch.equal(factors, expected)
+
+
+@pytest.mark.gpu
+def test_the_products_of_cards_without_wgmma(build_kernels):
+    portable = build_kernels("CHOLKIT_NO_WGMMA")
+    wide = {"width": 256, "tail": 0, "band": 512}
+    for name, n, panels in [("dataflow", 1024, {}), ("dataflow", 777, {}), ("wide", 900, wide)]:
+        batch = torch.cat([*(matrix_of_kind(k, n, n // 2) for k in KINDS), board_input(40, n)])
+        factors = run(name, portable, batch, fast=1, group=20, **panels)
+        assert [rung_of(batch[i, None], factors[i, None]) for i in range(4)] == list(KINDS)
+        assert_is_factor(batch[1], factors[1])
+        assert_is_factor(batch[4:], factors[4:], fast=True)
+        for _ in range(10):
+            again = run(name, portable, batch, fast=1, group=44, **panels)
+            torch.testing.assert_close(again, factors, rtol=0, atol=0, equal_nan=True)

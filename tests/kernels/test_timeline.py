@@ -17,7 +17,7 @@ def traced(build_kernels):
 
 @pytest.fixture(scope="module")
 def records(traced):
-    return timeline.trace(traced, board_input(2, 256), **SETTINGS)
+    return timeline.trace(traced, board_input(2, 512), **SETTINGS)
 
 
 def test_tracing_changes_no_bit(traced, kernels):
@@ -28,7 +28,7 @@ def test_tracing_changes_no_bit(traced, kernels):
 
 def test_each_task_has_a_record_in_order(records):
     begun = records[..., timeline.BEGUN] > 0
-    tasks = torch.tensor([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], device="cpu")
+    tasks = torch.tensor([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [1, 1, 0, 1]], device="cpu")
     assert (begun == tasks[..., None]).all()
     assert (records[:, 3, 3, :, : timeline.BLOCK].diff() >= 0).all()
 
@@ -40,5 +40,5 @@ def test_the_phases_add_up_to_a_step(records):
 
 
 def test_the_picture(records, tmp_path):
-    timeline.draw(records, tmp_path / "timeline.svg", "2x256")
+    timeline.draw(records, tmp_path / "timeline.svg", "2x512")
     assert "critical path" in (tmp_path / "timeline.svg").read_text()

@@ -48,7 +48,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
   diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
-  shared.scratch[strip].load_identity();
+  shared.scratch[strip].load_identity(kInverseGain<Split>);
   const auto fetch = [&](int k) {
     const Fragment block = rows().apply(global.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = global.load(k + 1);
@@ -57,9 +57,8 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const auto emit = [&](int k, const Fragment& block, auto...) {
     global.store(k, rows().undo(block));
   };
-  const auto [factor, inverse, sound] = potrf_strip<kFewRegisters<Strips>, Split>(
-      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch,
-      [](auto...) {}, emit);
+  const auto [factor, sound] = potrf_strip<kFewRegisters<Strips>, Split>(
+      shared.triangle, shared.scratch, strip, ceil_div(n, kBlock), diagonal, fetch, emit);
   emit(strip, factor);
 
   // The strips that finish first have the most zeros to write.

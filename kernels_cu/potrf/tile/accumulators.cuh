@@ -1,97 +1,92 @@
-// A consumer warp's share of a task: the same strip of each of the task's tiles, in registers.
+// A consumer warp's strip of one tile, in registers, and the products that update it.
 #pragma once
 #include "shared.cuh"
 
 namespace dataflow {
 
-// at[k][h] is block k of the strip in tile h, of `Height` tiles above one another.
-//
-// A diagonal tile's strip ends at its pivot, which always takes the last slot, since registers
-// cannot be indexed by the strip's number. Strip 1 is thus: block 0, unused, unused, pivot.
-template <int Height, bool Diagonal = false>
+static_assert(kHalf == limits::kWarpgroup);
+
+// Whether gemm() only starts its products. They then end in groups, by ptx::wgmma_commit().
+template <class Operand>
+constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
+
 struct Accumulators {
-  static constexpr int kLast = kStrips - 1;
+  Fragment at[kStrips];
 
-  int strip;
-  Fragment at[kStrips][Height];
-  Fragment unsolved[kStrips][Height];  // What trsm_column found in `at`.
-  RowScales rows[Height];
-
-  // Which block of the strip is in slot k.
-  __device__ int block_in(int k) const { return Diagonal && k == kLast ? strip : k; }
-
-  // One of the first three blocks, for a k that the compiler may not know.
-  __device__ __forceinline__ Fragment pick(int k) const {
-    static_assert(kLast == 3);
-    return Fragment::of([&](int r, int c) {
-      return k == 0 ? at[0][0].at[r][c] : k == 1 ? at[1][0].at[r][c] : at[2][0].at[r][c];
-    });
+  // Subtracts own * transpose(other) from the first `Blocks`. It needs the whole warpgroup.
+  template <int Blocks, class Operand>
+  __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
+                                       const Slice<Operand>& other) {
+    if constexpr (ptx::kHasWgmma)
+      gemm_by_warpgroup<Blocks>(strip, own, other);
+    else
+      own.template subtract_product<Blocks>(at, strip, other);
   }
 
-  __device__ __forceinline__ void load(FloatTile* tiles, const float (*row_scales)[kTile],
-                                       const float* column_scales) {
-    for (int h = 0; h < Height; ++h) {
-      rows[h] = RowScales(row_scales[h] + strip * kBlock);
-      const auto from = tiles[h].strip(strip);
-      for (int k = 0; k < kStrips; ++k)
-        at[k][h] = rows[h].apply(from.load(block_in(k)), column_scales + block_in(k) * kBlock);
+  // Subtracts the squares of slices that the thread block has just written, as far as the diagonal.
+  // The upper strips are needed first, so they do not wait for their warpgroup.
+  template <class Operand>
+  __device__ __forceinline__ void syrk(int strip, const Slice<Operand>* slices) {
+    if (strip < kHalf) {
+#pragma unroll 1
+      for (int i = 0; i < Operand::kParts; ++i)
+        slices[i].template subtract_product<kHalf>(at, strip, slices[i]);
+      return;
+    }
+    if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
+#pragma unroll 1
+    for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i]);
+    if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
+  }
+
+  // Subtracts the products of a block that was solved in column k, from blocks `first` to `end`.
+  template <class Operand>
+  __device__ __forceinline__ void update(const Operand& solved, DiagonalTile<Operand>& against,
+                                         int k, int first, int end) {
+#pragma unroll
+    for (int j = 1; j < kStrips; ++j) {
+      if (j < first || j >= end) continue;
+      gemm_subtract(at[j], solved, against.at(j, k).right());
+      if (Operand::kIsSplit && j % 3 == 1 && first < j && j + 1 < end) hint::scheduling_fence();
     }
   }
 
-  // Fills the result's tiles from `first` on, with `solved(k, h)` left of the diagonal and zeros
-  // to its right.
-  template <class Solved>
-  __device__ __forceinline__ void store(TaskResult& to, int first, Solved solved) const {
-    for (int h = 0; h < Height; ++h) {
-      const auto own = to.tiles[first + h].strip(strip);
-      for (int k = 0; k < kStrips; ++k) {
-        if (Diagonal && k == kLast)
-          own.store(strip, at[k][h]);
-        else if (Diagonal && k >= strip)
-          own.store(k + 1, {});
-        else
-          own.store(k, solved(k, h));
+  __device__ __forceinline__ void pin() { ptx::wgmma_pin(Registers{at}, 8 * kStrips); }
+
+ private:
+  // In wgmma's order.
+  struct Registers {
+    Fragment* blocks;
+    __device__ float& operator()(int i) const {
+      return blocks[i / 8].at[i / 2 % 2][i / 4 % 2 * 2 + i % 2];
+    }
+  };
+
+  // The same sums in the same order as gemm_subtract's.
+  template <int Blocks, class Operand>
+  __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
+                                                    const Slice<Operand>& other) {
+    constexpr int kWidth = Slice<Operand>::kWidth, kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
+    const uint64_t left = own.at[0][strip & kHalf].descriptor(),
+                   right = other.at[0][0].descriptor();
+#pragma unroll
+    for (int k = 0; k < Blocks; k += kAtOnce) {
+      Fragment apart[kHalf] = {};
+      const Registers sum{Operand::kIsSplit ? apart : at};
+      const auto start = [&](int d, int own_part, int other_part, bool keep = true) {
+        const auto step = Packed<Operand>::step;
+        ptx::wgmma_m64k16<kAtOnce * kBlock>(sum, left + step(d * kStrips, own_part),
+                                            right + step(d * kStrips + k, other_part), keep);
+      };
+      if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
+      ptx::wgmma_begin();
+      for (int d = 0; Operand::kIsSplit && d < kWidth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
+      for (int d = 0; d < kWidth; ++d) start(d, 0, 0);
+      if constexpr (Operand::kIsSplit) {
+        ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
+        for (int i = 0; i < kHalf; ++i) at[k + i] = at[k + i] + apart[i];
       }
-      for (int r = 0; r < 2; ++r)
-        if (own.column == 0) to.unscale[first + h][own.row + 2 * r] = rows[h].inverse(r);
     }
-  }
-
-  // Subtracts own[h] * transpose(other) from tile h, in the first `Slots` slots. Skipping the
-  // unused ones would cost more, in moves of registers, than their products do.
-  template <int Slots = kStrips, class Operand>
-  __device__ __forceinline__ void gemm(const Slice<Operand>* own, const Slice<Operand>& other) {
-    // Split products are summed in pairs, which halves the FP32 additions.
-    constexpr int kDepth = Operand::kIsSplit ? 2 : 1;
-#pragma unroll
-    for (int first = 0; first < Slice<Operand>::kWidth; first += kDepth) {
-      Operand left[Height][kDepth];
-      for (int i = 0; i < Height * kDepth; ++i)
-        left[i / kDepth][i % kDepth] = own[i / kDepth].at[first + i % kDepth][strip].left();
-#pragma unroll
-      for (int k = 0; k < Slots; ++k) {
-        Operand right[kDepth];
-        for (int d = 0; d < kDepth; ++d) right[d] = other.at[first + d][block_in(k)].right();
-        for (int h = 0; h < Height; ++h) gemm_subtract(at[k][h], left[h], right);
-      }
-    }
-  }
-
-  // Solves block k against a diagonal tile, and updates the later ones. `emit(h, k, operand)`
-  // gets each result, and `wait()` returns once that column of the diagonal tile has come.
-  template <class Operand, class Emit, class Wait>
-  __device__ __forceinline__ void trsm_column(const DiagonalTile<Operand>& diagonal, int k,
-                                              Emit emit, Wait wait) {
-    for (int h = 0; h < Height; ++h) unsolved[k][h] = at[k][h];
-    trsm<Operand>(at[k], diagonal.pivot(k), wait);
-    Operand solved[Height];
-    for (int h = 0; h < Height; ++h) solved[h] = operand_of<Operand>(at[k][h]);
-#pragma unroll
-    for (int later = k + 1; later < kStrips; ++later) {
-      const Operand right = diagonal.row(later)[k].right();
-      for (int h = 0; h < Height; ++h) gemm_subtract(at[later][h], solved[h], right);
-    }
-    for (int h = 0; h < Height; ++h) emit(h, k, solved[h]);
   }
 };
 

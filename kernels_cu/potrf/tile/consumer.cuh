@@ -1,263 +1,154 @@
-// The four warps that do a task's arithmetic, one to a strip.
+// The eight warps that do a task's arithmetic, one to a strip. A task has three parts, which are in
+// solve.cuh, diagonal.cuh and epilogue.cuh.
 //
 // Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
-// signalled first.
+// signalled first, and the test of the residual comes after that.
 #pragma once
+#include "../../common/newton.cuh"
 #include "accumulators.cuh"
-#include "relay.cuh"
 
 namespace dataflow {
-
-constexpr int kConsumersMeet = kFirstFreeBarrier;
 
 // A consumer warp's ends of the pipelines.
 struct ConsumerEnds {
   Inputs::Consumer inputs;
+  Scales::Consumer scales;
+  Limits::Consumer limits;
   Stages::Consumer stages;
-  Arrivals::Consumer arrivals;
+  Diagonals::Consumer diagonals;
   Signals::Producer signals;
-  Results::Producer results;
+  unsigned tiles_factored = 0;
 
-  // The signal goes once all four warps have released it. Writing it ahead leaves only that release
+  // The signal goes once all consumers have released it. Writing it ahead leaves only that release
   // on the critical path.
   __device__ __forceinline__ void prepare_signal(int strip, const Signal& signal) {
     Signal& slot = signals.acquire();
-    if (strip == 0 && ptx::lane() == 0) slot = signal;
-  }
-
-  // Hands a task to the epilogue. `fill(result)` adds this warp's strips.
-  template <class Fill>
-  __device__ __forceinline__ void produce_result(int strip, const ScheduledTask& scheduled,
-                                                 bool sound, Fill fill) {
-    TaskResult& result = results.acquire();
-    fill(result);
-    if (strip == 0 && ptx::lane() == 0) result.scheduled = scheduled;
-    if (ptx::lane() == 0) result.sound[strip] = sound;
-    results.release();
+    if (strip + hint::fresh_lane() == 0) slot = signal;
   }
 };
 
 // One warp's work on one task.
 template <class Operand>
-struct Consumer : ScheduledTask {
+struct Consumer {
+  const ScheduledTask task;
   const Job& job;
   Shared& shared;
   ConsumerEnds& ends;
-  const int strip;
 
-  __device__ __forceinline__ void run(TaskInput& input) {
-    trace().mark(kBegun);
-    task.kind == Task::kDiagonal ? run_diagonal(input) : run_plain(input);
-    trace().mark(kEnded);
+  const int strip = hint::uniform_warp();
+  const bool has_tile = task.column >= 0;
+  bool has_diagonal = task.kind == Task::kDiagonal, stale = false;
+  // Of the diagonal tile: its place in global memory, and its strips that are inside the matrix.
+  DiagonalTile<Operand>& posted = global_tile(task.row).diagonal;
+  const int strips = min(kStrips, ceil_div(job.n - job.entry_of(task.row), kBlock));
+
+  // The diagonal tile's strip ends with `last` and `pivot`. On the fast rung all of these keep the
+  // sums that the blocks were solved from, until the test. They start as zero, since the assembler
+  // holds a register that some path leaves unset from one task to the next, and then spills.
+  Accumulators tile = {}, diagonal = {};
+  Fragment last = {}, pivot = {};
+  FactoredBlock factored = {{}, true};
+  const Newton::Masks masks = {};
+
+  __device__ __forceinline__ void run() {
+    mark(kBegun);
+    if (has_diagonal) blank(posted, strip);
+    if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
+    load();
+    if (!has_tile) ends.signals.release();
+    mark(kLoaded);
+    if (task.column > 0) gemm();
+    mark(kSummed);
+    if (has_tile) trsm_tile();
+    if (has_diagonal) potrf_tile();
+    judge();
+    mark(kJudged);
+    if (!stale) job.aligned ? store<kAligned>() : store<kUnaligned>();
+
+    if (has_tile) release(ends.diagonals);
+    for (int part = 0; has_tile && part < Operand::kParts; ++part) ends.stages.release();
+    ends.scales.release();
+    if (has_diagonal) meet();  // The next task overwrites the diagonal tile.
+    mark(kEnded);
   }
 
  private:
-  // gemm, then trsm. A task of one tile computes a second too, from stale operands, and drops it.
-  __device__ __forceinline__ void run_plain(TaskInput& input) {
-    Accumulators<kHeight> tiles{strip};
-    tiles.load(input.tiles, input.scales + 1, input.scales[0]);
-    ends.inputs.release();
-    prepare_signal(job.stamp(base, task.column));
+  __device__ void load();
+  __device__ void gemm();
+  template <class Syrk>
+  __device__ void gemm(Syrk syrk);
+  __device__ void trsm_tile();
 
-    for_each_slice([&](const auto* operands) { tiles.gemm(operands + 1, operands[0]); });
-    trsm_tiles(tiles, [&](int h, int k, const Operand& solved) {
-      if (h == 0 || h < task.height) global_tile(h).at(strip, k).store(solved);
-    });
-    ends.signals.release();
-    ends.produce_result(strip, *this, true, [&](TaskResult& to) {
-      store_solved(to, tiles, [&](int k, int h) { return operand_of<Operand>(tiles.at[k][h]); });
-    });
+  __device__ void potrf_tile();
+  __device__ void solve_all_but_last();
+  __device__ void potrf_pivot();
+  __device__ void eliminate();
+  __device__ void announce(bool wanted);
+  __device__ Fragment publish(const Fragment& factor);
+
+  __device__ float measure();
+  __device__ void judge();
+  template <Fit F>
+  __device__ void store();
+
+  __device__ int top() const { return job.entry_of(task.row) + strip * kBlock; }
+
+  __device__ const float* scales(Side side, int k) const {
+    return ends.scales.slot()[side] + k * kBlock;
   }
 
-  // The same for the diagonal tile's left neighbour, then syrk and potrf on the diagonal tile.
-  __device__ __forceinline__ void run_diagonal(TaskInput& input) {
-    const bool has_neighbour = task.column >= 0;
-    const uint64_t factored = job.stamp(base, task.row);
-    DiagonalTile<Operand>& posted = global_tile(1).diagonal;
-    blank_strip(posted);
-    shared.scratch[strip].load_identity();
-
-    Accumulators<1> neighbour{strip};
-    Accumulators<1, true> diagonal{strip};
-    neighbour.load(input.tiles, input.scales + 1, input.scales[0]);
-    diagonal.load(input.tiles + 1, input.scales + 1, input.scales[1]);
-    ends.inputs.release();
-    prepare_signal(factored - kBlankedToFactored);
-    Fragment& pivot = diagonal.at[diagonal.kLast][0];
-    pivot = padded(pivot, job.n - job.first - task.row * kTile - strip * kBlock);
-    if (Operand::kIsSplit) pivot = for_rung(rung, pivot, job.n);
-
-    OperandTile<Operand>& solved_neighbour = shared.neighbour.template as<Operand>();
-    if (has_neighbour) {
-      for_each_slice([&](const auto* operands) {
-        neighbour.gemm(operands + 1, operands[0]);
-        diagonal.gemm(operands + 1, operands[1]);
-      });
-      trsm_tiles(neighbour, [&](int, int k, const Operand& solved) {
-        syrk(pivot, solved);
-        solved_neighbour.at(strip, k).store(solved);
-        global_tile(0).at(strip, k).store(solved);
-      });
-    }
-    // The first strip has only its pivot, so it goes straight on to factor it.
-    const bool needs_other_strips = has_neighbour && strip > 0;
-    ends.signals.release_and_sync(needs_other_strips);
-    if (needs_other_strips) {
-#pragma unroll
-      for (const auto& slice : solved_neighbour.slices)
-        diagonal.template gemm<kStrips - 1>(&slice, slice);
-    }
-    const bool sound = potrf_and_post(diagonal, posted);
-    prepare_signal(factored);
-    ends.signals.release();
-
-    // The rest is off the critical path. It waits for the last pivot, which it would slow, and it
-    // reads the operands back, which spares that path keeping them in registers.
-    ptx::bar_sync<kConsumersMeet>(kConsumerWarps);
-    ends.produce_result(strip, *this, !ptx::vote_any(!sound), [&](TaskResult& to) {
-      const auto solved = [&](int k, int) { return solved_neighbour.at(strip, k).left(); };
-      if (has_neighbour) store_solved(to, neighbour, solved);
-      store_diagonal(to, diagonal);
-    });
-    ptx::bar_sync<kConsumersMeet>(kConsumerWarps);  // The next task overwrites the scratch.
+  __device__ OperandTile<Operand>& global_tile(int column) const {
+    return job.tile(task.matrix, task.row, column).template as<Operand>();
   }
 
-  // Relays each block as soon as it is known. Returns whether this lane found its pivot sound.
-  __device__ __forceinline__ bool potrf_and_post(Accumulators<1, true>& tile,
-                                                 DiagonalTile<Operand>& posted) {
-    auto& own = shared.diagonal.template as<Operand>();
-    Fragment& pivot = tile.at[tile.kLast][0];
-    const auto fetch = [&](int k) { return tile.pick(k); };
-    const auto keep = [&](int k, const Fragment& block) {
-      if (!Operand::kIsSplit) own.keep_unsolved(strip, k, block);
-    };
-    const auto emit = [&](int k, const Fragment& block, const Operand& solved) {
-      post(posted.row(strip)[k], solved);
-      if (Operand::kIsSplit) tile.at[k][0] = block;
-    };
-    const auto [factor, inverse, sound] = potrf_strip<false, Operand>(
-        own, shared.scratch, strip, kStrips, pivot, fetch, keep, emit, trace());
-    post(posted.inverses[strip], split(inverse));
-    // The fast rung's trsm does not need the factor, so it is read only once the inverse is out.
-    pivot = Operand::kIsSplit ? factor : shared.scratch[strip].factor();
-    post(posted.factors[strip], split(pivot));
-    return sound;
+  // The diagonal tile that the task's tile is solved against, and the one that it factors.
+  __device__ auto& against() const { return ends.diagonals.slot().template as<Operand>(); }
+  __device__ auto& own() const { return shared.own.template as<Operand>(); }
+
+  // Of the solved tile: the slice that has column k, and this strip's block in it.
+  __device__ Slice<Operand>& kept_slice(unsigned k) const {
+    const unsigned slice = k / Slice<Operand>::kWidth;
+    return ends.stages.slot(slice / 2).template as<Operand>().slices[slice % 2];
+  }
+  __device__ auto& kept(unsigned k) const {
+    return kept_slice(k).at[k % Slice<Operand>::kWidth][strip];
   }
 
-  // Stores tiles that were solved against the stage that is still held, and releases it.
-  template <class Tiles, class Solved>
-  __device__ __forceinline__ void store_solved(TaskResult& to, const Tiles& tiles, Solved solved) {
-    if constexpr (Operand::kIsSplit) {
-      release_stage();
-      tiles.store(to, 0, [&](int k, int h) { return tiles.at[k][h]; });
-    } else {
-      const auto& diagonal = ends.stages.slot().template as<Operand>().diagonal;
-      ends.arrivals.acquire();
-      Split factors[kStrips];
-      for (int k = 0; k < kStrips; ++k) factors[k] = diagonal.pivot(k).factor_halves();
-      ends.arrivals.release();
-      tiles.store(to, 0, [&](int k, int h) {
-        return with_residual(tiles.unsolved[k][h], solved(k, h), factors[k]);
-      });
-      release_stage();
-    }
+  __device__ __forceinline__ void prepare_signal(int column, int blocks, int flag) {
+    const uint64_t stamp = job.stamp(task.base, column, blocks) + flag;
+    ends.prepare_signal(strip, {job.row_stamp(task.matrix, task.row), stamp});
   }
 
-  __device__ __forceinline__ void store_diagonal(TaskResult& to,
-                                                 const Accumulators<1, true>& tile) const {
-    tile.store(to, 1, [&](int k, int) { return Operand::kIsSplit ? tile.at[k][0] : Fragment{}; });
-    if constexpr (!Operand::kIsSplit) {
-      const auto& own = shared.diagonal.template as<Operand>();
-#pragma unroll 1
-      for (int k = 0; k < strip; ++k) {
-        const Fragment block = with_residual(own.kept_unsolved(strip, k), own.row(strip)[k].left(),
-                                             shared.scratch[k].factor_halves());
-        to.tiles[1].strip(strip).store(k, block);
-      }
-    }
-  }
-
-  static __device__ __forceinline__ Fragment with_residual(const Fragment& unsolved,
-                                                           const Rounded& solved,
-                                                           const Split& factor) {
-    return bit_cast<Fragment>(SolvedBlock{solved, Residual::of(unsolved, solved, factor)});
-  }
-
-  __device__ Trace trace() const {
-    return job.trace(tile_indices[0] + (task.kind == Task::kDiagonal), strip);
-  }
-
-  __device__ OperandTile<Operand>& global_tile(int h) const {
-    return job.tiles[tile_indices[h]].template as<Operand>();
-  }
-
-  template <class Update>
-  __device__ __forceinline__ void for_each_slice(Update update) {
-#pragma unroll 1
-    for (int slice = 0; slice < task.column * Operand::kParts; ++slice) {
-      update(acquire_stage().operands);
-      release_stage();
-    }
-  }
-
-  // Solves against the column's diagonal tile, as its columns arrive. Keeps that tile's stage.
-  template <class Tiles, class Emit>
-  __device__ __forceinline__ void trsm_tiles(Tiles& tiles, Emit emit) {
-    trace().mark(kSummed);
-    const DiagonalTile<Operand>& diagonal = acquire_stage().diagonal;
-#pragma unroll
-    for (int k = 0; k < kStrips; ++k) {
-      tiles.trsm_column(diagonal, k, emit, [&] {
-        ends.arrivals.acquire();
-        if (k == kStrips - 1) trace().mark(kReceived);
-      });
-      ends.arrivals.release();
-    }
-  }
-
-  __device__ __forceinline__ const Stage<Operand>& acquire_stage() {
-    return ends.stages.acquire().template as<Operand>();
-  }
-
-  // Without the fence, the next copy can overtake this warp's last reads of the stage.
-  __device__ __forceinline__ void release_stage() {
+  // Without the fence, the next copy can overtake this warp's last use of the slot.
+  template <class End>
+  static __device__ __forceinline__ void release(End& end) {
     ptx::fence_proxy_async_shared();
-    ends.stages.release();
+    end.release();
   }
 
-  // Blanks the share of a diagonal tile that this warp will post.
-  __device__ __forceinline__ void blank_strip(DiagonalTile<Operand>& posted) const {
-    for (int k = 0; k < kStrips - 1; ++k)
-      if (k < strip) Polled<Packed<Operand>>::blank(posted.row(strip)[k]);
-    Polled<Packed<Split>>::blank(posted.inverses[strip]);
-    Polled<Packed<Split>>::blank(posted.factors[strip]);
-  }
+  static __device__ void meet() { ptx::bar_sync<kFirstFreeBarrier>(kConsumerWarps); }
 
-  __device__ __forceinline__ void prepare_signal(uint64_t stamp) {
-    ends.prepare_signal(strip, {task.matrix, task.row, task.height, stamp});
+  __device__ __forceinline__ void mark(Moment moment) const {
+    const int column = task.column + (task.kind == Task::kDiagonal);
+    if (kTraced) job.trace(task.matrix, task.row, column, strip).mark(moment);
   }
 };
 
 __device__ __forceinline__ void consume(const Job& job, Shared& shared) {
-  ConsumerEnds ends{
-      {shared.inputs}, {shared.stages}, {shared.arrivals}, {shared.signals}, {shared.results}};
+  ConsumerEnds ends{{shared.inputs}, {shared.scales},    {shared.limits},
+                    {shared.stages}, {shared.diagonals}, {shared.signals}};
   while (true) {
-    TaskInput& input = ends.inputs.acquire();
-    const ScheduledTask scheduled = input;
-    const int strip = hint::uniform_warp();
-    if (scheduled.task.kind == Task::kStop) break;
-    if (scheduled.task.kind == Task::kPause) {
-      ends.results.acquire();  // The epilogue too must have finished.
+    const ScheduledTask task = ends.inputs.acquire();
+    if (task.kind == Task::kStop) break;
+    if (task.kind == Task::kPause)
       ends.inputs.release();
-    } else if (scheduled.rung == kFast) {
-      Consumer<Rounded>{scheduled, job, shared, ends, strip}.run(input);
-    } else {
-      Consumer<Split>{scheduled, job, shared, ends, strip}.run(input);
-    }
+    else if (task.rung == kFast)
+      Consumer<Rounded>{task, job, shared, ends}.run();
+    else
+      Consumer<Split>{task, job, shared, ends}.run();
   }
   ends.prepare_signal(hint::uniform_warp(), {});
   ends.signals.release();
-  ends.produce_result(hint::uniform_warp(), {{Task::kStop}}, true, [](TaskResult&) {});
 }
 
 }  // namespace dataflow

@@ -13,14 +13,14 @@ static_assert(sizeof(Counter) == 128);
 // A stamp says how far a tile row has come:
 //
 //   bit  63              32 31      24 23                 1  0
-//       |       epoch      |   rung   |  columns finished  | b |
+//       |       epoch      |   rung   |  blocks finished   | b |
 //
 // The epoch counts launches. Stamps only rise, so an old one reads as "nothing yet" and no launch
 // has to clear it. The bit b says that the next column's tile, which is on the diagonal, has been
-// blanked for the relay. A rung's `base` is its stamp with no column finished.
+// blanked for the relay. A rung's `base` is its stamp with no block finished.
 constexpr uint64_t kEpoch = uint64_t(1) << 32, kRungStep = 1 << 24;
-constexpr int kColumnStep = 2, kBlankedToFactored = 1;
-static_assert((kLifted + 1) * kRungStep < kEpoch && kBlankedToFactored < kColumnStep);
+constexpr int kBlockStep = 2, kBlanked = 1;
+static_assert((kLifted + 1) * kRungStep < kEpoch && kBlanked < kBlockStep);
 
 // What one launch counts.
 struct Tally {

@@ -1,94 +1,100 @@
-// A tile of FP32 in shared memory, between the consumers' registers and global memory.
-//
-// The consumers take their input and leave their results only in these. So they never wait for
-// global memory, and know nothing of a matrix's alignment.
+// A tile of FP32, on its way in through shared memory and out from the consumers' registers. What
+// lies outside the matrix reads as zero and takes no writes.
 #pragma once
-#include "../../common/zeros.cuh"
+#include "../../common/global_strip.cuh"
 #include "schedule.cuh"
 
 namespace dataflow {
 
-// Where a tile lies in its matrix.
-struct TilePlace {
-  int64_t offset;  // Of its first entry, in the batch.
-  int top, left;
-  int n;
+// The part of a matrix from one entry on.
+struct Place {
+  int64_t offset;  // In the batch.
+  int top, left, n;
 };
 
-// Entries move in a `Unit`: a float4 if every row starts on a 16-byte boundary, or else a float.
-// Sixteen lanes share a row.
-struct alignas(128) FloatTile {
-  static_assert(kTile == 16 * 4, "sixteen lanes move a row as one float4 each");
-  float entries[kTile][kTile];
+// The upper or the lower half of a tile's rows.
+struct InputRows {
+  static_assert(kTile == 32 * 4, "a warp moves a row as one float4 a lane");
+  float entries[kTile / 2][kTile];
 
   // Odd rows swap their blocks in pairs, so that neither rows nor blocks meet bank conflicts.
   template <class Unit>
   __device__ Unit& at(int row, int column) {
-    return reinterpret_cast<Unit&>(entries[row][column ^ row % 2 * kBlock]);
+    return reinterpret_cast<Unit&>(entries[row][column ^ (row & 1) * kBlock]);
   }
 
-  // A lane's view of one strip's blocks.
-  struct Strip {
-    FloatTile& tile;
-    int row, column;
-
-    __device__ float4& quad(int k, int r) const {
-      return tile.at<float4>(row + 2 * r, k * kBlock + column);
-    }
-    __device__ __forceinline__ Fragment load(int k) const {
-      Fragment block;
-      for (int r = 0; r < 2; ++r) block.set_quad(r, quad(k, r));
-      return block;
-    }
-    __device__ __forceinline__ void store(int k, const Fragment& block) const {
-      for (int r = 0; r < 2; ++r) quad(k, r) = block.quad(r);
-    }
-  };
-
-  __device__ Strip strip(int index) {
-    const int lane = hint::fresh_lane();
-    return {*this, index * kBlock + Fragment::row(0, lane), Fragment::column(lane)};
-  }
-
-  // Starts to copy a tile in. What is outside the matrix's lower triangle may read as zero.
+  // Starts the copies, by float4 or by float. The matrix's upper triangle may read as zero.
   template <class Unit>
-  __device__ __forceinline__ void load(const float* batch, const TilePlace& place) {
-    const int rows = place.n - place.top, above = place.top - place.left;
-    const float* from = batch + place.offset + ptx::lane() / 16 * place.n;
-#pragma unroll 8
-    for (int row = ptx::lane() / 16; row < kTile; row += 2, from += 2 * place.n)
-      for_each_unit<Unit>([&](int column) {
-        ptx::cp_async_or_zero(row < rows && column <= row + above, &at<Unit>(row, column),
-                              reinterpret_cast<const Unit*>(from + column));
-      });
+  __device__ __forceinline__ void load(const float* batch, const Place& place) {
+    constexpr int kWidth = sizeof(Unit) / sizeof(float);
+#pragma unroll 1
+    for (int column = ptx::lane() * kWidth; column < kTile; column += 32 * kWidth) {
+      const float* from = batch + place.offset + column;
+      Unit* to[2] = {&at<Unit>(0, column), &at<Unit>(1, column)};
+#pragma unroll 1
+      for (int top = 0; top < kTile / 2; top += kBlock, from += kBlock * place.n) {
+        const int end = min(place.top + top + kBlock, place.n);
+        const int rows = place.left + column < end ? end - place.top - top : 0;
+#pragma unroll
+        for (int i = 0; i < kBlock; ++i)
+          ptx::cp_async_or_zero(
+              i < rows, to[i % 2] + (top + i / 2 * 2) * (kTile / kWidth),
+              reinterpret_cast<const Unit*>(from + uint64_t(unsigned(place.n)) * i));
+      }
+    }
   }
 
-  // Writes `Rows` rows from `first` on, each times its entry of `unscale`.
-  template <class Unit, int Rows>
-  __device__ __forceinline__ void store(float* batch, const TilePlace& place, int first,
-                                        const float* unscale) {
-    const int rows = place.n - place.top, columns = place.n - place.left;
-#pragma unroll 4
-    for (int pair = 0; pair < Rows; pair += 2) {
-      const int row = first + pair + ptx::lane() / 16;
-      float* to = batch + place.offset + row * place.n;
-      // Part of a sector is slow to write, so the lanes start at the row's first whole one.
-      const int skipped = sizeof(Unit) == sizeof(float) ? entries_to_boundary(to, 32) : 0;
-      for_each_unit<Unit>([&](int unit) {
-        const int column = (unit + skipped) & (kTile - 1);
-        ptx::st_cs_if(row < rows && column < columns, to + column,
-                      at<Unit>(row, column) * unscale[row]);
-      });
+  // The same places as at()'s, in a form from which the compiler takes constant offsets.
+  __device__ __forceinline__ Fragment block(unsigned strip, int k) const {
+    const float* first = &entries[strip % kHalf * kBlock + Fragment::row(0)][Fragment::column()];
+    first += (k & 1 ^ Fragment::row(0) & 1) * kBlock + (k & ~1) * kBlock;
+    Fragment block;
+    for (int r = 0; r < 2; ++r) block.set_quad(r, *(const float4*)(first + 2 * r * kTile));
+    return block;
+  }
+
+  // The block on the diagonal, with its lower triangle mirrored into the upper one.
+  __device__ __forceinline__ Fragment pivot(unsigned strip) const {
+    const Fragment lower = block(strip, strip);
+    const float* first = &entries[strip % kHalf * kBlock + Fragment::column()][Fragment::row(0)];
+    return Fragment::of([&](int r, int c) {
+      const float mirrored = (first + (strip ^ c % 2) * kBlock)[c * kTile + 2 * r];
+      return Fragment::above_diagonal(r, c) ? mirrored : lower.at[r][c];
+    });
+  }
+};
+
+// A strip of a tile of the output.
+template <Fit F>
+class OutputStrip {
+ public:
+  __device__ __forceinline__ OutputStrip(float* batch, const Place& place) : n_(place.n) {
+    const int lane = hint::fresh_lane(), rows = place.n - place.top, columns = place.n - place.left;
+    const int row = F == kUnaligned ? lane / 4 % 2 : Fragment::row(0, lane);
+    const int column = Fragment::column(lane) + (F == kUnaligned ? lane / 8 : 0);
+    first_ = batch + place.offset + (row * n_ + column), rows_ = rows - row,
+    columns_ = columns - column;
+    // As in GlobalStrip::begin, whole sectors go first.
+#pragma unroll 1
+    for (int i = 0; F == kUnaligned && i < min(rows, kBlock); ++i)
+      write_zeros(batch + place.offset + i * n_, min(columns, kTile));
+    ptx::sync_warp();
+  }
+
+  __device__ __forceinline__ void store(int k, const Fragment& block) const {
+    const Fragment moved = GlobalStrip<F>::regrouped(block);
+    for (int i = 0; i < (F == kUnaligned ? 8 : 2); ++i) {
+      const bool inside = 2 * i < rows_ && k * kBlock < columns_;
+      if constexpr (F == kUnaligned)
+        ptx::st_cs_if(inside, first_ + 2 * i * n_ + k * kBlock, moved.at[i % 2][i / 2]);
+      else
+        ptx::st_cs_if(inside, first_ + 2 * i * n_ + k * kBlock, moved.quad(i));
     }
   }
 
  private:
-  template <class Unit, class Visit>
-  static __device__ __forceinline__ void for_each_unit(Visit visit) {
-    constexpr int kWidth = sizeof(Unit) / sizeof(float);
-    for (int first = 0; first < kTile; first += 16 * kWidth)
-      visit(first + ptx::lane() % 16 * kWidth);
-  }
+  float* first_;  // This lane's entry. It has every second row from there on.
+  int n_, rows_, columns_;
 };
 
 }  // namespace dataflow

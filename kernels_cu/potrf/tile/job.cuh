@@ -1,6 +1,7 @@
 // The arguments of one launch of the tile kernel, and where they put things.
 #pragma once
 #include "../../common/residual.cuh"
+#include "../../common/trace.cuh"
 #include "counters.cuh"
 #include "float_tile.cuh"
 #include "operand_tile.cuh"
@@ -14,7 +15,6 @@ struct Job {
   bool aligned;  // Whether every row starts on a 16-byte boundary.
   int first;     // The panel's first column. Past 0, the output holds the updated panel.
   Schedule schedule;
-  int tasks_per_matrix;
   Rung start, top;  // Where every matrix starts, and how far this launch may climb.
   bool resume;      // Whether earlier launches have run the starting rung.
   AnyRung<OperandTile>* tiles;
@@ -26,27 +26,31 @@ struct Job {
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
 
-  // From here on, rows and columns count from the panel's top left.
+  __device__ int64_t start_of(int matrix) const { return int64_t(matrix) * n * n; }
+
   __device__ float diagonal(int matrix, int entry) const {
-    const int row = first + entry;
-    return row < n ? input[(int64_t(matrix) * n + row) * n + row] : 0.0f;
+    return entry < n ? input[start_of(matrix) + int64_t(entry) * (n + 1)] : 0.0f;
   }
 
-  __device__ TilePlace place(int matrix, int row, int column) const {
-    const int top = first + row * kTile, left = first + column * kTile;
+  // From here on, rows and columns are of tiles, and count from the panel's top left.
+  __device__ int entry_of(int row) const { return first + row * kTile; }
+
+  __device__ Place place(int matrix, int row, int column, int strip = 0) const {
+    const int top = entry_of(row) + strip * kBlock, left = entry_of(column);
     return {(int64_t(matrix) * n + top) * n + left, top, left, n};
   }
 
-  // A tile's index in `tiles`.
-  __device__ int tile_index(int matrix, int row, int column) const {
-    return matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row) + column;
+  // Those that are not kept share the place after all the others.
+  __device__ AnyRung<OperandTile>& tile(int matrix, int row, int column) const {
+    const int index = schedule.tiles_before(row) + column, kept = schedule.tiles_kept();
+    return tiles[index < kept ? matrix * kept + index : schedule.batch * kept];
   }
 
-  // In a traced build, a record for each strip of each tile follows the tiles.
-  __device__ Trace trace(int tile, int strip) const {
-    if (!kTraced) return {};
-    auto* records = reinterpret_cast<TraceRecord*>(tiles + tile_index(schedule.batch, 0, 0));
-    return {records + tile * kStrips + strip};
+  // In a traced build, a record for each strip of each tile comes after that.
+  __device__ Trace trace(int matrix, int row, int column, int strip) const {
+    auto* records = reinterpret_cast<TraceRecord*>(&tile(schedule.batch, 0, 0) + 1);
+    const int tile = matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row);
+    return {records + (tile + column) * kStrips + strip};
   }
 
   __device__ uint64_t* row_stamp(int matrix, int row) const {
@@ -61,9 +65,9 @@ struct Job {
   // The base of the rung to which any matrix last climbed.
   __device__ uint64_t* failure() const { return &stamps->value; }
 
-  // What a row's stamp reaches with its tile in `column`.
-  __device__ uint64_t stamp(uint64_t base, int column) const {
-    return base + kColumnStep * (first / kTile + column + 1);
+  // What a row's stamp reaches with the first `blocks` columns of blocks from tile `column` on.
+  __device__ uint64_t stamp(uint64_t base, int column, int blocks) const {
+    return base + kBlockStep * (first / kBlock + column * kStrips + blocks);
   }
 
   __device__ Tally& tally(uint64_t base) const { return tickets->tallies[base / kEpoch % 2]; }
@@ -72,6 +76,16 @@ struct Job {
   __device__ void count_passed(Rung rung, uint64_t base, int strips) const {
     if (rung < top && ptx::lane() == 0)
       ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
+  }
+
+  // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
+  // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
+  __device__ __forceinline__ void give_up_rung(int matrix, uint64_t base) const {
+    const uint64_t next = base + kRungStep;
+    if (ptx::lane() == 0) ptx::red_max_release(failure(), next);
+#pragma unroll 1
+    for (int row = ptx::lane(); row < schedule.rows; row += 32)
+      ptx::red_max_release(row_stamp(matrix, row), next);
   }
 };
 

@@ -7,56 +7,43 @@
 // Each warp has one role. shared.cuh draws how they are connected.
 #pragma once
 #include "../../arch/launch.cuh"
-#include "consumer.cuh"
+#include "diagonal.cuh"
 #include "epilogue.cuh"
-#include "input_producer.cuh"
+#include "input_warp.cuh"
 #include "operand_producer.cuh"
 #include "scheduler.cuh"
+#include "solve.cuh"
 
 #include <algorithm>
 
 namespace dataflow {
 
 // Warps' indices. The consumers come first.
-enum Role {
-  kFirstEpilogue = kConsumerWarps,
-  kSignalWarp = kFirstEpilogue + kEpilogueWarps,
-  kOperandProducer,
-  kInputProducer,
-  kScheduler,
-  kWarps,
-};
-static_assert(Inputs::Consumer::kWarps == kFirstEpilogue &&
-                  Results::Consumer::kWarps == kSignalWarp - kFirstEpilogue &&
-                  Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
+enum Role { kSignalWarp = kConsumerWarps, kOperandProducer, kInputWarp, kScheduler, kWarps };
+static_assert(Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
               "a barrier must expect exactly the warps that arrive at it");
 
 // A launch gives each thread an equal share of registers, which is too few for the consumers.
 constexpr int kLaunchRegisters = limits::kRegisters / (32 * kWarps) / 8 * 8;
-constexpr int kConsumerRegisters = 232, kOtherRegisters = 136;
+constexpr int kConsumerRegisters = 224, kOtherRegisters = 56;
 static_assert(kConsumerWarps % limits::kWarpgroup == 0 && kWarps % limits::kWarpgroup == 0);
 static_assert(kConsumerWarps * kConsumerRegisters + (kWarps - kConsumerWarps) * kOtherRegisters <=
                   kWarps * kLaunchRegisters,
               "the consumers would wait for ever for registers that nobody gives up");
 
 // A release waits for every earlier write to reach L2, so it gets a warp of its own.
-__device__ __forceinline__ void raise_stamps(const Job& job, Signals::Consumer signals) {
+__device__ __forceinline__ void raise_stamps(Signals::Consumer signals) {
   while (true) {
     const Signal signal = signals.acquire();
-    if (signal.height == 0) return;
-    if (ptx::lane() < signal.height)
-      ptx::red_max_release(job.row_stamp(signal.matrix, signal.row + ptx::lane()), signal.stamp);
+    if (!signal.place) return;
+    if (ptx::lane() == 0) ptx::red_max_release(signal.place, signal.stamp);
     signals.release();
   }
 }
 
 __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared>();
-  if (threadIdx.x == 0) {
-    shared.tasks.init(), shared.inputs.init(), shared.budgets.init(), shared.stages.init();
-    shared.arrivals.init(), shared.signals.init(), shared.results.init();
-    ptx::fence_proxy_async_shared();
-  }
+  if (threadIdx.x == 0) shared.init();
   ptx::sync_block();
 
   const int warp = hint::uniform_warp();
@@ -65,22 +52,20 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
     consume(job, shared);
   } else {
     ptx::give_up_registers<kOtherRegisters>();
-    if (warp == kInputProducer)
-      InputProducer(job, shared).run();
+    if (warp == kInputWarp)
+      InputWarp(job, shared).run();
     else if (warp == kScheduler)
       Scheduler(job, shared.tasks).run();
     else if (warp == kOperandProducer)
       OperandProducer(job, shared).run();
-    else if (warp == kSignalWarp)
-      raise_stamps(job, {shared.signals});
     else
-      Epilogue{job, warp - kFirstEpilogue}.run({shared.results}, {shared.budgets});
+      raise_stamps({shared.signals});
   }
 }
 
 inline void launch(const Device& device, const Job& job) {
-  const int blocks = std::min(job.schedule.batch * job.tasks_per_matrix, device.multiprocessors());
-  device.launch<kernel, Shared>(blocks, 32 * kWarps, job);
+  const int tasks = job.schedule.batch * job.schedule.tasks_per_matrix();
+  device.launch<kernel, Shared>(std::min(tasks, device.multiprocessors()), 32 * kWarps, job);
 }
 
 }  // namespace dataflow

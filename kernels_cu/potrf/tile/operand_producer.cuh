@@ -1,6 +1,5 @@
-// The warp that waits for a task's operands and copies them in. Lane o looks after operand o.
+// The warp that waits for a task's operands and copies them in. Lanes 0 and 1 take a Side each.
 #pragma once
-#include "relay.cuh"
 #include "shared.cuh"
 
 namespace dataflow {
@@ -8,38 +7,62 @@ namespace dataflow {
 class OperandProducer {
  public:
   __device__ OperandProducer(const Job& job, Shared& shared)
-      : job_(job), tasks_{shared.tasks}, stages_{shared.stages}, arrivals_{shared.arrivals} {}
+      : job_(job), shared_(shared), tasks_{shared.tasks}, stages_{shared.stages},
+        diagonals_{shared.diagonals} {}
 
   __device__ __forceinline__ void run() {
     while (true) {
-      const ScheduledTask scheduled = tasks_.acquire();
-      if (scheduled.task.kind == Task::kStop) return;
-      if (scheduled.task.kind == Task::kPause || scheduled.task.column < 0)
+      const ScheduledTask task = tasks_.acquire();
+      if (task.kind == Task::kStop) return;
+      if (tasks_.turn == 0 && task.column > 1) await_first_input(task);
+      if (task.kind != Task::kPause) load_input(task);
+      if (task.kind == Task::kPause || task.column < 0)
         tasks_.release();
-      else if (scheduled.rung == kFast)
-        produce<Rounded>(scheduled.task, scheduled.base);
+      else if (task.rung == kFast)
+        produce<Rounded>(task);
       else
-        produce<Split>(scheduled.task, scheduled.base);
+        produce<Split>(task);
     }
   }
 
  private:
+  // At the start all thread blocks read at once, so later columns let the first tile go ahead.
+  __device__ __forceinline__ void await_first_input(const ScheduledTask& task) const {
+    const uint64_t loaded = job_.stamp(task.base, 0, 0) + kBlanked;
+    while (ptx::vote_any(ptx::ld_relaxed(job_.row_stamp(task.matrix, 0)) < loaded)) {
+    }
+  }
+
+  __device__ __forceinline__ void load_input(const Task& task) {
+    const int end = task.column + (task.kind == Task::kDiagonal ? 2 : 1);
+#pragma unroll 1
+    for (int half = 2 * max(task.column, 0); half < 2 * end; ++half) {
+      const Place place = job_.place(task.matrix, task.row, half / 2, half % 2 * kHalf);
+      InputRows& rows = stages_.acquire().rounded.input;
+      if (job_.aligned)
+        rows.load<float4>(job_.source(), place);
+      else
+        rows.load<float>(job_.source(), place);
+      stages_.count_own_copies();
+      stages_.release();
+    }
+  }
+
   template <class Operand>
-  __device__ __forceinline__ void produce(const Task& task, uint64_t base) {
-    const int lane = ptx::lane();
-    const bool active = lane == 0 || (lane <= task.height && task.column > 0);
-    const int row = operand_row(task, active ? lane : 0);
-    AnyRung<OperandTile>* tiles = job_.tiles + job_.tile_index(task.matrix, row, 0);
+  __device__ __forceinline__ void produce(const ScheduledTask& task) {
+    const int side = ptx::lane();
+    const bool active = side == kDiagonalRow || (side == kOwnRow && task.column > 0);
+    const int row = side == kOwnRow ? task.row : task.column;
     const uint64_t* row_stamp = job_.row_stamp(task.matrix, row);
-    const uint64_t factored = job_.stamp(base, task.column);
-    const uint64_t blanked = factored - kBlankedToFactored;
+    const uint64_t summed = job_.stamp(task.base, task.column, 0), blanked = summed + kBlanked;
+    const uint64_t factored = job_.stamp(task.base, task.column, kStrips);
 
     // Releasing the task lets the scheduler draw the next. That waits until this one is sure to end
     // soon, since an idle thread block could otherwise have started the next one sooner.
-    const uint64_t ends_soon = lane > 0                    ? factored - kColumnStep
+    const uint64_t ends_soon = side == kOwnRow             ? summed
                                : task.kind == Task::kPlain ? blanked
                                                            : factored;
-    bool released = false, complete = false;
+    bool released = false;
     uint64_t seen = 0;
     const auto await = [&](uint64_t needed) {
       if (!ptx::vote_any(active && seen < needed)) return;
@@ -48,84 +71,41 @@ class OperandProducer {
       } while (ptx::vote_any(active && seen < needed));
       ptx::fence_acquire();
       ptx::fence_proxy_async_global();
-      complete = ptx::vote_any(lane == 0 && seen >= factored);
       if (released || ptx::vote_any(active && seen < ends_soon)) return;
       tasks_.release(), released = true;
     };
 
-    for (int column = 0; column < task.column; ++column) {
-      await(job_.stamp(base, column));
-      for (const Slice<Operand>& slice : tiles[column].template as<Operand>().slices) {
-        Stage<Operand>& stage = stages_.acquire().template as<Operand>();
-        if (active) stages_.copy(stage.operands[lane], slice);
-        stages_.release();
-      }
+    constexpr int kWidth = Slice<Operand>::kWidth;
+    AnyRung<OperandTile>* tiles = &job_.tile(task.matrix, row, 0);
+    for (int k = 0; k < task.column * kStrips; k += kWidth) {
+      Stage<Operand>& stage = stages_.acquire().template as<Operand>();
+      auto& slices = tiles[k / kStrips].template as<Operand>().slices;
+      await(job_.stamp(task.base, 0, k + kWidth));
+      if (active) stages_.copy(stage.slices[side], slices[k % kStrips / kWidth]);
+      stages_.release();
     }
 
-    auto& to = stages_.acquire().template as<Operand>().diagonal;
-    const int index = job_.tile_index(task.matrix, task.column, task.column);
-    auto& from = job_.tiles[index].template as<Operand>().diagonal;
-    await(lane == 0 ? blanked : 0);
-    if (complete && lane == 0) stages_.copy(to, from);
-    stages_.release();
-    const Source source{job_.row_stamp(task.matrix, task.column), factored};
-#pragma unroll 1
-    for (int k = 0; k < kStrips; ++k) {
-      arrivals_.acquire();
-      if (!complete) poll_column(to, from, k, source);
-      arrivals_.release();
-    }
+    auto& to = diagonals_.acquire().template as<Operand>();
+    auto& from = job_.tile(task.matrix, task.column, task.column).template as<Operand>().diagonal;
+    await(side == kDiagonalRow ? blanked : 0);
+    const bool complete = ptx::vote_any(side == kDiagonalRow && seen >= factored);
+    if (complete && side == kDiagonalRow) diagonals_.copy(to, from);
+    if (side == kDiagonalRow)
+      shared_.source = !complete ? kRelay : seen < task.base + kRungStep ? kWholeTile : kStaleTile;
+    diagonals_.release();
+    for (int part = 0; part < Operand::kParts; ++part) stages_.pass();
+    if (complete)
+      for (int k = 0; k < from.kArrivals; ++k) shared_.arrivals.announce(k);
+    else
+      poll<0>(to, from, job_.row_stamp(task.matrix, task.column), factored, shared_.arrivals);
     if (!released) tasks_.release();
-    if (!Operand::kIsSplit) {
-      Polled<decltype(from.factors)> factors;
-      arrivals_.acquire();
-      if (!complete)
-        poll(to, from, source, [&](auto& tile, auto visit) { visit(factors, tile.factors); });
-      arrivals_.release();
-    }
-  }
-
-  // The stamp of a diagonal tile's row, and its value once that tile is whole.
-  struct Source {
-    const uint64_t* row_stamp;
-    uint64_t factored;
-  };
-
-  template <class Operand>
-  static __device__ __forceinline__ void poll_column(DiagonalTile<Operand>& to,
-                                                     DiagonalTile<Operand>& from, int k,
-                                                     Source source) {
-    Polled<Packed<Split>> inverse, factor;
-    Polled<Packed<Operand>> below[kStrips - 1];
-    poll(to, from, source, [&](DiagonalTile<Operand>& tile, auto visit) {
-      visit(inverse, tile.inverses[k]);
-      if (Operand::kIsSplit) visit(factor, tile.factors[k]);
-      for (int strip = 1; strip < kStrips; ++strip)
-        if (strip > k) visit(below[strip - 1], tile.row(strip)[k]);
-    });
-  }
-
-  // Polls some blocks of a diagonal tile until all have come, or the tile's stamp says so.
-  template <class Operand, class ForEach>
-  static __device__ __forceinline__ void poll(DiagonalTile<Operand>& to,
-                                              DiagonalTile<Operand>& from, Source source,
-                                              ForEach for_each_polled) {
-    for (bool stamped = false;;) {
-      for_each_polled(from, [](auto& polled, auto& place) { polled.load(place); });
-      const uint64_t seen = ptx::ld_relaxed(source.row_stamp);
-      bool whole = true;
-      for_each_polled(from, [&](auto& polled, auto&) { whole &= polled.complete(); });
-      if (stamped || !ptx::vote_any(!whole)) break;
-      stamped = !ptx::vote_any(seen < source.factored);
-      if (stamped) ptx::fence_acquire();
-    }
-    for_each_polled(to, [](auto& polled, auto& place) { polled.store(place); });
   }
 
   const Job& job_;
+  Shared& shared_;
   Tasks::Consumer tasks_;
   Stages::Producer stages_;
-  Arrivals::Producer arrivals_;
+  Diagonals::Producer diagonals_;
 };
 
 }  // namespace dataflow

@@ -1,42 +1,70 @@
 // Finished tiles, in the forms in which later tasks and later panels read them.
 #pragma once
-#include "../../common/triangle.cuh"
+#include "../../common/pivot.cuh"
 #include "schedule.cuh"
 
 namespace dataflow {
 
-// The unit that is copied and multiplied: a rounded tile, or half of the columns of a split one.
+// The unit that is copied and multiplied: half of a rounded tile's columns, or a quarter of a split
+// one's. at[k][strip] is a block.
 template <class Operand>
 struct Slice {
-  static constexpr int kWidth = kStrips / Operand::kParts;
+  static constexpr int kWidth = kStrips / 2 / Operand::kParts;
   Packed<Operand> at[kWidth][kStrips];
+
+  // Subtracts a strip's products with the first `Count` of the other slice's.
+  template <int Count>
+  __device__ __forceinline__ void subtract_product(Fragment* blocks, int strip,
+                                                   const Slice& other) const {
+    constexpr int kDepth = Operand::kParts;  // Pairs of split products halve the FP32 additions.
+#pragma unroll
+    for (int k = 0; k < kWidth; k += kDepth) {
+      Operand left[kDepth], right[kDepth];
+      for (int d = 0; d < kDepth; ++d) left[d] = at[k + d][strip].left();
+#pragma unroll
+      for (int j = 0; j < Count; ++j) {
+        for (int d = 0; d < kDepth; ++d) right[d] = other.at[k + d][j].right();
+        gemm_subtract(blocks[j], left, right);
+        if (Operand::kIsSplit && j % 2) hint::scheduling_fence();
+      }
+    }
+  }
 };
 static_assert(sizeof(Slice<Rounded>) == sizeof(Slice<Split>), "so that one stage serves both");
 
-// A factored tile on the diagonal: all that a trsm against it needs.
+// A factored tile on the diagonal, in the order in which it becomes known. For each column, that is
+// the inverse of its pivot's factor, the blocks below the pivot, and the factor.
 template <class Operand>
-struct DiagonalTile : Triangle<kStrips, Operand> {
-  Packed<Split> inverses[kStrips], factors[kStrips];  // Of its pivots.
+struct DiagonalTile {
+  static __host__ __device__ constexpr int halves_before(int k) {
+    return k * 2 * Split::kParts + (k * kStrips - triangular(k)) * Operand::kParts;
+  }
+  static constexpr int kHalves = halves_before(kStrips);
 
-  struct Pivot {
-    const Packed<Split>& inverse;
-    const Packed<Split>& factor;
+  // Readers get it a column at a time. A rounded trsm needs no factor, so that comes with the next
+  // column, and the last one by itself.
+  static constexpr int kArrivals = kStrips + 1;
+  static __device__ constexpr int halves_by(int arrivals) {
+    if (arrivals == 0 || arrivals == kArrivals) return arrivals ? kHalves : 0;
+    return halves_before(arrivals) - (Operand::kIsSplit ? 0 : Split::kParts);
+  }
 
-    __device__ Split inverse_halves() const { return inverse.right(); }
-    __device__ Split factor_halves() const { return factor.right(); }
-  };
+  uint4 halves[kHalves][32];
 
-  __device__ Pivot pivot(int k) const { return {inverses[k], factors[k]}; }
+  __device__ PivotParts<Packed<Split>&> pivot(int k) {
+    return {*(Packed<Split>*)halves[halves_before(k)],
+            ((Packed<Split>*)halves[halves_before(k + 1)])[-1]};
+  }
+  __device__ Packed<Operand>& at(int strip, int k) {
+    return ((Packed<Operand>*)halves[halves_before(k) + Split::kParts])[strip - k - 1];
+  }
 };
 
 template <class Operand>
 union OperandTile {
-  Slice<Operand> slices[Operand::kParts];
+  Packed<Operand> at[kStrips][kStrips];
+  Slice<Operand> slices[kStrips / Slice<Operand>::kWidth];
   DiagonalTile<Operand> diagonal;
-
-  __device__ Packed<Operand>& at(int strip, int k) {
-    return slices[k / Slice<Operand>::kWidth].at[k % Slice<Operand>::kWidth][strip];
-  }
 };
 
 // Memory that serves every rung in turn.
@@ -59,18 +87,19 @@ struct SavedOperands {
   float* unscale;    // [batch][rows]: what turns a scaled row back into a row of L.
   int rows, columns;
 
-  // Four entries of a row, as `parts` halves each.
-  __device__ __forceinline__ void store(int matrix, int parts, int row, int column, float4 quad,
-                                        float row_unscale) const {
-    Fragment block = {};
-    block.set_quad(0, quad);
-    const Split operand = split(block);
-    for (int part = 0; part < Split::kParts; ++part) {
-      const auto& words = operand.parts[part].words;
-      uint16_t* to = halves + ((int64_t(matrix) * parts + part) * rows + row) * columns + column;
-      if (part < parts) *reinterpret_cast<uint2*>(to) = {words[0], words[2]};
+  // The block whose first entry is (top, left).
+  template <class Operand>
+  __device__ __forceinline__ void store(int matrix, int top, int left, const Operand& operand,
+                                        const RowScales& scales) const {
+    const int row = top + Fragment::row(0), column = left + Fragment::column();
+    uint16_t* first = halves + (int64_t(matrix) * Operand::kParts * rows + row) * columns + column;
+    for (int i = 0; i < 2 * Operand::kParts; ++i) {
+      const auto& words = operand.parts[i / 2].words;
+      uint16_t* to = first + int64_t(i / 2 * rows + i % 2 * 2) * columns;
+      *reinterpret_cast<uint2*>(to) = {words[i % 2], words[i % 2 + 2]};
     }
-    if (column == 0) unscale[matrix * rows + row] = row_unscale;
+    for (int r = 0; r < 2; ++r)
+      if (column == 0) unscale[matrix * rows + row + 2 * r] = scales.inverse(r);
   }
 };
 

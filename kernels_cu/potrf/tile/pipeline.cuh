@@ -7,6 +7,7 @@
 
 template <class Slot, int Slots, int ProducerWarps, int ConsumerWarps>
 struct Pipeline {
+  static_assert((Slots & (Slots - 1)) == 0, "so that the count of turns may wrap");
   Slot slots[Slots];
   ptx::Mbarrier full[Slots], empty[Slots];
 
@@ -23,46 +24,55 @@ struct Pipeline {
     static constexpr int kWarps = Produces ? ProducerWarps : ConsumerWarps;
 
     Pipeline& pipeline;
-    int index = 0;
-    int parity = Produces;  // A new barrier counts its phase 1 as over, so slots start out empty.
+    unsigned turn = 0;
 
-    __device__ __forceinline__ Slot& acquire() {
-      while (!ptx::mbarrier_try_wait((Produces ? pipeline.empty : pipeline.full)[index], parity)) {
-      }
-      return slot();
+    // A new barrier counts its phase 1 as over, so slots start out empty.
+    __device__ __forceinline__ Slot& acquire(int ahead = 0) {
+      await(Produces ? pipeline.empty : pipeline.full, turn + ahead + Produces * Slots);
+      return slot(ahead);
     }
 
-    __device__ Slot& slot() const { return pipeline.slots[index]; }
+    __device__ Slot& slot(int ahead = 0) const { return pipeline.slots[(turn + ahead) % Slots]; }
 
     // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
     template <class T>
     __device__ __forceinline__ void copy(T& to, const T& from) {
       static_assert(sizeof(T) % 16 == 0 && alignof(T) % 16 == 0, "as a bulk copy requires");
-      ptx::mbarrier_expect_tx(pipeline.full[index], sizeof(T));
-      ptx::cp_async_bulk(&to, &from, sizeof(T), pipeline.full[index]);
+      ptx::mbarrier_expect_tx(pipeline.full[turn % Slots], sizeof(T));
+      ptx::cp_async_bulk(&to, &from, sizeof(T), pipeline.full[turn % Slots]);
     }
 
     // The same wait, for the copies that this lane has started with ptx::cp_async_or_zero.
-    __device__ __forceinline__ void count_own_copies() {
-      ptx::cp_async_arrive(pipeline.full[index]);
-    }
+    __device__ void count_own_copies() { ptx::cp_async_arrive(pipeline.full[turn % Slots]); }
 
     // Every lane arrives. That is faster than electing one, and racecheck can follow it.
     __device__ __forceinline__ void release() {
-      ptx::mbarrier_arrive((Produces ? pipeline.full : pipeline.empty)[index]);
-      if (++index == Slots) index = 0, parity ^= 1;
+      ptx::mbarrier_arrive((Produces ? pipeline.full : pipeline.empty)[turn++ % Slots]);
     }
 
-    // A producer's release. If `wait` is set, it then sees all that the other producers wrote.
-    // A named barrier would do too, but racecheck reports the first reads behind one.
-    __device__ __forceinline__ void release_and_sync(bool wait) {
-      ptx::Mbarrier& full = pipeline.full[index];
-      const int phase = !parity;
-      release();
-      while (wait && !ptx::mbarrier_try_wait(full, phase)) {
-      }
-    }
+    __device__ __forceinline__ void pass() { acquire(), release(); }
+
+    // After a producer's release, this shows it all that the others wrote before theirs.
+    __device__ __forceinline__ void await_other_producers() { await(pipeline.full, turn - 1); }
   };
   using Producer = End<true>;
   using Consumer = End<false>;
+
+ private:
+  static __device__ __forceinline__ void await(ptx::Mbarrier* barriers, unsigned turn) {
+    ptx::mbarrier_wait(barriers[turn % Slots], turn / Slots % 2);
+  }
+};
+
+// Things that one warp announces once a round, and any may wait for. Something else must keep a
+// round from starting while a warp still waits in the last one.
+template <int Count>
+struct Events {
+  ptx::Mbarrier barriers[Count];
+
+  __device__ void init() {
+    for (ptx::Mbarrier& barrier : barriers) ptx::mbarrier_init(barrier, 32);
+  }
+  __device__ void announce(int i) { ptx::mbarrier_arrive(barriers[i]); }
+  __device__ void await(int i, unsigned round) { ptx::mbarrier_wait(barriers[i], round % 2); }
 };

@@ -3,52 +3,62 @@
 // A flag costs a fence, a poll and a copy, one after another. Here readers poll the data itself.
 // The writer first blanks its place and signals that; any other word is then the new one.
 #pragma once
-#include "../../common/operand.cuh"
+#include "operand_tile.cuh"
+#include "pipeline.cuh"
 
 namespace dataflow {
 
 // Two FP16 NaN. A posted NaN might have the same bits, so a poll also ends at the tile's stamp.
 constexpr uint32_t kBlank = ~0u;
 
-// One T in the registers of a warp, on its way from global to shared memory.
-template <class T>
-class Polled {
- public:
-  static __device__ __forceinline__ void blank(T& to) {
-    for_each_quad(to, [](int, uint4& quad) { quad = {kBlank, kBlank, kBlank, kBlank}; });
-  }
-
-  __device__ __forceinline__ void load(T& from) {
-    for_each_quad(from, [&](int i, uint4& quad) { quads_[i] = ptx::ld_relaxed(&quad); });
-  }
-
-  // Whether this lane's share has come.
-  __device__ __forceinline__ bool complete() const {
-    uint32_t most = 0;
-    for (const auto [x, y, z, w] : quads_) most = max(most, max(max(x, y), max(z, w)));
-    return most != kBlank;
-  }
-
-  __device__ __forceinline__ void store(T& to) const {
-    for_each_quad(to, [&](int i, uint4& quad) { quad = quads_[i]; });
-  }
-
- private:
-  static constexpr int kEach = sizeof(T) / sizeof(uint4) / 32;
-  static_assert(32 * kEach * sizeof(uint4) == sizeof(T));
-
-  template <class Visit>
-  static __device__ __forceinline__ void for_each_quad(T& in, Visit visit) {
-    for (int i = 0; i < kEach; ++i) visit(i, reinterpret_cast<uint4*>(&in)[32 * i + ptx::lane()]);
-  }
-
-  uint4 quads_[kEach] = {};
-};
-
-// Each lane posts its share of an operand, straight from its registers.
+// Run by the warps of all strips.
 template <class Operand>
-__device__ __forceinline__ void post(Packed<Operand>& to, const Operand& operand) {
-  to.for_each_word(operand, [](uint32_t& place, uint32_t word) { ptx::st_relaxed(&place, word); });
+__device__ __forceinline__ void blank(DiagonalTile<Operand>& tile, int strip) {
+  for (int i = strip; i < tile.kHalves; i += kStrips)
+    tile.halves[i][ptx::lane()] = {kBlank, kBlank, kBlank, kBlank};
+}
+
+using Arrivals = Events<DiagonalTile<Rounded>::kArrivals>;
+
+// On the fast rung a round trip takes as long as a column does, so two warps take turns.
+template <class Operand>
+constexpr int kPollers = Operand::kIsSplit ? 1 : 2;
+
+// Copies a poller's share of a tile as it is posted, and announces it. The tile is whole once
+// `row_stamp` reaches `factored`.
+template <int Poller, class Operand>
+__device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTile<Operand>& from,
+                                     const uint64_t* row_stamp, uint64_t factored,
+                                     Arrivals& arrivals) {
+  constexpr int kMost = 10;  // Halves that the registers hold.
+  const int lane = ptx::lane();
+  bool whole = false;
+  const auto copy = [&](int first, int count) {
+    uint4 halves[kMost];
+#pragma unroll 1
+    for (bool waiting = true; waiting;) {
+      uint32_t largest = 0;
+#pragma unroll
+      for (int i = 0; i < kMost; ++i) {
+        if (i >= count) continue;
+        const auto [x, y, z, w] = halves[i] = ptx::ld_relaxed(&from.halves[first + i][lane]);
+        largest = max(max(largest, x), max(max(y, z), w));
+      }
+      const uint64_t seen = ptx::ld_relaxed(row_stamp);
+      waiting = ptx::vote_any(largest == kBlank && !whole);
+      if (waiting && (whole = seen >= factored)) ptx::fence_acquire();
+    }
+#pragma unroll
+    for (int i = 0; i < kMost; ++i)
+      if (i < count) to.halves[first + i][lane] = halves[i];
+  };
+#pragma unroll
+  for (int k = (Poller + 1) % kPollers<Operand>; k < from.kArrivals; k += kPollers<Operand>) {
+    const int first = from.halves_by(k), count = from.halves_by(k + 1) - first;
+    if (count > kMost) copy(first + kMost, count - kMost);
+    if (count > 0) copy(first, min(count, kMost));
+    arrivals.announce(k);
+  }
 }
 
 }  // namespace dataflow

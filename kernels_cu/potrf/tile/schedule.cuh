@@ -1,23 +1,24 @@
 // What the tile kernel has to do, and in which order.
 //
-// The matrix is cut into 64x64 tiles. A task finishes two tiles of one column; the task
-// just below the diagonal also finishes the diagonal tile to its right, which leaves the
-// critical path one hand-off a column. Tasks are numbered so that each needs only earlier ones.
-// For five tile rows, with a star on the diagonal tasks:
+// The matrix is cut into 128x128 tiles, and a task finishes one. The task just below the diagonal
+// also finishes the diagonal tile to its right, which leaves the critical path one hand-off a
+// column. Tasks are numbered so that each needs only earlier ones: column by column, except that a
+// diagonal task, which takes longest, comes as early as the column before. For six tile rows, with
+// a star on the diagonal tasks:
 //
 //   0*
 //   1*  1*
-//   2   4*  4*
-//   2   5   6*  6*
-//   3   5   7   8*  8*
+//   2   3*  3*
+//   4   7   8*  8*
+//   5   9  11  12* 12*
+//   6  10  13  14  15* 15*
 #pragma once
 #include "../../common/fragment.cuh"
 
 namespace dataflow {
 
-constexpr int kStrips = 4;
+constexpr int kStrips = 8, kHalf = kStrips / 2;
 constexpr int kTile = kStrips * kBlock;
-constexpr int kHeight = 2;  // Tiles in a plain task. They share an operand, which spares L2.
 
 struct Task {
   enum Kind {
@@ -27,20 +28,7 @@ struct Task {
     kDiagonal,  // Goes on to tile (row, row).
   } kind;
   int matrix;
-  int row, column;  // Of its first tile. The task that has only tile (0, 0) has column -1.
-  int height;       // Less than kHeight on the diagonal, and at the foot of a band.
-
-  // Where its tile h is.
-  __device__ int row_of(int h) const { return kind == kDiagonal ? row : row + h; }
-  __device__ int column_of(int h) const { return kind == kDiagonal ? column + h : column; }
-
-  // Calls `visit(h, row, column)`.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_tile(Visit visit) const {
-#pragma unroll 1
-    for (int h = column < 0; h < (kind == kDiagonal ? 2 : height); ++h)
-      visit(h, row_of(h), column_of(h));
-  }
+  int row, column;  // The task that has only tile (0, 0) has column -1.
 };
 
 // The first `columns` tile columns of a batch of matrices that are `rows` tiles high.
@@ -54,57 +42,46 @@ struct Schedule {
     return row <= columns ? triangular(row) : triangular(columns) + (row - columns) * columns;
   }
 
-  // Step c finishes column c of the top band, and the next diagonal tile. The first step is -1.
-  __host__ __device__ int has_diagonal(int step) const { return step + 1 < columns; }
+  // Nobody reads a matrix's last diagonal tile, so it needs no place of its own.
+  __host__ __device__ int tiles_kept() const { return tiles_before(rows) - (rows == columns); }
 
-  // The plain tasks in columns that have 1, 2, ... `tiles` tiles below the diagonal task.
-  static __host__ __device__ int staircase(int tiles) {
-    const int whole = tiles / kHeight;
-    return tiles < 0 ? 0 : kHeight * triangular(whole) + tiles % kHeight * (whole + 1);
-  }
+  // A task for each tile below the diagonal, and one for tile (0, 0).
+  __host__ __device__ int tasks_per_matrix() const { return tiles_before(rows) - columns + 1; }
 
-  __host__ __device__ int tasks_before(int step) const {
-    return step < 0 ? 0 : 1 + step + staircase(band - 2) - staircase(band - 2 - step);
-  }
-
-  __host__ __device__ int tasks_in_top_band() const {
-    return tasks_before(columns - 1) + ceil_div(band - columns, kHeight);
-  }
-
-  // The tasks in each column of a lower band.
-  __host__ __device__ int tasks_from(int top) const {
-    return ceil_div(rows - top < band ? rows - top : band, kHeight);
-  }
-
-  int tasks_per_matrix() const {
-    int tasks = tasks_in_top_band();
-    for (int top = band; top < rows; top += band) tasks += columns * tasks_from(top);
-    return tasks;
-  }
-
-  __device__ Task task(int ticket, int per_matrix) const {
-    const int first = ticket / (group * per_matrix) * group;
+  __device__ Task task(int ticket) const {
+    const int first = ticket / (group * tasks_per_matrix()) * group;
     const int members = min(group, batch - first);
-    ticket -= first * per_matrix;
+    ticket -= first * tasks_per_matrix();
 
     const int matrix = first + ticket % members;
-    int index = ticket / members, step = -1, top = 0, row;
-    if (index < tasks_in_top_band()) {
-      for (int end = columns; end - step > 1;) {
-        const int middle = (step + end) / 2;
-        (index >= tasks_before(middle) ? step : end) = middle;
-      }
-      index -= tasks_before(step) + has_diagonal(step);
-      if (index < 0) return {Task::kDiagonal, matrix, step + 1, step, 1};
-      row = step + 1 + has_diagonal(step) + index * kHeight;
-    } else {
-      index -= tasks_in_top_band();
-      for (top = band; index >= columns * tasks_from(top); top += band)
-        index -= columns * tasks_from(top);
-      step = index / tasks_from(top), row = top + index % tasks_from(top) * kHeight;
+    int index = ticket / members - 1;
+    if (index < 0) return {Task::kDiagonal, matrix, 0, -1};
+    if (index >= top_band_before(columns)) {
+      index -= top_band_before(columns);
+      const int top = (1 + index / (band * columns)) * band, height = min(band, rows - top);
+      index %= band * columns;
+      return {Task::kPlain, matrix, top + index % height, index / height};
     }
-    return {Task::kPlain, matrix, row, step, min(kHeight, min(top + band, rows) - row)};
+    if (index-- == 0) return tile_task(matrix, 1, 0);
+    int column = 0;
+    for (int end = columns; end - column > 1;) {
+      const int middle = (column + end) / 2;
+      (index >= top_band_before(middle) ? column : end) = middle;
+    }
+    index -= top_band_before(column);
+    const bool looks_ahead = column + 1 < columns;
+    if (looks_ahead && index == 1) return tile_task(matrix, column + 2, column + 1);
+    return tile_task(matrix, column + 2 + index - (looks_ahead && index > 1), column);
   }
+
+ private:
+  __device__ Task tile_task(int matrix, int row, int column) const {
+    return {row == column + 1 && row < columns ? Task::kDiagonal : Task::kPlain, matrix, row,
+            column};
+  }
+
+  // The top band's tiles that are below the diagonal and left of `column`.
+  __device__ int top_band_before(int column) const { return column * band - triangular(column); }
 };
 
 }  // namespace dataflow

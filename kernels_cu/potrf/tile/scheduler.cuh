@@ -36,10 +36,7 @@ class Scheduler {
 
  private:
   __device__ __forceinline__ void issue(const Task& task) {
-    ScheduledTask scheduled{task, rung_, base()};
-    for (int h = 0; h < kHeight; ++h)
-      scheduled.tile_indices[h] = job_.tile_index(task.matrix, task.row_of(h), task.column_of(h));
-    if (ptx::lane() == 0) tasks_.slot() = scheduled;
+    if (ptx::lane() == 0) tasks_.slot() = {task, rung_, base()};
     tasks_.release();
   }
 
@@ -56,7 +53,7 @@ class Scheduler {
       retire_tickets();
     }
     ++held_;
-    return job_.schedule.task(ticket - end_ + per_rung(), job_.tasks_per_matrix);
+    return job_.schedule.task(ticket - end_ + per_rung());
   }
 
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
@@ -66,7 +63,7 @@ class Scheduler {
     return (rung_ == job_.start || stamp >= base()) && stamp < base() + kRungStep;
   }
 
-  __device__ int per_rung() const { return job_.schedule.batch * job_.tasks_per_matrix; }
+  __device__ int per_rung() const { return job_.schedule.batch * job_.schedule.tasks_per_matrix(); }
 
   // A strip that fails is never counted, so exactly one of the two things happens.
   __device__ __forceinline__ bool some_matrix_fails() const {

@@ -1,119 +1,73 @@
 // The tile kernel's shared memory: the pipelines between its warps, and the consumers' scratch.
 //
-//                      +-> input producer ------ budgets ---------------------+
-//                      |         | inputs                                     v
-//   scheduler - tasks -+         v                       +--- results --> 4 epilogue warps
-//                      |    4 consumers -----------------+
-//                      |         ^                       +--- signals --> signal warp
-//                      |         | stages, arrivals
-//                      +-> operand producer
+//                      +-> input warp -------- inputs, scales, limits ---+
+//                      |                                                 v
+//   scheduler - tasks -+                                            8 consumers - signals -> signal
+//                      |                                                 ^                    warp
+//                      +-> operand producer -- stages, diagonals, arrivals
 #pragma once
+#include "../../common/triangle.cuh"
 #include "job.cuh"
-#include "pipeline.cuh"
+#include "relay.cuh"
 
 namespace dataflow {
 
-// Both kinds of warp take one strip of each of a task's tiles.
-constexpr int kConsumerWarps = kStrips, kEpilogueWarps = kStrips;
+constexpr int kConsumerWarps = kStrips, kZeros = 1024;
 
-// A task reads these tile rows: operand 0 is the row of its column's diagonal tile, and the
-// others are its own.
-constexpr int kOperands = 1 + kHeight;
-
-__device__ inline int operand_row(const Task& task, int operand) {
-  return operand == 0 ? max(task.column, 0) : task.row + operand - 1;
-}
-
-struct ScheduledTask {
-  Task task;
+struct ScheduledTask : Task {
   Rung rung;
-  uint64_t base;              // That rung's first stamp.
-  int tile_indices[kHeight];  // Where each of its tiles goes in Job::tiles.
+  uint64_t base;  // That rung's first stamp.
 };
 
-struct TaskInput : ScheduledTask {
-  FloatTile tiles[kHeight];
-  float scales[kOperands][kTile];
-};
+enum Side { kOwnRow, kDiagonalRow };
+using TaskScales = float[2][kTile];
 
-// A task's stages are the slices left of its column, in order, and then the diagonal tile.
+// A task's first stages are its input. Then come the slices left of its tile, each with the same
+// slice of its column's diagonal tile's row. The last are empty, to keep the solved tile in.
 template <class Operand>
 union Stage {
-  Slice<Operand> operands[kOperands];
-  DiagonalTile<Operand> diagonal;
+  InputRows input;
+  Slice<Operand> slices[2];
 };
 
-// Says that one more column of blocks of the diagonal tile is in its stage. On the fast rung, whose
-// trsm needs only the pivots' inverses, a fifth brings their factors.
-struct Arrival {};
+// Where a diagonal tile comes from. It is stale if the matrix has given up its rung.
+enum Source { kRelay, kWholeTile, kStaleTile };
 
-// Asks that the stamps of `height` rows be raised. No rows: no more tasks.
+// Asks that a row's stamp be raised. No place: no more tasks.
 struct Signal {
-  int matrix, row, height;
+  uint64_t* place;
   uint64_t stamp;
-};
-
-// A task's tiles of L, still scaled.
-struct TaskResult {
-  FloatTile tiles[kHeight];
-  float unscale[kHeight][kTile];
-  ScheduledTask scheduled;
-  bool sound[kStrips];  // Whether each strip's pivot, if it has one, suits the rung.
-};
-
-// On the fast rung, a result holds this in the place of each block left of the diagonal.
-struct SolvedBlock {
-  Rounded operand;
-  Residual residual;
-};
-
-// What the fast rung's test of a task needs.
-struct alignas(16) ResidualBudget {
-  float scales[kOperands][kTile];
-  float block_sum;  // The most that is allowed. NaN if the matrix cannot stay in any case.
-
-  __device__ Weights weights(int operand, int strip) const {
-    return Weights(scales[operand] + strip * kBlock);
-  }
 };
 
 // The slot, the number of slots, and the numbers of producing and consuming warps.
 using Tasks = Pipeline<ScheduledTask, 1, 1, 2>;
-using Inputs = Pipeline<TaskInput, 1, 1, kConsumerWarps>;
-using Budgets = Pipeline<ResidualBudget, 2, 1, kEpilogueWarps>;
-using Stages = Pipeline<AnyRung<Stage>, 5, 1, kConsumerWarps>;
-using Arrivals = Pipeline<Arrival, 2 * kStrips, 1, kConsumerWarps>;
-using Signals = Pipeline<Signal, 2, kConsumerWarps, 1>;
-using Results = Pipeline<TaskResult, 1, kConsumerWarps, kEpilogueWarps>;
-
-// The diagonal tile that the consumers are factoring.
-template <class Operand>
-struct OwnDiagonal : Triangle<kStrips, Operand> {
-  // What each block was solved from. Its residual waits until the critical path has moved on.
-  float4 unsolved[triangular(kStrips - 1)][2][32];
-
-  __device__ void keep_unsolved(int strip, int k, const Fragment& block) {
-    for (int r = 0; r < 2; ++r) unsolved[triangular(strip - 1) + k][r][ptx::lane()] = block.quad(r);
-  }
-  __device__ Fragment kept_unsolved(int strip, int k) const {
-    Fragment block;
-    for (int r = 0; r < 2; ++r)
-      block.set_quad(r, unsolved[triangular(strip - 1) + k][r][ptx::lane()]);
-    return block;
-  }
-};
+using Inputs = Pipeline<ScheduledTask, 1, 1, kConsumerWarps>;
+using Scales = Pipeline<TaskScales, 2, 1, kConsumerWarps>;
+using Limits = Pipeline<float, 2, 1, kConsumerWarps>;  // On a residual's sums. NaN fails it.
+using Stages = Pipeline<AnyRung<Stage>, 4, 1, kConsumerWarps>;
+using Diagonals = Pipeline<AnyRung<DiagonalTile>, 1, 1, kConsumerWarps + 1>;  // And the input warp.
+using Signals = Pipeline<Signal, 4, kConsumerWarps, 1>;
 
 struct Shared {
   Stages stages;
-  AnyRung<OperandTile> neighbour;  // The tile left of the diagonal one, which it updates.
-  AnyRung<OwnDiagonal> diagonal;
-  PivotScratch scratch[kStrips];
-  Inputs inputs;
-  Budgets budgets;
-  Results results;
+  Diagonals diagonals;
+  AnyRung<DiagonalTile> own;  // The one that is being factored.
+  PivotScratch scratch;
+  alignas(16) float zeros[kZeros];  // For bulk copies to read.
+  Scales scales;
+  Source source;  // Of the tile in `diagonals`.
   Tasks tasks;
-  Arrivals arrivals;
+  Inputs inputs;
+  Limits limits;
   Signals signals;
+  Arrivals arrivals;         // A round for each turn of `diagonals`.
+  Events<kStrips> inverted;  // The pivots of `own`.
+
+  __device__ void init() {
+    stages.init(), diagonals.init(), scales.init(), tasks.init(), inputs.init(), limits.init();
+    signals.init(), arrivals.init(), inverted.init();
+    ptx::fence_proxy_async_shared();
+  }
 };
 static_assert(sizeof(Shared) <= limits::kSharedBytes);
 

@@ -31,7 +31,7 @@ void bar_arrive(int warps) {
 
 struct Mbarrier {
   int32_t bytes;
-  uint8_t arrivals, pending, phase;
+  uint16_t arrivals, pending : 15, phase : 1;
 
   void advance() {
     if (pending == 0 && bytes == 0) pending = arrivals, phase ^= 1;
@@ -39,7 +39,7 @@ struct Mbarrier {
   }
 };
 
-inline void mbarrier_init(Mbarrier& barrier, uint8_t arrivals) {
+inline void mbarrier_init(Mbarrier& barrier, uint16_t arrivals) {
   barrier = {0, arrivals, arrivals, 0};
 }
 
@@ -50,9 +50,8 @@ inline void mbarrier_arrive(Mbarrier& barrier) {
 
 inline void mbarrier_expect_tx(Mbarrier& barrier, int bytes) { barrier.bytes += bytes; }
 
-inline bool mbarrier_try_wait(Mbarrier& barrier, int parity) {
-  if (barrier.phase == parity) machine::yield();
-  return barrier.phase != parity;
+inline void mbarrier_wait(Mbarrier& barrier, int parity) {
+  while (barrier.phase == parity) machine::yield();
 }
 
 }  // namespace ptx

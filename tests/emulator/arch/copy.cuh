@@ -20,6 +20,13 @@ inline void cp_async_bulk(void* to, const void* from, int bytes, Mbarrier& done)
   });
 }
 
+inline void cp_async_bulk_out(void* to, const void* from, int bytes) {
+  if ((uintptr_t(to) | uintptr_t(from) | bytes) % 16) machine::fail("a misaligned bulk copy");
+  std::memcpy(to, from, bytes);
+}
+
+inline void cp_async_bulk_wait() {}
+
 // A lane never yields between its copies and its arrival, so all lanes can share this list.
 inline std::vector<std::pair<float*, float>> entries_under_way;
 

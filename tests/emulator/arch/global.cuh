@@ -10,9 +10,6 @@ T ld_cs(const T* from) {
 
 inline float4 ld_l2_256b(const float4* from) { return *from; }
 
-// A real read, so that the sanitizer checks the address.
-inline void prefetch_l2(const volatile float* line) { *line; }
-
 template <class T>
 void st_cs_if(bool wanted, float* to, T value) {
   if (wanted) *reinterpret_cast<T*>(to) = value;

@@ -29,4 +29,17 @@ inline float2 cvt_f32x2(uint32_t pair) {
   return {whole(pair), whole(pair >> 16)};
 }
 
+inline uint32_t fma_f16x2(uint32_t a, uint32_t b, uint32_t c) {
+  const float2 x = cvt_f32x2(a), y = cvt_f32x2(b), z = cvt_f32x2(c);
+  return cvt_f16x2(x.x * y.x + z.x, x.y * y.y + z.y);
+}
+
+inline uint32_t max_abs_f16x2(uint32_t a, uint32_t b) {
+  return max(a & 0x7fff, b & 0x7fff) | max(a & 0x7fff0000, b & 0x7fff0000);
+}
+
+inline uint32_t add_abs_f16x2(uint32_t a, uint32_t b) {
+  return fma_f16x2(a & 0x7fff7fff, 0x3c003c00, b & 0x7fff7fff) & 0x7fff7fff;
+}
+
 }  // namespace ptx

@@ -32,6 +32,13 @@ void mma(float& d0, float& d1, float& d2, float& d3, const uint32_t (&a)[4], uin
 
 constexpr auto mma_m16n8k16 = mma<cvt_f32x2>;
 
+inline void mma_m16n8k16_f16(uint32_t& d0, uint32_t& d1, const uint32_t (&a)[4], uint32_t b0,
+                             uint32_t b1) {
+  float2 upper = cvt_f32x2(d0), lower = cvt_f32x2(d1);
+  mma_m16n8k16(upper.x, upper.y, lower.x, lower.y, a, b0, b1);
+  d0 = cvt_f16x2(upper.x, upper.y), d1 = cvt_f16x2(lower.x, lower.y);
+}
+
 inline float2 widen_bf16x2(uint32_t pair) {
   return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000)};
 }
@@ -59,6 +66,14 @@ inline void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
     const uint4 words = rows[8 * m + lane() / 4];
     const uint32_t word[4] = {words.x, words.y, words.z, words.w};
     *matrices[m] = word[lane() % 4];
+  }
+}
+
+template <bool Transposed>
+void stmatrix_x4(const uint32_t (&m)[4], uint32_t* row) {
+  for (int i = 0; i < 4; ++i) {
+    const uintptr_t place = shfl(uintptr_t(row), 8 * i + lane() / 4);
+    reinterpret_cast<uint32_t*>(place)[lane() % 4] = Transposed ? movmatrix(m[i]) : m[i];
   }
 }
 

@@ -17,7 +17,7 @@ ROUTES = {
     "resident": {},
     "dataflow": {"fast": 1, "group": 2},
     "folded": {"fast": 1, "group": 2},
-    "wide": {"fast": 1, "width": 64, "tail": 0, "band": 128, "group": 2},
+    "wide": {"fast": 1, "width": 128, "tail": 0, "band": 128, "group": 2},
     "triton": {"replay": 1},
 }
 

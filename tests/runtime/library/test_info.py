@@ -5,8 +5,8 @@ import torch
 
 from tests.matrices import assert_is_factor, board_input, matrix_of_kind, rung_of
 
-# The first, inner and last rows of blocks of 16, of steps of 32 and of tiles of 64.
-ROWS = {13: [0, 5, 12], 30: [15, 16, 29], 72: [7, 31, 32, 41, 63, 64, 71]}
+# The first, inner and last rows of blocks of 16, of steps of 32 and of tiles of 128.
+ROWS = {13: [0, 5, 12], 30: [15, 16, 29], 136: [7, 31, 32, 41, 127, 128, 135]}
 
 
 def well_conditioned(batch, n):

@@ -1,0 +1,95 @@
+// The inverse of a pivot's factor by Newton's iteration, in FP16, in one warp's registers.
+//
+// A diagonal D scales the block to I + E. Let F be minus E's lower triangle, with half of its
+// diagonal. Then
+//
+//   (I + F) (I + E) (I + F)^T = I + E',   where   E' = F E + (F E + E + F) F^T,
+//
+// and E' is of second order. The product of the steps' I + F, times D, tends to the inverse of the
+// factor. D is kept apart from the rest of that product, so only small terms are ever rounded.
+#pragma once
+#include "operand.cuh"
+
+class Newton {
+ public:
+  // What picks parts of a block, entry by entry.
+  struct Masks {
+    int lane = hint::fresh_lane();
+    Half identity = of(0, 1, 0), to_f = of(-1, -0.5f, 0), to_e_plus_f = of(0, 0.5f, 1);
+
+    __device__ __forceinline__ Half of(float below, float on, float above) const {
+      return Half::of(Fragment::of([&](int r, int c) {
+        return Fragment::above_diagonal(r, c, lane) ? above
+               : Fragment::on_diagonal(r, c, lane)  ? on
+                                                    : below;
+      }));
+    }
+  };
+
+  // D need only be close, so it comes from the symmetric `block` before its last update. That keeps
+  // the square roots off the critical path.
+  __device__ __forceinline__ Newton(const Fragment& block, const Masks& masks) : masks_(masks) {
+    const int lane = masks.lane;
+    float row_root[2], column_root[4];
+    for (int r = 0; r < 2; ++r) {
+      const float root = ptx::rsqrt(block.diagonal_candidate(r));
+      const float exact_in_half = __uint_as_float(__float_as_uint(root) & 0xffffe000);
+      row_root[r] = ptx::shfl(exact_in_half, lane / 4 * 4 + lane / 8);
+      for (int c = 0; c < 2; ++c)
+        column_root[2 * r + c] = ptx::shfl(exact_in_half, lane % 4 * 9 + 4 * c);
+    }
+    e_ = Half::of(Fragment::of([&](int r, int c) {
+      const float identity = Fragment::on_diagonal(r, c, lane) ? 1 : 0;
+      return fmaf(block.at[r][c] * row_root[r], column_root[c], -identity);
+    }));
+    roots_ = Half::of(Fragment::of([&](int r, int) { return row_root[r]; }));
+    minus_roots_ = -roots_;
+    to_rest_ = minus_roots_ * masks_.to_e_plus_f;  // E + F is -transpose(F).
+    hint::keep(to_rest_.words);
+  }
+
+  __device__ Half d() const { return roots_ * masks_.identity; }
+
+  __device__ bool is_hopeless() const { return e_.reaches<ptx::add_abs_f16x2>(kHopeless); }
+
+  // Subtracts x * transpose(x) from the block.
+  __device__ __forceinline__ void syrk(const Half& x) {
+    e_ = gemm_rounded(e_, x * minus_roots_, x * roots_);
+  }
+
+  // Sets `rest` to the transpose of the inverse less D, and returns whether it converged.
+  __device__ __forceinline__ bool invert(Half& rest, int n) const {
+    // A step's error is about the square of what it starts from, and small matrices tolerate least.
+    const uint32_t converged = n < 1024 ? half_bits(-7) : half_bits(-6);
+    Half e = e_, f = e * masks_.to_f, fe = gemm_rounded({}, f, e);
+    rest = e * to_rest_;
+    int steps = 1;
+    bool beyond;
+#pragma unroll 1
+    do {
+      e = gemm_rounded(fe, multiply_add(fe, e, masks_.to_e_plus_f), f);
+      f = e * masks_.to_f;
+      rest = gemm_rounded(multiply_add(rest, e, to_rest_), rest, f);
+      fe = gemm_rounded({}, f, e);
+      beyond = e.reaches<ptx::add_abs_f16x2>(converged);
+    } while (beyond & (++steps < kSteps));
+    return !beyond;
+  }
+
+  // In its lower triangle, the factor that goes with such an inverse.
+  static __device__ __forceinline__ Fragment factor(const Fragment& block, const Split& inverse) {
+    const Split halves = split(block);
+    Fragment factor = product<1>({halves}, {inverse});
+    gemm_add(factor, halves.parts[1], inverse.parts[1]);
+    return factor;
+  }
+
+ private:
+  // The errors grow with E's norm, so the limits are on sums of four of its magnitudes. From this
+  // one on, elimination is faster and FP16 loses too much.
+  static constexpr uint32_t kHopeless = half_bits(-1, 1);
+  static constexpr int kSteps = 5;
+
+  const Masks masks_;
+  Half e_, to_rest_, roots_, minus_roots_;  // Each row of `roots_` is filled with its entry of D.
+};

@@ -1,0 +1,105 @@
+// The warp that hands each task to the consumers, and does the chores that need none of its sums:
+// the scales, the limit for the fast rung's test, the upper triangle's zeros, and half of a poll.
+#pragma once
+#include "shared.cuh"
+
+namespace dataflow {
+
+class InputWarp {
+ public:
+  __device__ InputWarp(const Job& job, Shared& shared)
+      : job_(job), shared_(shared), tasks_{shared.tasks}, inputs_{shared.inputs},
+        scales_{shared.scales}, limits_{shared.limits}, diagonals_{shared.diagonals} {}
+
+  __device__ __forceinline__ void run() {
+    for (int i = 4 * ptx::lane(); i < kZeros; i += 128) *(float4*)&shared_.zeros[i] = {};
+    ptx::fence_proxy_async_shared(), ptx::sync_warp();
+    while (true) {
+      const ScheduledTask task = tasks_.acquire();
+      if (task.kind != Task::kPause) tasks_.release();
+      if (ptx::lane() == 0) inputs_.slot() = task;
+      inputs_.release();
+      if (task.kind == Task::kStop) return ptx::cp_async_bulk_wait();
+      if (task.kind == Task::kPause) {
+        inputs_.acquire();  // The consumers take the pause once earlier tasks have ended.
+        tasks_.release();
+        continue;
+      }
+      const float largest = produce_scales(task);
+      if (task.rung == kFast) produce_limit(task.matrix, largest);
+      inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
+      if (task.column < 0) continue;
+      if (task.column > 0) write_zeros_for(task);  // The first column has no sums to hide them.
+      help_poll(task);
+      if (task.column == 0) write_zeros_for(task);
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void help_poll(const ScheduledTask& task) {
+    auto& from = job_.tile(task.matrix, task.column, task.column).rounded.diagonal;
+    const uint64_t* row_stamp = job_.row_stamp(task.matrix, task.column);
+    const uint64_t factored = job_.stamp(task.base, task.column, kStrips);
+    auto& to = diagonals_.acquire().rounded;
+    if (task.rung == kFast && shared_.source == kRelay)
+      poll<1>(to, from, row_stamp, factored, shared_.arrivals);
+    ptx::fence_proxy_async_shared();
+    diagonals_.release();
+  }
+
+  // Returns this lane's largest magnitude on A's diagonal.
+  __device__ __forceinline__ float produce_scales(const Task& task) {
+    constexpr int kEach = kTile / 32;
+    float entries[2 * kEach], largest = 0;
+    for (int i = 0; i < 2 * kEach; ++i) {
+      const int row = i / kEach == kOwnRow ? task.row : max(task.column, 0);
+      entries[i] = job_.diagonal(task.matrix, job_.entry_of(row) + i % kEach * 32 + ptx::lane());
+    }
+    TaskScales& scales = scales_.acquire();
+    for (int i = 0; i < 2 * kEach; ++i) {
+      scales[i / kEach][i % kEach * 32 + ptx::lane()] = scale_for(entries[i]);
+      largest = larger(largest, fabsf(entries[i]));
+    }
+    scales_.release();
+    return largest;
+  }
+
+  __device__ __forceinline__ void produce_limit(int matrix, float largest) {
+    if (matrix != matrix_) norm_ = norm_lower_bound(job_.input + job_.start_of(matrix), job_.n);
+    matrix_ = matrix;
+    const bool too_large = ptx::vote_any(!(largest <= job_.limits.diagonal_entry * norm_));
+    float& limit = limits_.acquire();
+    if (ptx::lane() == 0) limit = too_large ? NAN : job_.limits.block_sum * norm_;
+    limits_.release();
+  }
+
+  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row.
+  __device__ __forceinline__ void write_zeros_for(const Task& task) const {
+    const Place place = job_.place(task.matrix, task.column, task.column + 1);
+    const int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
+#pragma unroll 1
+    for (int i = own * kTile / tiles + ptx::lane(); i < (own + 1) * kTile / tiles; i += 32) {
+      float *row = job_.output + place.offset + i * job_.n, *end = row + job_.n - place.left;
+#pragma unroll 1
+      for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
+#pragma unroll 1
+      for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
+#pragma unroll 1
+      for (; row < end; row += kZeros)
+        ptx::cp_async_bulk_out(row, shared_.zeros, sizeof(float) * min(int(end - row), kZeros));
+    }
+    ptx::sync_warp();
+  }
+
+  const Job& job_;
+  Shared& shared_;
+  Tasks::Consumer tasks_;
+  Inputs::Producer inputs_;
+  Scales::Producer scales_;
+  Limits::Producer limits_;
+  Diagonals::Consumer diagonals_;
+  int matrix_ = -1;  // Whose norm is at hand.
+  float norm_ = 0;
+};
+
+}  // namespace dataflow

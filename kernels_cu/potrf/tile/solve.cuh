@@ -1,0 +1,116 @@
+// The first part of a task: loading its tiles, summing their updates, and solving the one that is
+// left of the diagonal.
+#pragma once
+#include "consumer.cuh"
+
+namespace dataflow {
+
+// Each half of a tile's rows comes in a stage of its own.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::load() {
+  ends.scales.acquire();
+  const RowScales rows(scales(kOwnRow, strip));
+  const auto load_tile = [&](Accumulators& to, Side columns) {
+    if (strip >= kHalf) ends.stages.pass();
+    const InputRows& input = ends.stages.acquire().rounded.input;
+    Fragment pivot = {};
+    if (columns == kOwnRow) {
+      pivot = padded(rows.apply(input.pivot(strip), scales(columns, strip)), job.n - top());
+      if (Operand::kIsSplit) pivot = for_rung(task.rung, pivot, job.n);
+    }
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k) {
+      // Registers cannot be indexed by the strip.
+      const bool is_pivot = columns == kOwnRow && (k == strip || k == kStrips - 1);
+      const Fragment block = rows.apply(input.block(strip, k), scales(columns, k));
+      to.at[k] =
+          Fragment::of([&](int r, int c) { return is_pivot ? pivot.at[r][c] : block.at[r][c]; });
+    }
+    release(ends.stages);
+    if (strip < kHalf) ends.stages.pass();
+  };
+  if (has_tile) load_tile(tile, kDiagonalRow);
+  if (has_diagonal) load_tile(diagonal, kOwnRow);
+  ends.inputs.release();
+}
+
+// The assembler keeps products under way from one turn of a loop to the next only if no branch is
+// around them. Otherwise the branch goes inside, where it takes fewer registers.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::gemm() {
+  const auto choose_syrk = [&](auto use) {
+    if (!has_diagonal)
+      use([](auto&) {});
+    else if (strip < kHalf)
+      use([&](auto& slice) { diagonal.gemm<kHalf>(strip, slice, slice); });
+    else
+      use([&](auto& slice) { diagonal.gemm<kStrips>(strip, slice, slice); });
+  };
+  if constexpr (kGemmIsAsync<Operand>)
+    choose_syrk([&](auto syrk) { gemm(syrk); });
+  else
+    gemm([&](auto& slice) { choose_syrk([&](auto syrk) { syrk(slice); }); });
+}
+
+// If the products are asynchronous, a stage is released once the next one's have started.
+template <class Operand>
+template <class Syrk>
+__device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
+  constexpr bool kAsync = kGemmIsAsync<Operand>;
+  if constexpr (kAsync) tile.pin(), diagonal.pin();
+  int k = 0;
+#pragma unroll 1
+  do {
+    const auto& slices = ends.stages.acquire(kAsync && k > 0).template as<Operand>().slices;
+    mark(kFed);
+    tile.gemm<kStrips>(strip, slices[kOwnRow], slices[kDiagonalRow]);
+    syrk(slices[kOwnRow]);
+    if constexpr (kAsync) ptx::wgmma_commit(), ptx::wgmma_wait<1>();
+    if (!ptx::kHasWgmma) ptx::fence_proxy_async_shared();
+    if (!kAsync || k > 0) ends.stages.release();
+  } while ((k += Slice<Operand>::kWidth) < task.column * kStrips);
+  if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
+}
+
+// Solves against the column's diagonal tile, as its columns arrive. Each half of the result is
+// signalled by itself, and updates this task's own diagonal tile. The first strip has only its
+// pivot there, and sums that last update in `pivot` as it goes, so as to wait for no other strip.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
+  ends.diagonals.acquire();
+  stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
+  for (int part = 0; part < Operand::kParts; ++part) ends.stages.acquire(part);
+
+  auto& published = global_tile(task.column);
+  const auto pass_on = [&](int k, const Operand& solved) {
+    if (k >= kHalf) syrk(pivot, solved);
+    kept(k).store(solved);
+    published.at[k][strip].post(solved);
+  };
+  Operand solved = {};
+#pragma unroll
+  for (int k = 0; k < kStrips; ++k) {
+    const bool begins_half = k % kHalf == 0, ends_half = k % kHalf == kHalf - 1;
+    if (begins_half) prepare_signal(task.column, k + kHalf, k > 0 && has_diagonal ? kBlanked : 0);
+    const Operand previous = solved;
+    solved = trsm<Operand>(tile.at[k], against().pivot(k), [&] {
+      shared.arrivals.await(k, ends.diagonals.turn);
+      if (k == kStrips - 1) mark(kReceived);
+    });
+    // Work that the next solve does not need is put off by a column, to fill that solve's stalls.
+    if (k > 0) tile.update(previous, against(), k - 1, k + 1, kStrips);
+    if (!begins_half && k < kStrips - 1) pass_on(k - 1, previous);
+    tile.update(solved, against(), k, k + 1, k + 2);
+    if (ends_half || k == kStrips - 2) pass_on(k, solved);
+    if (!ends_half) continue;
+
+    ends.signals.release();
+    if (k > kHalf) mark(kSolved);
+    if (has_diagonal && (strip > 0 || k < kHalf)) {
+      ends.signals.await_other_producers();
+      diagonal.syrk(strip, &kept_slice(k + 1 - kHalf));
+    }
+  }
+}
+
+}  // namespace dataflow
