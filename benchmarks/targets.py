@@ -83,6 +83,22 @@ def climbs() -> Iterator[Finding]:
         yield f"climb {batch}x{n}: {ours:.1f} us, torch {theirs:.1f}", ours < theirs
 
 
+def looped(data: torch.Tensor) -> torch.Tensor:
+    return torch.stack([torch.linalg.cholesky_ex(matrix).L for matrix in data])
+
+
+def fair_baseline() -> Iterator[Finding]:
+    """Torch is faster on a few large matrices one at a time than as a batch."""
+    speed_ups = []
+    for batch, n in RANKED:
+        engines = [*AGAINST_TORCH, looped] if 1 < batch <= 16 else AGAINST_TORCH
+        ours, *theirs = microseconds(engines, generate_input(batch, n, 2, 0), 2)
+        speed_ups.append(min(theirs) / ours)
+        yield f"fair {batch}x{n}: {ours:.1f} us, torch {min(theirs):.1f}", speed_ups[-1] > 1
+    speed_up = statistics.geometric_mean(speed_ups)
+    yield f"fair: {speed_up:.1f} times as fast as torch, by the geometric mean", speed_up > 1
+
+
 def odd_sizes() -> Iterator[Finding]:
     for batch, n in ODD:
         odd, even = (
@@ -115,6 +131,7 @@ def host_paths() -> Iterator[Finding]:
 
 
 GROUPS = {
+    "fair": fair_baseline,
     "odd": odd_sizes,
     "climb": climbs,
     "guard": guard_costs,
