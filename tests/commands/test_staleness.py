@@ -10,12 +10,25 @@ from cholkit.bundle.build import bundle
 from cholkit.errors import CholkitError
 
 BUILT, KERNEL = Path("submission.py"), Path("kernels_cu/api.cu")
+# The real entry takes seconds to bundle. The flag makes the tune profile another file.
+ENTRY = """
+from runtime.embedded import CUDA_SOURCE, WITH_REPLAY
+
+if WITH_REPLAY:
+    replays = []
+
+
+def custom_kernel(data):
+    return CUDA_SOURCE
+"""
 
 
 @pytest.fixture(params=["eval", "tune"])
 def use(request, run, monkeypatch):
     """Runs the command in a built project. `used` is the file that it would have measured."""
     run("init", "--board", "cholesky", ".")
+    Path("runtime/leaderboard.py").write_text(ENTRY)
+    KERNEL.write_text("__global__ void kernel() {}\n")
     BUILT.write_bytes(bundle(Path()))
     staged = []
 
