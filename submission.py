@@ -52,6 +52,7 @@ struct Panel {
   bool resume;       // Whether earlier launches have tried that rung, and left their marks.
   bool folded;       // Whether the folded kernel should try it first, if it can.
   double tolerance;  // The residual, in units, that the fast rung must prove.
+  bool by_columns;   // Whether a whole matrix's factor is column-major. See kLikeLapack.
 
   int64_t tile_bytes() const;
   int64_t stamp_bytes() const;
@@ -68,6 +69,7 @@ struct Counters {
 // A batch, its factors, and the workspace for their operands.
 struct Tensors {
   Buffer input, output, tiles;
+  Buffer info;  // Optional. See kLikeLapack.
 };
 
 // Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
@@ -226,7 +228,8 @@ __device__ __forceinline__ void keep(const uint32_t (&words)[Count]) {
 // What was loaded from shared memory before this is loaded again after it, and not kept.
 __device__ __forceinline__ void reload_shared() { ptx::sync_warp(); }
 
-// Moves the guarded code out of line, so that the usual path stays dense in the instruction cache.
+// The assembler still leaves the guarded code in line. PTX's `frequency` pragma would move it out,
+// but makes it serialize wgmma.
 __device__ __forceinline__ bool rarely(bool condition) {
   return __builtin_expect(condition, false);
 }
@@ -767,6 +770,24 @@ struct Half {
   }
 };
 
+// movmatrix moves 16 bits an entry, so the upper and the lower bits travel apart.
+__device__ __forceinline__ Fragment transposed(const Fragment& block) {
+  constexpr uint32_t kLowerOfBoth = 0x5410, kUpperOfBoth = 0x7632;
+  Half lower, upper;
+  for (int word = 0; word < 4; ++word) {
+    const float* pair = &block.at[word % 2][word / 2 * 2];
+    const uint32_t first = __float_as_uint(pair[0]), second = __float_as_uint(pair[1]);
+    lower.words[word] = __byte_perm(first, second, kLowerOfBoth);
+    upper.words[word] = __byte_perm(first, second, kUpperOfBoth);
+  }
+  lower = lower.transposed(), upper = upper.transposed();
+  return Fragment::of([&](int r, int c) {
+    const int word = r + c / 2 * 2;
+    return __uint_as_float(
+        __byte_perm(lower.words[word], upper.words[word], c % 2 ? kUpperOfBoth : kLowerOfBoth));
+  });
+}
+
 // A block as a sum of halves, each of which keeps 11 more bits.
 template <int Parts>
 struct Halves {
@@ -875,6 +896,10 @@ __device__ __forceinline__ Half multiply_add(Half sum, const Half& x, const Half
 
 __device__ __forceinline__ Half operator*(const Half& x, const Half& y) {
   return multiply_add({}, x, y);
+}
+
+__device__ __forceinline__ Half operator*(const Half& x, float factor) {
+  return x * Half::of(Fragment::of([&](int, int) { return factor; }));
 }
 
 // The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores
@@ -1209,13 +1234,19 @@ __device__ __forceinline__ void potrf_block(const Fragment& block, PivotScratch&
   ptx::sync_warp();
 }
 
+struct Nothing {
+  __device__ void operator()() const {}
+};
+
 // The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
-// returns, and all that can be done without it comes first.
+// returns, and all that can be done without it comes first. `meanwhile` is other work, which fills
+// the products' stalls.
 //
 // A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
 // the test of the residual.
-template <class Operand, class Pivot, class Wait>
-__device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wait) {
+template <class Operand, class Pivot, class Wait, class Work = Nothing>
+__device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wait,
+                                        Work meanwhile = {}) {
   const Split halves = split(block);
   for (const Half& half : halves.parts) hint::keep(half.words);
   hint::scheduling_fence();
@@ -1224,8 +1255,10 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
   if constexpr (Operand::kIsSplit) {
     constexpr float kUndo = 1 / kInverseGain<Split>;
     Fragment solved = product<1>({halves}, {inverse}) * kUndo;
+    const bool large = is_large<Split>(inverse);
+    meanwhile();
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
-    if (hint::rarely(is_large<Split>(inverse))) {
+    if (hint::rarely(large)) {
       gemm_subtract(block, split(solved), pivot.factor_halves());
       hint::reload_shared();
       solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;
@@ -1235,7 +1268,9 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
     const auto [high, low] = halves.parts;
     const Half small =
         gemm_rounded(gemm_rounded({}, low, inverse.parts[0]), high, inverse.parts[1]);
-    return {{gemm_rounded(small, high, inverse.parts[0])}};
+    const Half solved = gemm_rounded(small, high, inverse.parts[0]);
+    meanwhile();
+    return {{solved}};
   }
 }
 
@@ -1338,7 +1373,7 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
   return {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(split(inverse))};
 }
 #line 6 "kernels_cu/potrf/resident/by_block.cuh"
-// The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
+// The resident family, for n from 33 to 320: one thread block factors one matrix in shared memory.
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written as soon
 // as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
@@ -1349,18 +1384,24 @@ namespace by_block {
 template <int Strips>
 constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
 template <int Strips>
-constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1;
+constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1 || Strips > 16;
+
+// Past 16 strips there is no room for a scratch each.
+template <int Strips>
+constexpr bool kOwnScratch = Strips <= 16;
 
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch[Strips];
+  PivotScratch scratch[kOwnScratch<Strips> ? Strips : 2];
   float scales[Strips * kBlock];
 };
 
-// Factors this warp's strip, and returns whether this lane found it sound.
-template <int Strips, Fit F, Rung OnRung>
-__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+// Factors this warp's strip, and returns whether this lane found it sound. `Strip` is a GlobalStrip
+// or its like, and gets any `options`.
+template <int Strips, Fit F, Rung OnRung, class Strip = GlobalStrip<F>, class... Options>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n,
+                                        Options... options) {
   // The card sets 1 KiB of shared memory aside for each thread block but the first.
   static_assert(kBlocksAtOnce<Strips> * (sizeof(Shared<Strips>) + 1024) <=
                 limits::kSharedBytes + 1024);
@@ -1368,7 +1409,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
   const int strip = hint::uniform_warp(), top = strip * kBlock;
-  const GlobalStrip<F> global{{input + start, output + start, n, top}};
+  const Strip global{{input + start, output + start, n, top}, options...};
 
   // Blocks are loaded a step ahead of their turn.
   Fragment diagonal = global.load(strip), next = {};
@@ -1378,12 +1419,13 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
-  // The smallest kernel has no registers to hold the scales in.
+  // The smallest and the largest kernel have no registers to hold the scales in.
   const RowScales held(shared.scales + top);
-  const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
+  constexpr bool kHold = Strips > 4 && Strips <= 16;
+  const auto rows = [&] { return kHold ? held : RowScales(shared.scales + top); };
   diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
-  shared.scratch[strip].load_identity(kInverseGain<Split>);
+  if (kOwnScratch<Strips>) shared.scratch[strip].load_identity(kInverseGain<Split>);
   const auto fetch = [&](int k) {
     const Fragment block = rows().apply(global.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = global.load(k + 1);
@@ -1441,14 +1483,15 @@ __device__ __forceinline__ int64_t matrix_index() {
   return blockIdx.x * kWarps + hint::uniform_warp();
 }
 
-// Returns whether this lane found the factor sound.
-template <Fit F, Rung OnRung>
-__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+// As by_block::attempt, for the whole matrix.
+template <Fit F, Rung OnRung, class Strip = GlobalStrip<F>, class... Options>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n,
+                                        Options... options) {
   if (F == kFull) n = kLargest;
   auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
   const int64_t start = matrix_index() * n * n;
-  const GlobalStrip<F> upper{{input + start, output + start, n, 0}};
-  const GlobalStrip<F> lower{{input + start, output + start, n, kBlock}};
+  const Strip upper{{input + start, output + start, n, 0}, options...};
+  const Strip lower{{input + start, output + start, n, kBlock}, options...};
   Fragment first = upper.load(0), below = lower.load(0), last = lower.load(1);
   upper.begin(), lower.begin();
   first = upper.regrouped(first), last = lower.regrouped(last);
@@ -1586,9 +1629,9 @@ class Newton {
   }
 
   // Sets `rest` to the transpose of the inverse less D, and returns whether it converged.
-  __device__ __forceinline__ bool invert(Half& rest, int n) const {
-    // A step's error is about the square of what it starts from, and small matrices tolerate least.
-    const uint32_t converged = n < 1024 ? half_bits(-7) : half_bits(-6);
+  __device__ __forceinline__ bool invert(Half& rest, bool roughly = false) const {
+    // A step's error is about the square of what it starts from.
+    const uint32_t converged = roughly ? half_bits(-6) : half_bits(-7);
     Half e = e_, f = e * masks_.to_f, fe = gemm_rounded({}, f, e);
     rest = e * to_rest_;
     int steps = 1;
@@ -1604,12 +1647,25 @@ class Newton {
     return !beyond;
   }
 
-  // In its lower triangle, the factor that goes with such an inverse.
-  static __device__ __forceinline__ Fragment factor(const Fragment& block, const Split& inverse) {
-    const Split halves = split(block);
-    Fragment factor = product<1>({halves}, {inverse});
-    gemm_add(factor, halves.parts[1], inverse.parts[1]);
-    return factor;
+  // To FP32's accuracy. The inverse in FP16 is the high half. One more step, whose E is measured
+  // against both halves of the block, gives the low one.
+  __device__ __forceinline__ bool invert(Split& inverse, const Split& block) const {
+    constexpr float kGain = kInverseGain<Split>;
+    Half rest;
+    const bool converged = invert(rest, /*roughly=*/true);
+    const Half transposed = multiply_add(rest, roots_, masks_.identity);
+    const Half high = transposed.transposed() * kGain;
+    Fragment once = {}, twice = masks_.identity.widened() * (-kGain * kGain);
+    for (int part = 1; part >= 0; --part) gemm_add(once, high, block.parts[part]);
+    const Split halves = split(once);
+    for (int part = 1; part >= 0; --part) gemm_add(twice, halves.parts[part], high);
+
+    // Rounding leaves most of E on the diagonal, so that gets the second term of its series too.
+    const Half e = Half::of(twice * (1 / kGain));
+    const Half f = multiply_add(e * masks_.to_f, e * e, masks_.identity * (0.375f / kGain));
+    inverse = {{high, gemm_rounded({}, f, transposed)}};
+    return converged & !ptx::vote_any(!once.diagonal_is_positive()) &
+           !e.reaches<ptx::add_abs_f16x2>(half_bits(kUnitExponent + 1 - 9));
   }
 
  private:
@@ -2063,6 +2119,9 @@ struct SavedOperands {
 // The arguments of one launch of the tile kernel, and where they put things.
 namespace dataflow {
 
+// A build that never lifts has no fast rung either. Only it writes `info`, or writes by columns.
+constexpr bool kLikeLapack = kTopRung == kAccurate;
+
 struct Job {
   const float* input;
   float* output;
@@ -2077,6 +2136,8 @@ struct Job {
   Counter* stamps;  // The latest failure's, and then one for each tile row of each matrix.
   SavedOperands saved;
   ResidualLimits limits;
+  int* info;  // LAPACK's, for each matrix. Null if nobody will read it.
+  bool by_columns;  // Whether the factors are stored column-major.
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
@@ -2131,6 +2192,17 @@ struct Job {
   __device__ void count_passed(Rung rung, uint64_t base, int strips) const {
     if (rung < top && ptx::lane() == 0)
       ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
+  }
+
+  // A bad pivot spoils every later one, but their strips may report in any order.
+  __device__ __forceinline__ void report_failure(int matrix, int top,
+                                                 const Fragment& factor) const {
+    for (int r = 0; r < 2; ++r) {
+      if (Fragment::row(r) / 4 != Fragment::column() / 4) continue;
+      if (factor.diagonal_candidate(r) <= FLT_MAX) continue;
+      const int order = top + Fragment::row(r) + 1;
+      if (atomicCAS(info + matrix, 0, order)) atomicMin(info + matrix, order);
+    }
   }
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
@@ -2240,9 +2312,8 @@ __device__ __forceinline__ void blank(DiagonalTile<Operand>& tile, int strip) {
 
 using Arrivals = Events<DiagonalTile<Rounded>::kArrivals>;
 
-// On the fast rung a round trip takes as long as a column does, so two warps take turns.
-template <class Operand>
-constexpr int kPollers = Operand::kIsSplit ? 1 : 2;
+// A column's round trips take as long as the next column does to appear, so two warps take turns.
+constexpr int kPollers = 2;
 
 // Copies a poller's share of a tile as it is posted, and announces it. The tile is whole once
 // `row_stamp` reaches `factored`.
@@ -2273,7 +2344,7 @@ __device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTi
       if (i < count) to.halves[first + i][lane] = halves[i];
   };
 #pragma unroll
-  for (int k = (Poller + 1) % kPollers<Operand>; k < from.kArrivals; k += kPollers<Operand>) {
+  for (int k = (Poller + 1) % kPollers; k < from.kArrivals; k += kPollers) {
     const int first = from.halves_by(k), count = from.halves_by(k + 1) - first;
     if (count > kMost) copy(first + kMost, count - kMost);
     if (count > 0) copy(first, min(count, kMost));
@@ -2365,30 +2436,54 @@ constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
 struct Accumulators {
   Fragment at[kStrips];
 
-  // Subtracts own * transpose(other) from the first `Blocks`. It needs the whole warpgroup.
+  // Subtracts own * transpose(other) from the first `Blocks`, though it may skip those that are not
+  // `needed`. It takes the whole warpgroup.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
-                                       const Slice<Operand>& other) {
+                                       const Slice<Operand>& other, int needed = Blocks) {
     if constexpr (ptx::kHasWgmma)
-      gemm_by_warpgroup<Blocks>(strip, own, other);
+      gemm_by_warpgroup<Blocks>(strip, own, other, needed);
     else
       own.template subtract_product<Blocks>(at, strip, other);
   }
 
   // Subtracts the squares of slices that the thread block has just written, as far as the diagonal.
-  // The upper strips are needed first, so they do not wait for their warpgroup.
-  template <class Operand>
+  // The upper strips are needed first, so if it is `Urgent` they do not wait for their warpgroup.
+  template <bool Urgent, class Operand>
   __device__ __forceinline__ void syrk(int strip, const Slice<Operand>* slices) {
-    if (strip < kHalf) {
+    if (strip < kHalf && (Urgent || !ptx::kHasWgmma)) {
 #pragma unroll 1
       for (int i = 0; i < Operand::kParts; ++i)
         slices[i].template subtract_product<kHalf>(at, strip, slices[i]);
       return;
     }
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
+    const int needed = !Urgent && strip < kHalf ? kHalf : kStrips;
 #pragma unroll 1
-    for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i]);
+    for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i], needed);
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
+  }
+
+  // Subtracts the products of the solved first half, which `solved` holds, from the second.
+  __device__ __forceinline__ void update_second_half(int strip, const Slice<Split>* solved,
+                                                     DiagonalTile<Split>& against) {
+    constexpr int kWidth = Slice<Split>::kWidth;
+    const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
+    if constexpr (ptx::kHasWgmma) {
+      ptx::fence_proxy_async_shared();
+      subtract_by_warpgroup<Split, kHalf, kHalf>(
+          at + kHalf, [&](int k) { return own(k, strip & kHalf).descriptor(); },
+          [&](int k) { return against.at(kHalf, k).descriptor(); });
+    } else {
+      Split left[kHalf], right[kHalf];
+      for (int k = 0; k < kHalf; ++k) left[k] = own(k, strip).left();
+#pragma unroll
+      for (int j = kHalf; j < kStrips; ++j) {
+        for (int k = 0; k < kHalf; ++k) right[k] = against.at(j, k).right();
+        gemm_subtract(at[j], left, right);
+        hint::scheduling_fence();
+      }
+    }
   }
 
   // Subtracts the products of a block that was solved in column k, from blocks `first` to `end`.
@@ -2414,30 +2509,39 @@ struct Accumulators {
     }
   };
 
-  // The same sums in the same order as gemm_subtract's.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
-                                                    const Slice<Operand>& other) {
-    constexpr int kWidth = Slice<Operand>::kWidth, kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
+                                                    const Slice<Operand>& other, int needed) {
+    constexpr int kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
     const uint64_t left = own.at[0][strip & kHalf].descriptor(),
                    right = other.at[0][0].descriptor();
 #pragma unroll
     for (int k = 0; k < Blocks; k += kAtOnce) {
-      Fragment apart[kHalf] = {};
-      const Registers sum{Operand::kIsSplit ? apart : at};
-      const auto start = [&](int d, int own_part, int other_part, bool keep = true) {
-        const auto step = Packed<Operand>::step;
-        ptx::wgmma_m64k16<kAtOnce * kBlock>(sum, left + step(d * kStrips, own_part),
-                                            right + step(d * kStrips + k, other_part), keep);
-      };
-      if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
-      ptx::wgmma_begin();
-      for (int d = 0; Operand::kIsSplit && d < kWidth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
-      for (int d = 0; d < kWidth; ++d) start(d, 0, 0);
-      if constexpr (Operand::kIsSplit) {
-        ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
-        for (int i = 0; i < kHalf; ++i) at[k + i] = at[k + i] + apart[i];
-      }
+      if (k >= needed) break;
+      subtract_by_warpgroup<Operand, kAtOnce, Slice<Operand>::kWidth>(
+          at + k, [&](int d) { return left + Packed<Operand>::step(d * kStrips, 0); },
+          [&](int d) { return right + Packed<Operand>::step(d * kStrips + k, 0); });
+    }
+  }
+
+  // The same sums in the same order as gemm_subtract's. Both sides give the descriptor of column d.
+  template <class Operand, int Blocks, int Depth, class Left, class Right>
+  static __device__ __forceinline__ void subtract_by_warpgroup(Fragment* blocks, Left left,
+                                                               Right right) {
+    Fragment apart[kHalf] = {};
+    const Registers sum{Operand::kIsSplit ? apart : blocks};
+    const auto start = [&](int d, int left_part, int right_part, bool keep = true) {
+      const auto step = Packed<Operand>::step;
+      ptx::wgmma_m64k16<Blocks * kBlock>(sum, left(d) + step(0, left_part),
+                                         right(d) + step(0, right_part), keep);
+    };
+    if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
+    ptx::wgmma_begin();
+    for (int d = 0; Operand::kIsSplit && d < Depth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
+    for (int d = 0; d < Depth; ++d) start(d, 0, 0);
+    if constexpr (Operand::kIsSplit) {
+      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
+      for (int i = 0; i < kHalf; ++i) blocks[i] = blocks[i] + apart[i];
     }
   }
 };
@@ -2490,11 +2594,12 @@ struct Consumer {
   Accumulators tile = {}, diagonal = {};
   Fragment last = {}, pivot = {};
   FactoredBlock factored = {{}, true};
-  const Newton::Masks masks = {};
+  Newton::Masks masks = {};
 
   __device__ __forceinline__ void run() {
     mark(kBegun);
     if (has_diagonal) blank(posted, strip);
+    if (kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
     if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
     load();
     if (!has_tile) ends.signals.release();
@@ -2505,7 +2610,10 @@ struct Consumer {
     if (has_diagonal) potrf_tile();
     judge();
     mark(kJudged);
-    if (!stale) job.aligned ? store<kAligned>() : store<kUnaligned>();
+    if (kLikeLapack && job.by_columns)
+      job.aligned ? store_by_columns<kAligned>() : store_by_columns<kUnaligned>();
+    else if (!stale)
+      job.aligned ? store<kAligned>() : store<kUnaligned>();
 
     if (has_tile) release(ends.diagonals);
     for (int part = 0; has_tile && part < Operand::kParts; ++part) ends.stages.release();
@@ -2520,11 +2628,15 @@ struct Consumer {
   template <class Syrk>
   __device__ void gemm(Syrk syrk);
   __device__ void trsm_tile();
+  template <int First>
+  __device__ void trsm_half(Operand& solved);
 
   __device__ void potrf_tile();
   __device__ void solve_all_but_last();
   __device__ void potrf_pivot();
-  __device__ void eliminate();
+  __device__ bool iterate(const Newton& newton, const Operand& solved);
+  template <class Find>
+  __device__ bool hand_on(const Split& inverse, bool is_valid, Find find_factor);
   __device__ void announce(bool wanted);
   __device__ Fragment publish(const Fragment& factor);
 
@@ -2532,6 +2644,8 @@ struct Consumer {
   __device__ void judge();
   template <Fit F>
   __device__ void store();
+  template <Fit F>
+  __device__ void store_by_columns();
 
   __device__ int top() const { return job.entry_of(task.row) + strip * kBlock; }
 
@@ -2552,8 +2666,9 @@ struct Consumer {
     const unsigned slice = k / Slice<Operand>::kWidth;
     return ends.stages.slot(slice / 2).template as<Operand>().slices[slice % 2];
   }
-  __device__ auto& kept(unsigned k) const {
-    return kept_slice(k).at[k % Slice<Operand>::kWidth][strip];
+  __device__ auto& kept(unsigned k) const { return kept(k, strip); }
+  __device__ auto& kept(unsigned k, int of_strip) const {
+    return kept_slice(k).at[k % Slice<Operand>::kWidth][of_strip];
   }
 
   __device__ __forceinline__ void prepare_signal(int column, int blocks, int flag) {
@@ -2584,7 +2699,7 @@ __device__ __forceinline__ void consume(const Job& job, Shared& shared) {
     if (task.kind == Task::kStop) break;
     if (task.kind == Task::kPause)
       ends.inputs.release();
-    else if (task.rung == kFast)
+    else if (!kLikeLapack && task.rung == kFast)
       Consumer<Rounded>{task, job, shared, ends}.run();
     else
       Consumer<Split>{task, job, shared, ends}.run();
@@ -2604,6 +2719,7 @@ namespace dataflow {
 
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
+  if (Operand::kIsSplit) masks = {};  // This rung's products leave no registers to hold them in.
   if (strip < strips)
     solve_all_but_last(), potrf_pivot();
   else
@@ -2635,54 +2751,22 @@ __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
   }
 }
 
-// The critical path: solves `last`, updates the pivot with it, and inverts the pivot's factor.
+// Passes on the inverse first, and then the factor that `find_factor` gives. It returns `is_valid`,
+// and looks at that late, so that the tests behind it run beside the store.
 template <class Operand>
-__device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
-  mark(kPivotBegun);
-  Newton newton(pivot, masks);
-  const bool hopeless = Operand::kIsSplit || newton.is_hopeless();
-  if (!Operand::kIsSplit) own().pivot(strip).inverse.store_transposed(0, newton.d());
-  Operand solved = {};
-  if (const int k = strip - 1; k >= 0) {
-    solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
-    Operand::kIsSplit ? syrk(pivot, solved) : newton.syrk(solved.parts[0]);
-    own().at(strip, k).store(solved);
-    ptx::bar_arrive<kStripSolved>(strips - strip);
-    posted.at(strip, k).post(solved);
-  }
-  if (!hopeless) {
-    Half rest;
-    const bool converged = newton.invert(rest, job.n);
-    own().pivot(strip).inverse.store_transposed(1, rest);
-    announce(converged);
-    if (converged) {
-      const Split inverse = {{newton.d(), rest.transposed()}};
-      posted.pivot(strip).inverse.post(inverse);
-      hint::scheduling_fence();
-      syrk(pivot, solved);
-      const Fragment factor = publish(Newton::factor(pivot, inverse));
-      factored = {factor, !is_large<Operand>(inverse) && factor.diagonal_is_positive()};
-      return;
-    }
-  }
-  if (!Operand::kIsSplit) syrk(pivot, solved);
-  eliminate();
-}
-
-template <class Operand>
-__device__ __forceinline__ void Consumer<Operand>::eliminate() {
-  shared.scratch.load_identity(kInverseGain<Operand>);
-  potrf_block<false>(pivot, shared.scratch);
-  const Split inverse = shared.scratch.inverse_halves();
-  Fragment factor = shared.scratch.load_transposed(0);
+template <class Find>
+__device__ __forceinline__ bool Consumer<Operand>::hand_on(const Split& inverse, bool is_valid,
+                                                           Find find_factor) {
   own().pivot(strip).inverse.store(inverse);
   const bool trsm_needs_factor = Operand::kIsSplit && is_large<Operand>(inverse);
-  announce(!trsm_needs_factor);
+  announce(is_valid & !trsm_needs_factor);
+  if (!is_valid) return false;
   posted.pivot(strip).inverse.post(inverse);
   hint::scheduling_fence();
-  factor = publish(factor);
+  const Fragment factor = publish(find_factor());
   announce(trsm_needs_factor);
   factored = {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(inverse)};
+  return true;
 }
 
 // Lets the strips below solve against this one's pivot. A branch around it would cost them time.
@@ -2700,6 +2784,63 @@ __device__ __forceinline__ Fragment Consumer<Operand>::publish(const Fragment& f
   own().pivot(strip).factor.store(halves);
   posted.pivot(strip).factor.post(halves);
   return factor.lower();
+}
+
+// Returns whether Newton's iteration served. The FP32 pivot is updated only if it did.
+template <>
+__device__ __forceinline__ bool Consumer<Rounded>::iterate(const Newton& newton,
+                                                           const Rounded& solved) {
+  Half rest;
+  const bool converged = newton.invert(rest, job.n >= 1024);  // Small matrices tolerate least.
+  own().pivot(strip).inverse.store_transposed(1, rest);
+  announce(converged);
+  if (!converged) return false;
+  const Split inverse = {{newton.d(), rest.transposed()}};
+  posted.pivot(strip).inverse.post(inverse);
+  hint::scheduling_fence();
+  syrk(pivot, solved);
+  const Split halves = split(pivot);
+  Fragment factor = product<1>({halves}, {inverse});
+  gemm_add(factor, halves.parts[1], inverse.parts[1]);  // This inverse's second part is not small.
+  factor = publish(factor);
+  factored = {factor, !is_large<Rounded>(inverse) && factor.diagonal_is_positive()};
+  return true;
+}
+
+// Here the last step needs the FP32 pivot, so that is updated in either case.
+template <>
+__device__ __forceinline__ bool Consumer<Split>::iterate(const Newton& newton,
+                                                         const Split& solved) {
+  syrk(pivot, solved);
+  const Split halves = split(pivot);
+  Split inverse;
+  const bool converged = newton.invert(inverse, halves);
+  return hand_on(inverse, converged,
+                 [&] { return product<1>({halves}, {inverse}) * (1 / kInverseGain<Split>); });
+}
+
+// The critical path: solves `last`, updates the pivot with it, and inverts the pivot's factor.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
+  mark(kPivotBegun);
+  Newton newton(pivot, masks);
+  const bool hopeless = newton.is_hopeless();
+  if (!Operand::kIsSplit) own().pivot(strip).inverse.store_transposed(0, newton.d());
+  Operand solved = {};
+  if (const int k = strip - 1; k >= 0) {
+    solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
+    newton.syrk(solved.parts[0]);
+    own().at(strip, k).store(solved);
+    ptx::bar_arrive<kStripSolved>(strips - strip);
+    posted.at(strip, k).post(solved);
+  }
+  if (!hopeless && iterate(newton, solved)) return;
+  if (!Operand::kIsSplit || hopeless) syrk(pivot, solved);
+  shared.scratch.load_identity(kInverseGain<Operand>);
+  potrf_block<false>(pivot, shared.scratch);
+  const Split inverse = shared.scratch.inverse_halves();
+  const Fragment factor = shared.scratch.load_transposed(0);
+  hand_on(inverse, true, [&] { return factor; });
 }
 
 }  // namespace dataflow
@@ -2748,6 +2889,8 @@ __device__ __forceinline__ void Consumer<Operand>::judge() {
     const float worst = measure();
     sound &= worst <= ends.limits.acquire();
     ends.limits.release();
+  } else if (kLikeLapack && hint::rarely(!sound && job.info)) {
+    job.report_failure(task.matrix, top(), factored.factor);
   }
   if (hint::rarely(ptx::vote_any(!sound) && task.rung < kTopRung))
     job.give_up_rung(task.matrix, task.base);
@@ -2777,6 +2920,29 @@ __device__ __forceinline__ void Consumer<Operand>::store() {
     to.store(strip, rows.undo(factored.factor));
 #pragma unroll 1
     for (int k = strip + 1; F == kAligned && k < kStrips; ++k) to.store(k, {});
+  }
+}
+
+// A strip of the transpose is a column of blocks, which all of the warps have had a part in.
+template <class Operand>
+template <Fit F>
+__device__ __forceinline__ void Consumer<Operand>::store_by_columns() {
+  meet();
+  const auto store = [&](const OutputStrip<F>& to, int k, const Fragment& block) {
+    to.store(k, transposed(RowScales(scales(kOwnRow, k)).undo(block)));
+  };
+  if (has_tile) {
+    const OutputStrip<F> to(job.output, job.place(task.matrix, task.column, task.row, strip));
+#pragma unroll 2
+    for (int k = 0; k < strips; ++k) store(to, k, kept(strip, k).left().widened());
+  }
+  if (has_diagonal && strip < strips) {
+    const OutputStrip<F> to(job.output, job.place(task.matrix, task.row, task.row, strip));
+#pragma unroll 1
+    for (int k = 0; F == kAligned && k < strip; ++k) to.store(k, {});
+    store(to, strip, factored.factor);
+#pragma unroll 2
+    for (int k = strip + 1; k < strips; ++k) store(to, k, own().at(k, strip).left().widened());
   }
 }
 
@@ -2811,19 +2977,19 @@ class InputWarp {
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
       if (task.column > 0) write_zeros_for(task);  // The first column has no sums to hide them.
-      help_poll(task);
+      !kLikeLapack && task.rung == kFast ? help_poll<Rounded>(task) : help_poll<Split>(task);
       if (task.column == 0) write_zeros_for(task);
     }
   }
 
  private:
+  template <class Operand>
   __device__ __forceinline__ void help_poll(const ScheduledTask& task) {
-    auto& from = job_.tile(task.matrix, task.column, task.column).rounded.diagonal;
+    auto& from = job_.tile(task.matrix, task.column, task.column).template as<Operand>().diagonal;
     const uint64_t* row_stamp = job_.row_stamp(task.matrix, task.column);
     const uint64_t factored = job_.stamp(task.base, task.column, kStrips);
-    auto& to = diagonals_.acquire().rounded;
-    if (task.rung == kFast && shared_.source == kRelay)
-      poll<1>(to, from, row_stamp, factored, shared_.arrivals);
+    auto& to = diagonals_.acquire().template as<Operand>();
+    if (shared_.source == kRelay) poll<1>(to, from, row_stamp, factored, shared_.arrivals);
     ptx::fence_proxy_async_shared();
     diagonals_.release();
   }
@@ -2854,13 +3020,19 @@ class InputWarp {
     limits_.release();
   }
 
-  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row.
+  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row. If
+  // the factor is column-major, those left of it share out the rows to its left.
   __device__ __forceinline__ void write_zeros_for(const Task& task) const {
-    const Place place = job_.place(task.matrix, task.column, task.column + 1);
-    const int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
+    Place place = job_.place(task.matrix, task.column, task.column + 1);
+    int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
+    int rows = kTile, length = job_.n - place.left;
+    if (kLikeLapack && job_.by_columns) {
+      place = job_.place(task.matrix, task.row, 0), tiles = task.row, own = task.column;
+      rows = min(kTile, job_.n - place.top), length = place.top;
+    }
 #pragma unroll 1
-    for (int i = own * kTile / tiles + ptx::lane(); i < (own + 1) * kTile / tiles; i += 32) {
-      float *row = job_.output + place.offset + i * job_.n, *end = row + job_.n - place.left;
+    for (int i = own * rows / tiles + ptx::lane(); i < (own + 1) * rows / tiles; i += 32) {
+      float *row = job_.output + place.offset + i * job_.n, *end = row + length;
 #pragma unroll 1
       for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
 #pragma unroll 1
@@ -2902,7 +3074,7 @@ class OperandProducer {
       if (task.kind != Task::kPause) load_input(task);
       if (task.kind == Task::kPause || task.column < 0)
         tasks_.release();
-      else if (task.rung == kFast)
+      else if (!kLikeLapack && task.rung == kFast)
         produce<Rounded>(task);
       else
         produce<Split>(task);
@@ -3174,44 +3346,58 @@ __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
   if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
 }
 
-// Solves against the column's diagonal tile, as its columns arrive. Each half of the result is
-// signalled by itself, and updates this task's own diagonal tile. The first strip has only its
-// pivot there, and sums that last update in `pivot` as it goes, so as to wait for no other strip.
+// Solves four columns as they arrive, and signals them. `solved` is the latest block.
+template <class Operand>
+template <int First>
+__device__ __forceinline__ void Consumer<Operand>::trsm_half(Operand& solved) {
+  constexpr int kEnd = First + kHalf, kEndOfUpdates = Operand::kIsSplit ? kEnd : kStrips;
+  auto& published = global_tile(task.column);
+  const auto pass_on = [&](int k, const Operand& block) {
+    if (First > 0) syrk(pivot, block);
+    kept(k).store(block);
+    published.at[k][strip].post(block);
+  };
+  prepare_signal(task.column, kEnd, First > 0 && has_diagonal ? kBlanked : 0);
+#pragma unroll
+  for (int k = First; k < kEnd; ++k) {
+    const auto wait = [&] {
+      shared.arrivals.await(k, ends.diagonals.turn);
+      if (k == kStrips - 1) mark(kReceived);
+    };
+    // Work that the next solve does not need is put off by a column.
+    const Operand previous = solved;
+    solved = trsm<Operand>(tile.at[k], against().pivot(k), wait, [&] {
+      if (k > (Operand::kIsSplit ? First : 0))
+        tile.update(previous, against(), k - 1, k + 1, kEndOfUpdates);
+      if (k > First && k < kStrips - 1) pass_on(k - 1, previous);
+    });
+    if (k + 1 < kEndOfUpdates) tile.update(solved, against(), k, k + 1, k + 2);
+    if (k == kEnd - 1 || k == kStrips - 2) pass_on(k, solved);
+  }
+  ends.signals.release();
+}
+
+// Solves against the column's diagonal tile. Each half of the result updates this task's own
+// diagonal tile. The first strip has only its pivot there, and sums that last update in `pivot` as
+// it goes, so as to wait for no other strip.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
   ends.diagonals.acquire();
   stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
   for (int part = 0; part < Operand::kParts; ++part) ends.stages.acquire(part);
 
-  auto& published = global_tile(task.column);
-  const auto pass_on = [&](int k, const Operand& solved) {
-    if (k >= kHalf) syrk(pivot, solved);
-    kept(k).store(solved);
-    published.at[k][strip].post(solved);
-  };
   Operand solved = {};
-#pragma unroll
-  for (int k = 0; k < kStrips; ++k) {
-    const bool begins_half = k % kHalf == 0, ends_half = k % kHalf == kHalf - 1;
-    if (begins_half) prepare_signal(task.column, k + kHalf, k > 0 && has_diagonal ? kBlanked : 0);
-    const Operand previous = solved;
-    solved = trsm<Operand>(tile.at[k], against().pivot(k), [&] {
-      shared.arrivals.await(k, ends.diagonals.turn);
-      if (k == kStrips - 1) mark(kReceived);
-    });
-    // Work that the next solve does not need is put off by a column, to fill that solve's stalls.
-    if (k > 0) tile.update(previous, against(), k - 1, k + 1, kStrips);
-    if (!begins_half && k < kStrips - 1) pass_on(k - 1, previous);
-    tile.update(solved, against(), k, k + 1, k + 2);
-    if (ends_half || k == kStrips - 2) pass_on(k, solved);
-    if (!ends_half) continue;
+  trsm_half<0>(solved);
+  if (Operand::kIsSplit || has_diagonal) ends.signals.await_other_producers();
+  // Split products are so many that one large product beats updating column by column.
+  if constexpr (Operand::kIsSplit) tile.update_second_half(strip, &kept_slice(0), against());
+  if (has_diagonal) diagonal.syrk<!Operand::kIsSplit>(strip, &kept_slice(0));
 
-    ends.signals.release();
-    if (k > kHalf) mark(kSolved);
-    if (has_diagonal && (strip > 0 || k < kHalf)) {
-      ends.signals.await_other_producers();
-      diagonal.syrk(strip, &kept_slice(k + 1 - kHalf));
-    }
+  trsm_half<kHalf>(solved);
+  mark(kSolved);
+  if (has_diagonal && strip > 0) {
+    ends.signals.await_other_producers();
+    diagonal.syrk<true>(strip, &kept_slice(kHalf));
   }
 }
 
@@ -3457,6 +3643,8 @@ int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 void factor_panel(int device_index, Address queue, const Panel& panel, const Counters& counters,
                   const Tensors& tensors, const Saved& saved) {
   using namespace dataflow;
+  if (kLikeLapack ? panel.fast : panel.by_columns || tensors.info.address)
+    throw std::invalid_argument("a build has either the fast rung, or `info` and `by_columns`");
   const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
   Job job;
   job.schedule = schedule_for(panel);
@@ -3471,6 +3659,8 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   job.tickets = checked<Tickets>(counters.tickets, ticket_bytes(), "tickets");
   job.stamps = checked<Counter>(counters.stamps, panel.stamp_bytes(), "stamps");
   job.saved = saved_operands(panel, saved);
+  job.info = checked<int>(tensors.info, tensors.info.address ? 4l * panel.batch : 0, "info");
+  job.by_columns = panel.by_columns;
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
   const Device device(device_index, queue);
@@ -3516,6 +3706,7 @@ struct Panel {
   bool resume;       // Whether earlier launches have tried that rung, and left their marks.
   bool folded;       // Whether the folded kernel should try it first, if it can.
   double tolerance;  // The residual, in units, that the fast rung must prove.
+  bool by_columns;   // Whether a whole matrix's factor is column-major. See kLikeLapack.
 
   int64_t tile_bytes() const;
   int64_t stamp_bytes() const;
@@ -3532,6 +3723,7 @@ struct Counters {
 // A batch, its factors, and the workspace for their operands.
 struct Tensors {
   Buffer input, output, tiles;
+  Buffer info;  // Optional. See kLikeLapack.
 };
 
 // Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
@@ -3569,9 +3761,10 @@ Saved saved(Tensor halves, Tensor unscale) {
 }
 
 void factor_tensors(int device, Address queue, const Panel& panel, const Counters& counters,
-                    Tensor input, Tensor output, Tensor tiles, const Saved& saved) {
-  factor_panel(device, queue, panel, counters, {buffer(input), buffer(output), buffer(tiles)},
-               saved);
+                    Tensor input, Tensor output, Tensor tiles, Tensor info, const Saved& saved) {
+  const Tensors tensors = {buffer(input), buffer(output), buffer(tiles),
+                           info.is_none() ? Buffer{} : buffer(info)};
+  factor_panel(device, queue, panel, counters, tensors, saved);
 }
 
 }  // namespace
@@ -3580,9 +3773,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   using namespace py::literals;
   const py::module_local local;  // So that two builds of this file can live in one process.
   py::class_<Panel>(module, "Panel", local)
-      .def(py::init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a, "n"_a,
-           "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
-           "resume"_a = false, "folded"_a = false, "tolerance"_a = 0)
+      .def(py::init<int, int, int, int, int, int, bool, bool, bool, double, bool>(), "batch"_a,
+           "n"_a, "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
+           "resume"_a = false, "folded"_a = false, "tolerance"_a = 0, "by_columns"_a = false)
       .def_property_readonly("tile_bytes", &Panel::tile_bytes)
       .def_property_readonly("stamp_bytes", &Panel::stamp_bytes);
   py::class_<Counters>(module, "Counters", local)
@@ -3595,7 +3788,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   module.def("check_device", check_device, "device"_a);
   module.def("factor_resident", factor_resident);
   module.def("factor_panel", factor_tensors, "device"_a, "queue"_a, "panel"_a, "counters"_a,
-             "input"_a, "output"_a, "tiles"_a, "saved"_a = Saved{});
+             "input"_a, "output"_a, "tiles"_a, "info"_a = py::none(), "saved"_a = Saved{});
 }
 """
 
@@ -4035,6 +4228,20 @@ def update_panel(
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 DATAFLOW_TILE = 128
 
+Info = torch.Tensor | None  # Where the accurate rung names each matrix's first failed minor.
+
+
+@functools.lru_cache(maxsize=1024)
+def _whole_panel(
+    kernels: ModuleType, batch: int, n: int, group: int,
+    fast: int, folded: bool, tolerance: float, by_columns: bool,
+) -> tuple[object, int, int]:  # fmt: skip
+    """A panel, and the sizes of its tiles and of its stamps in bytes."""
+    panel = kernels.Panel(
+        batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance, by_columns=by_columns
+    )
+    return panel, panel.tile_bytes, panel.stamp_bytes
+
 
 @functools.cache
 def _one_float(device: int) -> torch.Tensor:
@@ -4042,16 +4249,9 @@ def _one_float(device: int) -> torch.Tensor:
 
 
 @functools.lru_cache(maxsize=1024)
-def _whole_panel(
-    kernels: ModuleType, device: int, batch: int, n: int, group: int, fast: int, folded: bool,
-    tolerance: float,
-) -> tuple[object, torch.Tensor, int]:  # fmt: skip
-    """A panel, a view with the shape of its tiles, and the size of its stamps in bytes.
-
-    On a cold CPU, a second `empty_like` is much quicker than a first `new_empty`.
-    """
-    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
-    return panel, _one_float(device).expand(panel.tile_bytes // 4), panel.stamp_bytes
+def _like(device: int, size: int) -> torch.Tensor:
+    """A view of one float. On a cold CPU, a second `empty_like` beats a first `new_empty`."""
+    return _one_float(device).expand(size // 4)
 
 
 @dataclass(frozen=True)
@@ -4070,16 +4270,17 @@ class CudaEngines:
         return factor
 
     def dataflow(
-        self, data: torch.Tensor, fast: int, group: int, *, folded: bool = False
-    ) -> torch.Tensor:
+        self, data: torch.Tensor, fast: int, group: int,
+        *, folded: bool = False, info: Info = None, by_columns: bool = False,
+    ) -> torch.Tensor:  # fmt: skip
         """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
         kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
-        settings = group, fast, folded, self.tolerance
-        panel, like_tiles, stamp_bytes = _whole_panel(kernels, device, batch, n, *settings)
-        factor, tiles = torch.empty_like(data), torch.empty_like(like_tiles)
-        counters = self._counters(data, device, stamp_bytes)
-        queue = self.policy.queue(device)
-        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles)
+        panel, *sizes = _whole_panel(
+            kernels, batch, n, group, fast, folded, self.tolerance, by_columns
+        )
+        factor, queue = torch.empty_like(data), self.policy.queue(device)
+        tiles, counters = self._workspace(data, device, *sizes)
+        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info)
         return factor
 
     def folded(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
@@ -4087,8 +4288,9 @@ class CudaEngines:
         return self.dataflow(data, fast, group, folded=True)
 
     def wide(
-        self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int
-    ) -> torch.Tensor:
+        self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int,
+        *, info: Info = None,
+    ) -> torch.Tensor:  # fmt: skip
         """Left-looking: one large product updates each panel, and the tile kernel factors it.
 
         The last panel takes up to `tail` columns, since short products leave much of the card idle.
@@ -4096,7 +4298,7 @@ class CudaEngines:
         batch, n, _ = data.shape
         width += -width % DATAFLOW_TILE
         if n <= (tail := max(tail, width)):
-            return self.dataflow(data, fast, group)
+            return self.dataflow(data, fast, group, info=info)
         kernels, firsts = self.kernels, range(0, n - tail + width, width)
         rows = n + -n % DATAFLOW_TILE
         factor = torch.empty_like(data)
@@ -4113,7 +4315,7 @@ class CudaEngines:
         def launch(panel: Any, **saved: object) -> None:
             tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
             queue, counters = self.policy.queue(device), kernels.Counters(next(tickets), stamps)
-            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, **saved)
+            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info, **saved)
 
         for first, end in pairwise([*firsts, n]):
             if first > 0:
@@ -4129,14 +4331,20 @@ class CudaEngines:
         launch(climb)
         return factor
 
-    def _counters(self, data: torch.Tensor, device: int, stamp_bytes: int) -> object:
-        """Kept ones carry their epoch from launch to launch, so they are zeroed only once."""
-        kept = {} if self.policy.kept_counters is None else self.policy.kept_counters
-        key = self.kernels, device
+    def _workspace(
+        self, data: torch.Tensor, device: int, tile_bytes: int, stamp_bytes: int
+    ) -> tuple[torch.Tensor, object]:
+        """Tiles and counters. Kept counters carry their epoch along, so are zeroed only once."""
+        kept, key = self.policy.kept_counters, (self.kernels, device)
+        if kept is None:
+            return data.new_empty(tile_bytes // 4), self._counters(data, stamp_bytes)
         if key not in kept or kept[key][0] < stamp_bytes:
-            zeros = data.new_zeros(self.kernels.TICKET_BYTES + stamp_bytes, dtype=torch.uint8)
-            kept[key] = stamp_bytes, self.kernels.Counters(zeros)
-        return kept[key][1]
+            kept[key] = stamp_bytes, self._counters(data, stamp_bytes)
+        return torch.empty_like(_like(device, tile_bytes)), kept[key][1]
+
+    def _counters(self, data: torch.Tensor, stamp_bytes: int) -> object:
+        size = self.kernels.TICKET_BYTES + stamp_bytes
+        return self.kernels.Counters(data.new_zeros(size, dtype=torch.uint8))
 
 
 # ---- end runtime/cuda_engines.py ----

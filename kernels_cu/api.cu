@@ -77,6 +77,8 @@ int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
 void factor_panel(int device_index, Address queue, const Panel& panel, const Counters& counters,
                   const Tensors& tensors, const Saved& saved) {
   using namespace dataflow;
+  if (kLikeLapack ? panel.fast : panel.by_columns || tensors.info.address)
+    throw std::invalid_argument("a build has either the fast rung, or `info` and `by_columns`");
   const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
   Job job;
   job.schedule = schedule_for(panel);
@@ -91,6 +93,8 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   job.tickets = checked<Tickets>(counters.tickets, ticket_bytes(), "tickets");
   job.stamps = checked<Counter>(counters.stamps, panel.stamp_bytes(), "stamps");
   job.saved = saved_operands(panel, saved);
+  job.info = checked<int>(tensors.info, tensors.info.address ? 4l * panel.batch : 0, "info");
+  job.by_columns = panel.by_columns;
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
   const Device device(device_index, queue);

@@ -25,6 +25,7 @@ struct Panel {
   bool resume;       // Whether earlier launches have tried that rung, and left their marks.
   bool folded;       // Whether the folded kernel should try it first, if it can.
   double tolerance;  // The residual, in units, that the fast rung must prove.
+  bool by_columns;   // Whether a whole matrix's factor is column-major. See kLikeLapack.
 
   int64_t tile_bytes() const;
   int64_t stamp_bytes() const;
@@ -41,6 +42,7 @@ struct Counters {
 // A batch, its factors, and the workspace for their operands.
 struct Tensors {
   Buffer input, output, tiles;
+  Buffer info;  // Optional. See kLikeLapack.
 };
 
 // Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no

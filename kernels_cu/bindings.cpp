@@ -33,9 +33,10 @@ Saved saved(Tensor halves, Tensor unscale) {
 }
 
 void factor_tensors(int device, Address queue, const Panel& panel, const Counters& counters,
-                    Tensor input, Tensor output, Tensor tiles, const Saved& saved) {
-  factor_panel(device, queue, panel, counters, {buffer(input), buffer(output), buffer(tiles)},
-               saved);
+                    Tensor input, Tensor output, Tensor tiles, Tensor info, const Saved& saved) {
+  const Tensors tensors = {buffer(input), buffer(output), buffer(tiles),
+                           info.is_none() ? Buffer{} : buffer(info)};
+  factor_panel(device, queue, panel, counters, tensors, saved);
 }
 
 }  // namespace
@@ -44,9 +45,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   using namespace py::literals;
   const py::module_local local;  // So that two builds of this file can live in one process.
   py::class_<Panel>(module, "Panel", local)
-      .def(py::init<int, int, int, int, int, int, bool, bool, bool, double>(), "batch"_a, "n"_a,
-           "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
-           "resume"_a = false, "folded"_a = false, "tolerance"_a = 0)
+      .def(py::init<int, int, int, int, int, int, bool, bool, bool, double, bool>(), "batch"_a,
+           "n"_a, "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
+           "resume"_a = false, "folded"_a = false, "tolerance"_a = 0, "by_columns"_a = false)
       .def_property_readonly("tile_bytes", &Panel::tile_bytes)
       .def_property_readonly("stamp_bytes", &Panel::stamp_bytes);
   py::class_<Counters>(module, "Counters", local)
@@ -59,5 +60,5 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   module.def("check_device", check_device, "device"_a);
   module.def("factor_resident", factor_resident);
   module.def("factor_panel", factor_tensors, "device"_a, "queue"_a, "panel"_a, "counters"_a,
-             "input"_a, "output"_a, "tiles"_a, "saved"_a = Saved{});
+             "input"_a, "output"_a, "tiles"_a, "info"_a = py::none(), "saved"_a = Saved{});
 }

@@ -14,6 +14,20 @@ from runtime.policy import Policy
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 DATAFLOW_TILE = 128
 
+Info = torch.Tensor | None  # Where the accurate rung names each matrix's first failed minor.
+
+
+@functools.lru_cache(maxsize=1024)
+def _whole_panel(
+    kernels: ModuleType, batch: int, n: int, group: int,
+    fast: int, folded: bool, tolerance: float, by_columns: bool,
+) -> tuple[object, int, int]:  # fmt: skip
+    """A panel, and the sizes of its tiles and of its stamps in bytes."""
+    panel = kernels.Panel(
+        batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance, by_columns=by_columns
+    )
+    return panel, panel.tile_bytes, panel.stamp_bytes
+
 
 @functools.cache
 def _one_float(device: int) -> torch.Tensor:
@@ -21,16 +35,9 @@ def _one_float(device: int) -> torch.Tensor:
 
 
 @functools.lru_cache(maxsize=1024)
-def _whole_panel(
-    kernels: ModuleType, device: int, batch: int, n: int, group: int, fast: int, folded: bool,
-    tolerance: float,
-) -> tuple[object, torch.Tensor, int]:  # fmt: skip
-    """A panel, a view with the shape of its tiles, and the size of its stamps in bytes.
-
-    On a cold CPU, a second `empty_like` is much quicker than a first `new_empty`.
-    """
-    panel = kernels.Panel(batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance)
-    return panel, _one_float(device).expand(panel.tile_bytes // 4), panel.stamp_bytes
+def _like(device: int, size: int) -> torch.Tensor:
+    """A view of one float. On a cold CPU, a second `empty_like` beats a first `new_empty`."""
+    return _one_float(device).expand(size // 4)
 
 
 @dataclass(frozen=True)
@@ -49,16 +56,17 @@ class CudaEngines:
         return factor
 
     def dataflow(
-        self, data: torch.Tensor, fast: int, group: int, *, folded: bool = False
-    ) -> torch.Tensor:
+        self, data: torch.Tensor, fast: int, group: int,
+        *, folded: bool = False, info: Info = None, by_columns: bool = False,
+    ) -> torch.Tensor:  # fmt: skip
         """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
         kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
-        settings = group, fast, folded, self.tolerance
-        panel, like_tiles, stamp_bytes = _whole_panel(kernels, device, batch, n, *settings)
-        factor, tiles = torch.empty_like(data), torch.empty_like(like_tiles)
-        counters = self._counters(data, device, stamp_bytes)
-        queue = self.policy.queue(device)
-        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles)
+        panel, *sizes = _whole_panel(
+            kernels, batch, n, group, fast, folded, self.tolerance, by_columns
+        )
+        factor, queue = torch.empty_like(data), self.policy.queue(device)
+        tiles, counters = self._workspace(data, device, *sizes)
+        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info)
         return factor
 
     def folded(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
@@ -66,8 +74,9 @@ class CudaEngines:
         return self.dataflow(data, fast, group, folded=True)
 
     def wide(
-        self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int
-    ) -> torch.Tensor:
+        self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int,
+        *, info: Info = None,
+    ) -> torch.Tensor:  # fmt: skip
         """Left-looking: one large product updates each panel, and the tile kernel factors it.
 
         The last panel takes up to `tail` columns, since short products leave much of the card idle.
@@ -75,7 +84,7 @@ class CudaEngines:
         batch, n, _ = data.shape
         width += -width % DATAFLOW_TILE
         if n <= (tail := max(tail, width)):
-            return self.dataflow(data, fast, group)
+            return self.dataflow(data, fast, group, info=info)
         kernels, firsts = self.kernels, range(0, n - tail + width, width)
         rows = n + -n % DATAFLOW_TILE
         factor = torch.empty_like(data)
@@ -92,7 +101,7 @@ class CudaEngines:
         def launch(panel: Any, **saved: object) -> None:
             tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
             queue, counters = self.policy.queue(device), kernels.Counters(next(tickets), stamps)
-            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, **saved)
+            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info, **saved)
 
         for first, end in pairwise([*firsts, n]):
             if first > 0:
@@ -108,11 +117,17 @@ class CudaEngines:
         launch(climb)
         return factor
 
-    def _counters(self, data: torch.Tensor, device: int, stamp_bytes: int) -> object:
-        """Kept ones carry their epoch from launch to launch, so they are zeroed only once."""
-        kept = {} if self.policy.kept_counters is None else self.policy.kept_counters
-        key = self.kernels, device
+    def _workspace(
+        self, data: torch.Tensor, device: int, tile_bytes: int, stamp_bytes: int
+    ) -> tuple[torch.Tensor, object]:
+        """Tiles and counters. Kept counters carry their epoch along, so are zeroed only once."""
+        kept, key = self.policy.kept_counters, (self.kernels, device)
+        if kept is None:
+            return data.new_empty(tile_bytes // 4), self._counters(data, stamp_bytes)
         if key not in kept or kept[key][0] < stamp_bytes:
-            zeros = data.new_zeros(self.kernels.TICKET_BYTES + stamp_bytes, dtype=torch.uint8)
-            kept[key] = stamp_bytes, self.kernels.Counters(zeros)
-        return kept[key][1]
+            kept[key] = stamp_bytes, self._counters(data, stamp_bytes)
+        return torch.empty_like(_like(device, tile_bytes)), kept[key][1]
+
+    def _counters(self, data: torch.Tensor, stamp_bytes: int) -> object:
+        size = self.kernels.TICKET_BYTES + stamp_bytes
+        return self.kernels.Counters(data.new_zeros(size, dtype=torch.uint8))

@@ -33,7 +33,8 @@ __device__ __forceinline__ void keep(const uint32_t (&words)[Count]) {
 // What was loaded from shared memory before this is loaded again after it, and not kept.
 __device__ __forceinline__ void reload_shared() { ptx::sync_warp(); }
 
-// Moves the guarded code out of line, so that the usual path stays dense in the instruction cache.
+// The assembler still leaves the guarded code in line. PTX's `frequency` pragma would move it out,
+// but makes it serialize wgmma.
 __device__ __forceinline__ bool rarely(bool condition) {
   return __builtin_expect(condition, false);
 }

@@ -8,7 +8,7 @@
 // and E' is of second order. The product of the steps' I + F, times D, tends to the inverse of the
 // factor. D is kept apart from the rest of that product, so only small terms are ever rounded.
 #pragma once
-#include "operand.cuh"
+#include "pivot.cuh"
 
 class Newton {
  public:
@@ -58,9 +58,9 @@ class Newton {
   }
 
   // Sets `rest` to the transpose of the inverse less D, and returns whether it converged.
-  __device__ __forceinline__ bool invert(Half& rest, int n) const {
-    // A step's error is about the square of what it starts from, and small matrices tolerate least.
-    const uint32_t converged = n < 1024 ? half_bits(-7) : half_bits(-6);
+  __device__ __forceinline__ bool invert(Half& rest, bool roughly = false) const {
+    // A step's error is about the square of what it starts from.
+    const uint32_t converged = roughly ? half_bits(-6) : half_bits(-7);
     Half e = e_, f = e * masks_.to_f, fe = gemm_rounded({}, f, e);
     rest = e * to_rest_;
     int steps = 1;
@@ -76,12 +76,25 @@ class Newton {
     return !beyond;
   }
 
-  // In its lower triangle, the factor that goes with such an inverse.
-  static __device__ __forceinline__ Fragment factor(const Fragment& block, const Split& inverse) {
-    const Split halves = split(block);
-    Fragment factor = product<1>({halves}, {inverse});
-    gemm_add(factor, halves.parts[1], inverse.parts[1]);
-    return factor;
+  // To FP32's accuracy. The inverse in FP16 is the high half. One more step, whose E is measured
+  // against both halves of the block, gives the low one.
+  __device__ __forceinline__ bool invert(Split& inverse, const Split& block) const {
+    constexpr float kGain = kInverseGain<Split>;
+    Half rest;
+    const bool converged = invert(rest, /*roughly=*/true);
+    const Half transposed = multiply_add(rest, roots_, masks_.identity);
+    const Half high = transposed.transposed() * kGain;
+    Fragment once = {}, twice = masks_.identity.widened() * (-kGain * kGain);
+    for (int part = 1; part >= 0; --part) gemm_add(once, high, block.parts[part]);
+    const Split halves = split(once);
+    for (int part = 1; part >= 0; --part) gemm_add(twice, halves.parts[part], high);
+
+    // Rounding leaves most of E on the diagonal, so that gets the second term of its series too.
+    const Half e = Half::of(twice * (1 / kGain));
+    const Half f = multiply_add(e * masks_.to_f, e * e, masks_.identity * (0.375f / kGain));
+    inverse = {{high, gemm_rounded({}, f, transposed)}};
+    return converged & !ptx::vote_any(!once.diagonal_is_positive()) &
+           !e.reaches<ptx::add_abs_f16x2>(half_bits(kUnitExponent + 1 - 9));
   }
 
  private:

@@ -47,6 +47,24 @@ struct Half {
   }
 };
 
+// movmatrix moves 16 bits an entry, so the upper and the lower bits travel apart.
+__device__ __forceinline__ Fragment transposed(const Fragment& block) {
+  constexpr uint32_t kLowerOfBoth = 0x5410, kUpperOfBoth = 0x7632;
+  Half lower, upper;
+  for (int word = 0; word < 4; ++word) {
+    const float* pair = &block.at[word % 2][word / 2 * 2];
+    const uint32_t first = __float_as_uint(pair[0]), second = __float_as_uint(pair[1]);
+    lower.words[word] = __byte_perm(first, second, kLowerOfBoth);
+    upper.words[word] = __byte_perm(first, second, kUpperOfBoth);
+  }
+  lower = lower.transposed(), upper = upper.transposed();
+  return Fragment::of([&](int r, int c) {
+    const int word = r + c / 2 * 2;
+    return __uint_as_float(
+        __byte_perm(lower.words[word], upper.words[word], c % 2 ? kUpperOfBoth : kLowerOfBoth));
+  });
+}
+
 // A block as a sum of halves, each of which keeps 11 more bits.
 template <int Parts>
 struct Halves {
@@ -155,6 +173,10 @@ __device__ __forceinline__ Half multiply_add(Half sum, const Half& x, const Half
 
 __device__ __forceinline__ Half operator*(const Half& x, const Half& y) {
   return multiply_add({}, x, y);
+}
+
+__device__ __forceinline__ Half operator*(const Half& x, float factor) {
+  return x * Half::of(Fragment::of([&](int, int) { return factor; }));
 }
 
 // The sum of x[k] * transpose(y[k]), from three of the four products of halves. Tensor cores

@@ -101,13 +101,19 @@ __device__ __forceinline__ void potrf_block(const Fragment& block, PivotScratch&
   ptx::sync_warp();
 }
 
+struct Nothing {
+  __device__ void operator()() const {}
+};
+
 // The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
-// returns, and all that can be done without it comes first.
+// returns, and all that can be done without it comes first. `meanwhile` is other work, which fills
+// the products' stalls.
 //
 // A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
 // the test of the residual.
-template <class Operand, class Pivot, class Wait>
-__device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wait) {
+template <class Operand, class Pivot, class Wait, class Work = Nothing>
+__device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wait,
+                                        Work meanwhile = {}) {
   const Split halves = split(block);
   for (const Half& half : halves.parts) hint::keep(half.words);
   hint::scheduling_fence();
@@ -116,8 +122,10 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
   if constexpr (Operand::kIsSplit) {
     constexpr float kUndo = 1 / kInverseGain<Split>;
     Fragment solved = product<1>({halves}, {inverse}) * kUndo;
+    const bool large = is_large<Split>(inverse);
+    meanwhile();
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
-    if (hint::rarely(is_large<Split>(inverse))) {
+    if (hint::rarely(large)) {
       gemm_subtract(block, split(solved), pivot.factor_halves());
       hint::reload_shared();
       solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;
@@ -127,7 +135,9 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
     const auto [high, low] = halves.parts;
     const Half small =
         gemm_rounded(gemm_rounded({}, low, inverse.parts[0]), high, inverse.parts[1]);
-    return {{gemm_rounded(small, high, inverse.parts[0])}};
+    const Half solved = gemm_rounded(small, high, inverse.parts[0]);
+    meanwhile();
+    return {{solved}};
   }
 }
 

@@ -11,6 +11,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #define __host__
@@ -83,3 +84,16 @@ Offers<T> gather(const T& value) {
 
 inline uint32_t __float_as_uint(float x) { return machine::bits<uint32_t>(x); }
 inline float __uint_as_float(uint32_t x) { return machine::bits<float>(x); }
+
+// Each hexadecimal digit of `picks` names one of the eight bytes.
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t picks) {
+  const uint64_t bytes = uint64_t(high) << 32 | low;
+  uint32_t result = 0;
+  for (int i = 0; i < 4; ++i) result |= uint32_t(bytes >> 8 * (picks >> 4 * i & 7) & 0xff) << 8 * i;
+  return result;
+}
+
+inline int atomicCAS(int* place, int expected, int value) {
+  return std::exchange(*place, *place == expected ? value : *place);
+}
+inline int atomicMin(int* place, int value) { return std::exchange(*place, min(*place, value)); }

@@ -18,7 +18,8 @@ def tile_kernel_worked(kernels, monkeypatch):
     launch, latest = kernels.factor_panel, []
 
     def marked(*arguments):
-        latest[:] = [arguments[-1].view(torch.uint8).fill_(UNTOUCHED)]
+        *_, tiles, _ = arguments
+        latest[:] = [tiles.view(torch.uint8).fill_(UNTOUCHED)]
         launch(*arguments)
 
     monkeypatch.setattr(kernels, "factor_panel", marked)

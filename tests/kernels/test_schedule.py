@@ -86,7 +86,9 @@ def test_a_short_buffer_is_named(kernels, name):
 
     def launch(output, tiles, tickets, stamps, halves, unscale):
         counters, saved = kernels.Counters(tickets, stamps), kernels.Saved(halves, unscale)
-        kernels.factor_panel(data.get_device(), 0, panel, counters, data, output, tiles, saved)
+        kernels.factor_panel(
+            data.get_device(), 0, panel, counters, data, output, tiles, None, saved
+        )
 
     launch(**buffers)
     short = buffers[name][1:]

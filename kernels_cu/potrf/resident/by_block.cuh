@@ -1,4 +1,4 @@
-// The resident family, for n from 33 to 256: one thread block factors one matrix in shared memory.
+// The resident family, for n from 33 to 320: one thread block factors one matrix in shared memory.
 //
 // Each entry of the lower triangle is read once, and each entry of the result is written as soon
 // as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
@@ -14,18 +14,24 @@ namespace by_block {
 template <int Strips>
 constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
 template <int Strips>
-constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1;
+constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1 || Strips > 16;
+
+// Past 16 strips there is no room for a scratch each.
+template <int Strips>
+constexpr bool kOwnScratch = Strips <= 16;
 
 template <int Strips>
 struct Shared {
   Triangle<Strips, Split> triangle;
-  PivotScratch scratch[Strips];
+  PivotScratch scratch[kOwnScratch<Strips> ? Strips : 2];
   float scales[Strips * kBlock];
 };
 
-// Factors this warp's strip, and returns whether this lane found it sound.
-template <int Strips, Fit F, Rung OnRung>
-__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+// Factors this warp's strip, and returns whether this lane found it sound. `Strip` is a GlobalStrip
+// or its like, and gets any `options`.
+template <int Strips, Fit F, Rung OnRung, class Strip = GlobalStrip<F>, class... Options>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n,
+                                        Options... options) {
   // The card sets 1 KiB of shared memory aside for each thread block but the first.
   static_assert(kBlocksAtOnce<Strips> * (sizeof(Shared<Strips>) + 1024) <=
                 limits::kSharedBytes + 1024);
@@ -33,7 +39,7 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
   const int strip = hint::uniform_warp(), top = strip * kBlock;
-  const GlobalStrip<F> global{{input + start, output + start, n, top}};
+  const Strip global{{input + start, output + start, n, top}, options...};
 
   // Blocks are loaded a step ahead of their turn.
   Fragment diagonal = global.load(strip), next = {};
@@ -43,12 +49,13 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   write_scales(diagonal, shared.scales + top);
   ptx::sync_block();
 
-  // The smallest kernel has no registers to hold the scales in.
+  // The smallest and the largest kernel have no registers to hold the scales in.
   const RowScales held(shared.scales + top);
-  const auto rows = [&] { return Strips > 4 ? held : RowScales(shared.scales + top); };
+  constexpr bool kHold = Strips > 4 && Strips <= 16;
+  const auto rows = [&] { return kHold ? held : RowScales(shared.scales + top); };
   diagonal = held.apply(diagonal, shared.scales + top);
   diagonal = for_rung(OnRung, padded<F>(diagonal, n - top), n);
-  shared.scratch[strip].load_identity(kInverseGain<Split>);
+  if (kOwnScratch<Strips>) shared.scratch[strip].load_identity(kInverseGain<Split>);
   const auto fetch = [&](int k) {
     const Fragment block = rows().apply(global.regrouped(next), shared.scales + k * kBlock);
     if (k + 1 < strip) next = global.load(k + 1);

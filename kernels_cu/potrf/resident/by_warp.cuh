@@ -22,14 +22,15 @@ __device__ __forceinline__ int64_t matrix_index() {
   return blockIdx.x * kWarps + hint::uniform_warp();
 }
 
-// Returns whether this lane found the factor sound.
-template <Fit F, Rung OnRung>
-__device__ __forceinline__ bool attempt(const float* input, float* output, int n) {
+// As by_block::attempt, for the whole matrix.
+template <Fit F, Rung OnRung, class Strip = GlobalStrip<F>, class... Options>
+__device__ __forceinline__ bool attempt(const float* input, float* output, int n,
+                                        Options... options) {
   if (F == kFull) n = kLargest;
   auto& [scratch, scales] = ptx::shared_memory<Shared>()[threadIdx.x / 32];
   const int64_t start = matrix_index() * n * n;
-  const GlobalStrip<F> upper{{input + start, output + start, n, 0}};
-  const GlobalStrip<F> lower{{input + start, output + start, n, kBlock}};
+  const Strip upper{{input + start, output + start, n, 0}, options...};
+  const Strip lower{{input + start, output + start, n, kBlock}, options...};
   Fragment first = upper.load(0), below = lower.load(0), last = lower.load(1);
   upper.begin(), lower.begin();
   first = upper.regrouped(first), last = lower.regrouped(last);

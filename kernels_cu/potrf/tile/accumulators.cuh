@@ -13,30 +13,54 @@ constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
 struct Accumulators {
   Fragment at[kStrips];
 
-  // Subtracts own * transpose(other) from the first `Blocks`. It needs the whole warpgroup.
+  // Subtracts own * transpose(other) from the first `Blocks`, though it may skip those that are not
+  // `needed`. It takes the whole warpgroup.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
-                                       const Slice<Operand>& other) {
+                                       const Slice<Operand>& other, int needed = Blocks) {
     if constexpr (ptx::kHasWgmma)
-      gemm_by_warpgroup<Blocks>(strip, own, other);
+      gemm_by_warpgroup<Blocks>(strip, own, other, needed);
     else
       own.template subtract_product<Blocks>(at, strip, other);
   }
 
   // Subtracts the squares of slices that the thread block has just written, as far as the diagonal.
-  // The upper strips are needed first, so they do not wait for their warpgroup.
-  template <class Operand>
+  // The upper strips are needed first, so if it is `Urgent` they do not wait for their warpgroup.
+  template <bool Urgent, class Operand>
   __device__ __forceinline__ void syrk(int strip, const Slice<Operand>* slices) {
-    if (strip < kHalf) {
+    if (strip < kHalf && (Urgent || !ptx::kHasWgmma)) {
 #pragma unroll 1
       for (int i = 0; i < Operand::kParts; ++i)
         slices[i].template subtract_product<kHalf>(at, strip, slices[i]);
       return;
     }
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
+    const int needed = !Urgent && strip < kHalf ? kHalf : kStrips;
 #pragma unroll 1
-    for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i]);
+    for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i], needed);
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
+  }
+
+  // Subtracts the products of the solved first half, which `solved` holds, from the second.
+  __device__ __forceinline__ void update_second_half(int strip, const Slice<Split>* solved,
+                                                     DiagonalTile<Split>& against) {
+    constexpr int kWidth = Slice<Split>::kWidth;
+    const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
+    if constexpr (ptx::kHasWgmma) {
+      ptx::fence_proxy_async_shared();
+      subtract_by_warpgroup<Split, kHalf, kHalf>(
+          at + kHalf, [&](int k) { return own(k, strip & kHalf).descriptor(); },
+          [&](int k) { return against.at(kHalf, k).descriptor(); });
+    } else {
+      Split left[kHalf], right[kHalf];
+      for (int k = 0; k < kHalf; ++k) left[k] = own(k, strip).left();
+#pragma unroll
+      for (int j = kHalf; j < kStrips; ++j) {
+        for (int k = 0; k < kHalf; ++k) right[k] = against.at(j, k).right();
+        gemm_subtract(at[j], left, right);
+        hint::scheduling_fence();
+      }
+    }
   }
 
   // Subtracts the products of a block that was solved in column k, from blocks `first` to `end`.
@@ -62,30 +86,39 @@ struct Accumulators {
     }
   };
 
-  // The same sums in the same order as gemm_subtract's.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
-                                                    const Slice<Operand>& other) {
-    constexpr int kWidth = Slice<Operand>::kWidth, kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
+                                                    const Slice<Operand>& other, int needed) {
+    constexpr int kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
     const uint64_t left = own.at[0][strip & kHalf].descriptor(),
                    right = other.at[0][0].descriptor();
 #pragma unroll
     for (int k = 0; k < Blocks; k += kAtOnce) {
-      Fragment apart[kHalf] = {};
-      const Registers sum{Operand::kIsSplit ? apart : at};
-      const auto start = [&](int d, int own_part, int other_part, bool keep = true) {
-        const auto step = Packed<Operand>::step;
-        ptx::wgmma_m64k16<kAtOnce * kBlock>(sum, left + step(d * kStrips, own_part),
-                                            right + step(d * kStrips + k, other_part), keep);
-      };
-      if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
-      ptx::wgmma_begin();
-      for (int d = 0; Operand::kIsSplit && d < kWidth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
-      for (int d = 0; d < kWidth; ++d) start(d, 0, 0);
-      if constexpr (Operand::kIsSplit) {
-        ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
-        for (int i = 0; i < kHalf; ++i) at[k + i] = at[k + i] + apart[i];
-      }
+      if (k >= needed) break;
+      subtract_by_warpgroup<Operand, kAtOnce, Slice<Operand>::kWidth>(
+          at + k, [&](int d) { return left + Packed<Operand>::step(d * kStrips, 0); },
+          [&](int d) { return right + Packed<Operand>::step(d * kStrips + k, 0); });
+    }
+  }
+
+  // The same sums in the same order as gemm_subtract's. Both sides give the descriptor of column d.
+  template <class Operand, int Blocks, int Depth, class Left, class Right>
+  static __device__ __forceinline__ void subtract_by_warpgroup(Fragment* blocks, Left left,
+                                                               Right right) {
+    Fragment apart[kHalf] = {};
+    const Registers sum{Operand::kIsSplit ? apart : blocks};
+    const auto start = [&](int d, int left_part, int right_part, bool keep = true) {
+      const auto step = Packed<Operand>::step;
+      ptx::wgmma_m64k16<Blocks * kBlock>(sum, left(d) + step(0, left_part),
+                                         right(d) + step(0, right_part), keep);
+    };
+    if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
+    ptx::wgmma_begin();
+    for (int d = 0; Operand::kIsSplit && d < Depth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
+    for (int d = 0; d < Depth; ++d) start(d, 0, 0);
+    if constexpr (Operand::kIsSplit) {
+      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
+      for (int i = 0; i < kHalf; ++i) blocks[i] = blocks[i] + apart[i];
     }
   }
 };

@@ -48,11 +48,12 @@ struct Consumer {
   Accumulators tile = {}, diagonal = {};
   Fragment last = {}, pivot = {};
   FactoredBlock factored = {{}, true};
-  const Newton::Masks masks = {};
+  Newton::Masks masks = {};
 
   __device__ __forceinline__ void run() {
     mark(kBegun);
     if (has_diagonal) blank(posted, strip);
+    if (kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
     if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
     load();
     if (!has_tile) ends.signals.release();
@@ -63,7 +64,10 @@ struct Consumer {
     if (has_diagonal) potrf_tile();
     judge();
     mark(kJudged);
-    if (!stale) job.aligned ? store<kAligned>() : store<kUnaligned>();
+    if (kLikeLapack && job.by_columns)
+      job.aligned ? store_by_columns<kAligned>() : store_by_columns<kUnaligned>();
+    else if (!stale)
+      job.aligned ? store<kAligned>() : store<kUnaligned>();
 
     if (has_tile) release(ends.diagonals);
     for (int part = 0; has_tile && part < Operand::kParts; ++part) ends.stages.release();
@@ -78,11 +82,15 @@ struct Consumer {
   template <class Syrk>
   __device__ void gemm(Syrk syrk);
   __device__ void trsm_tile();
+  template <int First>
+  __device__ void trsm_half(Operand& solved);
 
   __device__ void potrf_tile();
   __device__ void solve_all_but_last();
   __device__ void potrf_pivot();
-  __device__ void eliminate();
+  __device__ bool iterate(const Newton& newton, const Operand& solved);
+  template <class Find>
+  __device__ bool hand_on(const Split& inverse, bool is_valid, Find find_factor);
   __device__ void announce(bool wanted);
   __device__ Fragment publish(const Fragment& factor);
 
@@ -90,6 +98,8 @@ struct Consumer {
   __device__ void judge();
   template <Fit F>
   __device__ void store();
+  template <Fit F>
+  __device__ void store_by_columns();
 
   __device__ int top() const { return job.entry_of(task.row) + strip * kBlock; }
 
@@ -110,8 +120,9 @@ struct Consumer {
     const unsigned slice = k / Slice<Operand>::kWidth;
     return ends.stages.slot(slice / 2).template as<Operand>().slices[slice % 2];
   }
-  __device__ auto& kept(unsigned k) const {
-    return kept_slice(k).at[k % Slice<Operand>::kWidth][strip];
+  __device__ auto& kept(unsigned k) const { return kept(k, strip); }
+  __device__ auto& kept(unsigned k, int of_strip) const {
+    return kept_slice(k).at[k % Slice<Operand>::kWidth][of_strip];
   }
 
   __device__ __forceinline__ void prepare_signal(int column, int blocks, int flag) {
@@ -142,7 +153,7 @@ __device__ __forceinline__ void consume(const Job& job, Shared& shared) {
     if (task.kind == Task::kStop) break;
     if (task.kind == Task::kPause)
       ends.inputs.release();
-    else if (task.rung == kFast)
+    else if (!kLikeLapack && task.rung == kFast)
       Consumer<Rounded>{task, job, shared, ends}.run();
     else
       Consumer<Split>{task, job, shared, ends}.run();

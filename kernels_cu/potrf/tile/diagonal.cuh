@@ -10,6 +10,7 @@ namespace dataflow {
 
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
+  if (Operand::kIsSplit) masks = {};  // This rung's products leave no registers to hold them in.
   if (strip < strips)
     solve_all_but_last(), potrf_pivot();
   else
@@ -41,54 +42,22 @@ __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
   }
 }
 
-// The critical path: solves `last`, updates the pivot with it, and inverts the pivot's factor.
+// Passes on the inverse first, and then the factor that `find_factor` gives. It returns `is_valid`,
+// and looks at that late, so that the tests behind it run beside the store.
 template <class Operand>
-__device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
-  mark(kPivotBegun);
-  Newton newton(pivot, masks);
-  const bool hopeless = Operand::kIsSplit || newton.is_hopeless();
-  if (!Operand::kIsSplit) own().pivot(strip).inverse.store_transposed(0, newton.d());
-  Operand solved = {};
-  if (const int k = strip - 1; k >= 0) {
-    solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
-    Operand::kIsSplit ? syrk(pivot, solved) : newton.syrk(solved.parts[0]);
-    own().at(strip, k).store(solved);
-    ptx::bar_arrive<kStripSolved>(strips - strip);
-    posted.at(strip, k).post(solved);
-  }
-  if (!hopeless) {
-    Half rest;
-    const bool converged = newton.invert(rest, job.n);
-    own().pivot(strip).inverse.store_transposed(1, rest);
-    announce(converged);
-    if (converged) {
-      const Split inverse = {{newton.d(), rest.transposed()}};
-      posted.pivot(strip).inverse.post(inverse);
-      hint::scheduling_fence();
-      syrk(pivot, solved);
-      const Fragment factor = publish(Newton::factor(pivot, inverse));
-      factored = {factor, !is_large<Operand>(inverse) && factor.diagonal_is_positive()};
-      return;
-    }
-  }
-  if (!Operand::kIsSplit) syrk(pivot, solved);
-  eliminate();
-}
-
-template <class Operand>
-__device__ __forceinline__ void Consumer<Operand>::eliminate() {
-  shared.scratch.load_identity(kInverseGain<Operand>);
-  potrf_block<false>(pivot, shared.scratch);
-  const Split inverse = shared.scratch.inverse_halves();
-  Fragment factor = shared.scratch.load_transposed(0);
+template <class Find>
+__device__ __forceinline__ bool Consumer<Operand>::hand_on(const Split& inverse, bool is_valid,
+                                                           Find find_factor) {
   own().pivot(strip).inverse.store(inverse);
   const bool trsm_needs_factor = Operand::kIsSplit && is_large<Operand>(inverse);
-  announce(!trsm_needs_factor);
+  announce(is_valid & !trsm_needs_factor);
+  if (!is_valid) return false;
   posted.pivot(strip).inverse.post(inverse);
   hint::scheduling_fence();
-  factor = publish(factor);
+  const Fragment factor = publish(find_factor());
   announce(trsm_needs_factor);
   factored = {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(inverse)};
+  return true;
 }
 
 // Lets the strips below solve against this one's pivot. A branch around it would cost them time.
@@ -106,6 +75,63 @@ __device__ __forceinline__ Fragment Consumer<Operand>::publish(const Fragment& f
   own().pivot(strip).factor.store(halves);
   posted.pivot(strip).factor.post(halves);
   return factor.lower();
+}
+
+// Returns whether Newton's iteration served. The FP32 pivot is updated only if it did.
+template <>
+__device__ __forceinline__ bool Consumer<Rounded>::iterate(const Newton& newton,
+                                                           const Rounded& solved) {
+  Half rest;
+  const bool converged = newton.invert(rest, job.n >= 1024);  // Small matrices tolerate least.
+  own().pivot(strip).inverse.store_transposed(1, rest);
+  announce(converged);
+  if (!converged) return false;
+  const Split inverse = {{newton.d(), rest.transposed()}};
+  posted.pivot(strip).inverse.post(inverse);
+  hint::scheduling_fence();
+  syrk(pivot, solved);
+  const Split halves = split(pivot);
+  Fragment factor = product<1>({halves}, {inverse});
+  gemm_add(factor, halves.parts[1], inverse.parts[1]);  // This inverse's second part is not small.
+  factor = publish(factor);
+  factored = {factor, !is_large<Rounded>(inverse) && factor.diagonal_is_positive()};
+  return true;
+}
+
+// Here the last step needs the FP32 pivot, so that is updated in either case.
+template <>
+__device__ __forceinline__ bool Consumer<Split>::iterate(const Newton& newton,
+                                                         const Split& solved) {
+  syrk(pivot, solved);
+  const Split halves = split(pivot);
+  Split inverse;
+  const bool converged = newton.invert(inverse, halves);
+  return hand_on(inverse, converged,
+                 [&] { return product<1>({halves}, {inverse}) * (1 / kInverseGain<Split>); });
+}
+
+// The critical path: solves `last`, updates the pivot with it, and inverts the pivot's factor.
+template <class Operand>
+__device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
+  mark(kPivotBegun);
+  Newton newton(pivot, masks);
+  const bool hopeless = newton.is_hopeless();
+  if (!Operand::kIsSplit) own().pivot(strip).inverse.store_transposed(0, newton.d());
+  Operand solved = {};
+  if (const int k = strip - 1; k >= 0) {
+    solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
+    newton.syrk(solved.parts[0]);
+    own().at(strip, k).store(solved);
+    ptx::bar_arrive<kStripSolved>(strips - strip);
+    posted.at(strip, k).post(solved);
+  }
+  if (!hopeless && iterate(newton, solved)) return;
+  if (!Operand::kIsSplit || hopeless) syrk(pivot, solved);
+  shared.scratch.load_identity(kInverseGain<Operand>);
+  potrf_block<false>(pivot, shared.scratch);
+  const Split inverse = shared.scratch.inverse_halves();
+  const Fragment factor = shared.scratch.load_transposed(0);
+  hand_on(inverse, true, [&] { return factor; });
 }
 
 }  // namespace dataflow

@@ -30,19 +30,19 @@ class InputWarp {
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
       if (task.column > 0) write_zeros_for(task);  // The first column has no sums to hide them.
-      help_poll(task);
+      !kLikeLapack && task.rung == kFast ? help_poll<Rounded>(task) : help_poll<Split>(task);
       if (task.column == 0) write_zeros_for(task);
     }
   }
 
  private:
+  template <class Operand>
   __device__ __forceinline__ void help_poll(const ScheduledTask& task) {
-    auto& from = job_.tile(task.matrix, task.column, task.column).rounded.diagonal;
+    auto& from = job_.tile(task.matrix, task.column, task.column).template as<Operand>().diagonal;
     const uint64_t* row_stamp = job_.row_stamp(task.matrix, task.column);
     const uint64_t factored = job_.stamp(task.base, task.column, kStrips);
-    auto& to = diagonals_.acquire().rounded;
-    if (task.rung == kFast && shared_.source == kRelay)
-      poll<1>(to, from, row_stamp, factored, shared_.arrivals);
+    auto& to = diagonals_.acquire().template as<Operand>();
+    if (shared_.source == kRelay) poll<1>(to, from, row_stamp, factored, shared_.arrivals);
     ptx::fence_proxy_async_shared();
     diagonals_.release();
   }
@@ -73,13 +73,19 @@ class InputWarp {
     limits_.release();
   }
 
-  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row.
+  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row. If
+  // the factor is column-major, those left of it share out the rows to its left.
   __device__ __forceinline__ void write_zeros_for(const Task& task) const {
-    const Place place = job_.place(task.matrix, task.column, task.column + 1);
-    const int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
+    Place place = job_.place(task.matrix, task.column, task.column + 1);
+    int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
+    int rows = kTile, length = job_.n - place.left;
+    if (kLikeLapack && job_.by_columns) {
+      place = job_.place(task.matrix, task.row, 0), tiles = task.row, own = task.column;
+      rows = min(kTile, job_.n - place.top), length = place.top;
+    }
 #pragma unroll 1
-    for (int i = own * kTile / tiles + ptx::lane(); i < (own + 1) * kTile / tiles; i += 32) {
-      float *row = job_.output + place.offset + i * job_.n, *end = row + job_.n - place.left;
+    for (int i = own * rows / tiles + ptx::lane(); i < (own + 1) * rows / tiles; i += 32) {
+      float *row = job_.output + place.offset + i * job_.n, *end = row + length;
 #pragma unroll 1
       for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
 #pragma unroll 1

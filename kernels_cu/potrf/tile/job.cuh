@@ -8,6 +8,9 @@
 
 namespace dataflow {
 
+// A build that never lifts has no fast rung either. Only it writes `info`, or writes by columns.
+constexpr bool kLikeLapack = kTopRung == kAccurate;
+
 struct Job {
   const float* input;
   float* output;
@@ -22,6 +25,8 @@ struct Job {
   Counter* stamps;  // The latest failure's, and then one for each tile row of each matrix.
   SavedOperands saved;
   ResidualLimits limits;
+  int* info;  // LAPACK's, for each matrix. Null if nobody will read it.
+  bool by_columns;  // Whether the factors are stored column-major.
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
@@ -76,6 +81,17 @@ struct Job {
   __device__ void count_passed(Rung rung, uint64_t base, int strips) const {
     if (rung < top && ptx::lane() == 0)
       ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
+  }
+
+  // A bad pivot spoils every later one, but their strips may report in any order.
+  __device__ __forceinline__ void report_failure(int matrix, int top,
+                                                 const Fragment& factor) const {
+    for (int r = 0; r < 2; ++r) {
+      if (Fragment::row(r) / 4 != Fragment::column() / 4) continue;
+      if (factor.diagonal_candidate(r) <= FLT_MAX) continue;
+      const int order = top + Fragment::row(r) + 1;
+      if (atomicCAS(info + matrix, 0, order)) atomicMin(info + matrix, order);
+    }
   }
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to

@@ -20,9 +20,8 @@ __device__ __forceinline__ void blank(DiagonalTile<Operand>& tile, int strip) {
 
 using Arrivals = Events<DiagonalTile<Rounded>::kArrivals>;
 
-// On the fast rung a round trip takes as long as a column does, so two warps take turns.
-template <class Operand>
-constexpr int kPollers = Operand::kIsSplit ? 1 : 2;
+// A column's round trips take as long as the next column does to appear, so two warps take turns.
+constexpr int kPollers = 2;
 
 // Copies a poller's share of a tile as it is posted, and announces it. The tile is whole once
 // `row_stamp` reaches `factored`.
@@ -53,7 +52,7 @@ __device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTi
       if (i < count) to.halves[first + i][lane] = halves[i];
   };
 #pragma unroll
-  for (int k = (Poller + 1) % kPollers<Operand>; k < from.kArrivals; k += kPollers<Operand>) {
+  for (int k = (Poller + 1) % kPollers; k < from.kArrivals; k += kPollers) {
     const int first = from.halves_by(k), count = from.halves_by(k + 1) - first;
     if (count > kMost) copy(first + kMost, count - kMost);
     if (count > 0) copy(first, min(count, kMost));

@@ -72,44 +72,58 @@ __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
   if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
 }
 
-// Solves against the column's diagonal tile, as its columns arrive. Each half of the result is
-// signalled by itself, and updates this task's own diagonal tile. The first strip has only its
-// pivot there, and sums that last update in `pivot` as it goes, so as to wait for no other strip.
+// Solves four columns as they arrive, and signals them. `solved` is the latest block.
+template <class Operand>
+template <int First>
+__device__ __forceinline__ void Consumer<Operand>::trsm_half(Operand& solved) {
+  constexpr int kEnd = First + kHalf, kEndOfUpdates = Operand::kIsSplit ? kEnd : kStrips;
+  auto& published = global_tile(task.column);
+  const auto pass_on = [&](int k, const Operand& block) {
+    if (First > 0) syrk(pivot, block);
+    kept(k).store(block);
+    published.at[k][strip].post(block);
+  };
+  prepare_signal(task.column, kEnd, First > 0 && has_diagonal ? kBlanked : 0);
+#pragma unroll
+  for (int k = First; k < kEnd; ++k) {
+    const auto wait = [&] {
+      shared.arrivals.await(k, ends.diagonals.turn);
+      if (k == kStrips - 1) mark(kReceived);
+    };
+    // Work that the next solve does not need is put off by a column.
+    const Operand previous = solved;
+    solved = trsm<Operand>(tile.at[k], against().pivot(k), wait, [&] {
+      if (k > (Operand::kIsSplit ? First : 0))
+        tile.update(previous, against(), k - 1, k + 1, kEndOfUpdates);
+      if (k > First && k < kStrips - 1) pass_on(k - 1, previous);
+    });
+    if (k + 1 < kEndOfUpdates) tile.update(solved, against(), k, k + 1, k + 2);
+    if (k == kEnd - 1 || k == kStrips - 2) pass_on(k, solved);
+  }
+  ends.signals.release();
+}
+
+// Solves against the column's diagonal tile. Each half of the result updates this task's own
+// diagonal tile. The first strip has only its pivot there, and sums that last update in `pivot` as
+// it goes, so as to wait for no other strip.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
   ends.diagonals.acquire();
   stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
   for (int part = 0; part < Operand::kParts; ++part) ends.stages.acquire(part);
 
-  auto& published = global_tile(task.column);
-  const auto pass_on = [&](int k, const Operand& solved) {
-    if (k >= kHalf) syrk(pivot, solved);
-    kept(k).store(solved);
-    published.at[k][strip].post(solved);
-  };
   Operand solved = {};
-#pragma unroll
-  for (int k = 0; k < kStrips; ++k) {
-    const bool begins_half = k % kHalf == 0, ends_half = k % kHalf == kHalf - 1;
-    if (begins_half) prepare_signal(task.column, k + kHalf, k > 0 && has_diagonal ? kBlanked : 0);
-    const Operand previous = solved;
-    solved = trsm<Operand>(tile.at[k], against().pivot(k), [&] {
-      shared.arrivals.await(k, ends.diagonals.turn);
-      if (k == kStrips - 1) mark(kReceived);
-    });
-    // Work that the next solve does not need is put off by a column, to fill that solve's stalls.
-    if (k > 0) tile.update(previous, against(), k - 1, k + 1, kStrips);
-    if (!begins_half && k < kStrips - 1) pass_on(k - 1, previous);
-    tile.update(solved, against(), k, k + 1, k + 2);
-    if (ends_half || k == kStrips - 2) pass_on(k, solved);
-    if (!ends_half) continue;
+  trsm_half<0>(solved);
+  if (Operand::kIsSplit || has_diagonal) ends.signals.await_other_producers();
+  // Split products are so many that one large product beats updating column by column.
+  if constexpr (Operand::kIsSplit) tile.update_second_half(strip, &kept_slice(0), against());
+  if (has_diagonal) diagonal.syrk<!Operand::kIsSplit>(strip, &kept_slice(0));
 
-    ends.signals.release();
-    if (k > kHalf) mark(kSolved);
-    if (has_diagonal && (strip > 0 || k < kHalf)) {
-      ends.signals.await_other_producers();
-      diagonal.syrk(strip, &kept_slice(k + 1 - kHalf));
-    }
+  trsm_half<kHalf>(solved);
+  mark(kSolved);
+  if (has_diagonal && strip > 0) {
+    ends.signals.await_other_producers();
+    diagonal.syrk<true>(strip, &kept_slice(kHalf));
   }
 }
 
