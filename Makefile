@@ -40,6 +40,8 @@ sanitize: sanitize-memcheck sanitize-racecheck
 
 sanitize-%:
 	compute-sanitizer --tool $* --error-exitcode 1 $(PYTHON) -m tests.kernels.every_rung
+	PYTHONPATH=src compute-sanitizer --tool $* --error-exitcode 1 \
+		$(PYTHON) -m tests.runtime.library.every_kernel
 
 format: .venv/dev.stamp
 	$(BIN)/ruff check --quiet --fix-only .

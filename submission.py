@@ -709,7 +709,7 @@ class Device {
     check_cuda(cudaPeekAtLastError());
   }
 
- private:
+ protected:
   // The caller's opaque handle. The leaderboard allows only 0, which is the default queue.
   struct Queue {
     uintptr_t handle;
@@ -4085,7 +4085,7 @@ def factor_blocked(data: torch.Tensor, may_lift: bool = True) -> torch.Tensor:
 
 
 # ---- begin runtime/policy.py ----
-# All that differs between the leaderboard's file and the library.
+# How the engines run for the leaderboard's file, and how for the library.
 
 from collections.abc import Callable
 
@@ -4370,6 +4370,7 @@ import glob
 import hashlib
 import importlib.machinery
 import importlib.util
+import logging
 import os
 import shutil
 import subprocess
@@ -4523,6 +4524,9 @@ def _compile_extension(
     cuda_flags: list[str],
     link_flags: list[str],
 ) -> ModuleType:
+    logging.getLogger("cholkit").warning(
+        "Compiling CUDA kernels into %s, for later runs too.", home
+    )
     folder = home / uuid.uuid4().hex
     folder.mkdir()
     module: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
@@ -4565,13 +4569,18 @@ def build_kernels(capability: int, *switches: str) -> ModuleType:
     return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
 
 
-def _check_driver(device: int | None, kernels: ModuleType) -> None:
+def check_driver(device: int | None, kernels: ModuleType) -> None:
     try:
         if device is not None:
             kernels.check_device(device)
     except RuntimeError as error:
         remedy = "update the driver, or point CUDA_HOME at a toolkit that it supports"
         raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
+
+
+def warn_of_failure(error: Exception) -> None:
+    message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 @functools.cache
@@ -4588,18 +4597,13 @@ def load_kernels(
             return load_kernels(capability, torch.cuda.current_device(), switches)
     if capability in _failed_capabilities:
         return None
-    check = functools.partial(_check_driver, device)
+    check = functools.partial(check_driver, device)
     try:
         flags = _flags(capability, switches)
         return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
     except EXTENSION_ERRORS as error:
         _failed_capabilities.add(capability)
-        warnings.warn(
-            "The CUDA kernels could not be built or run, so the slower Triton engine serves: "
-            f"{error}",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+        warn_of_failure(error)
         return None
 
 
@@ -4628,6 +4632,9 @@ class Dispatcher:
         self.policy = policy
         self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
 
+    def capability(self, device: int) -> int:
+        return _card(device)[0]
+
     def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, Setting]]:
         """The engine and the settings that this card's table and the policy give a shape."""
         choice = _card(device)[1].route(batch, n).choice
@@ -4639,7 +4646,7 @@ class Dispatcher:
             if not settings.get("replay"):
                 return self._triton()
             return self.policy.replayed() if self.policy.replayed else None
-        kernels = load_kernels(_card(device)[0], device, self.policy.switches)
+        kernels = load_kernels(self.capability(device), device, self.policy.switches)
         if kernels is not None and hasattr(CudaEngines, name):
             method = getattr(CudaEngines(kernels, self.policy), name)
             return functools.partial(method, **self._permitted(settings))
@@ -4682,8 +4689,8 @@ def transforms_are_active() -> bool:
     return forward_ad._current_level >= 0 or _are_functorch_transforms_active()
 
 
-class OnPlainTensor(torch.autograd.Function):
-    """Calls a `MatrixFunction` on the tensor beneath all transforms. It has no derivative."""
+class DifferentiableCholesky(torch.autograd.Function):
+    """Gives any way of factoring the derivatives that torch's own Cholesky has."""
 
     @staticmethod
     def forward(data: torch.Tensor, function: MatrixFunction) -> torch.Tensor:
@@ -4691,7 +4698,19 @@ class OnPlainTensor(torch.autograd.Function):
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-        ctx.mark_non_differentiable(output)
+        ctx.save_for_backward(output)
+        ctx.save_for_forward(output)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return input_gradient(ctx.saved_tensors[0], gradients[0]), None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: torch.Tensor) -> torch.Tensor:
+        # Torch turns forward mode off here, for this thread, and an enclosing `jvp` would then take
+        # the second derivative for zero.
+        with forward_ad._set_fwd_grad_enabled(True):
+            return factor_tangent(ctx.saved_tensors[0], tangents[0])
 
     @classmethod
     def vmap(cls, info: Any, in_dims: Any, *inputs: Any) -> tuple[torch.Tensor, int]:
@@ -4704,39 +4723,22 @@ class OnPlainTensor(torch.autograd.Function):
         return result
 
 
-def call_on_plain(data: torch.Tensor, function: MatrixFunction) -> torch.Tensor:
-    if transforms_are_active():
-        return OnPlainTensor.call(data.detach(), function)
-    return function(data)
+def input_gradient(factor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+    # With G the factor's gradient and P half the lower triangle of L^T G, mirrored into a
+    # symmetric matrix, the input's gradient is L^-T P L^-1.
+    factor = factor.double()
+    inner = torch.tril(factor.mT @ gradient.double())
+    inner = 0.5 * (inner + torch.tril(inner, -1).mT)
+    return _solve_both_sides(factor.mT, inner, upper=True).float()
 
 
-class DifferentiableCholesky(OnPlainTensor):
-    """Gives any way of factoring the derivatives that torch's own Cholesky has."""
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-        ctx.save_for_backward(output)
-        ctx.save_for_forward(output)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
-        # With G the factor's gradient and P half the lower triangle of L^T G, mirrored into a
-        # symmetric matrix, the input's gradient is L^-T P L^-1.
-        factor = ctx.saved_tensors[0].double()
-        inner = torch.tril(factor.mT @ gradients[0].double())
-        inner = 0.5 * (inner + torch.tril(inner, -1).mT)
-        return _solve_both_sides(factor.mT, inner, upper=True).float(), None
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: torch.Tensor) -> torch.Tensor:
-        # With T the input's tangent and P the lower triangle of L^-1 T L^-T, its diagonal halved,
-        # the factor's tangent is L P. Torch turns forward mode off here, for this thread, and an
-        # enclosing `jvp` would then take the second derivative for zero.
-        with forward_ad._set_fwd_grad_enabled(True):
-            factor: torch.Tensor = ctx.saved_tensors[0].double()
-            inner = _solve_both_sides(factor, tangents[0].double(), upper=False)
-            inner = 0.5 * (torch.tril(inner) + torch.tril(inner, -1))
-            return (factor @ inner).float()
+def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
+    # With T the input's tangent and P the lower triangle of L^-1 T L^-T, its diagonal halved,
+    # the factor's tangent is L P.
+    factor = factor.double()
+    inner = _solve_both_sides(factor, tangent.double(), upper=False)
+    inner = 0.5 * (torch.tril(inner) + torch.tril(inner, -1))
+    return (factor @ inner).float()
 
 
 def _solve_both_sides(triangle: torch.Tensor, middle: torch.Tensor, upper: bool) -> torch.Tensor:
@@ -4767,21 +4769,18 @@ def suits_engines(data: torch.Tensor) -> bool:
     return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
 
 
-def factor_any_layout(
-    dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool = False
-) -> torch.Tensor:
+def factor_any_layout(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
     """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
     if (data.requires_grad and torch.is_grad_enabled()) or transforms_are_active():
-        factorize = functools.partial(_factor_plain, dispatcher, read_upper=read_upper)
-        return DifferentiableCholesky.call(data, factorize)
-    return _factor_plain(dispatcher, data, read_upper)
+        return DifferentiableCholesky.call(data, functools.partial(_factor_plain, dispatcher))
+    return _factor_plain(dispatcher, data)
 
 
-def _factor_plain(dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool) -> torch.Tensor:
+def _factor_plain(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
     if data.numel() == 0:
         return data.new_empty(data.shape)
     n = data.shape[-1]
-    matrices = (data.mT if read_upper else data).detach().resolve_neg().contiguous().view(-1, n, n)
+    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
     engine = dispatcher.engine_for(data.get_device(), len(matrices), n)
     return engine(matrices).view(data.shape)
 

@@ -23,15 +23,11 @@ def _find_failed_minor(
         sound = (entries > 0) & (entries < float("inf"))
         first_bad = tl.minimum(first_bad, tl.where(sound, n, rows))
         start += STEP
-    row = tl.min(first_bad, axis=0)
-    tl.store(info + matrix, tl.where(row < n, row + 1, 0))
+    row, known = tl.min(first_bad, axis=0), tl.load(info + matrix)
+    tl.store(info + matrix, row + 1, row < tl.where(known > 0, known, n))
 
 
-def first_failed_minors(factor: torch.Tensor) -> torch.Tensor:
-    """For each contiguous factor, the order of the first leading minor that failed, or 0."""
-    if factor.numel() == 0:
-        return factor.new_zeros(factor.shape[:-2], dtype=torch.int32)
-    info = factor.new_empty(factor.shape[:-2], dtype=torch.int32)
+def record_failed_minors(factor: torch.Tensor, info: torch.Tensor) -> None:
+    """Writes each dense factor's first failed minor, unless `info` already names an earlier one."""
     with torch.cuda.device_of(factor):
-        _find_failed_minor[(info.numel(),)](factor.detach(), info, factor.shape[-1], MINOR_STEP)
-    return info
+        _find_failed_minor[(info.numel(),)](factor, info, factor.shape[-1], MINOR_STEP)

@@ -34,6 +34,9 @@ class Dispatcher:
         self.policy = policy
         self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
 
+    def capability(self, device: int) -> int:
+        return _card(device)[0]
+
     def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, Setting]]:
         """The engine and the settings that this card's table and the policy give a shape."""
         choice = _card(device)[1].route(batch, n).choice
@@ -46,7 +49,7 @@ class Dispatcher:
                 return self._triton()
             return self.policy.replayed() if self.policy.replayed else None
         if WITH_CUDA:
-            kernels = load_kernels(_card(device)[0], device, self.policy.switches)
+            kernels = load_kernels(self.capability(device), device, self.policy.switches)
             if kernels is not None and hasattr(CudaEngines, name):
                 method = getattr(CudaEngines(kernels, self.policy), name)
                 return functools.partial(method, **self._permitted(settings))

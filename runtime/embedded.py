@@ -10,8 +10,8 @@ _MANIFEST = tomllib.loads((_ROOT / "submission.toml").read_text("utf-8-sig"))
 
 def _source(name: str) -> str:
     """Includes a root file. The digest makes the loader build again when any source changes."""
-    root = _ROOT / name
-    files = sorted(path for path in root.parent.rglob("*") if path.is_file())
+    root, sources = _ROOT / name, _ROOT / Path(name).parts[0]
+    files = sorted(path for path in sources.rglob("*") if path.is_file())
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     return f'#include "{root}"  // {digest}\n'
 
@@ -19,6 +19,10 @@ def _source(name: str) -> str:
 TARGET_GPU: str = _MANIFEST["gpu"]
 CUDA_SOURCE = _source(_MANIFEST["cuda"]["source"])
 CPP_SOURCE = _source(_MANIFEST["cuda"]["bindings"])
+EXTENSIONS = {
+    name: {"cuda_source": _source(files["source"]), "cpp_source": _source(files["bindings"])}
+    for name, files in _MANIFEST["cuda"]["extensions"].items()
+}
 ROUTE_TABLES = {
     path.stem: path.read_text("utf-8-sig")
     for path in sorted((_ROOT / _MANIFEST["routes"]["directory"]).glob("[!.]*.toml"))

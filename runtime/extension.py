@@ -28,13 +28,18 @@ def build_kernels(capability: int, *switches: str) -> ModuleType:
     return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
 
 
-def _check_driver(device: int | None, kernels: ModuleType) -> None:
+def check_driver(device: int | None, kernels: ModuleType) -> None:
     try:
         if device is not None:
             kernels.check_device(device)
     except RuntimeError as error:
         remedy = "update the driver, or point CUDA_HOME at a toolkit that it supports"
         raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
+
+
+def warn_of_failure(error: Exception) -> None:
+    message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 @functools.cache
@@ -51,16 +56,11 @@ def load_kernels(
             return load_kernels(capability, torch.cuda.current_device(), switches)
     if capability in _failed_capabilities:
         return None
-    check = functools.partial(_check_driver, device)
+    check = functools.partial(check_driver, device)
     try:
         flags = _flags(capability, switches)
         return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
     except EXTENSION_ERRORS as error:
         _failed_capabilities.add(capability)
-        warnings.warn(
-            "The CUDA kernels could not be built or run, so the slower Triton engine serves: "
-            f"{error}",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+        warn_of_failure(error)
         return None

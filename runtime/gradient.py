@@ -20,8 +20,8 @@ def transforms_are_active() -> bool:
     return forward_ad._current_level >= 0 or _are_functorch_transforms_active()
 
 
-class OnPlainTensor(torch.autograd.Function):
-    """Calls a `MatrixFunction` on the tensor beneath all transforms. It has no derivative."""
+class DifferentiableCholesky(torch.autograd.Function):
+    """Gives any way of factoring the derivatives that torch's own Cholesky has."""
 
     @staticmethod
     def forward(data: torch.Tensor, function: MatrixFunction) -> torch.Tensor:
@@ -29,7 +29,19 @@ class OnPlainTensor(torch.autograd.Function):
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-        ctx.mark_non_differentiable(output)
+        ctx.save_for_backward(output)
+        ctx.save_for_forward(output)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return input_gradient(ctx.saved_tensors[0], gradients[0]), None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: torch.Tensor) -> torch.Tensor:
+        # Torch turns forward mode off here, for this thread, and an enclosing `jvp` would then take
+        # the second derivative for zero.
+        with forward_ad._set_fwd_grad_enabled(True):
+            return factor_tangent(ctx.saved_tensors[0], tangents[0])
 
     @classmethod
     def vmap(cls, info: Any, in_dims: Any, *inputs: Any) -> tuple[torch.Tensor, int]:
@@ -42,39 +54,22 @@ class OnPlainTensor(torch.autograd.Function):
         return result
 
 
-def call_on_plain(data: torch.Tensor, function: MatrixFunction) -> torch.Tensor:
-    if transforms_are_active():
-        return OnPlainTensor.call(data.detach(), function)
-    return function(data)
+def input_gradient(factor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+    # With G the factor's gradient and P half the lower triangle of L^T G, mirrored into a
+    # symmetric matrix, the input's gradient is L^-T P L^-1.
+    factor = factor.double()
+    inner = torch.tril(factor.mT @ gradient.double())
+    inner = 0.5 * (inner + torch.tril(inner, -1).mT)
+    return _solve_both_sides(factor.mT, inner, upper=True).float()
 
 
-class DifferentiableCholesky(OnPlainTensor):
-    """Gives any way of factoring the derivatives that torch's own Cholesky has."""
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-        ctx.save_for_backward(output)
-        ctx.save_for_forward(output)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
-        # With G the factor's gradient and P half the lower triangle of L^T G, mirrored into a
-        # symmetric matrix, the input's gradient is L^-T P L^-1.
-        factor = ctx.saved_tensors[0].double()
-        inner = torch.tril(factor.mT @ gradients[0].double())
-        inner = 0.5 * (inner + torch.tril(inner, -1).mT)
-        return _solve_both_sides(factor.mT, inner, upper=True).float(), None
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: torch.Tensor) -> torch.Tensor:
-        # With T the input's tangent and P the lower triangle of L^-1 T L^-T, its diagonal halved,
-        # the factor's tangent is L P. Torch turns forward mode off here, for this thread, and an
-        # enclosing `jvp` would then take the second derivative for zero.
-        with forward_ad._set_fwd_grad_enabled(True):
-            factor: torch.Tensor = ctx.saved_tensors[0].double()
-            inner = _solve_both_sides(factor, tangents[0].double(), upper=False)
-            inner = 0.5 * (torch.tril(inner) + torch.tril(inner, -1))
-            return (factor @ inner).float()
+def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
+    # With T the input's tangent and P the lower triangle of L^-1 T L^-T, its diagonal halved,
+    # the factor's tangent is L P.
+    factor = factor.double()
+    inner = _solve_both_sides(factor, tangent.double(), upper=False)
+    inner = 0.5 * (torch.tril(inner) + torch.tril(inner, -1))
+    return (factor @ inner).float()
 
 
 def _solve_both_sides(triangle: torch.Tensor, middle: torch.Tensor, upper: bool) -> torch.Tensor:

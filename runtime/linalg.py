@@ -4,22 +4,15 @@ from typing import NamedTuple
 
 import torch
 
-from kernels_triton.failed_minor import first_failed_minors
-from runtime.dispatch import Dispatcher
-from runtime.gradient import call_on_plain
-from runtime.policy import Policy
-from runtime.tensors import check_input, factor_any_layout, suits_engines
+from runtime.library.arguments import checked_input, has_own_dispatch, is_plain, suits_operator
+from runtime.library.explanation import explain
+from runtime.library.operator import CHECK_OPERATOR, CHOLESKY_OPERATOR, check_info
+from runtime.library.outputs import check_outputs, write_output
+from runtime.library.override import install, installed, uninstall
+from runtime.library.plans import plan_for
+from runtime.library.precompilation import precompile
 
-
-def _current_stream(device: int) -> int:
-    """As Triton's launches find it. `torch.cuda.current_stream` takes several microseconds."""
-    return torch._C._cuda_getCurrentRawStream(device)
-
-
-# Calls may overlap on two streams or be captured in a graph, so they share nothing.
-DISPATCHER = Dispatcher(
-    Policy(may_round=False, may_lift=False, queue=_current_stream, kept_counters=None)
-)
+__all__ = ["cholesky", "cholesky_ex", "explain", "install", "installed", "precompile", "uninstall"]
 
 
 class CholeskyResult(NamedTuple):
@@ -27,42 +20,53 @@ class CholeskyResult(NamedTuple):
     info: torch.Tensor
 
 
-def cholesky(input: torch.Tensor, *, upper: bool = False) -> torch.Tensor:
+def cholesky(
+    input: torch.Tensor, *, upper: bool = False, out: torch.Tensor | None = None
+) -> torch.Tensor:
     """The Cholesky factor of each matrix in `input`, lower unless `upper` is set.
 
     Only that triangle of the input is read. The call waits for the GPU, and raises
     `torch.linalg.LinAlgError` if a matrix is not positive definite.
     """
-    return cholesky_ex(input, upper=upper, check_errors=True).L
+    if not isinstance(input, torch.Tensor):  # It may define `__torch_function__`.
+        return torch.linalg.cholesky(input, upper=upper, out=out)
+    both = None if out is None else (out, input.new_empty(input.shape[:-2], dtype=torch.int32))
+    return cholesky_ex(input, upper=upper, check_errors=True, out=both).L
 
 
 def cholesky_ex(
-    input: torch.Tensor, *, upper: bool = False, check_errors: bool = False
+    input: torch.Tensor,
+    *,
+    upper: bool = False,
+    check_errors: bool = False,
+    out: tuple[torch.Tensor, torch.Tensor] | None = None,
 ) -> CholeskyResult:
     """As `cholesky`, but it neither waits nor raises unless `check_errors` is set.
 
     For each matrix, `info` is 0, or the order of its first leading minor that is not positive
     definite.
     """
-    check_input(input)
-    if suits_engines(input):
-        lower = factor_any_layout(DISPATCHER, input, read_upper=upper)
-        factor, info = lower.mT if upper else lower, call_on_plain(lower, first_failed_minors)
+    if out is None and is_plain(input) and (run := plan_for(input, upper, False).run):
+        factor, info = run(input)
     else:
-        factor, info = torch.linalg.cholesky_ex(input, upper=upper)
+        factor, info = _factor_dispatched(input, bool(upper), out)
     if check_errors:
-        call_on_plain(info, _raise_first_failure)
+        is_traced = torch.compiler.is_compiling() and not has_own_dispatch(info)
+        (CHECK_OPERATOR if is_traced else check_info)(info)
     return CholeskyResult(factor, info)
 
 
-def _raise_first_failure(info: torch.Tensor) -> torch.Tensor:
-    orders = info.flatten().cpu()
-    if not orders.any():
-        return info
-    element = int(orders.nonzero()[0])
-    where = f"(Batch element {element}): " if info.dim() else ""
-    raise torch.linalg.LinAlgError(  # type: ignore[attr-defined]
-        f"cholesky: {where}The factorization could not be completed because the input is not "
-        f"positive-definite (the leading minor of order {int(orders[element])} is not "
-        "positive-definite)."
-    )
+def _factor_dispatched(
+    data: torch.Tensor, upper: bool, out: tuple[torch.Tensor, torch.Tensor] | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    if isinstance(data, torch.Tensor):
+        data = checked_input(data, may_cast=out is None)
+    if not suits_operator(data):
+        factor, info = torch.linalg.cholesky_ex(data, upper=upper, out=out)
+        return factor, info
+    if out is not None:
+        check_outputs(data, out)
+    factor, info = CHOLESKY_OPERATOR(data, upper)
+    if out is None:
+        return factor, info
+    return write_output(out[0], factor), write_output(out[1], info)

@@ -1,4 +1,4 @@
-"""All that differs between the leaderboard's file and the library."""
+"""How the engines run for the leaderboard's file, and how for the library."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

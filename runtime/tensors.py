@@ -22,20 +22,17 @@ def suits_engines(data: torch.Tensor) -> bool:
     return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
 
 
-def factor_any_layout(
-    dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool = False
-) -> torch.Tensor:
+def factor_any_layout(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
     """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
     if (data.requires_grad and torch.is_grad_enabled()) or transforms_are_active():
-        factorize = functools.partial(_factor_plain, dispatcher, read_upper=read_upper)
-        return DifferentiableCholesky.call(data, factorize)
-    return _factor_plain(dispatcher, data, read_upper)
+        return DifferentiableCholesky.call(data, functools.partial(_factor_plain, dispatcher))
+    return _factor_plain(dispatcher, data)
 
 
-def _factor_plain(dispatcher: Dispatcher, data: torch.Tensor, read_upper: bool) -> torch.Tensor:
+def _factor_plain(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
     if data.numel() == 0:
         return data.new_empty(data.shape)
     n = data.shape[-1]
-    matrices = (data.mT if read_upper else data).detach().resolve_neg().contiguous().view(-1, n, n)
+    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
     engine = dispatcher.engine_for(data.get_device(), len(matrices), n)
     return engine(matrices).view(data.shape)

@@ -105,3 +105,17 @@ def test_the_installed_build_renders_templates_and_supplies_the_loader(site, ins
     built = (tmp_path / "submission.py").read_bytes()
     assert b"int n = 7;" in built and b"# ---- begin cholkit/loader.py" in built
     assert built == bundle(tmp_path)
+
+
+def test_the_installed_library_needs_no_bundler_and_takes_no_top_level_name(installed, tmp_path):
+    (tmp_path / "runtime.py").write_text("raise ImportError('this is the program\\'s own')")
+    script = """if True:
+        import sys, torch, triton
+        before = set(sys.modules)
+        import cholkit.linalg
+
+        print(cholkit.linalg.cholesky(4 * torch.eye(2)).tolist())
+        added = {name.partition(".")[0] for name in set(sys.modules) - before}
+        unwanted = "black click jinja2 kernelguard kernels_triton rich runtime yaml"
+        print(added & set(unwanted.split()))"""
+    assert installed("-c", script) == "[[2.0, 0.0], [0.0, 2.0]]\nset()\n"

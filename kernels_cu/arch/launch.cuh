@@ -55,7 +55,7 @@ class Device {
     check_cuda(cudaPeekAtLastError());
   }
 
- private:
+ protected:
   // The caller's opaque handle. The leaderboard allows only 0, which is the default queue.
   struct Queue {
     uintptr_t handle;

@@ -1,4 +1,4 @@
-"""From a tensor's shape and layout to what factors it."""
+"""From a tensor's shape and layout to what factors it. The choice is made once for each."""
 
 import functools
 from collections.abc import Callable
@@ -6,14 +6,25 @@ from typing import NamedTuple
 
 import torch
 
-from kernels_triton.failed_minor import first_failed_minors
 from runtime.dispatch import Dispatcher
 from runtime.embedded import WITH_CUDA
+from runtime.library.engines import (
+    FactorAndInfo,
+    run_dataflow,
+    run_small,
+    run_torch,
+    run_triton,
+    run_wide,
+)
+from runtime.library.layout import Layout, Sizes, layout_of
 from runtime.policy import Policy
-from runtime.tensors import factor_any_layout, suits_engines
+from runtime.tensors import suits_engines
 
 if WITH_CUDA:
     from runtime.extension import build_kernels
+    from runtime.library.kernels import build_library_kernels, load_library_kernels
+
+LARGEST_TINY, LARGEST_RESIDENT = 16, 320
 
 
 def _current_stream(device: int) -> int:
@@ -31,25 +42,71 @@ class Plan(NamedTuple):
     engine: str
     reason: str
     # From the tensor to its factor and `info`. With None, the caller passes the call on to torch.
-    run: Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]] | None
+    run: Callable[[torch.Tensor], FactorAndInfo] | None
+
+
+_UNSUITED = Plan("torch", "our kernels serve float32 on a GPU", None)
 
 
 def plan_for(data: torch.Tensor, upper: bool, like_torch: bool) -> Plan:
     """For any strided tensor. `like_torch` asks for a column-major factor even if it is lower."""
     if not suits_engines(data):
-        return Plan("torch", "our kernels serve float32 on a GPU", None)
-    if data.dim() < 2 or data.shape[-1] != data.shape[-2] or data.numel() == 0:
+        return _UNSUITED
+    return _plan(data.get_device(), data.shape, data.stride(), bool(upper), like_torch)
+
+
+@functools.lru_cache(maxsize=4096)
+def _plan(device: int, shape: Sizes, strides: Sizes, upper: bool, like_torch: bool) -> Plan:
+    if len(shape) < 2 or shape[-1] != shape[-2] or 0 in shape:
         return Plan("torch", "there is no square matrix to factor", None)
-    return Plan("routed", "the route table", functools.partial(_run, upper, like_torch))
+    layout = layout_of(shape, strides, upper, like_torch)
+    if device < 0:
+        return Plan("triton", "TRITON_INTERPRET is set", functools.partial(run_triton, layout))
+    routed = _routed_plan(device, layout)
+    if isinstance(routed, Plan):
+        return routed
+    if _triton_beats_torch(layout.batch, layout.n):
+        reason = f"{routed}, and Triton beats torch at this shape"
+        return Plan("triton", reason, functools.partial(run_triton, layout))
+    run = None if like_torch else functools.partial(run_torch, layout)
+    return Plan("torch", f"{routed}, and torch beats Triton at this shape", run)
 
 
-def _run(upper: bool, like_torch: bool, data: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    lower = factor_any_layout(DISPATCHER, data.detach(), upper)
-    factor = lower.mT if upper else lower.mT.contiguous().mT if like_torch else lower
-    return factor, first_failed_minors(lower)
+def _triton_beats_torch(batch: int, n: int) -> bool:
+    """On an H100 it clearly does only here. Elsewhere it loses, or gains 17% or less."""
+    return 2 <= batch <= 16 and n >= 4096
+
+
+def _routed_plan(device: int, layout: Layout) -> Plan | str:
+    """The CUDA engine for a shape on this card, or why none can serve."""
+    name, settings = DISPATCHER.route(device, layout.batch, layout.n)
+    if name == "triton":
+        return "this card's route table names no CUDA engine"
+    if WITH_CUDA:
+        unusable, policy = "the CUDA kernels could not be built or run", DISPATCHER.policy
+        kernels = load_library_kernels(DISPATCHER.capability(device), device)
+        if kernels is None:
+            return unusable
+        small = functools.partial(run_small, kernels, policy, layout)
+        if layout.n <= LARGEST_TINY:
+            return Plan("tiny", f"up to n = {LARGEST_TINY}, one thread holds a matrix", small)
+        if layout.n <= LARGEST_RESIDENT:
+            reason = f"up to n = {LARGEST_RESIDENT}, one thread block holds a matrix"
+            return Plan("resident", reason, small)
+
+        name = "dataflow" if name == "folded" else name  # The folded kernel has only the fast rung.
+        engine = DISPATCHER.engine(device, name, settings)
+        if engine is None:
+            return unusable
+        reason = f"this card's route for {layout.batch}x{layout.n}"
+        if name == "wide":
+            return Plan(name, reason, functools.partial(run_wide, engine, kernels, policy, layout))
+        return Plan(name, reason, functools.partial(run_dataflow, engine, layout))
+    return "this file was built without the CUDA kernels"
 
 
 def compile_for(capability: int) -> None:
     """Builds all of the CUDA engines for a kind of card, which need not be present."""
     if WITH_CUDA:
+        build_library_kernels(capability)
         build_kernels(capability, *DISPATCHER.policy.switches)

@@ -16,6 +16,7 @@ _COMMANDS = {
     "history": "cholkit.history.command:history",
     "init": "cholkit.init.command:init",
     "lint": "cholkit.bundle.command:lint",
+    "precompile": "cholkit.precompile:precompile",
     "submit": "cholkit.upload.command:submit",
     "tune": "cholkit.tune.command:tune",
 }

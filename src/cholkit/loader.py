@@ -11,6 +11,7 @@ import glob
 import hashlib
 import importlib.machinery
 import importlib.util
+import logging
 import os
 import shutil
 import subprocess
@@ -166,6 +167,9 @@ def _compile_extension(
     cuda_flags: list[str],
     link_flags: list[str],
 ) -> ModuleType:
+    logging.getLogger("cholkit").warning(
+        "Compiling CUDA kernels into %s, for later runs too.", home
+    )
     folder = home / uuid.uuid4().hex
     folder.mkdir()
     module: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]

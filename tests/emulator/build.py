@@ -1,5 +1,7 @@
 """Compiles the real CUDA sources for the CPU, with this folder's files in place of the PTX."""
 
+import fcntl
+import hashlib
 import importlib.util
 import platform
 import shutil
@@ -14,8 +16,21 @@ SOURCES = EMULATOR.parent.parent / "kernels_cu"
 SANITIZERS = ["-fsanitize=address,alignment", "-fno-sanitize-recover=all"]
 
 
-def build_emulated_kernels(folder, sanitize, switches=()):
-    """The same Python module as nvcc's, for CPU tensors."""
+def build_emulated_kernels(base, sanitize, switches=(), part="."):
+    """The same Python module as nvcc's, for CPU tensors. `part` is the folder of its root files.
+
+    It is built once under the temporary folder `base`, or once for all of xdist's workers.
+    """
+    name = "emulator_" + hashlib.sha256(repr((sanitize, switches, part)).encode()).hexdigest()[:8]
+    folder = (base.parent if base.name.startswith("popen-gw") else base) / name
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "emulated.so").exists():
+            compile_into(folder, sanitize, switches, part)
+    return load_emulated_kernels(folder)
+
+
+def compile_into(folder, sanitize, switches, part):
     shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
     shutil.copytree(EMULATOR, folder, dirs_exist_ok=True)
     flags = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", f"-DTORCH_EXTENSION_NAME={folder.name}"]
@@ -24,9 +39,9 @@ def build_emulated_kernels(folder, sanitize, switches=()):
     checked = ["-O1", *SANITIZERS] if sanitize else ["-O2"]
     headers = [Path(torch.__file__).parent / "include", sysconfig.get_path("include")]
     jobs = [
-        [*checked, "-include", "machine.h", "-x", "c++", "api.cu", "-o", "api.o"],
+        [*checked, "-include", "machine.h", "-x", "c++", f"{part}/api.cu", "-o", "api.o"],
         [*checked, "machine.cpp"],
-        [*(f"-I{path}" for path in headers), "bindings.cpp"],
+        [*(f"-I{path}" for path in headers), f"{part}/bindings.cpp"],
     ]
     compilers = [subprocess.Popen(["g++", "-c", *flags, *job], cwd=folder) for job in jobs]
     assert [compiler.wait() for compiler in compilers] == [0, 0, 0]
@@ -34,7 +49,6 @@ def build_emulated_kernels(folder, sanitize, switches=()):
     subprocess.run(
         ["g++", "-shared", *checked, *objects, "-o", "emulated.so"], cwd=folder, check=True
     )
-    return load_emulated_kernels(folder)
 
 
 def load_emulated_kernels(folder):

@@ -19,7 +19,7 @@ def build_kernels(device, request, tmp_path_factory):
         return functools.partial(build, 10 * major + minor)
     sanitize = "libasan" in os.environ.get("LD_PRELOAD", "")
     return lambda *switches: build_emulated_kernels(
-        tmp_path_factory.mktemp("emulator"), sanitize, switches
+        tmp_path_factory.getbasetemp(), sanitize, switches
     )
 
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from tests.emulator.build import build_emulated_kernels
 
@@ -19,6 +20,7 @@ ROUTES = {
     "folded": {"fast": 1, "group": 2},
     "wide": {"fast": 1, "width": 128, "tail": 0, "band": 128, "group": 2},
     "triton": {"replay": 1},
+    "torch": {},  # Where a Triton route would lose to it.
 }
 
 
@@ -56,24 +58,63 @@ def library(library_file):
 
 
 @pytest.fixture(scope="session")
-def library_kernels(library, device, tmp_path_factory):
-    """The library's CUDA module: nvcc's on a GPU, and otherwise its sources on the emulator."""
+def build_part(library, device, tmp_path_factory):
+    """One of the library's two CUDA modules: nvcc's on a GPU, and otherwise the emulator's."""
     switches = library.DISPATCHER.policy.switches
-    if device == "cuda":
-        return library.build_kernels(library._card(0)[0], *switches)
-    return build_emulated_kernels(tmp_path_factory.mktemp("emulator"), False, switches)
+
+    @functools.cache
+    def build(part):
+        if device == "cpu":
+            return build_emulated_kernels(tmp_path_factory.getbasetemp(), False, switches, part)
+        capability = library.DISPATCHER.capability(0)
+        if part == "library":
+            return library.build_library_kernels(capability)
+        return library.build_kernels(capability, *switches)
+
+    return build
 
 
 @pytest.fixture(params=ROUTES)
-def routed(request, library, library_kernels, device, monkeypatch):
+def routed(request, library, build_part, device, monkeypatch):
     """The library, on a card whose one route names each engine in turn."""
-    choice = library.Choice(request.param, tuple(ROUTES[request.param].items()))
+    engine = "triton" if request.param == "torch" else request.param
+    choice = library.Choice(engine, tuple(ROUTES[request.param].items()))
     table = library.RouteTable(0, 0, [library.Route({}, choice)])
-    dispatcher = library.DISPATCHER
-    uncached = dispatcher.engine_for.__wrapped__
+    uncached = library._plan.__wrapped__
     monkeypatch.setattr(library, "_card", lambda _: (90, table))
-    monkeypatch.setattr(library, "load_kernels", lambda *_: library_kernels)
-    monkeypatch.setattr(dispatcher, "engine_for", lambda _, batch, n: uncached(0, batch, n))
+    monkeypatch.setattr(library, "load_kernels", lambda *_: build_part("."))
+    monkeypatch.setattr(library, "load_library_kernels", lambda *_: build_part("library"))
+    monkeypatch.setattr(library, "_triton_beats_torch", lambda *_: request.param == "triton")
+    monkeypatch.setattr(library, "_plan", lambda _, *layout: uncached(0, *layout))
+    if engine != "resident":
+        monkeypatch.setattr(library, "LARGEST_TINY", 0)
+        monkeypatch.setattr(library, "LARGEST_RESIDENT", 0)
     if device == "cpu":
-        monkeypatch.setattr(dispatcher.policy, "queue", library.default_queue)
+        monkeypatch.setattr(library.DISPATCHER.policy, "queue", library.default_queue)
     return library
+
+
+@pytest.fixture
+def served(library, monkeypatch):
+    """The shape of each tensor that one of our engines factored."""
+    shapes, plan_for = [], library.plan_for
+
+    def recording(data, *options):
+        plan = plan_for(data, *options)
+        if plan.engine == "torch":
+            return plan
+        return plan._replace(run=lambda data: shapes.append(tuple(data.shape)) or plan.run(data))
+
+    monkeypatch.setattr(library, "plan_for", recording)
+    return shapes
+
+
+@pytest.fixture(params=["direct", "through torch"])
+def linalg(request, library, served):
+    """Both ways to our kernels. A test that does not reach them fails."""
+    if request.param == "direct":
+        yield library
+    else:
+        with library.installed():
+            yield torch.linalg
+    assert served

@@ -83,18 +83,24 @@ def test_a_long_diagonal_is_searched_to_its_end(library, device):
     factors = torch.eye(1030, device=device).repeat(4, 1, 1)
     for matrix, row in [(1, 1029), (2, 1023), (2, 1024), (3, 3), (3, 1027)]:
         factors[matrix, row, row] = torch.nan
-    assert library.first_failed_minors(factors).tolist() == [0, 1030, 1024, 4]
+    for known, expected in [
+        ([0] * 4, [0, 1030, 1024, 4]),
+        ([9, 1029, 1030, 4], [9, 1029, 1024, 4]),
+    ]:
+        info = torch.tensor(known, dtype=torch.int32, device=device)
+        library.record_failed_minors(factors, info)
+        assert info.tolist() == expected
 
 
 @pytest.mark.parametrize("routed", ["dataflow"], indirect=True)
-def test_no_call_shares_its_counters(routed, library_kernels, monkeypatch):
-    make, tickets = library_kernels.Counters, []
+def test_no_call_shares_its_counters(routed, build_part, monkeypatch):
+    make, tickets = build_part(".").Counters, []
 
     def recorded(*tensors):
         tickets.append(tensors[0])
         return make(*tensors)
 
-    monkeypatch.setattr(library_kernels, "Counters", recorded)
+    monkeypatch.setattr(build_part("."), "Counters", recorded)
     for _ in range(2):
         routed.cholesky(well_conditioned(1, 72))
     first, second = tickets

@@ -56,11 +56,19 @@ def test_errors_read_as_torchs(library, matrices, dtype, index):
     assert torch.equal(library.cholesky_ex(data).info, torch.linalg.cholesky_ex(data).info)
 
 
+def test_a_zero_tensor_without_memory(library, device):
+    assert library.cholesky_ex(torch._efficientzerotensor(3, 3, device=device)).info == 1
+
+
 def test_unusable_inputs(library, device):
-    with pytest.raises(ValueError, match="square"):
-        library.cholesky(torch.ones(2, 3, device=device))
-    with pytest.raises(TypeError, match="float16"):
-        library.cholesky(torch.ones(2, 2, dtype=torch.float16, device=device))
+    """Each error also has the type that torch raises."""
+    cases = [(ValueError, "square", torch.ones(2, 3)), (TypeError, "float16", torch.eye(2).half())]
+    for kind, words, data in cases:
+        with pytest.raises(RuntimeError) as theirs:
+            torch.linalg.cholesky(data.to(device))
+        with pytest.raises(kind, match=words) as ours:
+            library.cholesky(data.to(device))
+        assert isinstance(ours.value, theirs.type)
 
 
 @both_triangles

@@ -1,0 +1,22 @@
+// Programmatic dependent launch: a kernel is set up while the one before it ends.
+#pragma once
+#include "launch.cuh"
+
+// Such a kernel calls this before it touches global memory.
+__device__ __forceinline__ void await_earlier_kernels() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+class DependentLauncher : public Device {
+ public:
+  using Device::Device;
+
+  template <auto Kernel, class Shared, class... Args>
+  void launch(int blocks, int threads, Args... args) const {
+    allow_shared_memory<Kernel, Shared>(index_);
+    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config = {blocks, threads, sizeof(Shared), queue_, &early, 1};
+    check_cuda(cudaLaunchKernelEx(&config, Kernel, args...));
+  }
+};

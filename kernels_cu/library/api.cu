@@ -1,0 +1,25 @@
+// Picks one of the library's own kernels.
+#include "api.h"
+#include "tiny.cuh"
+#include "resident.cuh"
+#include "transpose.cuh"
+
+void factor_small(int device_index, uintptr_t queue, uintptr_t input, uintptr_t output,
+                  uintptr_t info, int64_t batch, int n, bool input_by_columns,
+                  bool output_by_columns) {
+  if (batch < 1 || n < 1) throw std::invalid_argument("a batch must hold at least one entry");
+  const DependentLauncher device(device_index, queue);
+  const SmallBatch job = {reinterpret_cast<const float*>(input), reinterpret_cast<float*>(output),
+                          reinterpret_cast<int*>(info), batch, n,
+                          {input_by_columns, output_by_columns}};
+  if (n <= tiny::kLargest)
+    tiny::launch(device, job);
+  else
+    resident::launch<2, 4, 8, 12, 16, 20>(device, job);
+}
+
+void transpose_factors(int device, uintptr_t queue, uintptr_t factors, int64_t batch, int n) {
+  transpose::launch(Device(device, queue), reinterpret_cast<float*>(factors), batch, n);
+}
+
+void check_device(int device) { Device(device, 0).load<transpose::kernel>(); }

@@ -1,0 +1,14 @@
+// What the library calls, beside the tile kernel. Tensors arrive as addresses.
+#pragma once
+#include <cstdint>
+
+// For n up to 320, in one launch that also writes LAPACK's `info`. Both batches are dense, and
+// each is row-major unless it goes by columns. It reads and writes lower triangles.
+void factor_small(int device, uintptr_t queue, uintptr_t input, uintptr_t output, uintptr_t info,
+                  int64_t batch, int n, bool input_by_columns, bool output_by_columns);
+
+// For the wide engine. Turns row-major lower triangular matrices into column-major ones, in place.
+void transpose_factors(int device, uintptr_t queue, uintptr_t factors, int64_t batch, int n);
+
+// Throws if the driver cannot run this build on that card.
+void check_device(int device);

@@ -1,0 +1,82 @@
+// The resident kernels as the library runs them: on the accurate rung alone, in either memory
+// order, and writing `info`.
+#pragma once
+#include "../arch/dependent_launch.cuh"
+#include "../potrf/resident/by_block.cuh"
+#include "../potrf/resident/by_warp.cuh"
+#include "any_strip.cuh"
+
+#include <type_traits>
+
+namespace resident {
+
+// Run by one thread, once the matrix's factor is written. Failures are rare, so it reads that back.
+__device__ __forceinline__ void write_info(const SmallBatch& batch, int64_t matrix, bool failed) {
+  const float* factor = batch.output + matrix * batch.n * batch.n;
+  int order = failed;
+#pragma unroll 1
+  while (failed && order < batch.n && is_sound(factor[(order - 1) * (batch.n + 1)])) ++order;
+  batch.info[matrix] = order;
+}
+
+// kFull is kept for row-major batches, whose kernels are then the same as the leaderboard's.
+template <int Strips, Fit F, class... Arguments>
+__device__ __forceinline__ bool attempt(const SmallBatch& batch, Arguments... layout) {
+  using Strip = std::conditional_t<F == kFull, GlobalStrip<F>, AnyStrip<F>>;
+  if constexpr (F != kFull && sizeof...(layout) == 0)
+    return attempt<Strips, F>(batch, batch.layout);
+  else if constexpr (Strips * kBlock == by_warp::kLargest)
+    return by_warp::attempt<F, kAccurate, Strip>(batch.input, batch.output, batch.n, layout...);
+  else
+    return by_block::attempt<Strips, F, kAccurate, Strip>(batch.input, batch.output, batch.n,
+                                                          layout...);
+}
+
+template <Fit F>
+__global__ void __launch_bounds__(32 * by_warp::kWarps, 32 / by_warp::kWarps)
+    warp_kernel(const SmallBatch batch) {
+  await_earlier_kernels();
+  if (by_warp::matrix_index() >= batch.count) return;
+  const bool failed = ptx::vote_any(!attempt<by_warp::kLargest / kBlock, F>(batch));
+  ptx::sync_warp();
+  const int64_t matrix = by_warp::matrix_index();
+  if (ptx::lane() == 0) write_info(batch, matrix, failed);
+}
+
+template <int Strips, Fit F>
+__global__ void __launch_bounds__(32 * Strips, by_block::kBlocksAtOnce<Strips>)
+    block_kernel(const SmallBatch batch) {
+  await_earlier_kernels();
+  const bool failed = ptx::sync_block_any(!attempt<Strips, F>(batch));
+  if (threadIdx.x == 0) write_info(batch, blockIdx.x, failed);
+}
+
+template <int Strips, Fit F>
+void launch_one(const DependentLauncher& device, const SmallBatch& batch) {
+  if constexpr (Strips * kBlock == by_warp::kLargest)
+    device.launch<warp_kernel<F>, by_warp::Shared>(ceil_div(batch.count, by_warp::kWarps),
+                                                   32 * by_warp::kWarps, batch);
+  else
+    device.launch<block_kernel<Strips, F>, by_block::Shared<Strips>>(
+        batch.count, 32 * ceil_div(batch.n, kBlock), batch);
+}
+
+// Launches the first of the listed capacities that holds the matrix.
+template <int Strips, int... Larger>
+void launch(const DependentLauncher& device, const SmallBatch& batch) {
+  constexpr int kCapacity = Strips * kBlock;
+  if (batch.n > kCapacity) {
+    if constexpr (sizeof...(Larger) > 0) return launch<Larger...>(device, batch);
+    throw std::invalid_argument("the resident engine serves n up to " + std::to_string(kCapacity) +
+                                ", not " + std::to_string(batch.n));
+  }
+  const bool by_rows = !batch.layout.input_by_columns && !batch.layout.output_by_columns;
+  if (!rows_are_aligned(batch.input, batch.output, batch.n))
+    launch_one<Strips, kUnaligned>(device, batch);
+  else if (batch.n == kCapacity && by_rows)
+    launch_one<Strips, kFull>(device, batch);
+  else
+    launch_one<Strips, kAligned>(device, batch);
+}
+
+}  // namespace resident

@@ -1,0 +1,45 @@
+"""The `out` argument, by torch's rules.
+
+The factor is computed apart and then copied, so `out` may have any strides and overlap the input.
+"""
+
+import warnings
+
+import torch
+
+
+def output_mismatch(data: torch.Tensor, factor: torch.Tensor, info: torch.Tensor) -> str | None:
+    """Why these two cannot hold the results for `data`, if they cannot."""
+    for name, target, dtype in (("L", factor, data.dtype), ("info", info, torch.int32)):
+        if target.dtype != dtype:
+            return f"the out tensor for {name} must have dtype {dtype}, not {target.dtype}"
+        if target.device != data.device:
+            return f"the out tensor for {name} must be on {data.device}, not {target.device}"
+    return None
+
+
+def check_outputs(data: torch.Tensor, out: tuple[torch.Tensor, torch.Tensor]) -> None:
+    is_pair = isinstance(out, (tuple, list)) and len(out) == 2
+    if not is_pair or not all(isinstance(target, torch.Tensor) for target in out):
+        raise TypeError("out must be a tensor for cholesky, and the pair (L, info) for cholesky_ex")
+    if torch.is_grad_enabled() and (data.requires_grad or out[0].requires_grad):
+        raise RuntimeError(
+            "cholesky: functions with out=... arguments don't support automatic differentiation, "
+            "but one of the arguments requires grad."
+        )
+    if mismatch := output_mismatch(data, *out):
+        raise RuntimeError(f"cholesky: {mismatch}")
+
+
+def write_output(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+    """A target of the right shape keeps its strides. Any other is resized to the result's."""
+    if target.shape != result.shape:
+        if target.numel():
+            warnings.warn(
+                "An output with one or more elements was resized since it had shape "
+                f"{list(target.shape)}, which does not match the required output shape "
+                f"{list(result.shape)}. Torch deprecates this: call resize_(0) on it first.",
+                stacklevel=2,
+            )
+        target.resize_(result.shape).as_strided_(result.shape, result.stride())
+    return target.copy_(result)

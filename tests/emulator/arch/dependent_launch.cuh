@@ -1,0 +1,7 @@
+// An emulated launch ends before it returns, so there is nothing to wait for.
+#pragma once
+#include "launch.cuh"
+
+inline void await_earlier_kernels() {}
+
+using DependentLauncher = Device;

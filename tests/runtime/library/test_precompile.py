@@ -1,0 +1,53 @@
+"""`cholkit precompile` asks the loader for the very builds that a call on that card would."""
+
+import sys
+
+import pytest
+import torch
+from click.testing import CliRunner
+
+from cholkit import linalg
+from cholkit.cli import main
+
+
+def part(name):
+    return sys.modules[linalg.cholesky.__module__.replace("linalg", name)]
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    builds = []
+    for name in ("extension", "library.kernels"):
+        monkeypatch.setattr(part(name), "load_extension", lambda *a: builds.append(a[:4]))
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    return builds
+
+
+def precompile(*arguments):
+    return CliRunner().invoke(main, ["precompile", *arguments])
+
+
+@pytest.mark.parametrize("card", ["H100", "90", "9.0", "sm_90"])
+def test_the_builds_are_those_of_a_first_call(builds, card):
+    assert "sm_90" in precompile("--gpu", card).output
+    switches = part("library.plans").DISPATCHER.policy.switches
+    part("library.kernels").load_library_kernels.__wrapped__(90, 0)
+    part("extension").load_kernels.__wrapped__(90, 0, switches)
+    assert len(builds) == 4 and builds[:2] == builds[2:]
+
+
+def test_without_a_card_it_builds_for_both_kinds(builds):
+    assert precompile().exit_code == 0
+    assert [flags[2][-7:] for *_, flags in builds] == ["=sm_90a"] * 2 + ["sm_100a"] * 2
+
+
+@pytest.mark.parametrize(("card", "words"), [("L4", "not 89"), ("toaster", "neither a card")])
+def test_a_card_without_cuda_kernels_is_refused(builds, card, words):
+    result = precompile("--gpu", card)
+    assert result.exit_code and words in result.output and not builds
+
+
+def test_a_cpu_build_of_torch_is_refused(builds, monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", None)
+    assert "needs a CUDA build of torch" in precompile().output
