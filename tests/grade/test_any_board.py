@@ -212,8 +212,9 @@ def test_quick_times_every_case_on_a_bare_machine_and_compares(
     assert result.exit_code == 1 and "fail: n=24 seed=5: not doubled" in result.output
     timed = [bool(row["mean_ns"] and row["baseline_ns"]) for row in saved_rows()]
     assert timed == [True, False, True] and "reference µs" in result.output
-    assert "reference/A" in cholkit("compare", "run.json").output
     assert json.loads(Path("run.json").read_text())["torch"] == torch.__version__
+    pytest.importorskip("pydantic", reason="compare needs it, and a GPU machine may lack it")
+    assert "reference/A" in cholkit("compare", "run.json").output
 
 
 def test_without_nvidias_driver_torch_is_asked_for_a_card(cholkit, monkeypatch):
