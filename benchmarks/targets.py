@@ -6,22 +6,18 @@ It prints one line for each target, and exits non-zero if any is missed.
 import functools
 import importlib
 import statistics
-import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
 import click
 import torch
-from devices import find_device
 from inputs import generate_input
-from timing import Kernel, Plan, Stats, take_turns, time_kernel
-from trials import input_count
+from timing import Kernel
 
+from benchmarks.measure import Finding, microseconds, report
 from cholkit.grade.problem import Problem
 from runtime.cuda_engines import CudaEngines
-
-Finding = tuple[str, bool]
 
 RANKED = [(int(case["batch"]), int(case["n"])) for case in Problem.builtin().benchmarks]
 SMALL = [(batch, n) for batch, n in RANKED if n <= 256]
@@ -32,18 +28,6 @@ NO_LADDER = (*NO_RESIDUAL, "CHOLKIT_TOP_RUNG=kFast")
 
 submission: Any = importlib.import_module("submission")
 AGAINST_TORCH: list[Kernel] = [submission.custom_kernel, torch.linalg.cholesky_ex]
-
-
-def microseconds(engines: list[Kernel], data: torch.Tensor, repeats: int = 9) -> list[float]:
-    """Each engine's median, with the engines taking turns on copies that together overflow L2."""
-    inputs = [data, *(data.clone() for _ in range(input_count(data.nbytes) - 1))]
-    device = find_device()
-
-    def once(engine: Kernel) -> Stats:
-        return time_kernel(engine, inputs, [], device, Plan(1))
-
-    # The first round warms up.
-    return [statistics.median(ns[1:]) / 1e3 for ns in take_turns(engines, once, repeats + 1)]
 
 
 def times_of_builds(*switches: tuple[str, ...]) -> Iterator[tuple[str, list[float]]]:
@@ -144,14 +128,7 @@ GROUPS = {
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice(list(GROUPS)))
 def main(groups: tuple[str, ...]) -> None:
-    if not torch.cuda.is_available():
-        raise click.ClickException("the benchmarks need a GPU")
-    all_met = True
-    for group in groups or GROUPS:
-        for text, met in GROUPS[group]():
-            click.echo(f"{'ok' if met else 'MISSED':7}{text}")
-            all_met &= met
-    sys.exit(not all_met)
+    report(finding for group in groups or GROUPS for finding in GROUPS[group]())
 
 
 if __name__ == "__main__":

@@ -75,12 +75,12 @@ def test_kernels_take_turns_and_each_keeps_its_own_means():
 
 
 def test_the_targets_use_the_same_loop_and_drop_its_first_round(monkeypatch):
-    from benchmarks import targets
+    from benchmarks import measure
 
     bench = Bench(each for each in (90, 90, 1, 5, 2, 7, 30, 6) for _ in "ab")
-    monkeypatch.setattr(targets, "find_device", lambda: bench.device)
+    monkeypatch.setattr(measure, "find_device", lambda: bench.device)
     monkeypatch.setattr("trials.MAX_INPUTS", 2)
-    assert targets.microseconds([bench.kernel] * 2, torch.zeros(1), repeats=3) == [2e3, 6e3]
+    assert measure.microseconds([bench.kernel] * 2, torch.zeros(1), repeats=3) == [2e3, 6e3]
     assert bench.log == REPEAT * 8
 
 

@@ -1,0 +1,36 @@
+"""What the benchmarks share: the evaluator's way of timing, and a report of targets."""
+
+import statistics
+import sys
+from collections.abc import Iterable
+
+import click
+import torch
+from devices import find_device
+from timing import Kernel, Plan, Stats, take_turns, time_kernel
+from trials import input_count
+
+Finding = tuple[str, bool]  # A line to print, and whether its target is met.
+
+
+def microseconds(engines: list[Kernel], data: torch.Tensor, repeats: int = 9) -> list[float]:
+    """Each engine's median, with the engines taking turns on copies that together overflow L2."""
+    inputs = [data, *(data.clone() for _ in range(input_count(data.nbytes) - 1))]
+    device = find_device()
+
+    def once(engine: Kernel) -> Stats:
+        return time_kernel(engine, inputs, [], device, Plan(1))
+
+    # The first round warms up.
+    return [statistics.median(ns[1:]) / 1e3 for ns in take_turns(engines, once, repeats + 1)]
+
+
+def report(findings: Iterable[Finding]) -> None:
+    """Prints each as it comes, and exits non-zero if any is missed."""
+    if not torch.cuda.is_available():
+        raise click.ClickException("the benchmarks need a GPU")
+    all_met = True
+    for text, met in findings:
+        click.echo(f"{'ok' if met else 'MISSED':7}{text}")
+        all_met &= met
+    sys.exit(not all_met)
