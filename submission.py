@@ -1546,28 +1546,38 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 namespace resident {
 
 template <int Strips, Fit F>
-void launch_one(const Device& device, const float* input, float* output, int batch, int n) {
+struct Choice {};
+
+// Calls `use` with the first of the listed capacities that holds the matrix, and its fit.
+template <int Strips, int... Larger, class Use>
+void choose(int n, bool is_aligned, bool may_be_full, Use use) {
+  constexpr int kCapacity = Strips * kBlock;
+  if (n > kCapacity) {
+    if constexpr (sizeof...(Larger) > 0) return choose<Larger...>(n, is_aligned, may_be_full, use);
+    throw std::invalid_argument("the resident engine serves n up to " + std::to_string(kCapacity) +
+                                ", not " + std::to_string(n));
+  }
+  if (!is_aligned)
+    use(Choice<Strips, kUnaligned>{});
+  else if (n == kCapacity && may_be_full)
+    use(Choice<Strips, kFull>{});
+  else
+    use(Choice<Strips, kAligned>{});
+}
+
+template <int Strips, Fit F>
+void launch_one(Choice<Strips, F>, const Device& device, const float* input, float* output,
+                int batch, int n) {
   if constexpr (Strips * kBlock == by_warp::kLargest)
     by_warp::launch<F>(device, input, output, batch, n);
   else
     by_block::launch<Strips, F>(device, input, output, batch, n);
 }
 
-// Launches the first of the listed capacities that holds the matrix.
-template <int Strips, int... Larger>
+template <int... Capacities>
 void launch(const Device& device, const float* input, float* output, int batch, int n) {
-  constexpr int kCapacity = Strips * kBlock;
-  if (n <= kCapacity) {
-    const auto chosen = !rows_are_aligned(input, output, n) ? launch_one<Strips, kUnaligned>
-                        : n < kCapacity                     ? launch_one<Strips, kAligned>
-                                                            : launch_one<Strips, kFull>;
-    chosen(device, input, output, batch, n);
-  } else if constexpr (sizeof...(Larger) > 0) {
-    launch<Larger...>(device, input, output, batch, n);
-  } else {
-    throw std::invalid_argument("the resident engine serves n up to " + std::to_string(kCapacity) +
-                                ", not " + std::to_string(n));
-  }
+  choose<Capacities...>(n, rows_are_aligned(input, output, n), /*may_be_full=*/true,
+                        [&](auto choice) { launch_one(choice, device, input, output, batch, n); });
 }
 
 }  // namespace resident
@@ -4336,7 +4346,7 @@ class CudaEngines:
     ) -> tuple[torch.Tensor, object]:
         """Tiles and counters. Kept counters carry their epoch along, so are zeroed only once."""
         kept, key = self.policy.kept_counters, (self.kernels, device)
-        if kept is None:
+        if kept is None:  # Then no tensor may outlive the call, not even `_like`'s float.
             return data.new_empty(tile_bytes // 4), self._counters(data, stamp_bytes)
         if key not in kept or kept[key][0] < stamp_bytes:
             kept[key] = stamp_bytes, self._counters(data, stamp_bytes)
@@ -4550,7 +4560,8 @@ def _compile_extension(
 
 # ---- resume runtime/extension.py ----
 
-_failed_capabilities: set[int] = set()  # So that a second card neither builds nor warns again.
+# Each name and capability, so that a second card neither builds nor warns again.
+_failed_builds: set[tuple[str, int]] = set()
 
 
 def nvcc_flags(capability: int) -> list[str]:
@@ -4569,7 +4580,7 @@ def build_kernels(capability: int, *switches: str) -> ModuleType:
     return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
 
 
-def check_driver(device: int | None, kernels: ModuleType) -> None:
+def _check_driver(device: int | None, kernels: ModuleType) -> None:
     try:
         if device is not None:
             kernels.check_device(device)
@@ -4578,9 +4589,20 @@ def check_driver(device: int | None, kernels: ModuleType) -> None:
         raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
 
 
-def warn_of_failure(error: Exception) -> None:
-    message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+def load_or_warn(
+    name: str, sources: tuple[str, str], capability: int, device: int | None, *switches: str
+) -> ModuleType | None:
+    """The module of this C++ and CUDA text, or None and one warning if `device` cannot run it."""
+    if (name, capability) in _failed_builds:
+        return None
+    check = functools.partial(_check_driver, device)
+    try:
+        return load_extension(name, *sources, _flags(capability, switches), check)
+    except EXTENSION_ERRORS as error:
+        _failed_builds.add((name, capability))
+        message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return None
 
 
 @functools.cache
@@ -4595,16 +4617,7 @@ def load_kernels(
         major, minor = torch.cuda.get_device_capability()
         if 10 * major + minor == capability:
             return load_kernels(capability, torch.cuda.current_device(), switches)
-    if capability in _failed_capabilities:
-        return None
-    check = functools.partial(check_driver, device)
-    try:
-        flags = _flags(capability, switches)
-        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
-    except EXTENSION_ERRORS as error:
-        _failed_capabilities.add(capability)
-        warn_of_failure(error)
-        return None
+    return load_or_warn("cholkit", (CPP_SOURCE, CUDA_SOURCE), capability, device, *switches)
 
 
 # ---- end runtime/extension.py ----
@@ -4684,9 +4697,13 @@ class Dispatcher:
 MatrixFunction = Callable[[torch.Tensor], torch.Tensor]
 
 
-def transforms_are_active() -> bool:
-    """Whether a tensor may carry a tangent, or be a wrapper of `torch.func` without memory."""
-    return forward_ad._current_level >= 0 or _are_functorch_transforms_active()
+def needs_autograd(data: torch.Tensor) -> bool:
+    """Whether it needs a gradient, or may carry a tangent or be a wrapper of `torch.func`."""
+    return (
+        (data.requires_grad and torch.is_grad_enabled())
+        or forward_ad._current_level >= 0
+        or _are_functorch_transforms_active()
+    )
 
 
 class DifferentiableCholesky(torch.autograd.Function):
@@ -4771,7 +4788,7 @@ def suits_engines(data: torch.Tensor) -> bool:
 
 def factor_any_layout(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
     """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
-    if (data.requires_grad and torch.is_grad_enabled()) or transforms_are_active():
+    if needs_autograd(data):
         return DifferentiableCholesky.call(data, functools.partial(_factor_plain, dispatcher))
     return _factor_plain(dispatcher, data)
 
@@ -4820,7 +4837,7 @@ def custom_kernel(data: input_t) -> output_t:
     # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
     if data.is_cuda and data.dtype is torch.float32 and data.dim() == 3 and data.is_contiguous():
         batch, n, columns = data.shape
-        # `transforms_are_active`, written out: the call would cost as much again.
+        # In place of `needs_autograd`, whose call would cost as much again.
         plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
         if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
             return DISPATCHER.engine_for(data.get_device(), batch, n)(data)

@@ -122,7 +122,7 @@ class CudaEngines:
     ) -> tuple[torch.Tensor, object]:
         """Tiles and counters. Kept counters carry their epoch along, so are zeroed only once."""
         kept, key = self.policy.kept_counters, (self.kernels, device)
-        if kept is None:
+        if kept is None:  # Then no tensor may outlive the call, not even `_like`'s float.
             return data.new_empty(tile_bytes // 4), self._counters(data, stamp_bytes)
         if key not in kept or kept[key][0] < stamp_bytes:
             kept[key] = stamp_bytes, self._counters(data, stamp_bytes)

@@ -1,5 +1,6 @@
 """What a bundle carries as constants. Without a bundle, this reads the same from the checkout."""
 
+import functools
 import hashlib
 import tomllib
 from pathlib import Path
@@ -8,12 +9,15 @@ _ROOT = Path(__file__).resolve().parents[1]
 _MANIFEST = tomllib.loads((_ROOT / "submission.toml").read_text("utf-8-sig"))
 
 
+@functools.cache
+def _digest(folder: Path) -> str:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
 def _source(name: str) -> str:
     """Includes a root file. The digest makes the loader build again when any source changes."""
-    root, sources = _ROOT / name, _ROOT / Path(name).parts[0]
-    files = sorted(path for path in sources.rglob("*") if path.is_file())
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-    return f'#include "{root}"  // {digest}\n'
+    return f'#include "{_ROOT / name}"  // {_digest(_ROOT / Path(name).parts[0])}\n'
 
 
 TARGET_GPU: str = _MANIFEST["gpu"]

@@ -9,7 +9,8 @@ import torch
 from cholkit.loader import EXTENSION_ERRORS, load_extension
 from runtime.embedded import CPP_SOURCE, CUDA_SOURCE
 
-_failed_capabilities: set[int] = set()  # So that a second card neither builds nor warns again.
+# Each name and capability, so that a second card neither builds nor warns again.
+_failed_builds: set[tuple[str, int]] = set()
 
 
 def nvcc_flags(capability: int) -> list[str]:
@@ -28,7 +29,7 @@ def build_kernels(capability: int, *switches: str) -> ModuleType:
     return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
 
 
-def check_driver(device: int | None, kernels: ModuleType) -> None:
+def _check_driver(device: int | None, kernels: ModuleType) -> None:
     try:
         if device is not None:
             kernels.check_device(device)
@@ -37,9 +38,20 @@ def check_driver(device: int | None, kernels: ModuleType) -> None:
         raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
 
 
-def warn_of_failure(error: Exception) -> None:
-    message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+def load_or_warn(
+    name: str, sources: tuple[str, str], capability: int, device: int | None, *switches: str
+) -> ModuleType | None:
+    """The module of this C++ and CUDA text, or None and one warning if `device` cannot run it."""
+    if (name, capability) in _failed_builds:
+        return None
+    check = functools.partial(_check_driver, device)
+    try:
+        return load_extension(name, *sources, _flags(capability, switches), check)
+    except EXTENSION_ERRORS as error:
+        _failed_builds.add((name, capability))
+        message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return None
 
 
 @functools.cache
@@ -54,13 +66,4 @@ def load_kernels(
         major, minor = torch.cuda.get_device_capability()
         if 10 * major + minor == capability:
             return load_kernels(capability, torch.cuda.current_device(), switches)
-    if capability in _failed_capabilities:
-        return None
-    check = functools.partial(check_driver, device)
-    try:
-        flags = _flags(capability, switches)
-        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags, check)
-    except EXTENSION_ERRORS as error:
-        _failed_capabilities.add(capability)
-        warn_of_failure(error)
-        return None
+    return load_or_warn("cholkit", (CPP_SOURCE, CUDA_SOURCE), capability, device, *switches)

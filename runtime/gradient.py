@@ -15,9 +15,13 @@ from torch.autograd import forward_ad
 MatrixFunction = Callable[[torch.Tensor], torch.Tensor]
 
 
-def transforms_are_active() -> bool:
-    """Whether a tensor may carry a tangent, or be a wrapper of `torch.func` without memory."""
-    return forward_ad._current_level >= 0 or _are_functorch_transforms_active()
+def needs_autograd(data: torch.Tensor) -> bool:
+    """Whether it needs a gradient, or may carry a tangent or be a wrapper of `torch.func`."""
+    return (
+        (data.requires_grad and torch.is_grad_enabled())
+        or forward_ad._current_level >= 0
+        or _are_functorch_transforms_active()
+    )
 
 
 class DifferentiableCholesky(torch.autograd.Function):

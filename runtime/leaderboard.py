@@ -44,7 +44,7 @@ def custom_kernel(data: input_t) -> output_t:
     # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
     if data.is_cuda and data.dtype is torch.float32 and data.dim() == 3 and data.is_contiguous():
         batch, n, columns = data.shape
-        # `transforms_are_active`, written out: the call would cost as much again.
+        # In place of `needs_autograd`, whose call would cost as much again.
         plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
         if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
             return DISPATCHER.engine_for(data.get_device(), batch, n)(data)

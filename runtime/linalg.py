@@ -6,8 +6,8 @@ import torch
 
 from runtime.library.arguments import checked_input, has_own_dispatch, is_plain, suits_operator
 from runtime.library.explanation import explain
-from runtime.library.operator import CHECK_OPERATOR, CHOLESKY_OPERATOR, check_info
-from runtime.library.outputs import check_outputs, write_output
+from runtime.library.operator import CHECK_OPERATOR, CHOLESKY_OPERATOR
+from runtime.library.outputs import check_info, check_outputs, write_output
 from runtime.library.override import install, installed, uninstall
 from runtime.library.plans import plan_for
 from runtime.library.precompilation import precompile

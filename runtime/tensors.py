@@ -6,7 +6,7 @@ import os
 import torch
 
 from runtime.dispatch import Dispatcher
-from runtime.gradient import DifferentiableCholesky, transforms_are_active
+from runtime.gradient import DifferentiableCholesky, needs_autograd
 
 TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
 
@@ -24,7 +24,7 @@ def suits_engines(data: torch.Tensor) -> bool:
 
 def factor_any_layout(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
     """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
-    if (data.requires_grad and torch.is_grad_enabled()) or transforms_are_active():
+    if needs_autograd(data):
         return DifferentiableCholesky.call(data, functools.partial(_factor_plain, dispatcher))
     return _factor_plain(dispatcher, data)
 

@@ -13,6 +13,12 @@ def board_input(batch, n, case="dense", cond=2, seed=0):
     return generate_input(batch, n, cond, seed, case)
 
 
+def well_conditioned(batch, n):
+    matrices = board_input(batch, n)
+    matrices.diagonal(0, 1, 2).add_(1)
+    return matrices
+
+
 def room_for_rounding(n):
     """A tolerance that gives a small matrix the fast rung, which the board's does from n = 512."""
     return 20 * max(1, 512 / n)

@@ -2,8 +2,7 @@
 // order, and writing `info`.
 #pragma once
 #include "../arch/dependent_launch.cuh"
-#include "../potrf/resident/by_block.cuh"
-#include "../potrf/resident/by_warp.cuh"
+#include "../potrf/resident/choose.cuh"
 #include "any_strip.cuh"
 
 #include <type_traits>
@@ -52,7 +51,7 @@ __global__ void __launch_bounds__(32 * Strips, by_block::kBlocksAtOnce<Strips>)
 }
 
 template <int Strips, Fit F>
-void launch_one(const DependentLauncher& device, const SmallBatch& batch) {
+void launch_one(Choice<Strips, F>, const DependentLauncher& device, const SmallBatch& batch) {
   if constexpr (Strips * kBlock == by_warp::kLargest)
     device.launch<warp_kernel<F>, by_warp::Shared>(ceil_div(batch.count, by_warp::kWarps),
                                                    32 * by_warp::kWarps, batch);
@@ -61,22 +60,11 @@ void launch_one(const DependentLauncher& device, const SmallBatch& batch) {
         batch.count, 32 * ceil_div(batch.n, kBlock), batch);
 }
 
-// Launches the first of the listed capacities that holds the matrix.
-template <int Strips, int... Larger>
+template <int... Capacities>
 void launch(const DependentLauncher& device, const SmallBatch& batch) {
-  constexpr int kCapacity = Strips * kBlock;
-  if (batch.n > kCapacity) {
-    if constexpr (sizeof...(Larger) > 0) return launch<Larger...>(device, batch);
-    throw std::invalid_argument("the resident engine serves n up to " + std::to_string(kCapacity) +
-                                ", not " + std::to_string(batch.n));
-  }
   const bool by_rows = !batch.layout.input_by_columns && !batch.layout.output_by_columns;
-  if (!rows_are_aligned(batch.input, batch.output, batch.n))
-    launch_one<Strips, kUnaligned>(device, batch);
-  else if (batch.n == kCapacity && by_rows)
-    launch_one<Strips, kFull>(device, batch);
-  else
-    launch_one<Strips, kAligned>(device, batch);
+  choose<Capacities...>(batch.n, rows_are_aligned(batch.input, batch.output, batch.n), by_rows,
+                        [&](auto choice) { launch_one(choice, device, batch); });
 }
 
 }  // namespace resident

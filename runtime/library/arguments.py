@@ -6,7 +6,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.compiler import is_dynamo_compiling
 
-from runtime.gradient import transforms_are_active
+from runtime.gradient import needs_autograd
 from runtime.tensors import check_input, suits_engines
 
 
@@ -26,8 +26,7 @@ def is_plain(data: torch.Tensor) -> bool:
     return (
         not is_dynamo_compiling()
         and type(data) is torch.Tensor
-        and not (data.requires_grad and torch.is_grad_enabled())
-        and not (transforms_are_active() or _len_torch_dispatch_stack() or _is_tracing())
+        and not (needs_autograd(data) or _len_torch_dispatch_stack() or _is_tracing())
         and _has_storage(data)
         and not (data.is_meta or data.is_nested or data.is_neg() or data._is_zerotensor())
     )

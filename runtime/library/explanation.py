@@ -40,5 +40,5 @@ def explain(
         return Explanation("torch", f"our kernels serve dense tensors, not {data.layout}")
     if has_own_dispatch(data):
         return Explanation("torch", f"{type(data).__name__} dispatches torch's operators itself")
-    plan = plan_for(data.resolve_neg(), upper, through_torch)
+    plan = plan_for(data, upper, through_torch)
     return Explanation(plan.engine, plan.reason)

@@ -3,23 +3,19 @@
 import functools
 from types import ModuleType
 
-from cholkit.loader import EXTENSION_ERRORS, load_extension
+from cholkit.loader import load_extension
 from runtime.embedded import EXTENSIONS
-from runtime.extension import check_driver, nvcc_flags, warn_of_failure
+from runtime.extension import load_or_warn, nvcc_flags
+
+_LIBRARY_NAME = "cholkit_library"
+_LIBRARY_SOURCES = EXTENSIONS["library"]["cpp_source"], EXTENSIONS["library"]["cuda_source"]
 
 
-def build_library_kernels(capability: int, device: int | None = None) -> ModuleType:
-    """Compile, or reuse a finished build. With a `device`, the driver must be able to load it."""
-    cpp_source, cuda_source = (EXTENSIONS["library"][key] for key in ("cpp_source", "cuda_source"))
-    check = functools.partial(check_driver, device)
-    return load_extension("cholkit_library", cpp_source, cuda_source, nvcc_flags(capability), check)
+def build_library_kernels(capability: int) -> ModuleType:
+    """Compile, or reuse a finished build."""
+    return load_extension(_LIBRARY_NAME, *_LIBRARY_SOURCES, nvcc_flags(capability))
 
 
 @functools.cache
 def load_library_kernels(capability: int, device: int) -> ModuleType | None:
-    """None, and one warning, if they cannot be built or run."""
-    try:
-        return build_library_kernels(capability, device)
-    except EXTENSION_ERRORS as error:
-        warn_of_failure(error)
-        return None
+    return load_or_warn(_LIBRARY_NAME, _LIBRARY_SOURCES, capability, device)

@@ -9,8 +9,9 @@ from torch._library.effects import EffectType
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-from runtime.gradient import factor_tangent, input_gradient, transforms_are_active
+from runtime.gradient import factor_tangent, input_gradient, needs_autograd
 from runtime.library.engines import FactorAndInfo
+from runtime.library.outputs import check_info
 from runtime.library.plans import plan_for
 from runtime.library.registration import open_library, register_kernel
 
@@ -76,18 +77,13 @@ class CholkitCholesky(_SingleLevelFunction):
 
 
 def _autograd_kernel(data: torch.Tensor, upper: bool) -> FactorAndInfo:
-    modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
-    if not ((modes[0] and data.requires_grad) or transforms_are_active()):
+    if not needs_autograd(data):
         return _below_autograd(data, upper)
+    modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
     function: Any = CholkitCholesky
     with enable_single_level_autograd_function():
         results: FactorAndInfo = function.apply(data, upper, modes)
     return results
-
-
-def check_info(info: torch.Tensor) -> None:
-    """Waits for the GPU, and raises torch's error for the first matrix that failed."""
-    torch.ops.aten._linalg_check_errors.default(info, "cholesky", is_matrix=info.dim() == 0)
 
 
 def _free_namespace() -> str:

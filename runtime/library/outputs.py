@@ -1,4 +1,4 @@
-"""The `out` argument, by torch's rules.
+"""The `out` argument and the check of `info`, by torch's rules.
 
 The factor is computed apart and then copied, so `out` may have any strides and overlap the input.
 """
@@ -43,3 +43,8 @@ def write_output(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
             )
         target.resize_(result.shape).as_strided_(result.shape, result.stride())
     return target.copy_(result)
+
+
+def check_info(info: torch.Tensor, caller: str = "cholesky") -> None:
+    """Waits for the GPU, and raises torch's error for the first matrix that failed."""
+    torch.ops.aten._linalg_check_errors.default(info, caller, is_matrix=info.dim() == 0)

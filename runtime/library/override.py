@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from runtime.library.outputs import output_mismatch, write_output
+from runtime.library.outputs import check_info, output_mismatch, write_output
 from runtime.library.plans import plan_for
 from runtime.library.registration import open_library, register_kernel
 from runtime.tensors import TRITON_INTERPRETS
@@ -24,11 +24,6 @@ def _kernel_of_torch(name: str, key: str) -> Any:
     if (name, key) not in saved:
         saved[name, key] = torch.library.get_kernel(f"aten::{name}", key)
     return saved[name, key].call_boxed
-
-
-def _raise_as_torch(info: torch.Tensor) -> None:
-    check = torch.ops.aten._linalg_check_errors.default
-    check(info, "linalg.cholesky_ex", is_matrix=info.dim() == 0)
 
 
 def _override_kernels(library: torch.library.Library, key: str) -> None:
@@ -43,7 +38,7 @@ def _override_kernels(library: torch.library.Library, key: str) -> None:
             return theirs(keys, data, **options)
         results = run(data)
         if options.get("check_errors"):
-            _raise_as_torch(results[1])
+            check_info(results[1], "linalg.cholesky_ex")
         return results
 
     def ours_out(
@@ -54,7 +49,7 @@ def _override_kernels(library: torch.library.Library, key: str) -> None:
             return theirs_out(keys, data, L=L, info=info, **options)
         results = tuple(map(write_output, (L, info), run(data)))
         if options.get("check_errors"):
-            _raise_as_torch(info)
+            check_info(info, "linalg.cholesky_ex")
         return results
 
     with warnings.catch_warnings():

@@ -107,7 +107,7 @@ def restart(submission):
     for name in ("load_kernels", "_card", "_temporary_home"):
         getattr(submission, name).cache_clear()
     submission.DISPATCHER.engine_for.cache_clear()
-    submission._failed_capabilities.clear()
+    submission._failed_builds.clear()
 
 
 @pytest.fixture

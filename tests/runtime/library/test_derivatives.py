@@ -9,7 +9,7 @@ from torch import func
 from torch.autograd import forward_ad, functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.matrices import board_input
+from tests.matrices import well_conditioned
 
 
 @pytest.fixture(params=["submission", "quick path", "library", "library, upper"])
@@ -25,10 +25,6 @@ def functions(request, device, monkeypatch):
         return lambda data: custom_kernel(data[None])[0], torch.linalg.cholesky
     monkeypatch.setattr(torch.Tensor, "is_cuda", True)  # That path takes nothing else.
     return custom_kernel, torch.linalg.cholesky
-
-
-def easy_input(batch, n, device):
-    return board_input(batch, n) + torch.eye(n, device=device)
 
 
 def direction(data):
@@ -82,7 +78,7 @@ DERIVATIVES = {
 
 @pytest.mark.parametrize("name", DERIVATIVES)
 def test_derivatives_match_torch(functions, device, name):
-    (ours, theirs), derive, data = functions, DERIVATIVES[name], easy_input(2, 3, device)
+    (ours, theirs), derive, data = functions, DERIVATIVES[name], well_conditioned(2, 3)
     expected = derive(theirs, data.double()).float()
     torch.testing.assert_close(derive(ours, data), expected, rtol=1e-4, atol=1e-5)
 
@@ -94,14 +90,14 @@ def test_the_tangent_of_a_square_root(functions, device):
 
 @pytest.mark.parametrize("mode", [contextlib.nullcontext, torch.inference_mode])
 def test_an_input_without_a_tangent_gets_none(functions, device, mode):
-    ours, data = functions[0], easy_input(2, 3, device)
+    ours, data = functions[0], well_conditioned(2, 3)
     with forward_ad.dual_level(), mode():
         factor, tangent = forward_ad.unpack_dual(ours(data))
     assert tangent is None and torch.equal(factor, ours(data))
 
 
 def test_the_library_finds_a_failed_minor_under_transforms(library, device):
-    data = easy_input(2, 3, device)
+    data = well_conditioned(2, 3)
     data[1, 1, 1] = -1
     assert func.vmap(library.cholesky_ex)(data).info.tolist() == [0, 2]
     with pytest.raises(torch.linalg.LinAlgError, match=r"element 1.*order 2"):
@@ -156,7 +152,7 @@ def test_derivatives_keep_the_accuracy_of_fp32(functions, device, name):
         leaf = data.clone().requires_grad_()
         return torch.autograd.grad(cholesky(leaf), leaf, direction(data))[0], jvp_of(cholesky)(data)
 
-    (ours, theirs), data = functions, easy_input(1, 384 if device == "cuda" else 24, device)
+    (ours, theirs), data = functions, well_conditioned(1, 384 if device == "cuda" else 24)
     expected = derivatives(theirs, data.double())
     with LOW_PRECISION[name](device):
         found = derivatives(ours, data)

@@ -3,16 +3,10 @@
 import pytest
 import torch
 
-from tests.matrices import assert_is_factor, board_input, matrix_of_kind, rung_of
+from tests.matrices import assert_is_factor, matrix_of_kind, rung_of, well_conditioned
 
 # The first, inner and last rows of blocks of 16, of steps of 32 and of tiles of 128.
 ROWS = {13: [0, 5, 12], 30: [15, 16, 29], 136: [7, 31, 32, 41, 127, 128, 135]}
-
-
-def well_conditioned(batch, n):
-    matrices = board_input(batch, n)
-    matrices.diagonal(0, 1, 2).add_(1)
-    return matrices
 
 
 def info_of_torch(matrices):

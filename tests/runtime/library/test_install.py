@@ -6,12 +6,12 @@ import warnings
 import pytest
 import torch
 
-from tests.matrices import board_input
+from tests.matrices import well_conditioned
 
 
 @pytest.fixture
 def data(device):
-    return board_input(2, 5) + torch.eye(5, device=device)
+    return well_conditioned(2, 5)
 
 
 @pytest.fixture

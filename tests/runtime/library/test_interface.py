@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.matrices import board_input
+from tests.matrices import well_conditioned
 from tests.runtime.test_contract import VIEWS
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -12,7 +12,7 @@ both_triangles = pytest.mark.parametrize("upper", [False, True])
 
 @pytest.fixture
 def matrices(device):
-    return board_input(4, 20) + torch.eye(20, device=device)
+    return well_conditioned(4, 20)
 
 
 @both_triangles

@@ -6,7 +6,7 @@ import itertools
 import pytest
 import torch
 
-from tests.matrices import assert_is_factor, board_input
+from tests.matrices import assert_is_factor, board_input, well_conditioned
 
 LAYOUTS = {
     "by rows": lambda a: a.contiguous(),
@@ -27,8 +27,7 @@ def poisoned_allocations(monkeypatch):
 
 def check_layouts(library, batch, n, layouts):
     """The last matrix fails at its last pivot, and the unread triangle is NaN."""
-    matrices = board_input(batch, n)
-    matrices.diagonal(0, 1, 2).add_(1)
+    matrices = well_conditioned(batch, n)
     lower = matrices + torch.full_like(matrices, torch.nan).triu(1)
     lower[-1, -1, -1] = -1
     for layout, upper, through_torch in itertools.product(layouts, *[(False, True)] * 2):

@@ -4,14 +4,14 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from tests.matrices import board_input
+from tests.matrices import well_conditioned
 
 both_triangles = pytest.mark.parametrize("upper", [False, True])
 
 
 @pytest.fixture
 def data(device):
-    return board_input(2, 5) + torch.eye(5, device=device)
+    return well_conditioned(2, 5)
 
 
 def exact(data, upper=False):
@@ -131,7 +131,7 @@ def test_dynamic_shapes_and_out_compile(linalg, data, compile_whole):
 @pytest.mark.gpu
 @pytest.mark.parametrize("n", [5, 400])
 def test_inductor_with_cuda_graphs(linalg, device, compile_whole, n):
-    data = board_input(2, n) + torch.eye(n, device=device)
+    data = well_conditioned(2, n)
     compiled = compile_whole(lambda a: 2 * linalg.cholesky_ex(a).L, mode="reduce-overhead")
     for scale in range(1, 5):
         torch.testing.assert_close(compiled(scale * data), 2 * exact(scale * data))
