@@ -1813,6 +1813,11 @@ namespace dataflow {
 struct Counter {
   uint64_t value;
   char padding[120];  // A cache line each, so that polling one does not slow the next.
+
+  // Run by a whole warp. Returns the value, and raises it by 1.
+  __device__ __forceinline__ uint64_t draw() {
+    return ptx::shfl(ptx::lane() == 0 ? ptx::atom_add(&value, 1) : 0, 0);
+  }
 };
 static_assert(sizeof(Counter) == 128);
 
@@ -1831,6 +1836,7 @@ static_assert((kLifted + 1) * kRungStep < kEpoch && kBlanked < kBlockStep);
 // What one launch counts.
 struct Tally {
   Counter retired;          // Tickets whose tasks have ended, or were dropped.
+  Counter late_zeros;       // The shares of them that have been drawn.
   Counter passed[kLifted];  // On each rung but the last, the strips of tasks that did not fail.
 };
 
@@ -2148,6 +2154,9 @@ struct Job {
   ResidualLimits limits;
   int* info;  // LAPACK's, for each matrix. Null if nobody will read it.
   bool by_columns;  // Whether the factors are stored column-major.
+  int early_zeros;  // How many of the batch's diagonal tiles have their zeros written early.
+
+  __device__ bool has_late_zeros() const { return early_zeros < schedule.batch * schedule.columns; }
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }
@@ -2957,6 +2966,68 @@ __device__ __forceinline__ void Consumer<Operand>::store_by_columns() {
 }
 
 }  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/upper_zeros.cuh"
+// The zeros of the upper triangle's whole tiles, which go out by bulk copies.
+//
+// They are half of what a launch writes. Its last tasks leave memory and most thread blocks idle,
+// so as many zeros as fit there are left until then. Tasks write the others as they go.
+namespace dataflow {
+
+// Those beside one diagonal tile: to its right, or to its left if the factor is column-major.
+class UpperZeros {
+ public:
+  __device__ __forceinline__ UpperZeros(const Job& job, int matrix, int row) : n_(job.n) {
+    const bool to_left = kLikeLapack && job.by_columns;
+    const Place place = job.place(matrix, row, to_left ? 0 : row + 1);
+    first_ = job.output + place.offset;
+    rows_ = min(kTile, n_ - place.top), length_ = to_left ? place.top : n_ - place.left;
+  }
+
+  // Starts one of several equal shares of the rows, a lane to a row.
+  __device__ __forceinline__ void write(int share, int shares, const Shared& shared) const {
+#pragma unroll 1
+    for (int i = share * rows_ / shares + ptx::lane(); i < (share + 1) * rows_ / shares; i += 32) {
+      float *row = first_ + i * n_, *end = row + max(length_, 0);
+#pragma unroll 1
+      for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
+#pragma unroll 1
+      for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
+#pragma unroll 1
+      for (; row < end; row += kZeros)
+        ptx::cp_async_bulk_out(row, shared.zeros, sizeof(float) * min(int(end - row), kZeros));
+    }
+    ptx::sync_warp();
+  }
+
+ private:
+  float* first_;
+  int n_, rows_, length_;
+};
+
+// The tiles below a diagonal tile share out its zeros. By columns, the tiles to its left do.
+__device__ __forceinline__ void write_early_zeros(const Job& job, const Task& task,
+                                                  const Shared& shared) {
+  const bool to_left = kLikeLapack && job.by_columns;
+  const int row = to_left ? task.row : task.column, below = task.column + 1;
+  if (task.matrix * job.schedule.columns + row >= job.early_zeros) return;
+  UpperZeros(job, task.matrix, row)
+      .write(to_left ? task.column : task.row - below,
+             to_left ? task.row : job.schedule.rows - below, shared);
+}
+
+// Draws shares of the rest from `drawn`, until none is left.
+__device__ __forceinline__ void write_late_zeros(const Job& job, Counter& drawn,
+                                                 const Shared& shared) {
+  const int columns = job.schedule.columns, shares = min(max(job.schedule.rows / 2, 4), 32);
+  while (true) {
+    const int share = drawn.draw(), tile = job.early_zeros + share / shares;
+    ptx::cp_async_bulk_wait();
+    if (tile >= job.schedule.batch * columns) return;
+    UpperZeros(job, tile / columns, tile % columns).write(share % shares, shares, shared);
+  }
+}
+
+}  // namespace dataflow
 #line 4 "kernels_cu/potrf/tile/input_warp.cuh"
 // The warp that hands each task to the consumers, and does the chores that need none of its sums:
 // the scales, the limit for the fast rung's test, the upper triangle's zeros, and half of a poll.
@@ -2986,9 +3057,11 @@ class InputWarp {
       if (task.rung == kFast) produce_limit(task.matrix, largest);
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
-      if (task.column > 0) write_zeros_for(task);  // The first column has no sums to hide them.
+      if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
       !kLikeLapack && task.rung == kFast ? help_poll<Rounded>(task) : help_poll<Split>(task);
-      if (task.column == 0) write_zeros_for(task);
+      const Task again = inputs_.slot();  // Reading it again leaves the poll all of the registers.
+      ptx::sync_warp();
+      if (again.column == 0) write_early_zeros(job_, again, shared_);
     }
   }
 
@@ -3028,30 +3101,6 @@ class InputWarp {
     float& limit = limits_.acquire();
     if (ptx::lane() == 0) limit = too_large ? NAN : job_.limits.block_sum * norm_;
     limits_.release();
-  }
-
-  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row. If
-  // the factor is column-major, those left of it share out the rows to its left.
-  __device__ __forceinline__ void write_zeros_for(const Task& task) const {
-    Place place = job_.place(task.matrix, task.column, task.column + 1);
-    int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
-    int rows = kTile, length = job_.n - place.left;
-    if (kLikeLapack && job_.by_columns) {
-      place = job_.place(task.matrix, task.row, 0), tiles = task.row, own = task.column;
-      rows = min(kTile, job_.n - place.top), length = place.top;
-    }
-#pragma unroll 1
-    for (int i = own * rows / tiles + ptx::lane(); i < (own + 1) * rows / tiles; i += 32) {
-      float *row = job_.output + place.offset + i * job_.n, *end = row + length;
-#pragma unroll 1
-      for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
-#pragma unroll 1
-      for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
-#pragma unroll 1
-      for (; row < end; row += kZeros)
-        ptx::cp_async_bulk_out(row, shared_.zeros, sizeof(float) * min(int(end - row), kZeros));
-    }
-    ptx::sync_warp();
   }
 
   const Job& job_;
@@ -3185,8 +3234,9 @@ namespace dataflow {
 
 class Scheduler {
  public:
-  __device__ Scheduler(const Job& job, Tasks& tasks)
-      : job_(job), tasks_{tasks}, rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
+  __device__ Scheduler(const Job& job, Shared& shared)
+      : job_(job), shared_(shared), tasks_{shared.tasks}, rung_(job.start),
+        end_(job.resume ? 0 : per_rung()) {}
 
   __device__ __forceinline__ void run() {
     // Tasks of a failed matrix are only wasted. So on the first rung, no task waits for its
@@ -3216,20 +3266,25 @@ class Scheduler {
   }
 
   __device__ __forceinline__ Task draw() {
-    uint64_t drawn = 0;
-    if (ptx::lane() == 0) drawn = ptx::atom_add(&job_.tickets->drawn.value, 1);
-    drawn = ptx::shfl(drawn, 0);
+    const uint64_t drawn = job_.tickets->drawn.draw();
     epoch_ = drawn / kEpoch;
     const int ticket = drawn % kEpoch;
+    // The last thread blocks to run out of tasks would only put off the launch's end.
+    if (job_.has_late_zeros() && unsigned(ticket - per_rung()) <= gridDim.x * 3 / 4) {
+      await_own_tasks();
+      write_late_zeros(job_, job_.tally(base()).late_zeros, shared_);
+    }
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
-      issue({Task::kPause});
-      tasks_.acquire();  // The pause is released once the earlier tasks have ended.
+      await_own_tasks();
       retire_tickets();
     }
     ++held_;
     return job_.schedule.task(ticket - end_ + per_rung());
   }
+
+  // A pause is released once the earlier tasks have ended.
+  __device__ __forceinline__ void await_own_tasks() { issue({Task::kPause}), tasks_.acquire(); }
 
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
 
@@ -3268,7 +3323,7 @@ class Scheduler {
   __device__ __forceinline__ Task stop(int ticket) const {
     if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
       Tally& next = job_.tally(base() + kEpoch);
-      next.retired.value = 0;
+      next.retired.value = next.late_zeros.value = 0;
       for (Counter& passed : next.passed) passed.value = 0;
       ptx::atom_add(&job_.tickets->drawn.value, kEpoch - (ticket + 1));
     }
@@ -3276,6 +3331,7 @@ class Scheduler {
   }
 
   const Job& job_;
+  const Shared& shared_;
   Tasks::Producer tasks_;
   Rung rung_;
   int end_;       // Of this rung's tickets.
@@ -3461,7 +3517,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
     if (warp == kInputWarp)
       InputWarp(job, shared).run();
     else if (warp == kScheduler)
-      Scheduler(job, shared.tasks).run();
+      Scheduler(job, shared).run();
     else if (warp == kOperandProducer)
       OperandProducer(job, shared).run();
     else
@@ -3627,6 +3683,13 @@ dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
           saved.columns};
 }
 
+// A launch's end has time for about this many tiles of zeros. Marked matrices have theirs already.
+int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
+  constexpr int kLateTiles = 1536;
+  const int late = kLateTiles * schedule.columns / schedule.tasks_per_matrix();
+  return std::max(0, schedule.batch * schedule.columns - (panel.resume || panel.folded ? 0 : late));
+}
+
 }  // namespace
 
 void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
@@ -3671,6 +3734,7 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   job.saved = saved_operands(panel, saved);
   job.info = checked<int>(tensors.info, tensors.info.address ? 4l * panel.batch : 0, "info");
   job.by_columns = panel.by_columns;
+  job.early_zeros = early_zeros(panel, job.schedule);
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
   const Device device(device_index, queue);

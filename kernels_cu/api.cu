@@ -51,6 +51,13 @@ dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
           saved.columns};
 }
 
+// A launch's end has time for about this many tiles of zeros. Marked matrices have theirs already.
+int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
+  constexpr int kLateTiles = 1536;
+  const int late = kLateTiles * schedule.columns / schedule.tasks_per_matrix();
+  return std::max(0, schedule.batch * schedule.columns - (panel.resume || panel.folded ? 0 : late));
+}
+
 }  // namespace
 
 void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
@@ -95,6 +102,7 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   job.saved = saved_operands(panel, saved);
   job.info = checked<int>(tensors.info, tensors.info.address ? 4l * panel.batch : 0, "info");
   job.by_columns = panel.by_columns;
+  job.early_zeros = early_zeros(panel, job.schedule);
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
   const Device device(device_index, queue);

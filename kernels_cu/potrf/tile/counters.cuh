@@ -7,6 +7,11 @@ namespace dataflow {
 struct Counter {
   uint64_t value;
   char padding[120];  // A cache line each, so that polling one does not slow the next.
+
+  // Run by a whole warp. Returns the value, and raises it by 1.
+  __device__ __forceinline__ uint64_t draw() {
+    return ptx::shfl(ptx::lane() == 0 ? ptx::atom_add(&value, 1) : 0, 0);
+  }
 };
 static_assert(sizeof(Counter) == 128);
 
@@ -25,6 +30,7 @@ static_assert((kLifted + 1) * kRungStep < kEpoch && kBlanked < kBlockStep);
 // What one launch counts.
 struct Tally {
   Counter retired;          // Tickets whose tasks have ended, or were dropped.
+  Counter late_zeros;       // The shares of them that have been drawn.
   Counter passed[kLifted];  // On each rung but the last, the strips of tasks that did not fail.
 };
 

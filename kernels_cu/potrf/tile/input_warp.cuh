@@ -1,7 +1,7 @@
 // The warp that hands each task to the consumers, and does the chores that need none of its sums:
 // the scales, the limit for the fast rung's test, the upper triangle's zeros, and half of a poll.
 #pragma once
-#include "shared.cuh"
+#include "upper_zeros.cuh"
 
 namespace dataflow {
 
@@ -29,9 +29,11 @@ class InputWarp {
       if (task.rung == kFast) produce_limit(task.matrix, largest);
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
-      if (task.column > 0) write_zeros_for(task);  // The first column has no sums to hide them.
+      if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
       !kLikeLapack && task.rung == kFast ? help_poll<Rounded>(task) : help_poll<Split>(task);
-      if (task.column == 0) write_zeros_for(task);
+      const Task again = inputs_.slot();  // Reading it again leaves the poll all of the registers.
+      ptx::sync_warp();
+      if (again.column == 0) write_early_zeros(job_, again, shared_);
     }
   }
 
@@ -71,30 +73,6 @@ class InputWarp {
     float& limit = limits_.acquire();
     if (ptx::lane() == 0) limit = too_large ? NAN : job_.limits.block_sum * norm_;
     limits_.release();
-  }
-
-  // The tiles below a diagonal tile share out the rows of zeros to its right, a lane to a row. If
-  // the factor is column-major, those left of it share out the rows to its left.
-  __device__ __forceinline__ void write_zeros_for(const Task& task) const {
-    Place place = job_.place(task.matrix, task.column, task.column + 1);
-    int tiles = job_.schedule.rows - task.column - 1, own = task.row - task.column - 1;
-    int rows = kTile, length = job_.n - place.left;
-    if (kLikeLapack && job_.by_columns) {
-      place = job_.place(task.matrix, task.row, 0), tiles = task.row, own = task.column;
-      rows = min(kTile, job_.n - place.top), length = place.top;
-    }
-#pragma unroll 1
-    for (int i = own * rows / tiles + ptx::lane(); i < (own + 1) * rows / tiles; i += 32) {
-      float *row = job_.output + place.offset + i * job_.n, *end = row + length;
-#pragma unroll 1
-      for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
-#pragma unroll 1
-      for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
-#pragma unroll 1
-      for (; row < end; row += kZeros)
-        ptx::cp_async_bulk_out(row, shared_.zeros, sizeof(float) * min(int(end - row), kZeros));
-    }
-    ptx::sync_warp();
   }
 
   const Job& job_;

@@ -27,6 +27,9 @@ struct Job {
   ResidualLimits limits;
   int* info;  // LAPACK's, for each matrix. Null if nobody will read it.
   bool by_columns;  // Whether the factors are stored column-major.
+  int early_zeros;  // How many of the batch's diagonal tiles have their zeros written early.
+
+  __device__ bool has_late_zeros() const { return early_zeros < schedule.batch * schedule.columns; }
 
   // What is factored: the input, less any earlier panels' updates.
   __device__ const float* source() const { return first > 0 ? output : input; }

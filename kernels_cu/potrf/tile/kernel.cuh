@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
     if (warp == kInputWarp)
       InputWarp(job, shared).run();
     else if (warp == kScheduler)
-      Scheduler(job, shared.tasks).run();
+      Scheduler(job, shared).run();
     else if (warp == kOperandProducer)
       OperandProducer(job, shared).run();
     else

@@ -4,14 +4,15 @@
 // below. A scheduler that draws one of the next rung's waits until every task has passed, and
 // stops, or until one has failed. It then goes on once all of this rung's tasks have ended.
 #pragma once
-#include "shared.cuh"
+#include "upper_zeros.cuh"
 
 namespace dataflow {
 
 class Scheduler {
  public:
-  __device__ Scheduler(const Job& job, Tasks& tasks)
-      : job_(job), tasks_{tasks}, rung_(job.start), end_(job.resume ? 0 : per_rung()) {}
+  __device__ Scheduler(const Job& job, Shared& shared)
+      : job_(job), shared_(shared), tasks_{shared.tasks}, rung_(job.start),
+        end_(job.resume ? 0 : per_rung()) {}
 
   __device__ __forceinline__ void run() {
     // Tasks of a failed matrix are only wasted. So on the first rung, no task waits for its
@@ -41,20 +42,25 @@ class Scheduler {
   }
 
   __device__ __forceinline__ Task draw() {
-    uint64_t drawn = 0;
-    if (ptx::lane() == 0) drawn = ptx::atom_add(&job_.tickets->drawn.value, 1);
-    drawn = ptx::shfl(drawn, 0);
+    const uint64_t drawn = job_.tickets->drawn.draw();
     epoch_ = drawn / kEpoch;
     const int ticket = drawn % kEpoch;
+    // The last thread blocks to run out of tasks would only put off the launch's end.
+    if (job_.has_late_zeros() && unsigned(ticket - per_rung()) <= gridDim.x * 3 / 4) {
+      await_own_tasks();
+      write_late_zeros(job_, job_.tally(base()).late_zeros, shared_);
+    }
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
-      issue({Task::kPause});
-      tasks_.acquire();  // The pause is released once the earlier tasks have ended.
+      await_own_tasks();
       retire_tickets();
     }
     ++held_;
     return job_.schedule.task(ticket - end_ + per_rung());
   }
+
+  // A pause is released once the earlier tasks have ended.
+  __device__ __forceinline__ void await_own_tasks() { issue({Task::kPause}), tasks_.acquire(); }
 
   __device__ uint64_t base() const { return epoch_ * kEpoch + rung_ * kRungStep; }
 
@@ -93,7 +99,7 @@ class Scheduler {
   __device__ __forceinline__ Task stop(int ticket) const {
     if (ptx::lane() == 0 && ticket + 1 == end_ + int(gridDim.x)) {
       Tally& next = job_.tally(base() + kEpoch);
-      next.retired.value = 0;
+      next.retired.value = next.late_zeros.value = 0;
       for (Counter& passed : next.passed) passed.value = 0;
       ptx::atom_add(&job_.tickets->drawn.value, kEpoch - (ticket + 1));
     }
@@ -101,6 +107,7 @@ class Scheduler {
   }
 
   const Job& job_;
+  const Shared& shared_;
   Tasks::Producer tasks_;
   Rung rung_;
   int end_;       // Of this rung's tickets.
