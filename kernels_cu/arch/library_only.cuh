@@ -1,0 +1,22 @@
+// Wrappers that only the library's kernels use. Kept apart, they stay out of submission.py.
+#pragma once
+#include "warp.cuh"
+
+namespace ptx {
+
+// Bit i is lane i's value.
+__device__ __forceinline__ unsigned vote_ballot(bool value) {
+  return __ballot_sync(kAllLanes, value);
+}
+
+// Takes no room in L1, and brings the rest of its 128 bytes into L2.
+__device__ __forceinline__ float4 ld_l2_128b(const float4* from) {
+  float4 q;
+  asm volatile("ld.global.L1::no_allocate.L2::128B.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(q.x), "=f"(q.y), "=f"(q.z), "=f"(q.w)
+               : "l"(from)
+               : "memory");
+  return q;
+}
+
+}  // namespace ptx

@@ -1,0 +1,30 @@
+// The tensor cores' TF32 products. An operand is an FP32 word, whose low 13 bits they ignore.
+#pragma once
+#include "wgmma.cuh"
+
+namespace ptx {
+
+// (d0 d1; d2 d3) += a * b.
+__device__ __forceinline__ void mma_m16n8k8(float& d0, float& d1, float& d2, float& d3,
+                                            const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// Starts d += a * transpose(b), or drops the old d unless `keep`. Each warp has 16 rows of a, in
+// registers that it must leave alone until the product has ended.
+template <class Sum>
+__device__ __forceinline__ void wgmma_m64n128k8(Sum d, const uint32_t (&a)[4], uint64_t b,
+                                                bool keep) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %69, 0; wgmma.mma_async.sync.aligned.m64n128k8.f32.tf32.tf32"
+      " {" CHOLKIT_FIRST_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44,"
+      " %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62,"
+      " %63}, {%64, %65, %66, %67}, %68, p, 1, 1; }"
+      : CHOLKIT_16(0), CHOLKIT_16(16), CHOLKIT_16(32), CHOLKIT_16(48)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(keep)));
+}
+
+}  // namespace ptx

@@ -1,0 +1,153 @@
+// Builds each routine from sweeps and products.
+//
+// The includes go from the simplest kernel to the largest, which is the order to read them in.
+#include "api.h"
+#include "tiny.cuh"
+#include "trsv.cuh"
+#include "resident.cuh"
+#include "tile.cuh"
+#include "lauum.cuh"
+
+namespace {
+
+// Also checks the system.
+Batch batch_of(const System& system) {
+  const size_t axes = system.batch.size();
+  if (axes < 1 || axes > kBatchAxes) throw std::invalid_argument("a batch has one to four axes");
+  for (const Strides* strides : {&system.triangle, &system.sides, &system.solutions})
+    if (strides->size() != axes + 2) throw std::invalid_argument("each axis needs one stride");
+  Batch batch = {1, int(axes), {}};
+  for (size_t i = 0; i < axes; ++i) batch.count *= batch.sizes[i] = system.batch[axes - 1 - i];
+  if (batch.count < 1 || system.n < 1 || system.count < 1)
+    throw std::invalid_argument("a system must hold at least one entry");
+  if (system.engine == Engine::kTiny && system.n > tiny_solve::kLargest ||
+      system.engine == Engine::kResident && system.n > resident_trsm::kLargest)
+    throw std::invalid_argument("n is too large for that engine");
+  return batch;
+}
+
+int64_t bytes_for_sweep(const System& system, int batch) {
+  if (system.engine == Engine::kTrsv) return trsv::Job::bytes(batch, system.n, system.count);
+  if (system.engine != Engine::kDataflow) return 0;
+  return tile_trsm::Schedule::of(batch, system.n, system.count).counter_bytes(batch);
+}
+
+Matrices matrices(Address data, const Strides& strides, int rows, int columns) {
+  const auto last = strides.rbegin();
+  Matrices result = {reinterpret_cast<float*>(data), {}, {last[1], rows}, {last[0], columns}};
+  std::copy(last + 2, strides.rend(), result.batch_strides);
+  return result;
+}
+
+constexpr Matrices kIdentity = {};
+
+// One call's launches. Here, as in api.h, right-hand sides are columns.
+class Solver {
+ public:
+  const Matrices triangle, sides, solutions;
+
+  Solver(int device, Address queue, const System& system, Address counters, Address triangle,
+         Address sides, Address solutions)
+      : triangle(matrices(triangle, system.triangle, system.n, system.n)),
+        sides(matrices(sides, system.sides, system.n, system.count)),
+        solutions(matrices(solutions, system.solutions, system.n, system.count)), system_(system),
+        batch_(batch_of(system)), device_(device, queue), counters_(counters) {}
+
+  // Runs the whole routine in one launch, if the system is tiny.
+  bool try_tiny(tiny_solve::Routine routine, const Matrices& from) {
+    if (system_.engine != Engine::kTiny) return false;
+    tiny_solve::launch(device_, sweep(triangle, from.transposed(), solutions.transposed()),
+                       routine);
+    return true;
+  }
+
+  void solve_lower(const Matrices& lower, const Matrices& from, const Matrices& to) {
+    launch(sweep(lower, from.transposed(), to.transposed()));
+  }
+
+  void solve_upper(const Matrices& upper, const Matrices& from, const Matrices& to) {
+    launch(sweep(upper.with_both_reversed(), from.transposed().with_columns_reversed(),
+                 to.transposed().with_columns_reversed()));
+  }
+
+  // The lower triangle of scale * transpose(first) * second, mirrored. Both sides are lower.
+  void multiply(float scale, const Matrices& first, const Matrices& second, const Matrices& to) {
+    lauum::launch(device_, {batch_, system_.n, scale, BlockAccess(second.transposed()),
+                            BlockAccess(first.transposed()), BlockAccess(to.transposed())});
+  }
+
+ private:
+  Sweep<Matrices> sweep(const Matrices& lower, const Matrices& from, const Matrices& to) const {
+    return {batch_, system_.n, system_.count, system_.unit, !from.data, lower, from, to};
+  }
+
+  void launch(const Sweep<Matrices>& sweep) {
+    auto* counters = reinterpret_cast<dataflow::Counter*>(counters_);
+    counters_ += bytes_for_sweep(system_, batch_.count);
+    switch (system_.engine) {
+      case Engine::kTiny:
+        return tiny_solve::launch(device_, sweep, tiny_solve::kTrsm);
+      case Engine::kTrsv:
+        return trsv::launch(device_, {sweep, counters, reinterpret_cast<uint32_t*>(counters + 1)});
+      case Engine::kResident:
+        return resident_trsm::launch(device_, by_blocks(sweep));
+      case Engine::kDataflow:
+        const auto schedule = tile_trsm::Schedule::of(batch_.count, sweep.n, sweep.count);
+        return tile_trsm::launch(device_, {by_blocks(sweep), schedule, counters});
+    }
+  }
+
+  const System& system_;
+  const Batch batch_;
+  const DependentLauncher device_;
+  Address counters_;
+};
+
+}  // namespace
+
+int64_t System::counter_bytes() const {
+  constexpr int kMostSweeps = 2;
+  return kMostSweeps * bytes_for_sweep(*this, batch_of(*this).count);
+}
+
+void trsm(int device, Address queue, const System& system, Address counters, Address triangle,
+          Address sides, Address solutions) {
+  Solver solver(device, queue, system, counters, triangle, sides, solutions);
+  if (system.upper)
+    solver.solve_upper(solver.triangle, solver.sides, solver.solutions);
+  else
+    solver.solve_lower(solver.triangle, solver.sides, solver.solutions);
+}
+
+void potrs(int device, Address queue, const System& system, Address counters, Address triangle,
+           Address sides, Address solutions) {
+  Solver solver(device, queue, system, counters, triangle, sides, solutions);
+  if (solver.try_tiny(tiny_solve::kPotrs, solver.sides)) return;
+  solver.solve_lower(solver.triangle, solver.sides, solver.solutions);
+  solver.solve_upper(solver.triangle.transposed(), solver.solutions, solver.solutions);
+}
+
+// The inverse is transpose(Y) Y, where Y is solved by rows from Y T = I. If it were solved by
+// columns, the product's residual would grow with T's condition.
+void potri(int device, Address queue, const System& system, Address counters, Address triangle,
+           Address work, Address inverse) {
+  Solver solver(device, queue, system, counters, triangle, work, inverse);
+  if (solver.try_tiny(tiny_solve::kPotri, kIdentity)) return;
+  const Matrices& inverted = solver.sides;
+  solver.solve_lower(solver.triangle.transposed().with_both_reversed(), kIdentity,
+                     inverted.transposed().with_both_reversed());
+  solver.multiply(1, inverted, inverted, solver.solutions);
+}
+
+// With P half the lower triangle of transpose(T) G, mirrored, the result is T^-T P T^-1.
+void potrf_backward(int device, Address queue, const System& system, Address counters,
+                    Address triangle, Address gradient, Address result) {
+  Solver solver(device, queue, system, counters, triangle, gradient, result);
+  if (solver.try_tiny(tiny_solve::kPotrfBackward, solver.sides)) return;
+  const Matrices upper = solver.triangle.transposed(), &inner = solver.solutions;
+  solver.multiply(0.5f, solver.triangle, solver.sides, inner);
+  solver.solve_upper(upper, inner, inner);
+  solver.solve_upper(upper, inner.transposed(), inner.transposed());
+}
+
+void check_device(int device) { Device(device, 0).load<tile_trsm::kernel>(); }
