@@ -1,4 +1,4 @@
-"""`cholesky` and `cholesky_ex`, with the meaning that they have in `torch.linalg`."""
+"""The library's functions. `cholesky` and `cholesky_ex` mean what they do in `torch.linalg`."""
 
 from typing import NamedTuple
 
@@ -11,8 +11,20 @@ from runtime.library.outputs import check_info, check_outputs, write_output
 from runtime.library.override import install, installed, uninstall
 from runtime.library.plans import plan_for
 from runtime.library.precompilation import precompile
+from runtime.library.solves import cholesky_inverse, cholesky_solve, solve_triangular
 
-__all__ = ["cholesky", "cholesky_ex", "explain", "install", "installed", "precompile", "uninstall"]
+__all__ = [
+    "cholesky",
+    "cholesky_ex",
+    "cholesky_inverse",
+    "cholesky_solve",
+    "explain",
+    "install",
+    "installed",
+    "precompile",
+    "solve_triangular",
+    "uninstall",
+]
 
 
 class CholeskyResult(NamedTuple):

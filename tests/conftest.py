@@ -1,4 +1,6 @@
 import os
+import sys
+from pathlib import Path
 
 import numpy
 import pytest
@@ -9,6 +11,9 @@ HAS_GPU = torch.cuda.is_available()
 # Triton decides at import whether to interpret or to compile, so one process does only one.
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
+
+# The problem's files are staged flat, so they import each other as top-level modules.
+sys.path.append(str(Path(__file__).resolve().parents[1] / "eval"))
 
 # No test, and no child of one, may leave a record in the checkout.
 os.environ["CHOLKIT_NO_HISTORY"] = "1"

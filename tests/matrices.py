@@ -19,6 +19,20 @@ def well_conditioned(batch, n):
     return matrices
 
 
+def factor_of(batch, n):
+    return torch.linalg.cholesky(well_conditioned(batch, n).double()).float().contiguous()
+
+
+def normal(*shape, seed=0):
+    entries = torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+    return entries.cuda() if torch.cuda.is_available() else entries
+
+
+def with_nan_outside(lower):
+    """So that reading the other triangle shows."""
+    return lower.tril() + torch.full_like(lower, torch.nan).triu(1)
+
+
 def room_for_rounding(n):
     """A tolerance that gives a small matrix the fast rung, which the board's does from n = 512."""
     return 20 * max(1, 512 / n)

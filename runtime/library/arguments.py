@@ -32,11 +32,18 @@ def is_plain(data: torch.Tensor) -> bool:
     )
 
 
+def widened_by_autocast(data: torch.Tensor) -> torch.Tensor:
+    """Under autocast, a float32 copy of a 16-bit tensor. Anything else comes back as it is."""
+    is_narrow = isinstance(data, torch.Tensor) and data.dtype in (torch.float16, torch.bfloat16)
+    if is_narrow and not data.is_meta and torch.is_autocast_enabled(data.device.type):
+        return data.float()
+    return data
+
+
 def checked_input(data: torch.Tensor, may_cast: bool) -> torch.Tensor:
-    """The tensor to factor, which under autocast is a float32 copy of a 16-bit one."""
-    is_castable = may_cast and data.dtype in (torch.float16, torch.bfloat16) and not data.is_meta
-    if is_castable and torch.is_autocast_enabled(data.device.type):
-        data = data.float()
+    """The tensor to factor."""
+    if may_cast:
+        data = widened_by_autocast(data)
     try:
         check_input(data)
     except ValueError as error:

@@ -10,7 +10,7 @@ import torch
 
 from kernels_triton.blocked import factor_blocked
 from kernels_triton.failed_minor import record_failed_minors
-from runtime.library.layout import Layout
+from runtime.library.layout import Layout, transposed_if
 from runtime.policy import Policy
 
 FactorAndInfo = tuple[torch.Tensor, torch.Tensor]
@@ -77,4 +77,4 @@ def run_torch(layout: Layout, data: torch.Tensor) -> FactorAndInfo:
 
 
 def _row_major_batch(layout: Layout, data: torch.Tensor) -> torch.Tensor:
-    return (data.mT if layout.upper else data).contiguous().view(layout.batch, layout.n, layout.n)
+    return transposed_if(layout.upper, data).contiguous().view(layout.batch, layout.n, layout.n)

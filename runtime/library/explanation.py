@@ -5,9 +5,11 @@ from typing import NamedTuple
 import torch
 from torch._subclasses.fake_tensor import is_fake
 
-from runtime.library.arguments import checked_input, has_own_dispatch
+from runtime.library.arguments import checked_input, has_own_dispatch, widened_by_autocast
 from runtime.library.override import OVERRIDE
 from runtime.library.plans import plan_for
+from runtime.library.solve_plans import plan_solve
+from runtime.library.systems import Routine
 
 
 class Explanation(NamedTuple):
@@ -19,26 +21,36 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    input: torch.Tensor, *, upper: bool = False, through_torch: bool = False
+    input: torch.Tensor,
+    *,
+    upper: bool = False,
+    through_torch: bool = False,
+    sides: torch.Tensor | None = None,
 ) -> Explanation:
     """The engine that `cholesky_ex(input, upper=upper)` would use, and the reason.
 
-    With `through_torch`, the call is `torch.linalg.cholesky_ex`. Nothing is factored, but the CUDA
-    engines may be compiled: whether they can be is part of the answer.
+    With `sides`, it is the one that would solve for those against the triangle `input`. With
+    `through_torch`, the call is torch's function. Nothing is computed, but the CUDA engines may be
+    compiled: whether they can be is part of the answer.
     """
-    if not isinstance(input, torch.Tensor):
-        raise TypeError(f"explain needs a tensor, not {type(input).__name__}")
-    if torch._C._functorch.is_functorch_wrapped_tensor(input):
-        raise ValueError("explain needs the whole tensor: call it outside of torch.func")
-    if input.is_meta or is_fake(input):
-        return Explanation("none", "a meta or fake tensor has no values to factor")
+    tensors = [input] if sides is None else [input, sides]
+    for tensor in tensors:
+        if not isinstance(tensor, torch.Tensor):
+            raise TypeError(f"explain needs a tensor, not {type(tensor).__name__}")
+        if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            raise ValueError("explain needs the whole tensor: call it outside of torch.func")
+        if tensor.is_meta or is_fake(tensor):
+            return Explanation("none", "a meta or fake tensor has no values to factor")
     if through_torch and not OVERRIDE.holders:
         return Explanation("torch", "install() is not in effect")
-    # On a GPU, torch's autocast leaves this operator's input as it is.
-    data = input if through_torch else checked_input(input, may_cast=True)
-    if data.layout != torch.strided:
-        return Explanation("torch", f"our kernels serve dense tensors, not {data.layout}")
-    if has_own_dispatch(data):
-        return Explanation("torch", f"{type(data).__name__} dispatches torch's operators itself")
-    plan = plan_for(data, upper, through_torch)
-    return Explanation(plan.engine, plan.reason)
+    if not through_torch:  # On a GPU, torch's autocast leaves these operators' inputs as they are.
+        tensors = [checked_input(input, may_cast=True), *map(widened_by_autocast, tensors[1:])]
+    for tensor in tensors:
+        if tensor.layout != torch.strided:
+            return Explanation("torch", f"our kernels serve dense tensors, not {tensor.layout}")
+        if has_own_dispatch(tensor):
+            reason = f"{type(tensor).__name__} dispatches torch's operators itself"
+            return Explanation("torch", reason)
+    if sides is None:
+        return Explanation(*plan_for(tensors[0], upper, through_torch)[:2])
+    return Explanation(*plan_solve(Routine("trsm", bool(upper)), *tensors)[:2])

@@ -24,9 +24,15 @@ class Layout(NamedTuple):
     output_by_columns: bool
 
 
-def _dense(shape: Sizes, by_columns: bool) -> torch.Tensor:
-    rows = torch.empty(shape, device="meta")
-    return rows.mT if by_columns else rows
+def transposed_if(condition: bool, matrices: torch.Tensor) -> torch.Tensor:
+    return matrices.mT if condition else matrices
+
+
+def new_matrices(like: torch.Tensor, shape: Sizes, by_columns: bool) -> torch.Tensor:
+    """Dense, and no view. The shape may be symbolic."""
+    *leading, rows, columns = range(len(shape))
+    order = [*leading, columns, rows] if by_columns else [*leading, rows, columns]
+    return torch.empty_permuted(shape, order, dtype=like.dtype, device=like.device)
 
 
 def layout_of(shape: Sizes, strides: Sizes, upper: bool, like_torch: bool) -> Layout:
@@ -35,7 +41,7 @@ def layout_of(shape: Sizes, strides: Sizes, upper: bool, like_torch: bool) -> La
     by_columns = not data.is_contiguous() and data.mT.is_contiguous()
     return Layout(
         shape=tuple(shape),
-        strides=_dense(shape, by_columns=upper or like_torch).stride(),
+        strides=transposed_if(upper or like_torch, torch.empty(shape, device="meta")).stride(),
         batch=math.prod(shape[:-2]),
         n=shape[-1],
         upper=upper,

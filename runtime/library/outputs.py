@@ -18,6 +18,14 @@ def output_mismatch(data: torch.Tensor, factor: torch.Tensor, info: torch.Tensor
     return None
 
 
+def can_hold(out: object, *inputs: torch.Tensor) -> bool:
+    """Whether torch would write a result like these inputs into `out`, with no cast or error."""
+    if not isinstance(out, torch.Tensor):
+        return False
+    is_recorded = torch.is_grad_enabled() and any(each.requires_grad for each in (out, *inputs))
+    return out.dtype == inputs[0].dtype and out.device == inputs[0].device and not is_recorded
+
+
 def check_outputs(data: torch.Tensor, out: tuple[torch.Tensor, torch.Tensor]) -> None:
     is_pair = isinstance(out, (tuple, list)) and len(out) == 2
     if not is_pair or not all(isinstance(target, torch.Tensor) for target in out):

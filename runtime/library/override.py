@@ -1,10 +1,11 @@
-"""Our kernels under torch's dispatcher, in place of those of `aten::linalg_cholesky_ex`.
+"""Our kernels under torch's dispatcher, in place of those of its own operators.
 
 Only the device's kernel is replaced. Autograd, `torch.func`, autocast and the compilers lie above
 it, and keep torch's own rules.
 """
 
 import contextlib
+import functools
 import threading
 import warnings
 from collections.abc import Iterator
@@ -12,9 +13,8 @@ from typing import Any
 
 import torch
 
-from runtime.library.outputs import check_info, output_mismatch, write_output
-from runtime.library.plans import plan_for
 from runtime.library.registration import open_library, register_kernel
+from runtime.library.replacements import REPLACEMENTS
 from runtime.tensors import TRITON_INTERPRETS
 
 
@@ -27,35 +27,12 @@ def _kernel_of_torch(name: str, key: str) -> Any:
 
 
 def _override_kernels(library: torch.library.Library, key: str) -> None:
-    theirs = _kernel_of_torch("linalg_cholesky_ex", key)
-    theirs_out = _kernel_of_torch("linalg_cholesky_ex.L", key)
     keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
-
-    # The dispatcher leaves out options at their defaults. Passing on only the rest saves time.
-    def ours(data: torch.Tensor, **options: bool) -> Any:
-        run = plan_for(data, options.get("upper", False), True).run
-        if run is None:
-            return theirs(keys, data, **options)
-        results = run(data)
-        if options.get("check_errors"):
-            check_info(results[1], "linalg.cholesky_ex")
-        return results
-
-    def ours_out(
-        data: torch.Tensor, *, L: torch.Tensor, info: torch.Tensor, **options: bool
-    ) -> Any:
-        run = plan_for(data, options.get("upper", False), True).run
-        if run is None or output_mismatch(data, L, info):  # Torch words its own errors.
-            return theirs_out(keys, data, L=L, info=info, **options)
-        results = tuple(map(write_output, (L, info), run(data)))
-        if options.get("check_errors"):
-            check_info(info, "linalg.cholesky_ex")
-        return results
-
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        register_kernel(library, "linalg_cholesky_ex", key, ours, allow_override=True)
-        register_kernel(library, "linalg_cholesky_ex.L", key, ours_out, allow_override=True)
+        for name, ours in REPLACEMENTS.items():
+            theirs = functools.partial(_kernel_of_torch(name, key), keys)
+            register_kernel(library, name, key, ours, theirs, allow_override=True)
 
 
 class _Override:
@@ -92,7 +69,7 @@ OVERRIDE = _Override()
 
 
 def install() -> None:
-    """Makes `torch.linalg.cholesky` and `cholesky_ex` use our kernels, in the whole process.
+    """Makes torch's Cholesky, its solves and its inverse use our kernels, in the whole process.
 
     What they do not serve still goes to torch's own. A second call does nothing.
     """

@@ -22,9 +22,15 @@ from runtime.tensors import suits_engines
 
 if WITH_CUDA:
     from runtime.extension import build_kernels
-    from runtime.library.kernels import build_library_kernels, load_library_kernels
+    from runtime.library.kernels import PARTS, build_part, load_part
 
 LARGEST_TINY, LARGEST_RESIDENT = 16, 320
+
+# Why the CUDA kernels do not serve a call.
+UNSUITED = "our kernels serve float32 on a GPU"
+NO_CUDA_ROUTE = "this card's route table names no CUDA engine"
+UNUSABLE = "the CUDA kernels could not be built or run"
+NOT_BUILT = "this file was built without the CUDA kernels"
 
 
 def _current_stream(device: int) -> int:
@@ -45,13 +51,13 @@ class Plan(NamedTuple):
     run: Callable[[torch.Tensor], FactorAndInfo] | None
 
 
-_UNSUITED = Plan("torch", "our kernels serve float32 on a GPU", None)
+_UNSUITED_PLAN = Plan("torch", UNSUITED, None)
 
 
 def plan_for(data: torch.Tensor, upper: bool, like_torch: bool) -> Plan:
     """For any strided tensor. `like_torch` asks for a column-major factor even if it is lower."""
     if not suits_engines(data):
-        return _UNSUITED
+        return _UNSUITED_PLAN
     return _plan(data.get_device(), data.shape, data.stride(), bool(upper), like_torch)
 
 
@@ -81,12 +87,12 @@ def _routed_plan(device: int, layout: Layout) -> Plan | str:
     """The CUDA engine for a shape on this card, or why none can serve."""
     name, settings = DISPATCHER.route(device, layout.batch, layout.n)
     if name == "triton":
-        return "this card's route table names no CUDA engine"
+        return NO_CUDA_ROUTE
     if WITH_CUDA:
-        unusable, policy = "the CUDA kernels could not be built or run", DISPATCHER.policy
-        kernels = load_library_kernels(DISPATCHER.capability(device), device)
+        policy = DISPATCHER.policy
+        kernels = load_part("library", DISPATCHER.capability(device), device)
         if kernels is None:
-            return unusable
+            return UNUSABLE
         small = functools.partial(run_small, kernels, policy, layout)
         if layout.n <= LARGEST_TINY:
             return Plan("tiny", f"up to n = {LARGEST_TINY}, one thread holds a matrix", small)
@@ -97,16 +103,17 @@ def _routed_plan(device: int, layout: Layout) -> Plan | str:
         name = "dataflow" if name == "folded" else name  # The folded kernel has only the fast rung.
         engine = DISPATCHER.engine(device, name, settings)
         if engine is None:
-            return unusable
+            return UNUSABLE
         reason = f"this card's route for {layout.batch}x{layout.n}"
         if name == "wide":
             return Plan(name, reason, functools.partial(run_wide, engine, kernels, policy, layout))
         return Plan(name, reason, functools.partial(run_dataflow, engine, layout))
-    return "this file was built without the CUDA kernels"
+    return NOT_BUILT
 
 
 def compile_for(capability: int) -> None:
     """Builds all of the CUDA engines for a kind of card, which need not be present."""
     if WITH_CUDA:
-        build_library_kernels(capability)
+        for part in PARTS:
+            build_part(part, capability)
         build_kernels(capability, *DISPATCHER.policy.switches)

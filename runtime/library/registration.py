@@ -1,5 +1,6 @@
 """Registers Python functions as kernels of torch's dispatcher."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,12 @@ def open_library(namespace: str, kind: str) -> Any:
 
 
 def register_kernel(
-    library: torch.library.Library, name: str, key: str, kernel: Callable[..., Any], **options: bool
+    library: torch.library.Library,
+    name: str,
+    key: str,
+    kernel: Callable[..., Any],
+    *first_arguments: object,
+    **options: bool,
 ) -> None:
     """Also keeps Dynamo out of the kernel, which it would trace when uncompiled code calls it.
 
@@ -21,4 +27,5 @@ def register_kernel(
     frames: Any = torch._C._dynamo.eval_frame
     skip = frames._FrameAction.SKIP
     frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
-    library.impl(name, kernel, key, **options)  # type: ignore[no-untyped-call]
+    bound = functools.partial(kernel, *first_arguments)
+    library.impl(name, bound, key, **options)  # type: ignore[no-untyped-call]

@@ -1,20 +1,34 @@
-"""A faster `torch.linalg.cholesky` and `cholesky_ex` for float32 on a GPU.
+"""Torch's Cholesky, its solves and its inverse, faster for float32 on a GPU.
 
-Call `cholesky` and `cholesky_ex` directly, or `install()` them under torch's own functions.
+Call these functions directly, or `install()` them under torch's own.
 """
 
 try:
     from cholkit._builtin.runtime.linalg import (
         cholesky,
         cholesky_ex,
+        cholesky_inverse,
+        cholesky_solve,
         explain,
         install,
         installed,
         precompile,
+        solve_triangular,
         uninstall,
     )
 except ModuleNotFoundError as error:
     error.add_note("cholkit.linalg needs the packages of: pip install 'cholkit[linalg]'")
     raise
 
-__all__ = ["cholesky", "cholesky_ex", "explain", "install", "installed", "precompile", "uninstall"]
+__all__ = [
+    "cholesky",
+    "cholesky_ex",
+    "cholesky_inverse",
+    "cholesky_solve",
+    "explain",
+    "install",
+    "installed",
+    "precompile",
+    "solve_triangular",
+    "uninstall",
+]

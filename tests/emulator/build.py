@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import importlib.util
+import os
 import platform
 import shutil
 import subprocess
@@ -16,11 +17,13 @@ SOURCES = EMULATOR.parent.parent / "kernels_cu"
 SANITIZERS = ["-fsanitize=address,alignment", "-fno-sanitize-recover=all"]
 
 
-def build_emulated_kernels(base, sanitize, switches=(), part="."):
+def build_emulated_kernels(base, switches=(), part="."):
     """The same Python module as nvcc's, for CPU tensors. `part` is the folder of its root files.
 
     It is built once under the temporary folder `base`, or once for all of xdist's workers.
+    In a process that has loaded AddressSanitizer, it is built for that.
     """
+    sanitize = "libasan" in os.environ.get("LD_PRELOAD", "")
     name = "emulator_" + hashlib.sha256(repr((sanitize, switches, part)).encode()).hexdigest()[:8]
     folder = (base.parent if base.name.startswith("popen-gw") else base) / name
     with folder.with_suffix(".lock").open("w") as lock:

@@ -88,7 +88,7 @@ def search(engine, seed, steps, start=None):
 
 def main(seed, steps):
     with tempfile.TemporaryDirectory() as folder:
-        kernels = build_emulated_kernels(Path(folder), sanitize=False)
+        kernels = build_emulated_kernels(Path(folder))
     for recipe, units in search(
         lambda a: run("dataflow", kernels, a, fast=1, group=1), seed, steps
     ):

@@ -1,5 +1,4 @@
 import functools
-import os
 
 import pytest
 import torch
@@ -17,10 +16,7 @@ def build_kernels(device, request, tmp_path_factory):
         major, minor = torch.cuda.get_device_capability()
         build = request.getfixturevalue("submission").build_kernels
         return functools.partial(build, 10 * major + minor)
-    sanitize = "libasan" in os.environ.get("LD_PRELOAD", "")
-    return lambda *switches: build_emulated_kernels(
-        tmp_path_factory.getbasetemp(), sanitize, switches
-    )
+    return lambda *switches: build_emulated_kernels(tmp_path_factory.getbasetemp(), switches)
 
 
 @pytest.fixture(scope="session")

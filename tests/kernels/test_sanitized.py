@@ -22,7 +22,8 @@ def test_emulated_kernels_under_address_sanitizer():
     tests = [
         Path(__file__).with_name(f"test_{name}.py") for name in ("engines", "ladder", "folded")
     ]
-    selection = "(block_edges or misaligned or its_rung or own_place) and not triton"
+    tests.append(Path(__file__).parents[1] / "runtime" / "library" / "test_solves.py")
+    selection = "(block_edges or misaligned or its_rung or own_place or every_size) and not triton"
     command = [sys.executable, "-m", "pytest", "-qs", *tests, "-k", selection]
     child = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert child.returncode == 0, child.stdout[-2000:] + child.stderr[-4000:]

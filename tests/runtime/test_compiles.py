@@ -55,6 +55,12 @@ def test_the_librarys_cuda(submission, capability, tmp_path):
     check_cuda(submission, text, capability, tmp_path)
 
 
+@needs_nvcc
+def test_the_solves_cuda(submission, capability, tmp_path):
+    source = Path(submission.__file__).parent / "kernels_cu" / "solves" / "api.cu"
+    check_cuda(submission, f'#include "{source}"\n', capability, tmp_path)
+
+
 def test_triton(submission, capability):
     root = Path(submission.__file__).parent
     environment = {**os.environ, "TRITON_INTERPRET": "0", "PYTHONPATH": str(root)}

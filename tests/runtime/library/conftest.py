@@ -59,39 +59,59 @@ def library(library_file):
 
 @pytest.fixture(scope="session")
 def build_part(library, device, tmp_path_factory):
-    """One of the library's two CUDA modules: nvcc's on a GPU, and otherwise the emulator's."""
+    """One of the library's CUDA modules: nvcc's on a GPU, and otherwise the emulator's."""
     switches = library.DISPATCHER.policy.switches
 
     @functools.cache
     def build(part):
         if device == "cpu":
-            return build_emulated_kernels(tmp_path_factory.getbasetemp(), False, switches, part)
+            return build_emulated_kernels(tmp_path_factory.getbasetemp(), switches, part)
         capability = library.DISPATCHER.capability(0)
-        if part == "library":
-            return library.build_library_kernels(capability)
-        return library.build_kernels(capability, *switches)
+        if part == ".":
+            return library.build_kernels(capability, *switches)
+        return library.build_part(part, capability)
 
     return build
 
 
-@pytest.fixture(params=ROUTES)
-def routed(request, library, build_part, device, monkeypatch):
-    """The library, on a card whose one route names each engine in turn."""
-    engine = "triton" if request.param == "torch" else request.param
-    choice = library.Choice(engine, tuple(ROUTES[request.param].items()))
+def route_to(name, library, build_part, device, monkeypatch):
+    engine = "triton" if name == "torch" else name
+    choice = library.Choice(engine, tuple(ROUTES[name].items()))
     table = library.RouteTable(0, 0, [library.Route({}, choice)])
-    uncached = library._plan.__wrapped__
+    uncached, uncached_solve = library._plan.__wrapped__, library._solve_plan.__wrapped__
     monkeypatch.setattr(library, "_card", lambda _: (90, table))
     monkeypatch.setattr(library, "load_kernels", lambda *_: build_part("."))
-    monkeypatch.setattr(library, "load_library_kernels", lambda *_: build_part("library"))
-    monkeypatch.setattr(library, "_triton_beats_torch", lambda *_: request.param == "triton")
+    monkeypatch.setattr(library, "load_part", lambda part, *_: build_part(part))
+    monkeypatch.setattr(library, "_triton_beats_torch", lambda *_: name == "triton")
     monkeypatch.setattr(library, "_plan", lambda _, *layout: uncached(0, *layout))
+    monkeypatch.setattr(library, "_solve_plan", lambda _, *layout: uncached_solve(0, *layout))
     if engine != "resident":
         monkeypatch.setattr(library, "LARGEST_TINY", 0)
         monkeypatch.setattr(library, "LARGEST_RESIDENT", 0)
     if device == "cpu":
         monkeypatch.setattr(library.DISPATCHER.policy, "queue", library.default_queue)
     return library
+
+
+@pytest.fixture(params=ROUTES)
+def routed(request, library, build_part, device, monkeypatch):
+    """The library, on a card whose one route names each engine in turn."""
+    return route_to(request.param, library, build_part, device, monkeypatch)
+
+
+@pytest.fixture
+def solving(library, build_part, device, monkeypatch):
+    """The library with its CUDA kernels. Its `solved` names each routine that they have run."""
+    solved, run_solve = [], library._run_solve
+
+    def recording(launch, *arguments):
+        solved.append(launch.__name__)
+        return run_solve(launch, *arguments)
+
+    monkeypatch.setattr(library, "_run_solve", recording)
+    monkeypatch.setattr(library, "TRSV_BLOCKS_AT_ONCE", 2)  # So that small tests reach each engine.
+    monkeypatch.setattr(library, "solved", solved, raising=False)
+    return route_to("resident", library, build_part, device, monkeypatch)
 
 
 @pytest.fixture

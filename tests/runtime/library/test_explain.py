@@ -29,7 +29,7 @@ def test_the_reasons(routed, identity):
 
 
 @pytest.mark.parametrize("routed", ["dataflow"], indirect=True)
-@pytest.mark.parametrize("loader", ["load_kernels", "load_library_kernels"])
+@pytest.mark.parametrize("loader", ["load_kernels", "load_part"])
 def test_torch_serves_if_either_build_fails(routed, identity, monkeypatch, loader):
     monkeypatch.setattr(routed, loader, lambda *_: None)
     engine, reason = routed.explain(identity(4))

@@ -32,14 +32,15 @@ def precompile(*arguments):
 def test_the_builds_are_those_of_a_first_call(builds, card):
     assert "sm_90" in precompile("--gpu", card).output
     switches = part("library.plans").DISPATCHER.policy.switches
-    part("library.kernels").load_library_kernels.__wrapped__(90, 0)
+    for name in ("library", "solves"):
+        part("library.kernels").load_part.__wrapped__(name, 90, 0)
     part("extension").load_kernels.__wrapped__(90, 0, switches)
-    assert len(builds) == 4 and builds[:2] == builds[2:]
+    assert len(builds) == 6 and builds[:3] == builds[3:]
 
 
 def test_without_a_card_it_builds_for_both_kinds(builds):
     assert precompile().exit_code == 0
-    assert [flags[2][-7:] for *_, flags in builds] == ["=sm_90a"] * 2 + ["sm_100a"] * 2
+    assert [flags[2][-7:] for *_, flags in builds] == ["=sm_90a"] * 3 + ["sm_100a"] * 3
 
 
 @pytest.mark.parametrize(("card", "words"), [("L4", "not 89"), ("toaster", "neither a card")])

@@ -1,0 +1,86 @@
+"""`solve_triangular`, `cholesky_solve` and `cholesky_inverse`, with torch's signatures and meaning.
+
+What our kernels do not serve goes to torch's function, which also words every error.
+"""
+
+import torch
+
+from runtime.library.arguments import is_plain, suits_operator, widened_by_autocast
+from runtime.library.outputs import can_hold, write_output
+from runtime.library.solve_operators import POTRI_OPERATOR, POTRS_OPERATOR, TRSM_OPERATOR
+from runtime.library.solve_plans import plan_solve
+from runtime.library.systems import Routine, shapes_agree
+
+
+def solve_triangular(
+    input: torch.Tensor,
+    B: torch.Tensor,
+    *,
+    upper: bool,
+    left: bool = True,
+    unitriangular: bool = False,
+    out: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """The X for which `input @ X` is B, or `X @ input` if not `left`. Batches broadcast.
+
+    Only the triangle that `upper` names is read. With `unitriangular`, its diagonal counts as ones.
+    """
+    routine = Routine("trsm", bool(upper), bool(left), bool(unitriangular))
+    result = _solve_directly(routine, input, B, out)
+    if result is None:
+        options = {"upper": upper, "left": left, "unitriangular": unitriangular, "out": out}
+        result = torch.linalg.solve_triangular(*_widened(out, input, B), **options)
+    return result
+
+
+def cholesky_solve(
+    input: torch.Tensor,
+    input2: torch.Tensor,
+    upper: bool = False,
+    *,
+    out: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """The X for which A X is `input`, given A's Cholesky factor as `input2`. Batches broadcast."""
+    result = _solve_directly(Routine("potrs", bool(upper)), input2, input, out)
+    if result is None:
+        sides, factor = _widened(out, input, input2)
+        result = torch.cholesky_solve(sides, factor, upper, out=out)
+    return result
+
+
+def cholesky_inverse(
+    input: torch.Tensor, upper: bool = False, *, out: torch.Tensor | None = None
+) -> torch.Tensor:
+    """The inverse of each matrix whose Cholesky factor is in `input`."""
+    result = _solve_directly(Routine("potri", bool(upper)), input, input, out)
+    if result is None:
+        result = torch.cholesky_inverse(_widened(out, input)[0], upper, out=out)
+    return result
+
+
+def _widened(out: torch.Tensor | None, *tensors: torch.Tensor) -> list[torch.Tensor]:
+    return [widened_by_autocast(each) if out is None else each for each in tensors]
+
+
+def _solve_directly(
+    routine: Routine, triangle: torch.Tensor, sides: torch.Tensor, out: torch.Tensor | None
+) -> torch.Tensor | None:
+    """None if the call is one for torch."""
+    is_usual = out is None and is_plain(triangle) and is_plain(sides)
+    if is_usual and (run := plan_solve(routine, triangle, sides).run):
+        return run(triangle, sides)
+    triangle, sides = _widened(out, triangle, sides)
+    if not (suits_operator(triangle) and suits_operator(sides) and triangle.device == sides.device):
+        return None
+    if not shapes_agree(triangle, sides, routine.left):
+        return None
+    if out is not None and not can_hold(out, triangle, sides):
+        return None
+    result: torch.Tensor
+    if routine.name == "trsm":
+        result = TRSM_OPERATOR(triangle, sides, routine.upper, routine.left, routine.unit)
+    elif routine.name == "potrs":
+        result = POTRS_OPERATOR(triangle, sides, routine.upper)
+    else:
+        result = POTRI_OPERATOR(triangle, routine.upper)
+    return result if out is None else write_output(out, result)
