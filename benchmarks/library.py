@@ -17,7 +17,7 @@ import torch
 from inputs import generate_input
 
 from benchmarks.heat_map import draw_speed_ups
-from benchmarks.measure import Finding, microseconds, report
+from benchmarks.measure import Finding, library_command, microseconds, report
 
 SIZES = [1, 2, 3, 4, 8, 12, 16, 17, 32, 33, 64, 65, 100, 128, 129, 200, 256, 257, 320, 321, 385]
 SIZES += [512, 513, 641, 1000, 1024, 2048, 2049, 3072, 4096, 8192, 16384, 32768]
@@ -114,12 +114,9 @@ GROUPS: dict[str, Callable[[Any], Iterator[Finding]]] = {
 }
 
 
-@click.command(help=__doc__)
-@click.argument("groups", nargs=-1, type=click.Choice(list(GROUPS)))
-@click.option("--module", default="cholkit.linalg", help="Or the one file, on PYTHONPATH.")
+@library_command(GROUPS, __doc__)
 @click.option("--plot", type=click.Path(path_type=Path), help="Where to save the grid's heat map.")
-def main(groups: tuple[str, ...], module: str, plot: Path | None) -> None:
-    library = importlib.import_module(module)
+def main(groups: tuple[str, ...], library: Any, plot: Path | None) -> None:
     measures = GROUPS | {"grid": functools.partial(grid, plot=plot)}
     report(finding for group in groups or GROUPS for finding in measures[group](library))
 

@@ -1,8 +1,10 @@
 """What the benchmarks share: the evaluator's way of timing, and a report of targets."""
 
+import importlib
 import statistics
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import click
 import torch
@@ -34,3 +36,22 @@ def report(findings: Iterable[Finding]) -> None:
         click.echo(f"{'ok' if met else 'MISSED':7}{text}")
         all_met &= met
     sys.exit(not all_met)
+
+
+def library_command(
+    names: Iterable[str], description: str | None
+) -> Callable[[Any], click.Command]:
+    """Makes a command of a function that takes `library`, and some of these names as `groups`."""
+
+    def decorate(function: Any) -> click.Command:
+        function = click.option(
+            "--module",
+            "library",
+            default="cholkit.linalg",
+            callback=lambda context, option, name: importlib.import_module(name),
+            help="Or the one file, on PYTHONPATH.",
+        )(function)
+        function = click.argument("groups", nargs=-1, type=click.Choice(list(names)))(function)
+        return click.command(help=description)(function)
+
+    return decorate

@@ -1,0 +1,142 @@
+"""The targets of the library's solves. Run it as `python -m benchmarks.solves`.
+
+It prints one line for each, and exits non-zero if any is missed. Torch's time is that of its
+fastest way to the same result.
+"""
+
+import functools
+import statistics
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from inputs import generate_input
+
+from benchmarks.measure import Finding, library_command, microseconds, report
+from benchmarks.programs import whole_programs
+
+Way = Callable[[torch.Tensor], Any]  # From the factors.
+
+SHAPES = [
+    (262144, 8),
+    (4096, 32),
+    (64, 256),
+    (16, 512),
+    (640, 512),
+    (2, 2048),
+    (1, 4096),
+    (1, 8192),
+]
+OTHER_SIZES = [1, 3, 16, 17, 33, 65, 128, 129, 200, 257, 513, 1001, 3000]
+OTHER_SHAPES = [(batch, n) for n in OTHER_SIZES for batch in sorted({1, 9, 2**24 // n**2 + 1})]
+OTHER_SHAPES += [(1, 16384)]
+
+
+def _forward(lower: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
+    result: torch.Tensor = torch.linalg.solve_triangular(lower, sides, upper=False)
+    return result
+
+
+def _two_solves(lower: torch.Tensor, sides: torch.Tensor) -> Any:
+    return torch.linalg.solve_triangular(lower.mT, _forward(lower, sides), upper=True)
+
+
+def _sides(lower: torch.Tensor, columns: int | None) -> torch.Tensor:
+    """With None, as many columns as rows."""
+    return torch.randn(*lower.shape[:-1], columns or lower.shape[-1], device=lower.device)
+
+
+# Each of these gives our way first, and then torch's.
+def _cholesky_solve(columns: int, library: Any, lower: torch.Tensor) -> list[Way]:
+    sides = _sides(lower, columns)
+    return [
+        lambda lower: library.cholesky_solve(sides, lower),
+        lambda lower: torch.cholesky_solve(sides, lower),
+        lambda lower: _two_solves(lower, sides),
+    ]
+
+
+def _solve_triangular(columns: int | None, library: Any, lower: torch.Tensor) -> list[Way]:
+    sides = _sides(lower, columns)
+    return [
+        lambda lower: library.solve_triangular(lower, sides, upper=False),
+        lambda lower: _forward(lower, sides),
+    ]
+
+
+def _cholesky_inverse(library: Any, lower: torch.Tensor) -> list[Way]:
+    identity = torch.eye(lower.shape[-1], device=lower.device)
+
+    def by_product(lower: torch.Tensor) -> torch.Tensor:
+        inverted = _forward(lower, identity)
+        return inverted.mT @ inverted
+
+    ways = [library.cholesky_inverse, torch.cholesky_inverse, by_product]
+    return [*ways, lambda lower: _two_solves(lower, identity)]
+
+
+def _backward(library: Any, lower: torch.Tensor) -> list[Way]:
+    matrices, gradient = (lower @ lower.mT).requires_grad_(), _sides(lower, None)
+
+    def backward(factor: torch.Tensor, _: torch.Tensor) -> Any:
+        return torch.autograd.grad(factor, matrices, gradient, retain_graph=True)
+
+    return [functools.partial(backward, m.cholesky_ex(matrices).L) for m in (library, torch.linalg)]
+
+
+Ways = Callable[[Any, torch.Tensor], list[Way]]
+
+# The least geometric mean of the speed-ups on SHAPES, and what it is taken over.
+TARGETS: list[tuple[float, dict[str, Ways]]] = [
+    (3, {f"cholesky_solve, {k} columns": functools.partial(_cholesky_solve, k) for k in (1, 64)}),
+    (3, {"solve_triangular, n columns": functools.partial(_solve_triangular, None)}),
+    (5, {"cholesky_inverse": _cholesky_inverse}),
+    (4, {"backward": _backward}),
+    (
+        1,
+        {
+            f"solve_triangular, {k} columns": functools.partial(_solve_triangular, k)
+            for k in (1, 13, 25)
+        },
+    ),
+]
+
+
+def _speed_up(library: Any, name: str, ways: Ways, batch: int, n: int) -> tuple[float, Finding]:
+    lower = library.cholesky(generate_input(batch, n, 2, 0))
+    ours, *theirs = microseconds(ways(library, lower), lower, 9 if n < 512 else 3)
+    speed_up = min(theirs) / ours
+    text = f"{name}, {batch}x{n}: {ours:.1f} us, torch {min(theirs):.0f}, {speed_up:.2f} times"
+    return speed_up, (text, speed_up >= 1)
+
+
+def main_shapes(library: Any) -> Iterator[Finding]:
+    for least, operations in TARGETS:
+        speed_ups = []
+        for name, ways in operations.items():
+            for batch, n in SHAPES:
+                speed_up, finding = _speed_up(library, name, ways, batch, n)
+                speed_ups.append(speed_up)
+                yield finding
+        mean = statistics.geometric_mean(speed_ups)
+        yield f"geometric mean: {mean:.2f} times, against a target of {least}", mean >= least
+
+
+def other_shapes(library: Any) -> Iterator[Finding]:
+    for _, operations in TARGETS:
+        for name, ways in operations.items():
+            for batch, n in OTHER_SHAPES:
+                # 64 columns of the smallest sizes would take many gigabytes.
+                yield _speed_up(library, name, ways, min(batch, 2**17), n)[1]
+
+
+GROUPS = {"main": main_shapes, "other": other_shapes, "programs": whole_programs}
+
+
+@library_command(GROUPS, __doc__)
+def main(groups: tuple[str, ...], library: Any) -> None:
+    report(finding for group in groups or GROUPS for finding in GROUPS[group](library))
+
+
+if __name__ == "__main__":
+    main()
