@@ -1,8 +1,10 @@
 """What the benchmarks share: the evaluator's way of timing, and a report of targets."""
 
 import importlib
+import math
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -25,6 +27,22 @@ def microseconds(engines: list[Kernel], data: torch.Tensor, repeats: int = 9) ->
 
     # The first round warms up.
     return [statistics.median(ns[1:]) / 1e3 for ns in take_turns(engines, once, repeats + 1)]
+
+
+def back_to_back(call: Callable[[], object], seconds: float = 0.02) -> float:
+    """Microseconds a call, in a warm loop that lasts about that long. It is the median of five."""
+
+    def run(calls: int) -> float:
+        torch.cuda.synchronize()
+        began = time.perf_counter()
+        for _ in range(calls):
+            call()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - began) / calls
+
+    call()
+    calls = math.ceil(seconds / run(2))
+    return 1e6 * statistics.median(run(calls) for _ in range(5))
 
 
 def report(findings: Iterable[Finding]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from inputs import generate_input
 
-from benchmarks.measure import Finding, library_command, microseconds, report
+from benchmarks.measure import Finding, back_to_back, library_command, microseconds, report
 from benchmarks.programs import whole_programs
 
 Way = Callable[[torch.Tensor], Any]  # From the factors.
@@ -27,7 +27,7 @@ SHAPES = [
     (1, 4096),
     (1, 8192),
 ]
-OTHER_SIZES = [1, 3, 16, 17, 33, 65, 128, 129, 200, 257, 513, 1001, 3000]
+OTHER_SIZES = [1, 2, 3, 16, 17, 33, 65, 128, 129, 200, 257, 513, 1001, 3000]
 OTHER_SHAPES = [(batch, n) for n in OTHER_SIZES for batch in sorted({1, 9, 2**24 // n**2 + 1})]
 OTHER_SHAPES += [(1, 16384)]
 
@@ -122,6 +122,20 @@ def main_shapes(library: Any) -> Iterator[Finding]:
         yield f"geometric mean: {mean:.2f} times, against a target of {least}", mean >= least
 
 
+def warm_backward(library: Any) -> Iterator[Finding]:
+    """Back to back. In `main`, every few calls start from an idle host."""
+    speed_ups = []
+    for batch, n in SHAPES:
+        lower = library.cholesky(generate_input(batch, n, 2, 0))
+        ours, theirs = (
+            back_to_back(functools.partial(w, lower)) for w in _backward(library, lower)
+        )
+        speed_ups.append(theirs / ours)
+        yield f"warm backward, {batch}x{n}: {ours:.1f} us, torch {theirs:.0f}", ours <= theirs
+    mean = statistics.geometric_mean(speed_ups)
+    yield f"geometric mean: {mean:.2f} times, against a target of 4", mean >= 4
+
+
 def other_shapes(library: Any) -> Iterator[Finding]:
     for _, operations in TARGETS:
         for name, ways in operations.items():
@@ -130,7 +144,12 @@ def other_shapes(library: Any) -> Iterator[Finding]:
                 yield _speed_up(library, name, ways, min(batch, 2**17), n)[1]
 
 
-GROUPS = {"main": main_shapes, "other": other_shapes, "programs": whole_programs}
+GROUPS = {
+    "main": main_shapes,
+    "warm": warm_backward,
+    "other": other_shapes,
+    "programs": whole_programs,
+}
 
 
 @library_command(GROUPS, __doc__)

@@ -11,6 +11,10 @@ class DependentLauncher : public Device {
  public:
   using Device::Device;
 
+  void zero(void* memory, size_t bytes) const {
+    check_cuda(cudaMemsetAsync(memory, 0, bytes, queue_));
+  }
+
   template <auto Kernel, class Shared, class... Args>
   void launch(int blocks, int threads, Args... args) const {
     allow_shared_memory<Kernel, Shared>(index_);

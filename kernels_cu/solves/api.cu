@@ -26,12 +26,6 @@ Batch batch_of(const System& system) {
   return batch;
 }
 
-int64_t bytes_for_sweep(const System& system, int batch) {
-  if (system.engine == Engine::kTrsv) return trsv::Job::bytes(batch, system.n, system.count);
-  if (system.engine != Engine::kDataflow) return 0;
-  return tile_trsm::Schedule::of(batch, system.n, system.count).counter_bytes(batch);
-}
-
 Matrices matrices(Address data, const Strides& strides, int rows, int columns) {
   const auto last = strides.rbegin();
   Matrices result = {reinterpret_cast<float*>(data), {}, {last[1], rows}, {last[0], columns}};
@@ -40,6 +34,7 @@ Matrices matrices(Address data, const Strides& strides, int rows, int columns) {
 }
 
 constexpr Matrices kIdentity = {};
+constexpr int kMostSweeps = 2;
 
 // One call's launches. Here, as in api.h, right-hand sides are columns.
 class Solver {
@@ -51,7 +46,10 @@ class Solver {
       : triangle(matrices(triangle, system.triangle, system.n, system.n)),
         sides(matrices(sides, system.sides, system.n, system.count)),
         solutions(matrices(solutions, system.solutions, system.n, system.count)), system_(system),
-        batch_(batch_of(system)), device_(device, queue), counters_(counters) {}
+        batch_(batch_of(system)), device_(device, queue), counters_(counters) {
+    if (const int64_t bytes = system.counter_bytes())
+      device_.zero(reinterpret_cast<void*>(counters), bytes);
+  }
 
   // Runs the whole routine in one launch, if the system is tiny.
   bool try_tiny(tiny_solve::Routine routine, const Matrices& from) {
@@ -83,7 +81,7 @@ class Solver {
 
   void launch(const Sweep<Matrices>& sweep) {
     auto* counters = reinterpret_cast<dataflow::Counter*>(counters_);
-    counters_ += bytes_for_sweep(system_, batch_.count);
+    counters_ += system_.counter_bytes() / kMostSweeps;
     switch (system_.engine) {
       case Engine::kTiny:
         return tiny_solve::launch(device_, sweep, tiny_solve::kTrsm);
@@ -106,8 +104,10 @@ class Solver {
 }  // namespace
 
 int64_t System::counter_bytes() const {
-  constexpr int kMostSweeps = 2;
-  return kMostSweeps * bytes_for_sweep(*this, batch_of(*this).count);
+  const int matrices = batch_of(*this).count;
+  if (engine == Engine::kTrsv) return kMostSweeps * trsv::Job::bytes(matrices, n, count);
+  if (engine != Engine::kDataflow) return 0;
+  return kMostSweeps * tile_trsm::Schedule::of(matrices, n, count).counter_bytes(matrices);
 }
 
 void trsm(int device, Address queue, const System& system, Address counters, Address triangle,

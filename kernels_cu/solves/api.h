@@ -18,7 +18,7 @@ struct System {
   bool upper, unit;
   Strides triangle, sides, solutions;
 
-  // Each call below needs this many bytes of zeros, which it uses up.
+  // Each call below needs this many bytes for its counters.
   int64_t counter_bytes() const;
 };
 

@@ -159,11 +159,34 @@ __global__ void __launch_bounds__(kThreads, LogN < 4 ? 6 : 4)
                        [&](int m, int i, int j, float* to) { *to = square(m)[i][j]; });
 }
 
+// Up to n = 2, a solve is too short to pay for the copies. Each thread reads global memory itself.
+__global__ void __launch_bounds__(kThreads)
+    direct_kernel(const __grid_constant__ Sweep<Matrices> sweep, Routine routine) {
+  const unsigned index = blockIdx.x * kThreads + threadIdx.x;
+  const int matrix = index / sweep.count, own = index % sweep.count, last = sweep.n - 1;
+  await_earlier_kernels();
+  if (matrix >= sweep.batch.count) return;
+  const float* first = sweep.triangle.entry(sweep.batch, matrix, 0, 0);
+  const float* below = first + last * sweep.triangle.rows.stride;
+  const float triangle[] = {*first, 0, *below, below[last * sweep.triangle.columns.stride]};
+  const float* from = sweep.sides.entry(sweep.batch, matrix, own, 0);
+  Side<2> side = {triangle, {},   own,
+                  sweep.n,  true, {*from, from[last * sweep.sides.columns.stride]}};
+  side.substitute<false>(sweep.unit);
+  if (routine == kPotrs) side.substitute<true>();
+  float* to = sweep.solutions.entry(sweep.batch, matrix, own, 0);
+  *to = side.x[0];
+  if (last) to[sweep.solutions.columns.stride] = side.x[1];
+}
+
 template <int LogN = 1>
 void launch(const DependentLauncher& device, const Sweep<Matrices>& sweep, Routine routine) {
   constexpr int N = 1 << LogN;
   if constexpr (N < kLargest)
     if (sweep.n > N) return launch<LogN + 1>(device, sweep, routine);
+  if (sweep.n <= 2 && (routine == kTrsm || routine == kPotrs))
+    return device.launch<direct_kernel, char>(ceil_div(sweep.batch.count * sweep.count, kThreads),
+                                              kThreads, sweep, routine);
   int log_height = 0;
   while (1 << log_height < std::min(sweep.count, kThreads)) ++log_height;
   const Share share = {log_height, std::min(kThreads >> log_height, Shared<N>::kMatrices)};

@@ -90,7 +90,7 @@ def _run_solve(
     triangle: torch.Tensor, sides: torch.Tensor,
 ) -> torch.Tensor:  # fmt: skip
     result, device = sides.new_empty_strided(*layout), sides.get_device()
-    counters = sides.new_zeros(counter_bytes // 4) if counter_bytes else result
+    counters = sides.new_empty(counter_bytes // 4) if counter_bytes else result
     launch(
         device, DISPATCHER.policy.queue(device), system,
         counters.data_ptr(), triangle.data_ptr(), sides.data_ptr(), result.data_ptr(),

@@ -4,4 +4,8 @@
 
 inline void await_earlier_kernels() {}
 
-using DependentLauncher = Device;
+struct DependentLauncher : Device {
+  using Device::Device;
+
+  void zero(void* memory, size_t bytes) const { std::memset(memory, 0, bytes); }
+};

@@ -15,7 +15,9 @@ from tests.backward_errors import (
 from tests.matrices import factor_of, gaussian_process, normal, with_nan_outside
 
 # For each kernel, an order and a number of columns. Where 4 divides them, they move as float4.
-each_kernel = pytest.mark.parametrize(("n", "k"), [(7, 4), (44, 4), (260, 3), (44, 36), (132, 36)])
+each_kernel = pytest.mark.parametrize(
+    ("n", "k"), [(2, 4), (7, 4), (44, 4), (260, 3), (44, 36), (132, 36)]
+)
 EDGES = [1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 161, 260]
 
 
@@ -47,6 +49,7 @@ def test_the_backward_pass(solving, n, upper):
 @pytest.mark.parametrize(
     ("batch", "n", "columns"),
     [
+        (90, 2, 7),
         (300, 3, 1),
         (70, 8, 3),
         (2, 5, 300),
@@ -163,7 +166,7 @@ def test_ill_conditioned_triangles(solving, device, n, k):
 def test_a_nan_stays_in_its_matrix_and_its_column(solving, n, k, bad):
     lower, sides = factor_of(3, n), normal(3, n, k)
     expected = solving.cholesky_solve(sides, lower)
-    lower[0, n - 1, 0], sides[1, 2, 1] = bad, bad
+    lower[0, n - 1, 0], sides[1, 1, 1] = bad, bad
     found = solving.cholesky_solve(sides, lower)
     assert not found[0].isfinite().any() and not found[1, :, 1].isfinite().any()
     assert torch.equal(found[1, :, ::2], expected[1, :, ::2]) and torch.equal(found[2], expected[2])
