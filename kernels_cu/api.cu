@@ -51,11 +51,13 @@ dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
           saved.columns};
 }
 
-// A launch's end has time for about this many tiles of zeros. Marked matrices have theirs already.
+// A launch's end has time for about `kLateTiles` tiles of zeros. Marked matrices have theirs
+// already, and a small matrix's accurate products hide its own.
 int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
   constexpr int kLateTiles = 1536;
-  const int late = kLateTiles * schedule.columns / schedule.tasks_per_matrix();
-  return std::max(0, schedule.batch * schedule.columns - (panel.resume || panel.folded ? 0 : late));
+  const bool none_late = panel.resume || panel.folded || (!panel.fast && schedule.rows <= 5);
+  const int late = none_late ? 0 : kLateTiles * schedule.columns / schedule.tasks_per_matrix();
+  return std::max(0, schedule.batch * schedule.columns - late);
 }
 
 }  // namespace
