@@ -622,6 +622,14 @@ struct Fragment {
   __device__ bool finite() const { return within(FLT_MAX); }
 };
 
+// A lane's entries of a strip, numbered as wgmma numbers its sums.
+struct WgmmaOrder {
+  Fragment* blocks;
+  __device__ float& operator()(int i) const {
+    return blocks[i / 8].at[i / 2 % 2][i / 4 % 2 * 2 + i % 2];
+  }
+};
+
 __device__ __forceinline__ void operator-=(Fragment& a, const Fragment& b) {
   a = Fragment::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
 }
@@ -2517,17 +2525,9 @@ struct Accumulators {
     }
   }
 
-  __device__ __forceinline__ void pin() { ptx::wgmma_pin(Registers{at}, 8 * kStrips); }
+  __device__ __forceinline__ void pin() { ptx::wgmma_pin(WgmmaOrder{at}, 8 * kStrips); }
 
  private:
-  // In wgmma's order.
-  struct Registers {
-    Fragment* blocks;
-    __device__ float& operator()(int i) const {
-      return blocks[i / 8].at[i / 2 % 2][i / 4 % 2 * 2 + i % 2];
-    }
-  };
-
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
                                                     const Slice<Operand>& other, int needed) {
@@ -2548,7 +2548,7 @@ struct Accumulators {
   static __device__ __forceinline__ void subtract_by_warpgroup(Fragment* blocks, Left left,
                                                                Right right) {
     Fragment apart[kHalf] = {};
-    const Registers sum{Operand::kIsSplit ? apart : blocks};
+    const WgmmaOrder sum{Operand::kIsSplit ? apart : blocks};
     const auto start = [&](int d, int left_part, int right_part, bool keep = true) {
       const auto step = Packed<Operand>::step;
       ptx::wgmma_m64k16<Blocks * kBlock>(sum, left(d) + step(0, left_part),

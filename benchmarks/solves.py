@@ -86,12 +86,14 @@ def _backward(library: Any, lower: torch.Tensor) -> list[Way]:
 
 Ways = Callable[[Any, torch.Tensor], list[Way]]
 
+BACKWARD_TARGET = 4
+
 # The least geometric mean of the speed-ups on SHAPES, and what it is taken over.
 TARGETS: list[tuple[float, dict[str, Ways]]] = [
     (3, {f"cholesky_solve, {k} columns": functools.partial(_cholesky_solve, k) for k in (1, 64)}),
     (3, {"solve_triangular, n columns": functools.partial(_solve_triangular, None)}),
     (5, {"cholesky_inverse": _cholesky_inverse}),
-    (4, {"backward": _backward}),
+    (BACKWARD_TARGET, {"backward": _backward}),
     (
         1,
         {
@@ -110,6 +112,11 @@ def _speed_up(library: Any, name: str, ways: Ways, batch: int, n: int) -> tuple[
     return speed_up, (text, speed_up >= 1)
 
 
+def _mean_against(least: float, speed_ups: list[float]) -> Finding:
+    mean = statistics.geometric_mean(speed_ups)
+    return f"geometric mean: {mean:.2f} times, against a target of {least}", mean >= least
+
+
 def main_shapes(library: Any) -> Iterator[Finding]:
     for least, operations in TARGETS:
         speed_ups = []
@@ -118,8 +125,7 @@ def main_shapes(library: Any) -> Iterator[Finding]:
                 speed_up, finding = _speed_up(library, name, ways, batch, n)
                 speed_ups.append(speed_up)
                 yield finding
-        mean = statistics.geometric_mean(speed_ups)
-        yield f"geometric mean: {mean:.2f} times, against a target of {least}", mean >= least
+        yield _mean_against(least, speed_ups)
 
 
 def warm_backward(library: Any) -> Iterator[Finding]:
@@ -132,8 +138,7 @@ def warm_backward(library: Any) -> Iterator[Finding]:
         )
         speed_ups.append(theirs / ours)
         yield f"warm backward, {batch}x{n}: {ours:.1f} us, torch {theirs:.0f}", ours <= theirs
-    mean = statistics.geometric_mean(speed_ups)
-    yield f"geometric mean: {mean:.2f} times, against a target of 4", mean >= 4
+    yield _mean_against(BACKWARD_TARGET, speed_ups)
 
 
 def other_shapes(library: Any) -> Iterator[Finding]:

@@ -70,6 +70,14 @@ struct Fragment {
   __device__ bool finite() const { return within(FLT_MAX); }
 };
 
+// A lane's entries of a strip, numbered as wgmma numbers its sums.
+struct WgmmaOrder {
+  Fragment* blocks;
+  __device__ float& operator()(int i) const {
+    return blocks[i / 8].at[i / 2 % 2][i / 4 % 2 * 2 + i % 2];
+  }
+};
+
 __device__ __forceinline__ void operator-=(Fragment& a, const Fragment& b) {
   a = Fragment::of([&](int r, int c) { return a.at[r][c] - b.at[r][c]; });
 }

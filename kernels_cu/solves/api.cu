@@ -26,6 +26,12 @@ Batch batch_of(const System& system) {
   return batch;
 }
 
+int64_t counter_bytes_a_sweep(const System& system, int batch) {
+  if (system.engine == Engine::kTrsv) return trsv::Job::bytes(batch, system.n, system.count);
+  if (system.engine != Engine::kDataflow) return 0;
+  return tile_trsm::Schedule::of(batch, system.n, system.count).counter_bytes(batch);
+}
+
 Matrices matrices(Address data, const Strides& strides, int rows, int columns) {
   const auto last = strides.rbegin();
   Matrices result = {reinterpret_cast<float*>(data), {}, {last[1], rows}, {last[0], columns}};
@@ -38,17 +44,23 @@ constexpr int kMostSweeps = 2;
 
 // One call's launches. Here, as in api.h, right-hand sides are columns.
 class Solver {
+  const System& system_;
+  const Batch batch_;  // Before the matrices, since it checks their strides.
+  const DependentLauncher device_;
+  const int64_t counter_bytes_ = counter_bytes_a_sweep(system_, batch_.count);
+  Address counters_;
+
  public:
   const Matrices triangle, sides, solutions;
 
   Solver(int device, Address queue, const System& system, Address counters, Address triangle,
          Address sides, Address solutions)
-      : triangle(matrices(triangle, system.triangle, system.n, system.n)),
+      : system_(system), batch_(batch_of(system)), device_(device, queue), counters_(counters),
+        triangle(matrices(triangle, system.triangle, system.n, system.n)),
         sides(matrices(sides, system.sides, system.n, system.count)),
-        solutions(matrices(solutions, system.solutions, system.n, system.count)), system_(system),
-        batch_(batch_of(system)), device_(device, queue), counters_(counters) {
-    if (const int64_t bytes = system.counter_bytes())
-      device_.zero(reinterpret_cast<void*>(counters), bytes);
+        solutions(matrices(solutions, system.solutions, system.n, system.count)) {
+    if (counter_bytes_ > 0)
+      device_.zero(reinterpret_cast<void*>(counters), kMostSweeps * counter_bytes_);
   }
 
   // Runs the whole routine in one launch, if the system is tiny.
@@ -81,7 +93,7 @@ class Solver {
 
   void launch(const Sweep<Matrices>& sweep) {
     auto* counters = reinterpret_cast<dataflow::Counter*>(counters_);
-    counters_ += system_.counter_bytes() / kMostSweeps;
+    counters_ += counter_bytes_;
     switch (system_.engine) {
       case Engine::kTiny:
         return tiny_solve::launch(device_, sweep, tiny_solve::kTrsm);
@@ -94,20 +106,12 @@ class Solver {
         return tile_trsm::launch(device_, {by_blocks(sweep), schedule, counters});
     }
   }
-
-  const System& system_;
-  const Batch batch_;
-  const DependentLauncher device_;
-  Address counters_;
 };
 
 }  // namespace
 
 int64_t System::counter_bytes() const {
-  const int matrices = batch_of(*this).count;
-  if (engine == Engine::kTrsv) return kMostSweeps * trsv::Job::bytes(matrices, n, count);
-  if (engine != Engine::kDataflow) return 0;
-  return kMostSweeps * tile_trsm::Schedule::of(matrices, n, count).counter_bytes(matrices);
+  return kMostSweeps * counter_bytes_a_sweep(*this, batch_of(*this).count);
 }
 
 void trsm(int device, Address queue, const System& system, Address counters, Address triangle,

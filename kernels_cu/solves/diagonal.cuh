@@ -95,8 +95,8 @@ class DiagonalTile {
   // Solves the first `blocks` blocks of sums + sides, and calls emit(k, block) with each. The first
   // block of `sides` must be in the sums already.
   //
-  // Unrolled, this would take as long to fetch as to run. So each update also moves its block of
-  // sums one place down, and the next to solve is the first.
+  // Unrolled, this is thousands of instructions that run once. So each update also moves its block
+  // of sums one place down, and the next to solve is the first.
   template <bool FewRegisters, class Emit>
   __device__ __forceinline__ void solve(Fragment (&sums)[Strips], SideStrip sides, int blocks,
                                         Emit emit) const {

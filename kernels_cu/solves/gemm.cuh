@@ -57,10 +57,10 @@ class Product {
     if constexpr (ptx::kHasWgmma) {
       const uint64_t right = stage[0][0].descriptor();
       bool keep = false;
-      ptx::wgmma_pin(Registers{blocks_}, 8 * kWarps), ptx::wgmma_begin();
+      ptx::wgmma_pin(WgmmaOrder{blocks_}, 8 * kWarps), ptx::wgmma_begin();
       left.for_each_term([&](const uint32_t (&words)[4], int k, int part, int step) {
         const int offset = RightBlock::offset(k * kWarps, part, step);
-        ptx::wgmma_m64n128k8(Registers{blocks_}, words, right + offset, keep);
+        ptx::wgmma_m64n128k8(WgmmaOrder{blocks_}, words, right + offset, keep);
         keep = true;
       });
       ptx::wgmma_commit();
@@ -71,7 +71,7 @@ class Product {
                                                 const LeftBlocks<kDepth>& left,
                                                 const Stage& stage) {
     if constexpr (ptx::kHasWgmma) {
-      ptx::wgmma_wait<0>(), ptx::wgmma_pin(Registers{blocks_}, 8 * kWarps);
+      ptx::wgmma_wait<0>(), ptx::wgmma_pin(WgmmaOrder{blocks_}, 8 * kWarps);
       for (int j = 0; j < kWarps; ++j) left.subtract(sums[j], blocks_[j]);
     } else {
 #pragma unroll
@@ -83,14 +83,6 @@ class Product {
   }
 
  private:
-  // In wgmma's order.
-  struct Registers {
-    Fragment* blocks;
-    __device__ float& operator()(int i) const {
-      return blocks[i / 8].at[i / 2 % 2][i / 4 % 2 * 2 + i % 2];
-    }
-  };
-
   Fragment blocks_[kWarps] = {};
 };
 

@@ -57,8 +57,9 @@ class Derivatives(_SingleLevelFunction):
         ctx.rules, ctx.options, ctx.others = rules, options, len(others)
         ctx.set_materialize_grads(len(tensors) > 1)  # For missing tangents. It costs a launch.
         ctx.mark_non_differentiable(*others)
-        ctx.save_for_backward(*rules.needed(result, *tensors))
-        ctx.save_for_forward(*rules.needed(result, *tensors))
+        saved = rules.needed(result, *tensors)
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
         return results
 
     @staticmethod

@@ -41,7 +41,7 @@ def layout_of(shape: Sizes, strides: Sizes, upper: bool, like_torch: bool) -> La
     by_columns = not data.is_contiguous() and data.mT.is_contiguous()
     return Layout(
         shape=tuple(shape),
-        strides=transposed_if(upper or like_torch, torch.empty(shape, device="meta")).stride(),
+        strides=new_matrices(data, shape, by_columns=upper or like_torch).stride(),
         batch=math.prod(shape[:-2]),
         n=shape[-1],
         upper=upper,

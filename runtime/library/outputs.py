@@ -18,19 +18,23 @@ def output_mismatch(data: torch.Tensor, factor: torch.Tensor, info: torch.Tensor
     return None
 
 
+def _is_recorded(*tensors: torch.Tensor) -> bool:
+    return torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
+
+
 def can_hold(out: object, *inputs: torch.Tensor) -> bool:
     """Whether torch would write a result like these inputs into `out`, with no cast or error."""
     if not isinstance(out, torch.Tensor):
         return False
-    is_recorded = torch.is_grad_enabled() and any(each.requires_grad for each in (out, *inputs))
-    return out.dtype == inputs[0].dtype and out.device == inputs[0].device and not is_recorded
+    is_alike = out.dtype == inputs[0].dtype and out.device == inputs[0].device
+    return is_alike and not _is_recorded(out, *inputs)
 
 
 def check_outputs(data: torch.Tensor, out: tuple[torch.Tensor, torch.Tensor]) -> None:
     is_pair = isinstance(out, (tuple, list)) and len(out) == 2
     if not is_pair or not all(isinstance(target, torch.Tensor) for target in out):
         raise TypeError("out must be a tensor for cholesky, and the pair (L, info) for cholesky_ex")
-    if torch.is_grad_enabled() and (data.requires_grad or out[0].requires_grad):
+    if _is_recorded(data, out[0]):
         raise RuntimeError(
             "cholesky: functions with out=... arguments don't support automatic differentiation, "
             "but one of the arguments requires grad."

@@ -41,7 +41,7 @@ def _matmul(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
     return first @ second
 
 
-def _triangle_of(matrices: torch.Tensor, upper: bool, unit: bool = False) -> torch.Tensor:
+def _triangle_of(matrices: torch.Tensor, upper: bool, unit: bool) -> torch.Tensor:
     return matrices.triu(int(unit)) if upper else matrices.tril(-int(unit))
 
 

@@ -75,17 +75,9 @@ struct Accumulators {
     }
   }
 
-  __device__ __forceinline__ void pin() { ptx::wgmma_pin(Registers{at}, 8 * kStrips); }
+  __device__ __forceinline__ void pin() { ptx::wgmma_pin(WgmmaOrder{at}, 8 * kStrips); }
 
  private:
-  // In wgmma's order.
-  struct Registers {
-    Fragment* blocks;
-    __device__ float& operator()(int i) const {
-      return blocks[i / 8].at[i / 2 % 2][i / 4 % 2 * 2 + i % 2];
-    }
-  };
-
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
                                                     const Slice<Operand>& other, int needed) {
@@ -106,7 +98,7 @@ struct Accumulators {
   static __device__ __forceinline__ void subtract_by_warpgroup(Fragment* blocks, Left left,
                                                                Right right) {
     Fragment apart[kHalf] = {};
-    const Registers sum{Operand::kIsSplit ? apart : blocks};
+    const WgmmaOrder sum{Operand::kIsSplit ? apart : blocks};
     const auto start = [&](int d, int left_part, int right_part, bool keep = true) {
       const auto step = Packed<Operand>::step;
       ptx::wgmma_m64k16<Blocks * kBlock>(sum, left(d) + step(0, left_part),
