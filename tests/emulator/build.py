@@ -8,6 +8,8 @@ import platform
 import shutil
 import subprocess
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 
 import torch
@@ -15,6 +17,10 @@ import torch
 EMULATOR = Path(__file__).parent
 SOURCES = EMULATOR.parent.parent / "kernels_cu"
 SANITIZERS = ["-fsanitize=address,alignment", "-fno-sanitize-recover=all"]
+FLAGS = ["-std=c++17", "-fPIC", "-fno-strict-aliasing"]
+FLAGS += ["-fvisibility=hidden", "-march=native"] if platform.machine() == "x86_64" else []
+HEADERS = [Path(torch.__file__).parent / "include", sysconfig.get_path("include")]
+PYTHON_FLAGS = ["-DTORCH_EXTENSION_NAME=emulated", *(f"-I{path}" for path in HEADERS)]
 
 
 def build_emulated_kernels(base, switches=(), part="."):
@@ -23,39 +29,44 @@ def build_emulated_kernels(base, switches=(), part="."):
     It is built once under the temporary folder `base`, or once for all of xdist's workers.
     In a process that has loaded AddressSanitizer, it is built for that.
     """
-    sanitize = "libasan" in os.environ.get("LD_PRELOAD", "")
-    name = "emulator_" + hashlib.sha256(repr((sanitize, switches, part)).encode()).hexdigest()[:8]
-    folder = (base.parent if base.name.startswith("popen-gw") else base) / name
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "emulated.so").exists():
-            compile_into(folder, sanitize, switches, part)
-    return load_emulated_kernels(folder)
+    base = base.parent if base.name.startswith("popen-gw") else base
+    checked = ["-O1", *SANITIZERS] if "libasan" in os.environ.get("LD_PRELOAD", "") else ["-O2"]
+    sources = made_once(base, "sources", copy_sources)
 
+    def compiled(*arguments):
+        def compile_to(path):
+            subprocess.run(["g++", *FLAGS, *arguments, "-o", path], cwd=sources, check=True)
 
-def compile_into(folder, sanitize, switches, part):
-    shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
-    shutil.copytree(EMULATOR, folder, dirs_exist_ok=True)
-    flags = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", f"-DTORCH_EXTENSION_NAME={folder.name}"]
-    flags += [f"-D{switch}" for switch in switches]
-    flags += ["-fvisibility=hidden", "-march=native"] if platform.machine() == "x86_64" else []
-    checked = ["-O1", *SANITIZERS] if sanitize else ["-O2"]
-    headers = [Path(torch.__file__).parent / "include", sysconfig.get_path("include")]
+        return made_once(base, arguments, compile_to)
+
+    # The bindings take as long as the kernels, and most switches do not reach them.
+    defines = [f"-D{switch}" for switch in switches]
+    own = [define for define in defines if define == "-DCHOLKIT_LIBRARY"]
     jobs = [
-        [*checked, "-include", "machine.h", "-x", "c++", f"{part}/api.cu", "-o", "api.o"],
+        [*checked, *defines, "-include", "machine.h", "-x", "c++", f"{part}/api.cu"],
         [*checked, "machine.cpp"],
-        [*(f"-I{path}" for path in headers), f"{part}/bindings.cpp"],
+        [*own, *PYTHON_FLAGS, f"{part}/bindings.cpp"],
     ]
-    compilers = [subprocess.Popen(["g++", "-c", *flags, *job], cwd=folder) for job in jobs]
-    assert [compiler.wait() for compiler in compilers] == [0, 0, 0]
-    objects = ["api.o", "machine.o", "bindings.o"]
-    subprocess.run(
-        ["g++", "-shared", *checked, *objects, "-o", "emulated.so"], cwd=folder, check=True
-    )
-
-
-def load_emulated_kernels(folder):
-    spec = importlib.util.spec_from_file_location(folder.name, folder / "emulated.so")
-    kernels = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(kernels)
+    with ThreadPoolExecutor() as threads:
+        objects = list(threads.map(lambda job: compiled("-c", *job), jobs))
+    library = compiled("-shared", *checked, *objects)
+    # Pybind11 remembers a module by its whole name.
+    loader = ExtensionFileLoader(f"{library.stem}.emulated", str(library))
+    kernels = importlib.util.module_from_spec(importlib.util.spec_from_loader(loader.name, loader))
+    loader.exec_module(kernels)
     return kernels
+
+
+def copy_sources(folder):
+    shutil.copytree(SOURCES, folder)
+    shutil.copytree(EMULATOR, folder, dirs_exist_ok=True)
+
+
+def made_once(base, recipe, make):
+    """The path that `make` fills, for all processes that ask for this recipe."""
+    path = base / f"emulator_{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            make(path)
+    return path
