@@ -5,6 +5,7 @@ import runpy
 import pytest
 
 from cholkit.bundle.build import bundle
+from cholkit.errors import CholkitError
 
 VARIANTS = """
 [routes.engines]
@@ -112,3 +113,15 @@ def test_a_mistake_is_located_even_in_a_plain_build(project, old, new, line, cau
     message = project.refusal()
     assert message.startswith(f"submission.toml:{line}: ")
     assert cause in message
+
+
+def test_only_a_profiles_own_file_carries_its_checked_tables(project):
+    table = (project.root / "routes/sm_90.toml").read_text()
+    project.write({"own/mine.toml": table})
+    project.replace(
+        "submission.toml", "[routes]", '[profiles.own.routes]\ndirectory = "own"\n[routes]'
+    )
+    assert b'"mine": r"""' in bundle(project.root, "own") and "mine" not in project.build()
+    project.replace("own/mine.toml", "[1, inf]", "[2, inf]")
+    with pytest.raises(CholkitError, match=r"own/mine\.toml:4: a gap"):
+        bundle(project.root, "own")

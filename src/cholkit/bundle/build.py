@@ -51,6 +51,7 @@ def build_manifest(manifest: Manifest, output: Path | None = None) -> Build:
 
 def _check_not_a_source(output: Path, sources: Sources) -> None:
     manifest = sources.manifest
-    paths = [manifest.root / MANIFEST, manifest.routes.candidates, *sources.paths]
+    candidates = [each.candidates for each in (manifest.routes, *manifest.profile_routes.values())]
+    paths = [manifest.root / MANIFEST, *candidates, *sources.paths]
     if output.resolve() in {path.resolve() for path in paths if path}:
         raise CholkitError(f"{output} is a source of this build; name another output with -o")

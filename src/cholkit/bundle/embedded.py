@@ -7,6 +7,8 @@ from pathlib import PurePath
 from cholkit.bundle.cuda.cards import capability_of
 from cholkit.bundle.cuda.inline import inline_includes
 from cholkit.bundle.manifest import MAIN_EXTENSION, Extension
+from cholkit.bundle.project import RouteFiles
+from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.sources import Sources
 from cholkit.bundle.text import Line, raw_string
 from cholkit.errors import Location
@@ -51,11 +53,12 @@ def assignments(sources: Sources, extensions: list[Inlined]) -> dict[str, list[L
         entries = [line for each in extensions for line in _arguments(each, manifest.gpu.text)]
         found[EXTENSIONS] = _dict(f"{EXTENSIONS} = ", entries)
     if manifest.routes.tables:
-        files = [sources.read(path) for path in manifest.routes.tables]
-        for line in (line for lines in files for line in lines):
-            sources.size.add(line.origin.path, len(line.text.encode()) + 1)
-        found["ROUTE_TABLES"] = _dict("ROUTE_TABLES = ", [r for f in files for r in _table(f)])
+        found["ROUTE_TABLES"] = _dict("ROUTE_TABLES = ", _tables(sources, manifest.routes))
         sources.check_routes()
+    for profile, routes in manifest.profile_routes.items():
+        own = _dict(f"{profile!r}: ", _tables(sources, routes), ",")
+        found["PROFILE_ROUTES"] = _dict("PROFILE_ROUTES = ", own)
+        check_route_tables(map(sources.read, routes.tables), routes.engines)
     return found
 
 
@@ -75,6 +78,13 @@ def _arguments(inlined: Inlined, gpu: str) -> list[Line]:
         else:
             entries += raw_string(f"{key!r}: ", lines, ",")
     return _dict(f"{extension.name!r}: ", entries, ",")
+
+
+def _tables(sources: Sources, routes: RouteFiles) -> list[Line]:
+    files = [sources.read(path) for path in routes.tables]
+    for line in (line for lines in files for line in lines):
+        sources.size.add(line.origin.path, len(line.text.encode()) + 1)
+    return [line for lines in files for line in _table(lines)]
 
 
 def _table(lines: list[Line]) -> list[Line]:

@@ -46,6 +46,7 @@ class Manifest:
     variables: dict[str, Any]
     extensions: list[Extension]
     routes: RouteFiles
+    profile_routes: dict[str, RouteFiles]  # the chosen profile's own, if it has any
     variant: Variant  # the chosen profile and engine, which the fields above already follow
 
 
@@ -62,6 +63,7 @@ def load_manifest(
     routes = read_route_files(root, top)
     _check_flags(settings, top, routes)
     variant = choose_variant(settings, top, profile, engine)
+    own = {name: read_route_files(root, top.inner("profiles", name)) for name in settings.profiles}
     cuda = settings.cuda if variant.has_cuda else None
     # Only the server provides `task`. Elsewhere it is a module of the project like any other.
     packages = [p for p in settings.python.packages if variant.for_leaderboard or p != "task"]
@@ -75,6 +77,7 @@ def load_manifest(
         variables=settings.variables,
         extensions=list(_extensions(root, cuda, top.inner("cuda"), variant)) if cuda else [],
         routes=routes,
+        profile_routes={k: files for k, files in own.items() if k == profile and files.tables},
         variant=variant,
     )
 
@@ -113,6 +116,9 @@ def _extension(
 
     (own, table), folders = layers[-1], listed("include_dirs", reversed(layers))
     servers = [Line(f"-I{text}", origin) for text, origin in folders if os.path.isabs(text)]
+    for each, at in layers:
+        for macro in (macro for macro in variant.undefined if macro in each.defines):
+            raise at.inner("defines").error(macro, "is also listed in `undefined`")
     defines = {
         macro: Line(f"#define {macro} {value}".rstrip(), at.inner("defines").locate(macro))
         for each, at in layers

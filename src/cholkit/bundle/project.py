@@ -15,7 +15,7 @@ TUNE_PROFILE = "tune"  # What `cholkit tune` times. A project with candidates ne
 
 @dataclass(frozen=True)
 class RouteFiles:
-    """The `[routes]` section."""
+    """The `[routes]` section, or that of a profile."""
 
     tables: tuple[Path, ...] = ()
     engines: Engines | None = None  # each engine that a route may name

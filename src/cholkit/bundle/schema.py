@@ -154,6 +154,7 @@ class CudaExtension(CudaOptions):
 class Cuda(CudaOptions):
     source: File | None = None
     extensions: dict[Identifier, CudaExtension] = {}
+    undefined: list[Identifier] = []
 
     @model_validator(mode="after")
     def _needs_a_source(self) -> "Cuda":
@@ -167,6 +168,8 @@ class Profile(Section):
     flags: dict[Identifier, bool] = {}
     leaderboard: bool = True
     exports: list[str] | None = None
+    undefined: list[Identifier] | None = None
+    routes: Any = None  # As `Settings.routes`.
     replace: Replacements = {}
 
     @model_validator(mode="after")

@@ -22,6 +22,7 @@ class Variant:
     for_leaderboard: bool
     for_tuning: bool
     has_cuda: bool
+    undefined: list[str]  # Macros that no build of the file's CUDA defines.
     # What the entry module must define, each with the line that lists it.
     exports: dict[str, Location | None]
     replacements: dict[Path, Path]
@@ -42,12 +43,14 @@ def choose_variant(
     if profile_name and profile.exports:
         listed_at = top.inner("profiles", profile_name).locate("exports")
         exports |= dict.fromkeys(profile.exports, listed_at)
+    undefined = settings.cuda.undefined if settings.cuda else []
     return Variant(
         entry=profile.entry or settings.python.entry,
         flags=settings.flags | profile.flags | engine.flags,
         for_leaderboard=profile.leaderboard,
         for_tuning=profile_name == TUNE_PROFILE,
         has_cuda=engine.cuda,
+        undefined=undefined if profile.undefined is None else profile.undefined,
         exports=exports,
         replacements=profile.replace | engine.replace,
     )

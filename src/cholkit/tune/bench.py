@@ -118,6 +118,16 @@ def _times(all_stats: Iterable[Stats]) -> Message:
     return {"times": [[stats.mean, stats.err] for stats in all_stats]}
 
 
+def _describe(device: devices.Device) -> Message:
+    card: Any = torch.cuda.get_device_properties(0)
+    is_amd = bool(torch.version.hip)  # Its numbers are no compute capability.
+    return {
+        "name": device.name,
+        "capability": 0 if is_amd else 10 * card.major + card.minor,
+        "shared_memory": 0 if is_amd else card.shared_memory_per_block_optin,
+    }
+
+
 def serve(bench_type: type[Bench], requests: Iterable[str]) -> Iterator[Message]:
     dispatcher = bench_type.find_dispatcher(importlib.import_module("submission"))
     device = devices.find_device()
@@ -127,17 +137,11 @@ def serve(bench_type: type[Bench], requests: Iterable[str]) -> Iterator[Message]
         if dispatcher is None:
             raise CholkitError("the submission defines no DISPATCHER; see docs/tune.md")
         bench = bench_type(dispatcher, device)
-    except CholkitError as error:
+        card = dispatcher.card(0) if hasattr(dispatcher, "card") else _describe(device)
+    except (CholkitError, ValueError) as error:
         yield {"error": str(error)}
         return
-    card: Any = torch.cuda.get_device_properties(0)
-    is_amd = bool(torch.version.hip)  # Its numbers are no compute capability.
-    yield {
-        "name": device.name,
-        "capability": 0 if is_amd else 10 * card.major + card.minor,
-        "shared_memory": 0 if is_amd else card.shared_memory_per_block_optin,
-        "torch": torch.__version__,
-    }
+    yield {**card, "torch": torch.__version__}
     yield from (bench.answer(json.loads(line)) for line in requests)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from cholkit.bundle.project import TUNE_PROFILE
 from cholkit.errors import CholkitError
 from cholkit.grade.cases import Shape
 from cholkit.grade.command import INTERRUPTED
@@ -54,6 +55,12 @@ RESULTS = Path("build", "tune.json")
 @click.option(
     "--results", type=FILE, help=f"Where trials are kept for a rerun.  [default: {RESULTS}]"
 )
+@click.option(
+    "--profile",
+    default=TUNE_PROFILE,
+    metavar="NAME",
+    help="Tune a profile that has routes of its own. `library` is cholkit.linalg.",
+)
 @click.option("--submission", type=FILE, help="A build of the project.  [default: a new one]")
 @click.option(
     "--timeout",
@@ -70,6 +77,7 @@ def tune(
     shape_texts: Sequence[str],
     output: Path | None,
     results: Path | None,
+    profile: str,
     submission: Path | None,
     timeout: int,
 ) -> None:
@@ -79,11 +87,11 @@ def tune(
     otherwise the built-in project. An interrupted run keeps its results.
     """
     try:
-        project = Project.load(project_dir or default_project(), submission)
+        project = Project.load(project_dir or default_project(), submission, profile)
         target = Target.load(project.root, folder, project.candidates.axes)
         shapes = _shapes(project, target, shape_texts)
-        results = results or project.home / RESULTS
-        if project.submission.is_file():
+        results = results or project.home / RESULTS.with_stem(profile)
+        if profile == TUNE_PROFILE and project.submission.is_file():
             refresh(project.submission, is_named=submission is not None)
         if submission is None:
             project = project.built_for_tuning()
@@ -134,18 +142,24 @@ def _conclude(tuner: Tuner, card: Card, output: Path | None) -> None:
     if unreached := len(job.shapes) - len(tuner.verdicts) - len(tuner.skipped):
         click.echo(f"shapes not reached: {unreached}; they keep their routes, and a rerun goes on")
 
-    output, in_use = output or project.default_output(card), project.table_in_use(card)
-    incumbent = project.tables[in_use]
+    in_use, incumbent = project.incumbent(card)
     winners = {
         shape: verdict.winner
         for shape, verdict in tuner.verdicts.items()
         if verdict.winner and verdict.winner != incumbent.route(*shape).choice
     }
+    if card.table and not (winners or output):  # A copy would hide a later release's table.
+        output = in_use
+    output = output or project.default_output(card)
     if not winners and output.resolve() == in_use.resolve():
         click.echo(f"no rival won, so {output} is unchanged")
         return
     routes = plan_routes(incumbent, winners, job.landmarks, project.candidates)
     project.write_table(output, table_text(card, routes, incumbent.axes))
+    if card.table:
+        is_read = output.resolve() == Path(card.table).resolve()
+        click.echo(f"wrote {output}; programs read {'it' if is_read else card.table} as they start")
+        return
     advice = "build again" if project.is_bundled(output) else "put it among a project's routes"
     click.echo(f"wrote {output}; {advice} to use it")
     if is_packaged(project.root):

@@ -28,15 +28,19 @@ class Project:
     tables: dict[Path, CheckedTable]
     submission: Path
     inputs: list[Path]  # What no output may replace.
+    profile: str  # What is built and timed.
 
     @classmethod
-    def load(cls, folder: Path, submission: Path | None) -> "Project":
-        root = folder.resolve()
-        routes = read_route_files(root, open_manifest(folder))
+    def load(cls, folder: Path, submission: Path | None, profile: str = TUNE_PROFILE) -> "Project":
+        """Another profile is tuned for its own routes."""
+        root, top = folder.resolve(), open_manifest(folder)
+        section = () if profile == TUNE_PROFILE else ("profiles", profile)
+        routes = read_route_files(root, top.inner(*section))
         texts = {path: read_lines(root, path) for path in routes.tables}
         tables = dict(zip(texts, check_route_tables(texts.values(), routes.engines), strict=True))
         if not ((engines := routes.engines) and routes.candidates):
-            needs = "`directory`, `engines` and `candidates` under [routes]"
+            name = ".".join([*section, "routes"])
+            needs = f"`directory`, `engines` and `candidates` under [{name}]"
             raise CholkitError(f"{folder / MANIFEST} has nothing to tune: that takes {needs}")
         if submission and not submission.is_file():
             raise CholkitError(f"there is no {submission}: run `cholkit build` first")
@@ -44,7 +48,7 @@ class Project:
         axes = next(iter(tables.values())).axes
         candidates = read_candidates(read_lines(root, routes.candidates), engines, axes)
         inputs = [submission, root / MANIFEST, routes.candidates]
-        return cls(root, engines, candidates, texts, tables, submission, inputs)
+        return cls(root, engines, candidates, texts, tables, submission, inputs, profile)
 
     @property
     def home(self) -> Path:
@@ -56,22 +60,23 @@ class Project:
         return next(iter(self.tables)).parent
 
     def built_for_tuning(self) -> "Project":
-        """With the build of its `tune` profile, if this Python can bundle."""
-        is_built = self.submission.is_file()
+        """With the build of its profile, if this Python can bundle."""
+        is_built = self.profile == TUNE_PROFILE and self.submission.is_file()
         if is_built and GENERATED_MARK not in self.submission.read_bytes():
             return self  # The user wrote it.
-        output = self.home / "build" / f"{TUNE_PROFILE}.py"
+        output = self.home / "build" / f"{self.profile}.py"
         try:
             from cholkit.bundle.build import bundle
 
-            write_atomically(output, bundle(self.root, TUNE_PROFILE, output=output))
+            write_atomically(output, bundle(self.root, self.profile, output=output))
         except ImportError:
             remedy = (
-                f"run `cholkit build --profile {TUNE_PROFILE}` where the bundler is installed, "
+                f"run `cholkit build --profile {self.profile}` where the bundler is installed, "
                 "and name that file with --submission"
             )
             if not is_built:
-                raise CholkitError(f"there is no {self.submission}: {remedy}") from None
+                lack = self.submission if self.profile == TUNE_PROFILE else "bundler here"
+                raise CholkitError(f"there is no {lack}: {remedy}") from None
             report.say(f"note: {SUBMISSION} may lack some candidates; to try them all, {remedy}")
             return self
         return replace(self, submission=output, inputs=[*self.inputs, output])
@@ -80,22 +85,27 @@ class Project:
         """Tells builds apart, unless only their routes differ: those change no measurement."""
         module = parse_python(read_lines(Path(), self.submission))
         code = [ast.unparse(statement) for statement in module.body]
-        kept = "\n".join(text for text in code if not text.startswith("ROUTE_TABLES ="))
+        routes = "ROUTE_TABLES =", "PROFILE_ROUTES ="
+        kept = "\n".join(text for text in code if not text.startswith(routes))
         return hashlib.sha256(kept.encode()).hexdigest()[:16]
 
-    def table_in_use(self, card: Card) -> Path:
+    def incumbent(self, card: Card) -> tuple[Path, CheckedTable]:
+        """The table in use on the card, which may be an earlier run's."""
+        if card.table and (path := Path(card.table)).is_file():
+            return path, check_route_tables([read_lines(Path(), path)], self.engines)[0]
         try:
             table = table_for_card(self.tables.values(), card.capability, card.shared_memory)
         except LookupError:
             raise CholkitError(f"no table in {self.routes_folder} fits the {card.name}") from None
-        return next(path for path, each in self.tables.items() if each is table)
+        return next(pair for pair in self.tables.items() if pair[1] is table)
 
     def default_output(self, card: Card) -> Path:
+        if card.table:
+            return Path(card.table)
         name = f"sm_{card.capability}"
         if is_packaged(self.root):
             return Path(f"{name}.toml")
-        path = self.table_in_use(card)
-        table = self.tables[path]
+        path, table = self.incumbent(card)
         if (table.capability, table.shared_memory) == (card.capability, card.shared_memory):
             return path
         if self.routes_folder / f"{name}.toml" in self.tables:  # It is another card's.

@@ -72,8 +72,7 @@ class Tuner:
 
     def _begin(self, card: Card, too_new: set[str], absent: list[str]) -> None:
         project = self.job.project
-        path = project.table_in_use(card)
-        table = project.tables[path]
+        path, table = project.incumbent(card)
         check_limits(table, project.candidates)
         if absent:
             cause = f"the submission lacks or cannot compile {', '.join(absent)}"

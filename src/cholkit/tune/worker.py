@@ -33,6 +33,7 @@ class Card:
     capability: int
     shared_memory: int
     torch: str
+    table: str = ""  # Where the file reads this card's tuned table as it runs, if it does.
 
 
 def converse(problem: Problem, submission: Path, dialogue: Dialogue) -> None:

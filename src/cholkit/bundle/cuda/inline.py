@@ -13,6 +13,7 @@ from pathlib import Path
 from cholkit.bundle.cuda.headers import Headers
 from cholkit.bundle.cuda.lexer import LogicalLine, Unit
 from cholkit.bundle.cuda.listing import Listing
+from cholkit.bundle.cuda.undefined import without_macros
 from cholkit.bundle.manifest import Extension
 from cholkit.bundle.sources import Sources
 from cholkit.bundle.text import Line
@@ -53,7 +54,10 @@ class _Inliner:
         self.once_macros: dict[Path, str] = {}
         self.open_files: list[Path] = []
         self.branch_numbers = count()
-        self.parse = functools.cache(lambda path: Unit.parse(sources.read(path)))
+        undefined = sources.manifest.variant.undefined
+        self.parse = functools.cache(
+            lambda path: without_macros(Unit.parse(sources.read(path)), undefined)
+        )
         self.identity = functools.cache(Path.resolve)
 
     def include(self, path: Path, branches: Branches, where: Location) -> None:

@@ -43,7 +43,7 @@ class LogicalLine(NamedTuple):
 
     @property
     def macro(self) -> str:
-        """The name that a `#define` or an `#undef` is about."""
+        """The name that a `#define`, an `#undef` or an `#ifdef` is about."""
         return re.split(r"\W", self.argument, maxsplit=1)[0]
 
     @property

@@ -36,6 +36,8 @@ def _survey_root(sources: Sources, headers: Headers, root: Path, size: SizeLimit
         name = sources.name(path)
         size.check(name, path.stat().st_size)
         text = read_bytes(path, name).decode(errors="replace")
+        if any(macro in text for macro in sources.manifest.variant.undefined):
+            continue  # Some of it may be left out.
         size.add(name, len(_NOT_COPIED.sub("", text)))
         included = filter(None, (token["header"] for token in _INCLUDE_OR_TOKEN.finditer(text)))
         waiting += filter(None, (headers.find(header, path) for header in included))
