@@ -85,17 +85,20 @@ void factor_panel(int device, Address queue, const Panel& panel, const Counters&
 // All inline PTX is in this folder, behind small wrappers that the tests' emulator replaces.
 #include <cstdint>
 
-#line 3 "kernels_cu/arch/limits.cuh"
-// What one thread block may use on Hopper and on data-centre Blackwell.
-namespace limits {
+#line 3 "kernels_cu/arch/card.cuh"
+// What one thread block may use, and how the tile kernel spends it.
+namespace card {
 
-constexpr int kSharedBytes = 227 * 1024;
-constexpr int kRegisters = 64 * 1024;
-constexpr int kThreads = 1024;
-constexpr int kNamedBarriers = 16;
+constexpr int kRegisters = 64 * 1024, kThreads = 1024, kNamedBarriers = 16;
 constexpr int kWarpgroup = 4;  // The warps that change their count of registers together.
 
-}  // namespace limits
+#line 16 "kernels_cu/arch/card.cuh"
+// Hopper and data-centre Blackwell.
+constexpr int kSharedBytes = 227 * 1024, kBlocksAtOnce = 32;
+constexpr int kTileStrips = 8, kStages = 4;
+constexpr int kConsumerRegisters = 224, kOtherRegisters = 56;
+#line 22 "kernels_cu/arch/card.cuh"
+}  // namespace card
 #line 3 "kernels_cu/arch/shared.cuh"
 // The block's shared memory.
 namespace ptx {
@@ -121,7 +124,7 @@ __device__ __forceinline__ bool sync_block_any(bool value) { return __syncthread
 
 template <int Name>
 __device__ __forceinline__ void bar_sync(int warps) {
-  static_assert(0 < Name && Name < limits::kNamedBarriers);
+  static_assert(0 < Name && Name < card::kNamedBarriers);
   asm volatile("bar.sync %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
 }
 
@@ -143,16 +146,13 @@ __device__ __forceinline__ void mbarrier_arrive(Mbarrier& barrier) {
   asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&barrier)) : "memory");
 }
 
-__device__ __forceinline__ void mbarrier_expect_tx(Mbarrier& barrier, int bytes) {
-  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(bytes)
-               : "memory");
-}
-
 // Returns once the phase of this parity has completed.
 __device__ __forceinline__ void mbarrier_wait(Mbarrier& barrier, int parity) {
   for (uint32_t done = 0; !done;)
     asm volatile(
+#line 43 "kernels_cu/arch/barrier.cuh"
         "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+#line 45 "kernels_cu/arch/barrier.cuh"
         : "=r"(done)
         : "r"(shared_address(&barrier)), "r"(parity)
         : "memory");
@@ -175,17 +175,6 @@ __device__ __forceinline__ T shfl(T value, int from_lane) {
 __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLanes, value); }
 
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
-
-// Four warps together change to `Count` registers a thread, out of the block's pool.
-template <int Count>
-__device__ __forceinline__ void take_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-template <int Count>
-__device__ __forceinline__ void give_up_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
-}
 
 // Nanoseconds, on a clock that all multiprocessors share.
 __device__ __forceinline__ uint64_t globaltimer() {
@@ -239,43 +228,10 @@ __device__ __forceinline__ bool rarely(bool condition) {
 // Copies from global to shared memory that pass through no register.
 namespace ptx {
 
-// Makes ordinary writes that this thread has seen visible to its later bulk copies.
-__device__ __forceinline__ void fence_proxy_async_global() {
-  asm volatile("fence.proxy.async.global;" ::: "memory");
-}
-
-// Orders this thread's ordinary accesses to shared memory before later bulk copies.
-__device__ __forceinline__ void fence_proxy_async_shared() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
 __device__ __forceinline__ uint64_t evict_first() {
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
   return policy;
-}
-
-// Starts a bulk copy; `done` counts its bytes as they land.
-__device__ __forceinline__ void cp_async_bulk(void* to, const void* from, int bytes,
-                                              Mbarrier& done) {
-  asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-          "r"(shared_address(to)),
-      "l"(from), "r"(bytes), "r"(shared_address(&done))
-      : "memory");
-}
-
-// Starts a bulk copy the other way, of data that is not read again.
-__device__ __forceinline__ void cp_async_bulk_out(void* to, const void* from, int bytes) {
-  asm volatile(
-      "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),
-      "r"(shared_address(from)), "r"(bytes), "l"(evict_first())
-      : "memory");
-}
-
-// Waits for all of this lane's.
-__device__ __forceinline__ void cp_async_bulk_wait() {
-  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
 }
 
 // Starts one lane's copy of data that is used once. If it is not wanted, zeros land instead.
@@ -354,8 +310,6 @@ __device__ __forceinline__ void st_relaxed(uint32_t* to, uint32_t word) {
   asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
 }
 
-__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
-
 __device__ __forceinline__ void red_max_release(uint64_t* flag, uint64_t value) {
   asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(flag), "l"(value) : "memory");
 }
@@ -426,7 +380,7 @@ __device__ __forceinline__ uint32_t add_abs_f16x2(uint32_t a, uint32_t b) {
 
 }  // namespace ptx
 #line 4 "kernels_cu/arch/mma.cuh"
-// The tensor-core instructions that Hopper and Blackwell share.
+// The tensor-core instructions that all cards from sm_80 on share.
 namespace ptx {
 
 // (d0 d1; d2 d3) += a * b, with FP16 operands and an FP32 sum.
@@ -471,21 +425,6 @@ __device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t
                : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
                : "r"(shared_address(row))
                : "memory");
-}
-
-// Stores four such matrices, or their transposes.
-template <bool Transposed>
-__device__ __forceinline__ void stmatrix_x4(const uint32_t (&m)[4], uint32_t* row) {
-  if (Transposed)
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     shared_address(row)),
-                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
-                 : "memory");
-  else
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     shared_address(row)),
-                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
-                 : "memory");
 }
 
 }  // namespace ptx
@@ -549,6 +488,77 @@ __device__ __forceinline__ void wgmma_commit() {
 template <int Pending>
 __device__ __forceinline__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+}  // namespace ptx
+#line 5 "kernels_cu/arch/sm90.cuh"
+// The instructions that came with Hopper.
+namespace ptx {
+
+__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
+
+// Makes ordinary writes that this thread has seen visible to its later bulk copies.
+__device__ __forceinline__ void fence_proxy_async_global() {
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+}
+
+// Orders this thread's ordinary accesses to shared memory before later bulk copies.
+__device__ __forceinline__ void fence_proxy_async_shared() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Run by a whole warp. Calls start(lane) for each lane that wants a bulk copy.
+template <class Start>
+__device__ __forceinline__ void for_each_copy(bool wanted, Start start) {
+  if (wanted) start(lane());
+}
+
+// Starts that lane's copy; `done` counts its bytes as they land.
+template <int Bytes>
+__device__ __forceinline__ void cp_async_bulk(int, void* to, const void* from, Mbarrier& done) {
+  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(&done)), "r"(Bytes)
+               : "memory");
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(to)),
+      "l"(from), "r"(Bytes), "r"(shared_address(&done))
+      : "memory");
+}
+
+// Starts a bulk copy the other way, of data that is not read again.
+__device__ __forceinline__ void cp_async_bulk_out(void* to, const void* from, int bytes) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),
+      "r"(shared_address(from)), "r"(bytes), "l"(evict_first())
+      : "memory");
+}
+
+// Waits for all of this lane's.
+__device__ __forceinline__ void cp_async_bulk_wait() {
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+}
+
+// Stores four 8x8 FP16 matrices, or their transposes. row_of(l) is row l % 8 of matrix l / 8.
+template <bool Transposed, class Rows>
+__device__ __forceinline__ void stmatrix_x4(const uint32_t (&m)[4], Rows row_of, int lane) {
+  const uint32_t row = shared_address(row_of(lane));
+  if (Transposed)
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                 ::"r"(row), "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3]) : "memory");
+  else
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+                 ::"r"(row), "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3]) : "memory");
+}
+
+// Four warps together change to `Count` registers a thread, out of the block's pool.
+template <int Count>
+__device__ __forceinline__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+__device__ __forceinline__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
 }
 
 }  // namespace ptx
@@ -677,7 +687,7 @@ inline void check_cuda(cudaError_t status) {
 // Static, because the loader may merge an exported function's variables across two builds.
 template <auto Kernel, class Shared>
 static void allow_shared_memory(int device) {
-  static_assert(sizeof(Shared) <= limits::kSharedBytes);
+  static_assert(sizeof(Shared) <= card::kSharedBytes);
   static uint64_t allowed = 0;  // One bit a device.
   if (allowed >> device & 1) return;
   check_cuda(
@@ -697,6 +707,7 @@ class Device {
   }
 
   int multiprocessors() const {
+#line 41 "kernels_cu/arch/launch.cuh"
     int count;
     check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, index_));
     return count;
@@ -843,10 +854,12 @@ struct alignas(16) Packed {
   // The rest is for shared memory.
   __device__ __forceinline__ void store(const Operand& operand, int lane = ptx::lane()) {
     for (int part = 0; part < Operand::kParts; ++part)
-      ptx::stmatrix_x4<false>(operand.parts[part].words, row_at(left_row(lane), part));
+      ptx::stmatrix_x4<false>(
+          operand.parts[part].words, [&](int l) { return row_at(left_row(l), part); }, lane);
   }
   __device__ __forceinline__ void store_transposed(int part, const Half& half) {
-    ptx::stmatrix_x4<true>(half.words, row_at(right_row(ptx::lane()), part));
+    const auto row_of = [&](int lane) { return row_at(right_row(lane), part); };
+    ptx::stmatrix_x4<true>(half.words, row_of, ptx::lane());
   }
 
   // Both loads give the same operand, from shared memory. Each fills the registers in the order
@@ -1386,13 +1399,9 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
 // Each entry of the lower triangle is read once, and each entry of the result is written as soon
 // as it is known. Loads, arithmetic and stores therefore overlap even in a single wave.
 // At these sizes FP16's rounding would not fit the tolerance, so there is no fast rung.
-namespace by_block {
+#include <algorithm>
 
-// Smaller matrices share a multiprocessor, and its registers and shared memory.
-template <int Strips>
-constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
-template <int Strips>
-constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1 || Strips > 16;
+namespace by_block {
 
 // Past 16 strips there is no room for a scratch each.
 template <int Strips>
@@ -1405,14 +1414,20 @@ struct Shared {
   float scales[Strips * kBlock];
 };
 
+// Smaller matrices share a multiprocessor, and its registers and shared memory. The card sets 1 KiB
+// of that aside for each thread block but the first.
+template <int Strips>
+constexpr int kRoomFor = (card::kSharedBytes + 1024) / (sizeof(Shared<Strips>) + 1024);
+template <int Strips>
+constexpr int kBlocksAtOnce = std::min((Strips <= 4 ? 32 : 24) / Strips, kRoomFor<Strips>);
+template <int Strips>
+constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1 || Strips > 16;
+
 // Factors this warp's strip, and returns whether this lane found it sound. `Strip` is a GlobalStrip
 // or its like, and gets any `options`.
 template <int Strips, Fit F, Rung OnRung, class Strip = GlobalStrip<F>, class... Options>
 __device__ __forceinline__ bool attempt(const float* input, float* output, int n,
                                         Options... options) {
-  // The card sets 1 KiB of shared memory aside for each thread block but the first.
-  static_assert(kBlocksAtOnce<Strips> * (sizeof(Shared<Strips>) + 1024) <=
-                limits::kSharedBytes + 1024);
   if (F == kFull) n = Strips * kBlock;
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;
@@ -1857,7 +1872,7 @@ struct Tickets {
 #line 4 "kernels_cu/potrf/tile/schedule.cuh"
 // What the tile kernel has to do, and in which order.
 //
-// The matrix is cut into 128x128 tiles, and a task finishes one. The task just below the diagonal
+// The matrix is cut into square tiles, and a task finishes one. The task just below the diagonal
 // also finishes the diagonal tile to its right, which leaves the critical path one hand-off a
 // column. Tasks are numbered so that each needs only earlier ones: column by column, except that a
 // diagonal task, which takes longest, comes as early as the column before. For six tile rows, with
@@ -1871,7 +1886,8 @@ struct Tickets {
 //   6  10  13  14  15* 15*
 namespace dataflow {
 
-constexpr int kStrips = 8, kHalf = kStrips / 2;
+// A tile's rows, and its columns, come in one or two sections of four blocks.
+constexpr int kStrips = card::kTileStrips, kSection = 4, kSections = kStrips / kSection;
 constexpr int kTile = kStrips * kBlock;
 
 struct Task {
@@ -1950,10 +1966,9 @@ struct Place {
   int top, left, n;
 };
 
-// The upper or the lower half of a tile's rows.
+// A section of a tile's rows.
 struct InputRows {
-  static_assert(kTile == 32 * 4, "a warp moves a row as one float4 a lane");
-  float entries[kTile / 2][kTile];
+  float entries[kSection * kBlock][kTile];
 
   // Odd rows swap their blocks in pairs, so that neither rows nor blocks meet bank conflicts.
   template <class Unit>
@@ -1970,7 +1985,7 @@ struct InputRows {
       const float* from = batch + place.offset + column;
       Unit* to[2] = {&at<Unit>(0, column), &at<Unit>(1, column)};
 #pragma unroll 1
-      for (int top = 0; top < kTile / 2; top += kBlock, from += kBlock * place.n) {
+      for (int top = 0; top < kSection * kBlock; top += kBlock, from += kBlock * place.n) {
         const int end = min(place.top + top + kBlock, place.n);
         const int rows = place.left + column < end ? end - place.top - top : 0;
 #pragma unroll
@@ -1984,7 +1999,7 @@ struct InputRows {
 
   // The same places as at()'s, in a form from which the compiler takes constant offsets.
   __device__ __forceinline__ Fragment block(unsigned strip, int k) const {
-    const float* first = &entries[strip % kHalf * kBlock + Fragment::row(0)][Fragment::column()];
+    const float* first = &entries[strip % kSection * kBlock + Fragment::row(0)][Fragment::column()];
     first += (k & 1 ^ Fragment::row(0) & 1) * kBlock + (k & ~1) * kBlock;
     Fragment block;
     for (int r = 0; r < 2; ++r) block.set_quad(r, *(const float4*)(first + 2 * r * kTile));
@@ -1994,7 +2009,7 @@ struct InputRows {
   // The block on the diagonal, with its lower triangle mirrored into the upper one.
   __device__ __forceinline__ Fragment pivot(unsigned strip) const {
     const Fragment lower = block(strip, strip);
-    const float* first = &entries[strip % kHalf * kBlock + Fragment::column()][Fragment::row(0)];
+    const float* first = &entries[strip % kSection * kBlock + Fragment::column()][Fragment::row(0)];
     return Fragment::of([&](int r, int c) {
       const float mirrored = (first + (strip ^ c % 2) * kBlock)[c * kTile + 2 * r];
       return Fragment::above_diagonal(r, c) ? mirrored : lower.at[r][c];
@@ -2040,11 +2055,11 @@ class OutputStrip {
 // Finished tiles, in the forms in which later tasks and later panels read them.
 namespace dataflow {
 
-// The unit that is copied and multiplied: half of a rounded tile's columns, or a quarter of a split
-// one's. at[k][strip] is a block.
+// The unit that is copied and multiplied: a section of a rounded tile's columns, or half a section
+// of a split one's. at[k][strip] is a block.
 template <class Operand>
 struct Slice {
-  static constexpr int kWidth = kStrips / 2 / Operand::kParts;
+  static constexpr int kWidth = kSection / Operand::kParts;
   Packed<Operand> at[kWidth][kStrips];
 
   // Subtracts a strip's products with the first `Count` of the other slice's.
@@ -2143,9 +2158,10 @@ struct SavedOperands {
 // The arguments of one launch of the tile kernel, and where they put things.
 namespace dataflow {
 
-// A build that never lifts has no fast rung either. Only it writes `info`, or writes by columns.
-constexpr bool kLikeLapack = kTopRung == kAccurate;
-
+// The library's build has only the accurate rung, and adds like_lapack.cuh.
+#line 15 "kernels_cu/potrf/tile/job.cuh"
+constexpr bool kLikeLapack = false;
+#line 18 "kernels_cu/potrf/tile/job.cuh"
 struct Job {
   const float* input;
   float* output;
@@ -2221,16 +2237,7 @@ struct Job {
       ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
   }
 
-  // A bad pivot spoils every later one, but their strips may report in any order.
-  __device__ __forceinline__ void report_failure(int matrix, int top,
-                                                 const Fragment& factor) const {
-    for (int r = 0; r < 2; ++r) {
-      if (Fragment::row(r) / 4 != Fragment::column() / 4) continue;
-      if (factor.diagonal_candidate(r) <= FLT_MAX) continue;
-      const int order = top + Fragment::row(r) + 1;
-      if (atomicCAS(info + matrix, 0, order)) atomicMin(info + matrix, order);
-    }
-  }
+  __device__ void report_failure(int matrix, int top, const Fragment& factor) const;
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
   // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.
@@ -2278,12 +2285,11 @@ struct Pipeline {
 
     __device__ Slot& slot(int ahead = 0) const { return pipeline.slots[(turn + ahead) % Slots]; }
 
-    // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
+    // Starts a lane's copy into the acquired slot. The consumers get the slot once it has landed.
     template <class T>
-    __device__ __forceinline__ void copy(T& to, const T& from) {
+    __device__ __forceinline__ void copy(int lane, T& to, const T& from) {
       static_assert(sizeof(T) % 16 == 0 && alignof(T) % 16 == 0, "as a bulk copy requires");
-      ptx::mbarrier_expect_tx(pipeline.full[turn % Slots], sizeof(T));
-      ptx::cp_async_bulk(&to, &from, sizeof(T), pipeline.full[turn % Slots]);
+      ptx::cp_async_bulk<sizeof(T)>(lane, &to, &from, pipeline.full[turn % Slots]);
     }
 
     // The same wait, for the copies that this lane has started with ptx::cp_async_or_zero.
@@ -2380,17 +2386,41 @@ __device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTi
 }
 
 }  // namespace dataflow
-#line 6 "kernels_cu/potrf/tile/shared.cuh"
+#line 4 "kernels_cu/potrf/tile/zeros_by_copies.cuh"
+// Writes rows of zeros by bulk copies, a lane to a row.
+struct ZeroWriter {
+  static constexpr int kRowsAtOnce = 32, kCount = 1024;
+  alignas(16) float zeros[kCount];
+
+  __device__ __forceinline__ void init() {
+    for (int i = 4 * ptx::lane(); i < kCount; i += 128) *(float4*)&zeros[i] = {};
+    ptx::fence_proxy_async_shared(), ptx::sync_warp();
+  }
+
+  __device__ __forceinline__ void start(float* row, int length) const {
+    float* end = row + length;
+#pragma unroll 1
+    for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
+#pragma unroll 1
+    for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
+#pragma unroll 1
+    for (; row < end; row += kCount)
+      ptx::cp_async_bulk_out(row, zeros, sizeof(float) * min(int(end - row), kCount));
+  }
+
+  __device__ void wait() const { ptx::cp_async_bulk_wait(); }
+};
+#line 11 "kernels_cu/potrf/tile/shared.cuh"
 // The tile kernel's shared memory: the pipelines between its warps, and the consumers' scratch.
 //
 //                      +-> input warp -------- inputs, scales, limits ---+
 //                      |                                                 v
-//   scheduler - tasks -+                                            8 consumers - signals -> signal
+//   scheduler - tasks -+                                              consumers - signals -> signal
 //                      |                                                 ^                    warp
 //                      +-> operand producer -- stages, diagonals, arrivals
 namespace dataflow {
 
-constexpr int kConsumerWarps = kStrips, kZeros = 1024;
+constexpr int kConsumerWarps = kStrips;
 
 struct ScheduledTask : Task {
   Rung rung;
@@ -2401,9 +2431,10 @@ enum Side { kOwnRow, kDiagonalRow };
 using TaskScales = float[2][kTile];
 
 // A task's first stages are its input. Then come the slices left of its tile, each with the same
-// slice of its column's diagonal tile's row. The last are empty, to keep the solved tile in.
+// slice of its column's diagonal tile's row. The last kKept are empty, for the solved tile.
 template <class Operand>
 union Stage {
+  static constexpr int kKept = ceil_div(kSections * Operand::kParts, 2);
   InputRows input;
   Slice<Operand> slices[2];
 };
@@ -2422,7 +2453,7 @@ using Tasks = Pipeline<ScheduledTask, 1, 1, 2>;
 using Inputs = Pipeline<ScheduledTask, 1, 1, kConsumerWarps>;
 using Scales = Pipeline<TaskScales, 2, 1, kConsumerWarps>;
 using Limits = Pipeline<float, 2, 1, kConsumerWarps>;  // On a residual's sums. NaN fails it.
-using Stages = Pipeline<AnyRung<Stage>, 4, 1, kConsumerWarps>;
+using Stages = Pipeline<AnyRung<Stage>, card::kStages, 1, kConsumerWarps>;
 using Diagonals = Pipeline<AnyRung<DiagonalTile>, 1, 1, kConsumerWarps + 1>;  // And the input warp.
 using Signals = Pipeline<Signal, 4, kConsumerWarps, 1>;
 
@@ -2431,8 +2462,8 @@ struct Shared {
   Diagonals diagonals;
   AnyRung<DiagonalTile> own;  // The one that is being factored.
   PivotScratch scratch;
-  alignas(16) float zeros[kZeros];  // For bulk copies to read.
-  Scales scales;
+  ZeroWriter zeros;
+  alignas(16) Scales scales;
   Source source;  // Of the tile in `diagonals`.
   Tasks tasks;
   Inputs inputs;
@@ -2447,14 +2478,14 @@ struct Shared {
     ptx::fence_proxy_async_shared();
   }
 };
-static_assert(sizeof(Shared) <= limits::kSharedBytes);
+static_assert(sizeof(Shared) <= card::kSharedBytes);
 
 }  // namespace dataflow
 #line 4 "kernels_cu/potrf/tile/accumulators.cuh"
 // A consumer warp's strip of one tile, in registers, and the products that update it.
 namespace dataflow {
 
-static_assert(kHalf == limits::kWarpgroup);
+static_assert(kSection == card::kWarpgroup);
 
 // Whether gemm() only starts its products. They then end in groups, by ptx::wgmma_commit().
 template <class Operand>
@@ -2478,35 +2509,35 @@ struct Accumulators {
   // The upper strips are needed first, so if it is `Urgent` they do not wait for their warpgroup.
   template <bool Urgent, class Operand>
   __device__ __forceinline__ void syrk(int strip, const Slice<Operand>* slices) {
-    if (strip < kHalf && (Urgent || !ptx::kHasWgmma)) {
+    if ((kSections == 1 || strip < kSection) && (Urgent || !ptx::kHasWgmma)) {
 #pragma unroll 1
       for (int i = 0; i < Operand::kParts; ++i)
-        slices[i].template subtract_product<kHalf>(at, strip, slices[i]);
+        slices[i].template subtract_product<kSection>(at, strip, slices[i]);
       return;
     }
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
-    const int needed = !Urgent && strip < kHalf ? kHalf : kStrips;
+    const int needed = !Urgent && strip < kSection ? kSection : kStrips;
 #pragma unroll 1
     for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i], needed);
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
   }
 
-  // Subtracts the products of the solved first half, which `solved` holds, from the second.
-  __device__ __forceinline__ void update_second_half(int strip, const Slice<Split>* solved,
-                                                     DiagonalTile<Split>& against) {
+  // Subtracts the products of the solved first section, which `solved` holds, from the second.
+  __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
+                                                        DiagonalTile<Split>& against) {
     constexpr int kWidth = Slice<Split>::kWidth;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
     if constexpr (ptx::kHasWgmma) {
       ptx::fence_proxy_async_shared();
-      subtract_by_warpgroup<Split, kHalf, kHalf>(
-          at + kHalf, [&](int k) { return own(k, strip & kHalf).descriptor(); },
-          [&](int k) { return against.at(kHalf, k).descriptor(); });
+      subtract_by_warpgroup<Split, kSection, kSection>(
+          at + kSection, [&](int k) { return own(k, strip & kSection).descriptor(); },
+          [&](int k) { return against.at(kSection, k).descriptor(); });
     } else {
-      Split left[kHalf], right[kHalf];
-      for (int k = 0; k < kHalf; ++k) left[k] = own(k, strip).left();
+      Split left[kSection], right[kSection];
+      for (int k = 0; k < kSection; ++k) left[k] = own(k, strip).left();
 #pragma unroll
-      for (int j = kHalf; j < kStrips; ++j) {
-        for (int k = 0; k < kHalf; ++k) right[k] = against.at(j, k).right();
+      for (int j = kSection; j < kStrips; ++j) {
+        for (int k = 0; k < kSection; ++k) right[k] = against.at(j, k).right();
         gemm_subtract(at[j], left, right);
         hint::scheduling_fence();
       }
@@ -2531,8 +2562,8 @@ struct Accumulators {
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
                                                     const Slice<Operand>& other, int needed) {
-    constexpr int kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
-    const uint64_t left = own.at[0][strip & kHalf].descriptor(),
+    constexpr int kAtOnce = Operand::kIsSplit ? kSection : Blocks;
+    const uint64_t left = own.at[0][strip & kSection].descriptor(),
                    right = other.at[0][0].descriptor();
 #pragma unroll
     for (int k = 0; k < Blocks; k += kAtOnce) {
@@ -2547,27 +2578,27 @@ struct Accumulators {
   template <class Operand, int Blocks, int Depth, class Left, class Right>
   static __device__ __forceinline__ void subtract_by_warpgroup(Fragment* blocks, Left left,
                                                                Right right) {
-    Fragment apart[kHalf] = {};
+    Fragment apart[kSection] = {};
     const WgmmaOrder sum{Operand::kIsSplit ? apart : blocks};
     const auto start = [&](int d, int left_part, int right_part, bool keep = true) {
       const auto step = Packed<Operand>::step;
       ptx::wgmma_m64k16<Blocks * kBlock>(sum, left(d) + step(0, left_part),
                                          right(d) + step(0, right_part), keep);
     };
-    if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
+    if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kSection);
     ptx::wgmma_begin();
     for (int d = 0; Operand::kIsSplit && d < Depth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
     for (int d = 0; d < Depth; ++d) start(d, 0, 0);
     if constexpr (Operand::kIsSplit) {
-      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
-      for (int i = 0; i < kHalf; ++i) blocks[i] = blocks[i] + apart[i];
+      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kSection);
+      for (int i = 0; i < kSection; ++i) blocks[i] = blocks[i] + apart[i];
     }
   }
 };
 
 }  // namespace dataflow
 #line 5 "kernels_cu/potrf/tile/consumer.cuh"
-// The eight warps that do a task's arithmetic, one to a strip. A task has three parts, which are in
+// The warps that do a task's arithmetic, one to a strip. A task has three parts, which are in
 // solve.cuh, diagonal.cuh and epilogue.cuh.
 //
 // Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
@@ -2635,7 +2666,7 @@ struct Consumer {
       job.aligned ? store<kAligned>() : store<kUnaligned>();
 
     if (has_tile) release(ends.diagonals);
-    for (int part = 0; has_tile && part < Operand::kParts; ++part) ends.stages.release();
+    for (int i = 0; has_tile && i < Stage<Operand>::kKept; ++i) ends.stages.release();
     ends.scales.release();
     if (has_diagonal) meet();  // The next task overwrites the diagonal tile.
     mark(kEnded);
@@ -2648,7 +2679,7 @@ struct Consumer {
   __device__ void gemm(Syrk syrk);
   __device__ void trsm_tile();
   template <int First>
-  __device__ void trsm_half(Operand& solved);
+  __device__ void trsm_section(Operand& solved);
 
   __device__ void potrf_tile();
   __device__ void solve_all_but_last();
@@ -2763,7 +2794,7 @@ __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
     own().at(strip, k).store(solved);
     ptx::bar_sync<kStripSolved>(strips - k - 1);
     // Blocks right of the diagonal get garbage. Skipping each would put branches between products.
-    const int middle = max(k + 3, kHalf);
+    const int middle = max(k + 3, kSection);
     diagonal.update(solved, own(), k, k + 1, middle);
     posted.at(strip, k).post(solved);
     if (strip >= middle) diagonal.update(solved, own(), k, middle, kStrips);
@@ -2924,7 +2955,7 @@ __device__ __forceinline__ void Consumer<Operand>::store() {
   if (has_tile) {
     const Place place = job.place(task.matrix, task.row, task.column, strip);
     const OutputStrip<F> to(job.output, place);
-#pragma unroll(F == kAligned ? kHalf : 1)
+#pragma unroll(F == kAligned ? kSection : 1)
     for (int k = 0; k < kStrips; ++k) to.store(k, rows.undo(kept(k).left().widened()));
     if (job.saved.halves && task.row >= job.schedule.columns) {
 #pragma unroll 2
@@ -2942,32 +2973,9 @@ __device__ __forceinline__ void Consumer<Operand>::store() {
   }
 }
 
-// A strip of the transpose is a column of blocks, which all of the warps have had a part in.
-template <class Operand>
-template <Fit F>
-__device__ __forceinline__ void Consumer<Operand>::store_by_columns() {
-  meet();
-  const auto store = [&](const OutputStrip<F>& to, int k, const Fragment& block) {
-    to.store(k, transposed(RowScales(scales(kOwnRow, k)).undo(block)));
-  };
-  if (has_tile) {
-    const OutputStrip<F> to(job.output, job.place(task.matrix, task.column, task.row, strip));
-#pragma unroll 2
-    for (int k = 0; k < strips; ++k) store(to, k, kept(strip, k).left().widened());
-  }
-  if (has_diagonal && strip < strips) {
-    const OutputStrip<F> to(job.output, job.place(task.matrix, task.row, task.row, strip));
-#pragma unroll 1
-    for (int k = 0; F == kAligned && k < strip; ++k) to.store(k, {});
-    store(to, strip, factored.factor);
-#pragma unroll 2
-    for (int k = strip + 1; k < strips; ++k) store(to, k, own().at(k, strip).left().widened());
-  }
-}
-
 }  // namespace dataflow
 #line 4 "kernels_cu/potrf/tile/upper_zeros.cuh"
-// The zeros of the upper triangle's whole tiles, which go out by bulk copies.
+// The zeros of the upper triangle's whole tiles.
 //
 // They are half of what a launch writes. Its last tasks leave memory and most thread blocks idle,
 // so as many zeros as fit there are left until then. Tasks write the others as they go.
@@ -2983,19 +2991,12 @@ class UpperZeros {
     rows_ = min(kTile, n_ - place.top), length_ = to_left ? place.top : n_ - place.left;
   }
 
-  // Starts one of several equal shares of the rows, a lane to a row.
+  // Starts one of several equal shares of the rows.
   __device__ __forceinline__ void write(int share, int shares, const Shared& shared) const {
+    int i = share * rows_ / shares + ptx::lane() % ZeroWriter::kRowsAtOnce;
 #pragma unroll 1
-    for (int i = share * rows_ / shares + ptx::lane(); i < (share + 1) * rows_ / shares; i += 32) {
-      float *row = first_ + i * n_, *end = row + max(length_, 0);
-#pragma unroll 1
-      for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
-#pragma unroll 1
-      for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
-#pragma unroll 1
-      for (; row < end; row += kZeros)
-        ptx::cp_async_bulk_out(row, shared.zeros, sizeof(float) * min(int(end - row), kZeros));
-    }
+    for (; i < (share + 1) * rows_ / shares; i += ZeroWriter::kRowsAtOnce)
+      shared.zeros.start(first_ + i * n_, max(length_, 0));
     ptx::sync_warp();
   }
 
@@ -3021,7 +3022,7 @@ __device__ __forceinline__ void write_late_zeros(const Job& job, Counter& drawn,
   const int columns = job.schedule.columns, shares = min(max(job.schedule.rows / 2, 4), 32);
   while (true) {
     const int share = drawn.draw(), tile = job.early_zeros + share / shares;
-    ptx::cp_async_bulk_wait();
+    shared.zeros.wait();
     if (tile >= job.schedule.batch * columns) return;
     UpperZeros(job, tile / columns, tile % columns).write(share % shares, shares, shared);
   }
@@ -3040,14 +3041,13 @@ class InputWarp {
         scales_{shared.scales}, limits_{shared.limits}, diagonals_{shared.diagonals} {}
 
   __device__ __forceinline__ void run() {
-    for (int i = 4 * ptx::lane(); i < kZeros; i += 128) *(float4*)&shared_.zeros[i] = {};
-    ptx::fence_proxy_async_shared(), ptx::sync_warp();
+    shared_.zeros.init();
     while (true) {
       const ScheduledTask task = tasks_.acquire();
       if (task.kind != Task::kPause) tasks_.release();
       if (ptx::lane() == 0) inputs_.slot() = task;
       inputs_.release();
-      if (task.kind == Task::kStop) return ptx::cp_async_bulk_wait();
+      if (task.kind == Task::kStop) return shared_.zeros.wait();
       if (task.kind == Task::kPause) {
         inputs_.acquire();  // The consumers take the pause once earlier tasks have ended.
         tasks_.release();
@@ -3151,8 +3151,8 @@ class OperandProducer {
   __device__ __forceinline__ void load_input(const Task& task) {
     const int end = task.column + (task.kind == Task::kDiagonal ? 2 : 1);
 #pragma unroll 1
-    for (int half = 2 * max(task.column, 0); half < 2 * end; ++half) {
-      const Place place = job_.place(task.matrix, task.row, half / 2, half % 2 * kHalf);
+    for (int i = kSections * max(task.column, 0); i < kSections * end; ++i) {
+      const auto place = job_.place(task.matrix, task.row, i / kSections, i % kSections * kSection);
       InputRows& rows = stages_.acquire().rounded.input;
       if (job_.aligned)
         rows.load<float4>(job_.source(), place);
@@ -3196,7 +3196,9 @@ class OperandProducer {
       Stage<Operand>& stage = stages_.acquire().template as<Operand>();
       auto& slices = tiles[k / kStrips].template as<Operand>().slices;
       await(job_.stamp(task.base, 0, k + kWidth));
-      if (active) stages_.copy(stage.slices[side], slices[k % kStrips / kWidth]);
+      ptx::for_each_copy(active, [&](int lane) {
+        stages_.copy(lane, stage.slices[lane], slices[k % kStrips / kWidth]);
+      });
       stages_.release();
     }
 
@@ -3204,11 +3206,12 @@ class OperandProducer {
     auto& from = job_.tile(task.matrix, task.column, task.column).template as<Operand>().diagonal;
     await(side == kDiagonalRow ? blanked : 0);
     const bool complete = ptx::vote_any(side == kDiagonalRow && seen >= factored);
-    if (complete && side == kDiagonalRow) diagonals_.copy(to, from);
+    ptx::for_each_copy(complete && side == kDiagonalRow,
+                       [&](int lane) { diagonals_.copy(lane, to, from); });
     if (side == kDiagonalRow)
       shared_.source = !complete ? kRelay : seen < task.base + kRungStep ? kWholeTile : kStaleTile;
     diagonals_.release();
-    for (int part = 0; part < Operand::kParts; ++part) stages_.pass();
+    for (int i = 0; i < Stage<Operand>::kKept; ++i) stages_.pass();
     if (complete)
       for (int k = 0; k < from.kArrivals; ++k) shared_.arrivals.announce(k);
     else
@@ -3345,13 +3348,13 @@ class Scheduler {
 // left of the diagonal.
 namespace dataflow {
 
-// Each half of a tile's rows comes in a stage of its own.
+// Each section of a tile's rows comes in a stage of its own.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::load() {
   ends.scales.acquire();
   const RowScales rows(scales(kOwnRow, strip));
   const auto load_tile = [&](Accumulators& to, Side columns) {
-    if (strip >= kHalf) ends.stages.pass();
+    if (kSections > 1 && strip >= kSection) ends.stages.pass();
     const InputRows& input = ends.stages.acquire().rounded.input;
     Fragment pivot = {};
     if (columns == kOwnRow) {
@@ -3367,7 +3370,7 @@ __device__ __forceinline__ void Consumer<Operand>::load() {
           Fragment::of([&](int r, int c) { return is_pivot ? pivot.at[r][c] : block.at[r][c]; });
     }
     release(ends.stages);
-    if (strip < kHalf) ends.stages.pass();
+    if (kSections > 1 && strip < kSection) ends.stages.pass();
   };
   if (has_tile) load_tile(tile, kDiagonalRow);
   if (has_diagonal) load_tile(diagonal, kOwnRow);
@@ -3381,8 +3384,8 @@ __device__ __forceinline__ void Consumer<Operand>::gemm() {
   const auto choose_syrk = [&](auto use) {
     if (!has_diagonal)
       use([](auto&) {});
-    else if (strip < kHalf)
-      use([&](auto& slice) { diagonal.gemm<kHalf>(strip, slice, slice); });
+    else if (kSections == 1 || strip < kSection)
+      use([&](auto& slice) { diagonal.gemm<kSection>(strip, slice, slice); });
     else
       use([&](auto& slice) { diagonal.gemm<kStrips>(strip, slice, slice); });
   };
@@ -3412,18 +3415,18 @@ __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
   if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
 }
 
-// Solves four columns as they arrive, and signals them. `solved` is the latest block.
+// Solves a section's columns as they arrive, and signals them. `solved` is the latest block.
 template <class Operand>
 template <int First>
-__device__ __forceinline__ void Consumer<Operand>::trsm_half(Operand& solved) {
-  constexpr int kEnd = First + kHalf, kEndOfUpdates = Operand::kIsSplit ? kEnd : kStrips;
+__device__ __forceinline__ void Consumer<Operand>::trsm_section(Operand& solved) {
+  constexpr int kEnd = First + kSection, kEndOfUpdates = Operand::kIsSplit ? kEnd : kStrips;
   auto& published = global_tile(task.column);
   const auto pass_on = [&](int k, const Operand& block) {
-    if (First > 0) syrk(pivot, block);
+    if (kEnd == kStrips) syrk(pivot, block);
     kept(k).store(block);
     published.at[k][strip].post(block);
   };
-  prepare_signal(task.column, kEnd, First > 0 && has_diagonal ? kBlanked : 0);
+  prepare_signal(task.column, kEnd, kEnd == kStrips && has_diagonal ? kBlanked : 0);
 #pragma unroll
   for (int k = First; k < kEnd; ++k) {
     const auto wait = [&] {
@@ -3443,32 +3446,33 @@ __device__ __forceinline__ void Consumer<Operand>::trsm_half(Operand& solved) {
   ends.signals.release();
 }
 
-// Solves against the column's diagonal tile. Each half of the result updates this task's own
+// Solves against the column's diagonal tile. Each section of the result updates this task's own
 // diagonal tile. The first strip has only its pivot there, and sums that last update in `pivot` as
 // it goes, so as to wait for no other strip.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
   ends.diagonals.acquire();
   stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
-  for (int part = 0; part < Operand::kParts; ++part) ends.stages.acquire(part);
+  for (int i = 0; i < Stage<Operand>::kKept; ++i) ends.stages.acquire(i);
 
   Operand solved = {};
-  trsm_half<0>(solved);
-  if (Operand::kIsSplit || has_diagonal) ends.signals.await_other_producers();
-  // Split products are so many that one large product beats updating column by column.
-  if constexpr (Operand::kIsSplit) tile.update_second_half(strip, &kept_slice(0), against());
-  if (has_diagonal) diagonal.syrk<!Operand::kIsSplit>(strip, &kept_slice(0));
-
-  trsm_half<kHalf>(solved);
+  if constexpr (kSections > 1) {
+    trsm_section<0>(solved);
+    if (Operand::kIsSplit || has_diagonal) ends.signals.await_other_producers();
+    // Split products are so many that one large product beats updating column by column.
+    if constexpr (Operand::kIsSplit) tile.update_second_section(strip, &kept_slice(0), against());
+    if (has_diagonal) diagonal.syrk<!Operand::kIsSplit>(strip, &kept_slice(0));
+  }
+  trsm_section<kStrips - kSection>(solved);
   mark(kSolved);
   if (has_diagonal && strip > 0) {
     ends.signals.await_other_producers();
-    diagonal.syrk<true>(strip, &kept_slice(kHalf));
+    diagonal.syrk<true>(strip, &kept_slice(kStrips - kSection));
   }
 }
 
 }  // namespace dataflow
-#line 10 "kernels_cu/potrf/tile/kernel.cuh"
+#line 13 "kernels_cu/potrf/tile/kernel.cuh"
 // The tile kernel: one persistent launch factors a batch, or one wide panel of it.
 //
 // Thread blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers
@@ -3485,10 +3489,10 @@ enum Role { kSignalWarp = kConsumerWarps, kOperandProducer, kInputWarp, kSchedul
 static_assert(Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
               "a barrier must expect exactly the warps that arrive at it");
 
-// A launch gives each thread an equal share of registers, which is too few for the consumers.
-constexpr int kLaunchRegisters = limits::kRegisters / (32 * kWarps) / 8 * 8;
-constexpr int kConsumerRegisters = 224, kOtherRegisters = 56;
-static_assert(kConsumerWarps % limits::kWarpgroup == 0 && kWarps % limits::kWarpgroup == 0);
+// A launch gives each thread an equal share of registers, which may be too few for the consumers.
+constexpr int kLaunchRegisters = card::kRegisters / (32 * kWarps) / 8 * 8;
+using card::kConsumerRegisters, card::kOtherRegisters;
+static_assert(kConsumerWarps % card::kWarpgroup == 0 && kWarps % card::kWarpgroup == 0);
 static_assert(kConsumerWarps * kConsumerRegisters + (kWarps - kConsumerWarps) * kOtherRegisters <=
                   kWarps * kLaunchRegisters,
               "the consumers would wait for ever for registers that nobody gives up");
@@ -3558,7 +3562,7 @@ struct Folded {
 };
 
 constexpr int kStrips = Folded::kStrips, kSize = kStrips * kBlock;
-static_assert(32 * kStrips <= limits::kThreads);
+static_assert(32 * kStrips <= card::kThreads);
 static_assert(Folded::kPairs <= Folded::kFold, "a strip must be dead before it is overwritten");
 
 // The first strips arrive once they have been written out, and the last ones wait for their places.
@@ -3569,7 +3573,7 @@ struct Shared {
   PivotScratch scratch[2];
   float scales[kSize];
 };
-static_assert(sizeof(Shared) == limits::kSharedBytes, "there is not a byte to spare");
+static_assert(sizeof(Shared) == card::kSharedBytes, "there is not a byte to spare");
 
 __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job job) {
   auto& shared = ptx::shared_memory<Shared>();
@@ -3634,7 +3638,7 @@ inline bool try_launch(const Device& device, const dataflow::Job& job) {
 }
 
 }  // namespace folded
-#line 6 "kernels_cu/api.cu"
+#line 10 "kernels_cu/api.cu"
 // Checks the arguments from Python and picks a kernel for them.
 //
 // The includes go from the simplest family to the largest, which is the order to read them in.
@@ -3683,11 +3687,12 @@ dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
           saved.columns};
 }
 
-// A launch's end has time for about `kLateTiles` tiles of zeros. Marked matrices have theirs
-// already, and a small matrix's accurate products hide its own.
+// A launch's end has time for about 100 MB of zeros. Marked matrices have theirs already, and a
+// small matrix's accurate products hide its own.
 int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
-  constexpr int kLateTiles = 1536;
-  const bool none_late = panel.resume || panel.folded || (!panel.fast && schedule.rows <= 5);
+  constexpr int kTile = dataflow::kTile, kLateTiles = (24 << 20) / (kTile * kTile);
+  const bool is_small = schedule.rows * kTile <= 640;
+  const bool none_late = panel.resume || panel.folded || (!panel.fast && is_small);
   const int late = none_late ? 0 : kLateTiles * schedule.columns / schedule.tasks_per_matrix();
   return std::max(0, schedule.batch * schedule.columns - late);
 }
@@ -3696,11 +3701,12 @@ int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
 
 void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
 
+#line 73 "kernels_cu/api.cu"
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n) {
   resident::launch<2, 4, 8, 12, 16>(Device(device, queue), reinterpret_cast<float*>(input),
                                     reinterpret_cast<float*>(output), batch, n);
 }
-
+#line 79 "kernels_cu/api.cu"
 int64_t Panel::tile_bytes() const {
   using namespace dataflow;
   const Schedule schedule = schedule_for(*this);
@@ -3740,7 +3746,9 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
   const Device device(device_index, queue);
+#line 119 "kernels_cu/api.cu"
   if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(device, job);
+#line 121 "kernels_cu/api.cu"
   if (!job.resume || job.top > job.start) launch(device, job);
 }
 """
@@ -3862,7 +3870,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
 
   module.attr("TICKET_BYTES") = ticket_bytes();
   module.def("check_device", check_device, "device"_a);
+#line 62 "kernels_cu/bindings.cpp"
   module.def("factor_resident", factor_resident);
+#line 64 "kernels_cu/bindings.cpp"
   module.def("factor_panel", factor_tensors, "device"_a, "queue"_a, "panel"_a, "counters"_a,
              "input"_a, "output"_a, "tiles"_a, "info"_a = py::none(), "saved"_a = Saved{});
 }
@@ -4172,18 +4182,12 @@ Engine = Callable[[torch.Tensor], torch.Tensor]
 @dataclass
 class Policy:
     may_round: bool  # Whether a route may start on the fast rung.
-    may_lift: bool  # Whether a matrix that fails is tried again with a raised diagonal.
     queue: Callable[[int], int]  # The handle of a device's queue, for the CUDA launches.
     # Where the tile kernel's counters stay between calls, which spares a launch that zeroes them.
     # That is safe on one queue only. With None, each call has its own.
     kept_counters: dict[object, tuple[int, object]] | None
     # What serves a route that asks for graph replay. Without it, the plain Triton engine does.
     replayed: Callable[[], Engine] | None = None
-
-    @property
-    def switches(self) -> tuple[str, ...]:
-        """The macros for its build of the CUDA sources."""
-        return () if self.may_lift else ("CHOLKIT_TOP_RUNG=kAccurate",)
 
 
 def default_queue(device: int) -> int:
@@ -4217,15 +4221,15 @@ UPDATE_DEPTH = 64
 @triton.jit
 def _subtract_from_input(
     total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
-    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor,
+    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor, STEP: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Write a tile of the input, less its scaled sum. Registers allow 64 columns at a time."""
+    """Write a tile of the input, less its scaled sum. Registers allow STEP columns at once."""
     ROWS: tl.constexpr = total.shape[0]
     COLUMNS: tl.constexpr = total.shape[1]
-    if COLUMNS > 64:
+    if COLUMNS > STEP:
         near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
-        _subtract_from_input(near, data, factor, unscale, n, end, top, left)
-        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2)
+        _subtract_from_input(near, data, factor, unscale, n, end, top, left, STEP)
+        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2, STEP)
     else:
         rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
         offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
@@ -4235,10 +4239,14 @@ def _subtract_from_input(
 
 
 @triton.jit
-def _update_panel_tile(
-    data: tl.tensor, factor: tl.tensor, row_halves: tl.tensor_descriptor,
-    column_halves: tl.tensor_descriptor, unscale: tl.tensor,
-    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor,
+def _load(halves: tl.tensor_descriptor, row: tl.tensor, k: tl.tensor) -> tl.tensor:
+    return halves.load([row, k])
+
+
+@triton.jit
+def update_panel_tile(
+    data: tl.tensor, factor: tl.tensor, row_halves, column_halves, unscale: tl.tensor,
+    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor, LOAD: tl.constexpr,
     PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> None:  # fmt: skip
     row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
@@ -4252,18 +4260,18 @@ def _update_panel_tile(
     high = PLANES * matrix * plane_rows
     low = high + plane_rows
     for k in range(0, first, DEPTH):
-        row_high = row_halves.load([high + top, k])
-        column_high = column_halves.load([high + left, k])
+        row_high = LOAD(row_halves, high + top, k)
+        column_high = LOAD(column_halves, high + left, k)
         if PLANES == 1:
             total = tl.dot(row_high, column_high.T, total)
         else:
             # Tensor cores truncate as they add, so each short sum joins the total in FP32.
-            part = tl.dot(row_halves.load([low + top, k]), column_high.T)
-            part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
+            part = tl.dot(LOAD(row_halves, low + top, k), column_high.T)
+            part = tl.dot(row_high, LOAD(column_halves, low + left, k).T, part)
             total += tl.dot(row_high, column_high.T, part)
 
     start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
-    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left)
+    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left, DEPTH)
 
 
 def update_settings(planes: int, major_capability: int) -> dict[str, int]:
@@ -4291,8 +4299,8 @@ def update_panel(
         for side in ("ROWS", "COLUMNS")
     ]
     with torch.cuda.device_of(data):
-        _update_panel_tile[grid](
-            data, factor, *operands, unscale, n, halves.shape[2], first, end, **settings
+        update_panel_tile[grid](
+            data, factor, *operands, unscale, n, halves.shape[2], first, end, _load, **settings
         )
 
 
@@ -4337,6 +4345,7 @@ class CudaEngines:
     kernels: ModuleType
     policy: Policy
     tolerance: float = BOARD_TOLERANCE
+    update: Callable[..., None] = update_panel
 
     def resident(self, data: torch.Tensor) -> torch.Tensor:
         batch, n, _ = data.shape
@@ -4395,7 +4404,7 @@ class CudaEngines:
 
         for first, end in pairwise([*firsts, n]):
             if first > 0:
-                update_panel(data, factor, halves, unscale, first, end)
+                self.update(data, factor, halves, unscale, first, end)
             panel = kernels.Panel(batch, n, first, end - first, **settings)
             if end < n:
                 launch(panel, saved=kernels.Saved(halves, unscale))
@@ -4626,27 +4635,25 @@ def _compile_extension(
 
 # ---- resume runtime/extension.py ----
 
-# Each name and capability, so that a second card neither builds nor warns again.
-_failed_builds: set[tuple[str, int]] = set()
+# Only ptxas gets two threads. If the optimizer does, its code differs from run to run.
+NVCC_OPTIONS = "-O3", "-Xptxas=--split-compile=2"
+
+_failed_builds: set[int] = set()  # So that a second card neither builds nor warns again.
 
 
 def nvcc_flags(capability: int) -> list[str]:
     # Naming the target keeps torch from asking a GPU, of which there may be none.
     target = f"{capability}a"  # The suffix lets warps pass registers to one another.
-    # Only ptxas gets two threads. If the optimizer does, its code differs from run to run.
-    return ["-O3", "-Xptxas=--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
-
-
-def _flags(capability: int, switches: tuple[str, ...]) -> list[str]:
-    return [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+    return [*NVCC_OPTIONS, f"-gencode=arch=compute_{target},code=sm_{target}"]
 
 
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
+    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
 
 
-def _check_driver(device: int | None, kernels: ModuleType) -> None:
+def check_driver(device: int | None, kernels: ModuleType) -> None:
     try:
         if device is not None:
             kernels.check_device(device)
@@ -4655,26 +4662,8 @@ def _check_driver(device: int | None, kernels: ModuleType) -> None:
         raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
 
 
-def load_or_warn(
-    name: str, sources: tuple[str, str], capability: int, device: int | None, *switches: str
-) -> ModuleType | None:
-    """The module of this C++ and CUDA text, or None and one warning if `device` cannot run it."""
-    if (name, capability) in _failed_builds:
-        return None
-    check = functools.partial(_check_driver, device)
-    try:
-        return load_extension(name, *sources, _flags(capability, switches), check)
-    except EXTENSION_ERRORS as error:
-        _failed_builds.add((name, capability))
-        message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
-        return None
-
-
 @functools.cache
-def load_kernels(
-    capability: int, device: int | None = None, switches: tuple[str, ...] = ()
-) -> ModuleType | None:
+def load_kernels(capability: int, device: int | None = None) -> ModuleType | None:
     """The CUDA engines for a card, or None and one warning if they cannot be built or run.
 
     They are tried on `device`. The default is the current GPU, if it has this capability.
@@ -4682,8 +4671,17 @@ def load_kernels(
     if device is None and torch.cuda.is_available():
         major, minor = torch.cuda.get_device_capability()
         if 10 * major + minor == capability:
-            return load_kernels(capability, torch.cuda.current_device(), switches)
-    return load_or_warn("cholkit", (CPP_SOURCE, CUDA_SOURCE), capability, device, *switches)
+            return load_kernels(capability, torch.cuda.current_device())
+    if capability in _failed_builds:
+        return None
+    check = functools.partial(check_driver, device)
+    try:
+        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, nvcc_flags(capability), check)
+    except EXTENSION_ERRORS as error:
+        _failed_builds.add(capability)
+        message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return None
 
 
 # ---- end runtime/extension.py ----
@@ -4711,9 +4709,6 @@ class Dispatcher:
         self.policy = policy
         self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
 
-    def capability(self, device: int) -> int:
-        return _card(device)[0]
-
     def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, Setting]]:
         """The engine and the settings that this card's table and the policy give a shape."""
         choice = _card(device)[1].route(batch, n).choice
@@ -4723,9 +4718,9 @@ class Dispatcher:
         """That engine with those settings, or None if this file cannot run it on the card."""
         if name == "triton":
             if not settings.get("replay"):
-                return self._triton()
+                return factor_blocked
             return self.policy.replayed() if self.policy.replayed else None
-        kernels = load_kernels(self.capability(device), device, self.policy.switches)
+        kernels = load_kernels(_card(device)[0], device)
         if kernels is not None and hasattr(CudaEngines, name):
             method = getattr(CudaEngines(kernels, self.policy), name)
             return functools.partial(method, **self._permitted(settings))
@@ -4739,10 +4734,7 @@ class Dispatcher:
     def _engine_for(self, device: int, batch: int, n: int) -> Engine:
         """For a contiguous float32 batch. Device -1 is the CPU, under Triton's interpreter."""
         routed = self.engine(device, *self.route(device, batch, n)) if device >= 0 else None
-        return routed or self._triton()
-
-    def _triton(self) -> Engine:
-        return functools.partial(factor_blocked, may_lift=self.policy.may_lift)
+        return routed or factor_blocked
 
     def _permitted(self, settings: Mapping[str, Setting]) -> dict[str, Setting]:
         forbidden = () if self.policy.may_round else ("fast",)
@@ -4835,7 +4827,7 @@ def _solve_both_sides(triangle: torch.Tensor, middle: torch.Tensor, upper: bool)
 
 
 # ---- begin runtime/tensors.py ----
-# Checks a caller's tensor, and hands it to an engine as one contiguous batch.
+# Checks a caller's tensor.
 
 
 TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
@@ -4852,22 +4844,6 @@ def suits_engines(data: torch.Tensor) -> bool:
     return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
 
 
-def factor_any_layout(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
-    """The contiguous lower factors of a tensor that suits the engines, with their derivatives."""
-    if needs_autograd(data):
-        return DifferentiableCholesky.call(data, functools.partial(_factor_plain, dispatcher))
-    return _factor_plain(dispatcher, data)
-
-
-def _factor_plain(dispatcher: Dispatcher, data: torch.Tensor) -> torch.Tensor:
-    if data.numel() == 0:
-        return data.new_empty(data.shape)
-    n = data.shape[-1]
-    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
-    engine = dispatcher.engine_for(data.get_device(), len(matrices), n)
-    return engine(matrices).view(data.shape)
-
-
 # ---- end runtime/tensors.py ----
 
 
@@ -4882,17 +4858,28 @@ CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 
 def _policy() -> Policy:
     """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, kept_counters={})
+    policy = Policy(WITH_FAST_RUNG, queue=default_queue, kept_counters={})
     return policy
 
 
 DISPATCHER = Dispatcher(_policy())
 
 
+def _factor_plain(data: torch.Tensor) -> torch.Tensor:
+    if data.numel() == 0:
+        return data.new_empty(data.shape)
+    n = data.shape[-1]
+    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
+    engine = DISPATCHER.engine_for(data.get_device(), len(matrices), n)
+    return engine(matrices).view(data.shape)
+
+
 def _factor_any(data: torch.Tensor) -> torch.Tensor:
     check_input(data)
     if suits_engines(data):
-        return factor_any_layout(DISPATCHER, data)
+        if needs_autograd(data):
+            return DifferentiableCholesky.call(data, _factor_plain)
+        return _factor_plain(data)
     # As with our kernels, a failed matrix gets NaN and no exception.
     factor, failed = torch.linalg.cholesky_ex(data)
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()

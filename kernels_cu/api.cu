@@ -2,9 +2,13 @@
 //
 // The includes go from the simplest family to the largest, which is the order to read them in.
 #include "api.h"
+#ifdef CHOLKIT_LIBRARY  // The library has resident kernels of its own, and no fast rung.
+#include "potrf/tile/kernel.cuh"
+#else
 #include "potrf/resident/choose.cuh"
 #include "potrf/tile/kernel.cuh"
 #include "potrf/folded.cuh"
+#endif
 
 namespace {
 
@@ -51,11 +55,12 @@ dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
           saved.columns};
 }
 
-// A launch's end has time for about `kLateTiles` tiles of zeros. Marked matrices have theirs
-// already, and a small matrix's accurate products hide its own.
+// A launch's end has time for about 100 MB of zeros. Marked matrices have theirs already, and a
+// small matrix's accurate products hide its own.
 int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
-  constexpr int kLateTiles = 1536;
-  const bool none_late = panel.resume || panel.folded || (!panel.fast && schedule.rows <= 5);
+  constexpr int kTile = dataflow::kTile, kLateTiles = (24 << 20) / (kTile * kTile);
+  const bool is_small = schedule.rows * kTile <= 640;
+  const bool none_late = panel.resume || panel.folded || (!panel.fast && is_small);
   const int late = none_late ? 0 : kLateTiles * schedule.columns / schedule.tasks_per_matrix();
   return std::max(0, schedule.batch * schedule.columns - late);
 }
@@ -64,10 +69,12 @@ int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
 
 void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
 
+#ifndef CHOLKIT_LIBRARY
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n) {
   resident::launch<2, 4, 8, 12, 16>(Device(device, queue), reinterpret_cast<float*>(input),
                                     reinterpret_cast<float*>(output), batch, n);
 }
+#endif
 
 int64_t Panel::tile_bytes() const {
   using namespace dataflow;
@@ -108,6 +115,8 @@ void factor_panel(int device_index, Address queue, const Panel& panel, const Cou
   job.limits = ResidualLimits::of(panel.n, panel.tolerance);
 
   const Device device(device_index, queue);
+#ifndef CHOLKIT_LIBRARY
   if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(device, job);
+#endif
   if (!job.resume || job.top > job.start) launch(device, job);
 }

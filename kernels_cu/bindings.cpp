@@ -58,7 +58,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
 
   module.attr("TICKET_BYTES") = ticket_bytes();
   module.def("check_device", check_device, "device"_a);
+#ifndef CHOLKIT_LIBRARY
   module.def("factor_resident", factor_resident);
+#endif
   module.def("factor_panel", factor_tensors, "device"_a, "queue"_a, "panel"_a, "counters"_a,
              "input"_a, "output"_a, "tiles"_a, "info"_a = py::none(), "saved"_a = Saved{});
 }

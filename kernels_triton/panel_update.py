@@ -16,15 +16,15 @@ UPDATE_DEPTH = 64
 @triton.jit
 def _subtract_from_input(
     total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
-    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor,
+    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor, STEP: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Write a tile of the input, less its scaled sum. Registers allow 64 columns at a time."""
+    """Write a tile of the input, less its scaled sum. Registers allow STEP columns at once."""
     ROWS: tl.constexpr = total.shape[0]
     COLUMNS: tl.constexpr = total.shape[1]
-    if COLUMNS > 64:
+    if COLUMNS > STEP:
         near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
-        _subtract_from_input(near, data, factor, unscale, n, end, top, left)
-        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2)
+        _subtract_from_input(near, data, factor, unscale, n, end, top, left, STEP)
+        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2, STEP)
     else:
         rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
         offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
@@ -34,10 +34,14 @@ def _subtract_from_input(
 
 
 @triton.jit
-def _update_panel_tile(
-    data: tl.tensor, factor: tl.tensor, row_halves: tl.tensor_descriptor,
-    column_halves: tl.tensor_descriptor, unscale: tl.tensor,
-    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor,
+def _load(halves: tl.tensor_descriptor, row: tl.tensor, k: tl.tensor) -> tl.tensor:
+    return halves.load([row, k])
+
+
+@triton.jit
+def update_panel_tile(
+    data: tl.tensor, factor: tl.tensor, row_halves, column_halves, unscale: tl.tensor,
+    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor, LOAD: tl.constexpr,
     PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> None:  # fmt: skip
     row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
@@ -51,18 +55,18 @@ def _update_panel_tile(
     high = PLANES * matrix * plane_rows
     low = high + plane_rows
     for k in range(0, first, DEPTH):
-        row_high = row_halves.load([high + top, k])
-        column_high = column_halves.load([high + left, k])
+        row_high = LOAD(row_halves, high + top, k)
+        column_high = LOAD(column_halves, high + left, k)
         if PLANES == 1:
             total = tl.dot(row_high, column_high.T, total)
         else:
             # Tensor cores truncate as they add, so each short sum joins the total in FP32.
-            part = tl.dot(row_halves.load([low + top, k]), column_high.T)
-            part = tl.dot(row_high, column_halves.load([low + left, k]).T, part)
+            part = tl.dot(LOAD(row_halves, low + top, k), column_high.T)
+            part = tl.dot(row_high, LOAD(column_halves, low + left, k).T, part)
             total += tl.dot(row_high, column_high.T, part)
 
     start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
-    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left)
+    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left, DEPTH)
 
 
 def update_settings(planes: int, major_capability: int) -> dict[str, int]:
@@ -90,6 +94,6 @@ def update_panel(
         for side in ("ROWS", "COLUMNS")
     ]
     with torch.cuda.device_of(data):
-        _update_panel_tile[grid](
-            data, factor, *operands, unscale, n, halves.shape[2], first, end, **settings
+        update_panel_tile[grid](
+            data, factor, *operands, unscale, n, halves.shape[2], first, end, _load, **settings
         )

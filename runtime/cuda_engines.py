@@ -1,6 +1,7 @@
 """The host's side of the CUDA engines."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from types import ModuleType
@@ -47,6 +48,7 @@ class CudaEngines:
     kernels: ModuleType
     policy: Policy
     tolerance: float = BOARD_TOLERANCE
+    update: Callable[..., None] = update_panel
 
     def resident(self, data: torch.Tensor) -> torch.Tensor:
         batch, n, _ = data.shape
@@ -105,7 +107,7 @@ class CudaEngines:
 
         for first, end in pairwise([*firsts, n]):
             if first > 0:
-                update_panel(data, factor, halves, unscale, first, end)
+                self.update(data, factor, halves, unscale, first, end)
             panel = kernels.Panel(batch, n, first, end - first, **settings)
             if end < n:
                 launch(panel, saved=kernels.Saved(halves, unscale))

@@ -34,9 +34,6 @@ class Dispatcher:
         self.policy = policy
         self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
 
-    def capability(self, device: int) -> int:
-        return _card(device)[0]
-
     def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, Setting]]:
         """The engine and the settings that this card's table and the policy give a shape."""
         choice = _card(device)[1].route(batch, n).choice
@@ -46,10 +43,10 @@ class Dispatcher:
         """That engine with those settings, or None if this file cannot run it on the card."""
         if name == "triton":
             if not settings.get("replay"):
-                return self._triton()
+                return factor_blocked
             return self.policy.replayed() if self.policy.replayed else None
         if WITH_CUDA:
-            kernels = load_kernels(self.capability(device), device, self.policy.switches)
+            kernels = load_kernels(_card(device)[0], device)
             if kernels is not None and hasattr(CudaEngines, name):
                 method = getattr(CudaEngines(kernels, self.policy), name)
                 return functools.partial(method, **self._permitted(settings))
@@ -63,10 +60,7 @@ class Dispatcher:
     def _engine_for(self, device: int, batch: int, n: int) -> Engine:
         """For a contiguous float32 batch. Device -1 is the CPU, under Triton's interpreter."""
         routed = self.engine(device, *self.route(device, batch, n)) if device >= 0 else None
-        return routed or self._triton()
-
-    def _triton(self) -> Engine:
-        return functools.partial(factor_blocked, may_lift=self.policy.may_lift)
+        return routed or factor_blocked
 
     def _permitted(self, settings: Mapping[str, Setting]) -> dict[str, Setting]:
         forbidden = () if self.policy.may_round else ("fast",)

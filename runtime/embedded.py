@@ -20,6 +20,11 @@ def _source(name: str) -> str:
     return f'#include "{_ROOT / name}"  // {_digest(_ROOT / Path(name).parts[0])}\n'
 
 
+def _tables(routes: dict[str, str]) -> dict[str, str]:
+    paths = sorted((_ROOT / routes["directory"]).glob("[!.]*.toml"))
+    return {path.stem: path.read_text("utf-8-sig") for path in paths}
+
+
 TARGET_GPU: str = _MANIFEST["gpu"]
 CUDA_SOURCE = _source(_MANIFEST["cuda"]["source"])
 CPP_SOURCE = _source(_MANIFEST["cuda"]["bindings"])
@@ -27,10 +32,8 @@ EXTENSIONS = {
     name: {"cuda_source": _source(files["source"]), "cpp_source": _source(files["bindings"])}
     for name, files in _MANIFEST["cuda"]["extensions"].items()
 }
-ROUTE_TABLES = {
-    path.stem: path.read_text("utf-8-sig")
-    for path in sorted((_ROOT / _MANIFEST["routes"]["directory"]).glob("[!.]*.toml"))
-}
+ROUTE_TABLES = _tables(_MANIFEST["routes"])
+PROFILE_ROUTES = {"library": _tables(_MANIFEST["profiles"]["library"]["routes"])}
 
 # A bundle leaves out the code under `if FLAG:` where the flag is false.
 WITH_CUDA: bool = _MANIFEST["flags"]["WITH_CUDA"]

@@ -9,27 +9,25 @@ import torch
 from cholkit.loader import EXTENSION_ERRORS, load_extension
 from runtime.embedded import CPP_SOURCE, CUDA_SOURCE
 
-# Each name and capability, so that a second card neither builds nor warns again.
-_failed_builds: set[tuple[str, int]] = set()
+# Only ptxas gets two threads. If the optimizer does, its code differs from run to run.
+NVCC_OPTIONS = "-O3", "-Xptxas=--split-compile=2"
+
+_failed_builds: set[int] = set()  # So that a second card neither builds nor warns again.
 
 
 def nvcc_flags(capability: int) -> list[str]:
     # Naming the target keeps torch from asking a GPU, of which there may be none.
     target = f"{capability}a"  # The suffix lets warps pass registers to one another.
-    # Only ptxas gets two threads. If the optimizer does, its code differs from run to run.
-    return ["-O3", "-Xptxas=--split-compile=2", f"-gencode=arch=compute_{target},code=sm_{target}"]
-
-
-def _flags(capability: int, switches: tuple[str, ...]) -> list[str]:
-    return [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+    return [*NVCC_OPTIONS, f"-gencode=arch=compute_{target},code=sm_{target}"]
 
 
 def build_kernels(capability: int, *switches: str) -> ModuleType:
     """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, _flags(capability, switches))
+    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
+    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
 
 
-def _check_driver(device: int | None, kernels: ModuleType) -> None:
+def check_driver(device: int | None, kernels: ModuleType) -> None:
     try:
         if device is not None:
             kernels.check_device(device)
@@ -38,26 +36,8 @@ def _check_driver(device: int | None, kernels: ModuleType) -> None:
         raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
 
 
-def load_or_warn(
-    name: str, sources: tuple[str, str], capability: int, device: int | None, *switches: str
-) -> ModuleType | None:
-    """The module of this C++ and CUDA text, or None and one warning if `device` cannot run it."""
-    if (name, capability) in _failed_builds:
-        return None
-    check = functools.partial(_check_driver, device)
-    try:
-        return load_extension(name, *sources, _flags(capability, switches), check)
-    except EXTENSION_ERRORS as error:
-        _failed_builds.add((name, capability))
-        message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
-        return None
-
-
 @functools.cache
-def load_kernels(
-    capability: int, device: int | None = None, switches: tuple[str, ...] = ()
-) -> ModuleType | None:
+def load_kernels(capability: int, device: int | None = None) -> ModuleType | None:
     """The CUDA engines for a card, or None and one warning if they cannot be built or run.
 
     They are tried on `device`. The default is the current GPU, if it has this capability.
@@ -65,5 +45,14 @@ def load_kernels(
     if device is None and torch.cuda.is_available():
         major, minor = torch.cuda.get_device_capability()
         if 10 * major + minor == capability:
-            return load_kernels(capability, torch.cuda.current_device(), switches)
-    return load_or_warn("cholkit", (CPP_SOURCE, CUDA_SOURCE), capability, device, *switches)
+            return load_kernels(capability, torch.cuda.current_device())
+    if capability in _failed_builds:
+        return None
+    check = functools.partial(check_driver, device)
+    try:
+        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, nvcc_flags(capability), check)
+    except EXTENSION_ERRORS as error:
+        _failed_builds.add(capability)
+        message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return None

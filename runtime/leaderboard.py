@@ -6,8 +6,9 @@ from torch.autograd import forward_ad
 
 from runtime.dispatch import Dispatcher
 from runtime.embedded import TARGET_GPU, WITH_CUDA, WITH_FAST_RUNG, WITH_REPLAY
+from runtime.gradient import DifferentiableCholesky, needs_autograd
 from runtime.policy import Policy, default_queue
-from runtime.tensors import check_input, factor_any_layout, suits_engines
+from runtime.tensors import check_input, suits_engines
 from task import input_t, output_t
 
 if WITH_CUDA:
@@ -21,7 +22,7 @@ CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 
 def _policy() -> Policy:
     """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, may_lift=True, queue=default_queue, kept_counters={})
+    policy = Policy(WITH_FAST_RUNG, queue=default_queue, kept_counters={})
     if WITH_REPLAY:
         policy.replayed = replayed_engine
     return policy
@@ -30,10 +31,21 @@ def _policy() -> Policy:
 DISPATCHER = Dispatcher(_policy())
 
 
+def _factor_plain(data: torch.Tensor) -> torch.Tensor:
+    if data.numel() == 0:
+        return data.new_empty(data.shape)
+    n = data.shape[-1]
+    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
+    engine = DISPATCHER.engine_for(data.get_device(), len(matrices), n)
+    return engine(matrices).view(data.shape)
+
+
 def _factor_any(data: torch.Tensor) -> torch.Tensor:
     check_input(data)
     if suits_engines(data):
-        return factor_any_layout(DISPATCHER, data)
+        if needs_autograd(data):
+            return DifferentiableCholesky.call(data, _factor_plain)
+        return _factor_plain(data)
     # As with our kernels, a failed matrix gets NaN and no exception.
     factor, failed = torch.linalg.cholesky_ex(data)
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()

@@ -12,6 +12,7 @@ from runtime.library.override import install, installed, uninstall
 from runtime.library.plans import plan_for
 from runtime.library.precompilation import precompile
 from runtime.library.solves import cholesky_inverse, cholesky_solve, solve_triangular
+from runtime.library.tuning import DISPATCHER as DISPATCHER
 
 __all__ = [
     "cholesky",

@@ -12,18 +12,12 @@ Engine = Callable[[torch.Tensor], torch.Tensor]
 @dataclass
 class Policy:
     may_round: bool  # Whether a route may start on the fast rung.
-    may_lift: bool  # Whether a matrix that fails is tried again with a raised diagonal.
     queue: Callable[[int], int]  # The handle of a device's queue, for the CUDA launches.
     # Where the tile kernel's counters stay between calls, which spares a launch that zeroes them.
     # That is safe on one queue only. With None, each call has its own.
     kept_counters: dict[object, tuple[int, object]] | None
     # What serves a route that asks for graph replay. Without it, the plain Triton engine does.
     replayed: Callable[[], Engine] | None = None
-
-    @property
-    def switches(self) -> tuple[str, ...]:
-        """The macros for its build of the CUDA sources."""
-        return () if self.may_lift else ("CHOLKIT_TOP_RUNG=kAccurate",)
 
 
 def default_queue(device: int) -> int:

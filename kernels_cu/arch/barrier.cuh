@@ -1,6 +1,6 @@
 // Barriers within a block: named ones between warps, and mbarriers that also count copied bytes.
 #pragma once
-#include "limits.cuh"
+#include "card.cuh"
 #include "shared.cuh"
 
 namespace ptx {
@@ -11,7 +11,7 @@ __device__ __forceinline__ bool sync_block_any(bool value) { return __syncthread
 
 template <int Name>
 __device__ __forceinline__ void bar_sync(int warps) {
-  static_assert(0 < Name && Name < limits::kNamedBarriers);
+  static_assert(0 < Name && Name < card::kNamedBarriers);
   asm volatile("bar.sync %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
 }
 
@@ -33,16 +33,15 @@ __device__ __forceinline__ void mbarrier_arrive(Mbarrier& barrier) {
   asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&barrier)) : "memory");
 }
 
-__device__ __forceinline__ void mbarrier_expect_tx(Mbarrier& barrier, int bytes) {
-  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(bytes)
-               : "memory");
-}
-
 // Returns once the phase of this parity has completed.
 __device__ __forceinline__ void mbarrier_wait(Mbarrier& barrier, int parity) {
   for (uint32_t done = 0; !done;)
     asm volatile(
+#ifdef CHOLKIT_SM80
+        "{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+#else
         "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+#endif
         : "=r"(done)
         : "r"(shared_address(&barrier)), "r"(parity)
         : "memory");

@@ -1,10 +1,13 @@
-// Programmatic dependent launch: a kernel is set up while the one before it ends.
+// Programmatic dependent launch: a kernel is set up while the one before it ends. Before Hopper,
+// it is an ordinary launch.
 #pragma once
 #include "launch.cuh"
 
 // Such a kernel calls this before it touches global memory.
 __device__ __forceinline__ void await_earlier_kernels() {
+#ifndef CHOLKIT_SM80
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }
 
 class DependentLauncher : public Device {
@@ -15,6 +18,7 @@ class DependentLauncher : public Device {
     check_cuda(cudaMemsetAsync(memory, 0, bytes, queue_));
   }
 
+#ifndef CHOLKIT_SM80
   template <auto Kernel, class Shared, class... Args>
   void launch(int blocks, int threads, Args... args) const {
     allow_shared_memory<Kernel, Shared>(index_);
@@ -23,4 +27,5 @@ class DependentLauncher : public Device {
     const cudaLaunchConfig_t config = {blocks, threads, sizeof(Shared), queue_, &early, 1};
     check_cuda(cudaLaunchKernelEx(&config, Kernel, args...));
   }
+#endif
 };

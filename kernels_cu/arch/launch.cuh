@@ -1,6 +1,6 @@
 // The host's side of a launch.
 #pragma once
-#include "limits.cuh"
+#include "card.cuh"
 
 #include <cstdint>
 #include <stdexcept>
@@ -15,7 +15,7 @@ inline void check_cuda(cudaError_t status) {
 // Static, because the loader may merge an exported function's variables across two builds.
 template <auto Kernel, class Shared>
 static void allow_shared_memory(int device) {
-  static_assert(sizeof(Shared) <= limits::kSharedBytes);
+  static_assert(sizeof(Shared) <= card::kSharedBytes);
   static uint64_t allowed = 0;  // One bit a device.
   if (allowed >> device & 1) return;
   check_cuda(
@@ -35,6 +35,9 @@ class Device {
   }
 
   int multiprocessors() const {
+#ifdef CHOLKIT_MULTIPROCESSORS
+    return CHOLKIT_MULTIPROCESSORS;
+#endif
     int count;
     check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, index_));
     return count;

@@ -1,5 +1,6 @@
 // Wrappers that only the library's kernels use. Kept apart, they stay out of submission.py.
 #pragma once
+#include "shared.cuh"
 #include "warp.cuh"
 
 namespace ptx {
@@ -18,5 +19,13 @@ __device__ __forceinline__ float4 ld_l2_128b(const float4* from) {
                : "memory");
   return q;
 }
+
+// Starts one lane's copy of data that others will read too. It passes L1 by.
+__device__ __forceinline__ void cp_async(float4* to, const float4* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from)
+               : "memory");
+}
+
+__device__ __forceinline__ void fence_acq_rel() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 }  // namespace ptx

@@ -1,4 +1,4 @@
-// The tensor-core instructions that Hopper and Blackwell share.
+// The tensor-core instructions that all cards from sm_80 on share.
 #pragma once
 #include "shared.cuh"
 
@@ -46,21 +46,6 @@ __device__ __forceinline__ void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t
                : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
                : "r"(shared_address(row))
                : "memory");
-}
-
-// Stores four such matrices, or their transposes.
-template <bool Transposed>
-__device__ __forceinline__ void stmatrix_x4(const uint32_t (&m)[4], uint32_t* row) {
-  if (Transposed)
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     shared_address(row)),
-                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
-                 : "memory");
-  else
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     shared_address(row)),
-                 "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
-                 : "memory");
 }
 
 }  // namespace ptx

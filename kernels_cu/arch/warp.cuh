@@ -16,17 +16,6 @@ __device__ __forceinline__ bool vote_any(bool value) { return __any_sync(kAllLan
 
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
 
-// Four warps together change to `Count` registers a thread, out of the block's pool.
-template <int Count>
-__device__ __forceinline__ void take_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-template <int Count>
-__device__ __forceinline__ void give_up_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
 // Nanoseconds, on a clock that all multiprocessors share.
 __device__ __forceinline__ uint64_t globaltimer() {
   uint64_t now;

@@ -112,10 +112,12 @@ struct alignas(16) Packed {
   // The rest is for shared memory.
   __device__ __forceinline__ void store(const Operand& operand, int lane = ptx::lane()) {
     for (int part = 0; part < Operand::kParts; ++part)
-      ptx::stmatrix_x4<false>(operand.parts[part].words, row_at(left_row(lane), part));
+      ptx::stmatrix_x4<false>(
+          operand.parts[part].words, [&](int l) { return row_at(left_row(l), part); }, lane);
   }
   __device__ __forceinline__ void store_transposed(int part, const Half& half) {
-    ptx::stmatrix_x4<true>(half.words, row_at(right_row(ptx::lane()), part));
+    const auto row_of = [&](int lane) { return row_at(right_row(lane), part); };
+    ptx::stmatrix_x4<true>(half.words, row_of, ptx::lane());
   }
 
   // Both loads give the same operand, from shared memory. Each fills the registers in the order

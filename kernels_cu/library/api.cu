@@ -15,8 +15,10 @@ void factor_small(int device_index, uintptr_t queue, uintptr_t input, uintptr_t 
   if (n <= tiny::kLargest)
     tiny::launch(device, job);
   else
-    resident::launch<2, 4, 8, 12, 16, 20>(device, job);
+    resident::launch(device, job);
 }
+
+int largest_small() { return resident::kMostStrips * kBlock; }
 
 void transpose_factors(int device, uintptr_t queue, uintptr_t factors, int64_t batch, int n) {
   transpose::launch(Device(device, queue), reinterpret_cast<float*>(factors), batch, n);

@@ -2,7 +2,9 @@
 #pragma once
 #include <cstdint>
 
-// For n up to 320, in one launch that also writes LAPACK's `info`. Both batches are dense, and
+int largest_small();
+
+// For n up to that, in one launch that also writes LAPACK's `info`. Both batches are dense, and
 // each is row-major unless it goes by columns. It reads and writes lower triangles.
 void factor_small(int device, uintptr_t queue, uintptr_t input, uintptr_t output, uintptr_t info,
                   int64_t batch, int n, bool input_by_columns, bool output_by_columns);

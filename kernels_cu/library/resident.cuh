@@ -60,11 +60,14 @@ void launch_one(Choice<Strips, F>, const DependentLauncher& device, const SmallB
         batch.count, 32 * ceil_div(batch.n, kBlock), batch);
 }
 
-template <int... Capacities>
-void launch(const DependentLauncher& device, const SmallBatch& batch) {
+// The largest capacity that the card has room for.
+constexpr int kMostStrips = by_block::kRoomFor<20> ? 20 : by_block::kRoomFor<16> ? 16 : 12;
+
+inline void launch(const DependentLauncher& device, const SmallBatch& batch) {
   const bool by_rows = !batch.layout.input_by_columns && !batch.layout.output_by_columns;
-  choose<Capacities...>(batch.n, rows_are_aligned(batch.input, batch.output, batch.n), by_rows,
-                        [&](auto choice) { launch_one(choice, device, batch); });
+  choose<2, 4, 8, 12, std::min(16, kMostStrips), kMostStrips>(
+      batch.n, rows_are_aligned(batch.input, batch.output, batch.n), by_rows,
+      [&](auto choice) { launch_one(choice, device, batch); });
 }
 
 }  // namespace resident

@@ -29,7 +29,7 @@ struct Folded {
 };
 
 constexpr int kStrips = Folded::kStrips, kSize = kStrips * kBlock;
-static_assert(32 * kStrips <= limits::kThreads);
+static_assert(32 * kStrips <= card::kThreads);
 static_assert(Folded::kPairs <= Folded::kFold, "a strip must be dead before it is overwritten");
 
 // The first strips arrive once they have been written out, and the last ones wait for their places.
@@ -40,7 +40,7 @@ struct Shared {
   PivotScratch scratch[2];
   float scales[kSize];
 };
-static_assert(sizeof(Shared) == limits::kSharedBytes, "there is not a byte to spare");
+static_assert(sizeof(Shared) == card::kSharedBytes, "there is not a byte to spare");
 
 __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job job) {
   auto& shared = ptx::shared_memory<Shared>();

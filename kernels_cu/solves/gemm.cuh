@@ -119,7 +119,7 @@ __device__ __forceinline__ void run(Fragment (&sums)[kWarps], Stages& stages, St
 template <bool Upper, class Await>
 __device__ __forceinline__ void subtract(Fragment (&sums)[kWarps], int strips, Stages& stages,
                                          Side left, Side right, int first, int end, Await await) {
-  constexpr int kTogether = ptx::kHasWgmma ? limits::kWarpgroup : 1;
+  constexpr int kTogether = ptx::kHasWgmma ? card::kWarpgroup : 1;
   with_alignment(left.matrix.is_aligned() && right.matrix.is_aligned(), [&](auto aligned) {
     const auto slices = [&](Side side) {
       return Slices<Upper, decltype(aligned)>{side.matrix.at(side.top, first), side.top};

@@ -23,7 +23,8 @@ struct alignas(128) RightBlock {
     for (int i = 0; i < 4; ++i) {
       uint32_t runs[4];
       for (int c = 0; c < 4; ++c) runs[c] = tf32_part(block.at[i / 2][c], i % 2);
-      ptx::stmatrix_x4<false>(runs, words[i / 2][i % 2][0] + 4 * ptx::lane());
+      const auto row_of = [&](int lane) { return &words[i / 2][i % 2][0][0] + 4 * lane; };
+      ptx::stmatrix_x4<false>(runs, row_of, ptx::lane());
     }
   }
 

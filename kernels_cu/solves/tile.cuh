@@ -47,11 +47,22 @@ struct Job {
   }
 };
 
-struct Shared {
+// If the card has room for both, the diagonal tile is loaded ahead of the products. Otherwise it
+// takes the stages' place after them.
+struct SideBySide {
   gemm::Stages stages;
   DiagonalTile<kWarps> diagonal;
   int ticket;
 };
+struct InTurns {
+  union {
+    gemm::Stages stages;
+    DiagonalTile<kWarps> diagonal;
+  };
+  int ticket;
+};
+constexpr bool kLoadsAhead = sizeof(SideBySide) <= card::kSharedBytes;
+using Shared = std::conditional_t<kLoadsAhead, SideBySide, InTurns>;
 
 class Task {
  public:
@@ -77,17 +88,22 @@ class Task {
 
     SideStrip first_sides(sweep_, matrix_, top, left_);
     first_sides.request();
-    shared.diagonal.load(triangle, left_, sweep_.n, sweep_.unit);
+    if (kLoadsAhead) shared.diagonal.load(triangle, left_, sweep_.n, sweep_.unit);
     Fragment sums[kWarps] = {first_sides.requested()};
     if (left_ > first) {  // Its barriers also show that the diagonal tile is whole.
       int seen = 0;
       gemm::subtract<false>(sums, strips_, shared.stages, {solutions, top},
                             {triangle, left_ + warp_ * kBlock}, first, left_,
                             [&](int columns) { await(columns, seen); });
-    } else {
+    } else if (kLoadsAhead) {
       ptx::sync_block();
     }
     ends_soon();
+    if (!kLoadsAhead) {
+      ptx::sync_block();
+      shared.diagonal.load(triangle, left_, sweep_.n, sweep_.unit);
+      ptx::sync_block();
+    }
 
     const bool is_awaited = left_ + kTile < sweep_.n;
     if (warp_ < strips_) {

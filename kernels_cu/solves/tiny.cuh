@@ -115,8 +115,14 @@ struct Side {
   }
 };
 
+#ifdef CHOLKIT_SM80
+constexpr int kLargestAtOnce = 3;  // With the registers that four leave, this card's code spills.
+#else
+constexpr int kLargestAtOnce = 4;
+#endif
+
 template <int LogN>
-__global__ void __launch_bounds__(kThreads, LogN < 4 ? 6 : 4)
+__global__ void __launch_bounds__(kThreads, LogN < 4 ? 6 : kLargestAtOnce)
     kernel(const __grid_constant__ Sweep<Matrices> sweep, Share share, Routine routine) {
   constexpr int N = 1 << LogN;
   auto& shared = ptx::shared_memory<Shared<N>>();

@@ -153,9 +153,12 @@ __device__ __forceinline__ void substitute(float (&x)[Count], const Square& squa
   for (float& entry : x) entry *= reciprocal;
 }
 
+template <int Count, int Warps>
+constexpr int kBlocksAtOnce = std::min((Count == 1 ? 24 : 16) / Warps, card::kBlocksAtOnce);
+
 // A thread block takes `Count` right-hand sides.
 template <int Count, int Warps>
-__global__ void __launch_bounds__(32 * Warps, (Count == 1 ? 24 : 16) / Warps)
+__global__ void __launch_bounds__(32 * Warps, kBlocksAtOnce<Count, Warps>)
     kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared<Count, Warps>>();
   const Sweep<Matrices>& sweep = job.sweep;

@@ -16,9 +16,16 @@ from runtime.policy import Policy
 FactorAndInfo = tuple[torch.Tensor, torch.Tensor]
 
 
-def run_small(
-    kernels: ModuleType, policy: Policy, layout: Layout, data: torch.Tensor
-) -> FactorAndInfo:
+def _current_stream(device: int) -> int:
+    """As Triton's launches find it. `torch.cuda.current_stream` takes several microseconds."""
+    return torch._C._cuda_getCurrentRawStream(device)
+
+
+# Calls may overlap on two streams or be captured in a graph, so they share nothing.
+POLICY = Policy(may_round=False, queue=_current_stream, kept_counters=None)
+
+
+def run_small(kernels: ModuleType, layout: Layout, data: torch.Tensor) -> FactorAndInfo:
     """One launch, which reads and writes either order."""
     shape, strides, batch, n, _, is_dense, input_by_columns, output_by_columns = layout
     if not is_dense:
@@ -27,7 +34,7 @@ def run_small(
     info = data.new_empty(shape[:-2], dtype=torch.int32)
     device = data.get_device()
     kernels.factor_small(
-        device, policy.queue(device), data.data_ptr(), factor.data_ptr(), info.data_ptr(),
+        device, POLICY.queue(device), data.data_ptr(), factor.data_ptr(), info.data_ptr(),
         batch, n, input_by_columns, output_by_columns,
     )  # fmt: skip
     return factor, info
@@ -42,11 +49,7 @@ def run_dataflow(
 
 
 def run_wide(
-    engine: Callable[..., torch.Tensor],
-    kernels: ModuleType,
-    policy: Policy,
-    layout: Layout,
-    data: torch.Tensor,
+    engine: Callable[..., torch.Tensor], kernels: ModuleType, layout: Layout, data: torch.Tensor
 ) -> FactorAndInfo:
     """Its panels are updated in the factor's memory, by rows, so it transposes at the end."""
     info = data.new_empty(layout.shape[:-2], dtype=torch.int32)
@@ -54,7 +57,7 @@ def run_wide(
     if layout.output_by_columns:
         device = data.get_device()
         address = factor.data_ptr()
-        kernels.transpose_factors(device, policy.queue(device), address, layout.batch, layout.n)
+        kernels.transpose_factors(device, POLICY.queue(device), address, layout.batch, layout.n)
     return factor.as_strided_(layout.shape, layout.strides), info
 
 

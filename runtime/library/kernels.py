@@ -1,27 +1,51 @@
-"""The library's own CUDA kernels as Python modules, beside the one that holds the tile kernel.
-
-Each part is an extension in submission.toml, and is compiled at its first use.
-"""
+"""The library's CUDA kernels as Python modules. Each part is compiled at its first use."""
 
 import functools
+from collections.abc import Callable
 from types import ModuleType
 
-from cholkit.loader import load_extension
-from runtime.embedded import EXTENSIONS
-from runtime.extension import load_or_warn, nvcc_flags
+from cholkit.loader import EXTENSION_ERRORS, load_extension
+from runtime.embedded import CPP_SOURCE, CUDA_SOURCE, EXTENSIONS
+from runtime.extension import NVCC_OPTIONS, check_driver, nvcc_flags
+from runtime.library.cards import KIB, Card, card_of
+from runtime.library.fallback import give_up
 
-PARTS = "library", "solves"
+# The C++ text and the CUDA text of each. The tile kernel is the leaderboard's.
+PARTS = {
+    name: (EXTENSIONS[name]["cpp_source"], EXTENSIONS[name]["cuda_source"])
+    for name in ("library", "solves")
+}
+PARTS["tiles"] = "#define CHOLKIT_LIBRARY\n" + CPP_SOURCE, CUDA_SOURCE
 
 
-def _sources_of(part: str) -> tuple[str, str]:
-    return EXTENSIONS[part]["cpp_source"], EXTENSIONS[part]["cuda_source"]
+def switches_for(card: Card) -> list[str]:
+    """The macros of its builds."""
+    switches = ["CHOLKIT_TOP_RUNG=kAccurate", "CHOLKIT_LIBRARY"]
+    if card.runs_sm80_code:
+        kib = 163 if card.shared_memory >= 163 * KIB else 99
+        switches += ["CHOLKIT_SM80", f"CHOLKIT_SHARED_KIB={kib}"]
+    return switches
 
 
-def build_part(part: str, capability: int) -> ModuleType:
+def flags_for(card: Card, *switches: str) -> list[str]:
+    """All cards that run sm_80's code get the same PTX, so that any one of them can test it."""
+    portable = [*NVCC_OPTIONS, f"-gencode=arch=compute_80,code=sm_{card.real_capability}"]
+    flags = portable if card.runs_sm80_code else nvcc_flags(card.real_capability)
+    return [*flags, *(f"-D{switch}" for switch in (*switches_for(card), *switches))]
+
+
+def build_part(
+    part: str, card: Card, *switches: str, check: Callable[[ModuleType], None] = lambda _: None
+) -> ModuleType:
     """Compile, or reuse a finished build."""
-    return load_extension(f"cholkit_{part}", *_sources_of(part), nvcc_flags(capability))
+    return load_extension(f"cholkit_{part}", *PARTS[part], flags_for(card, *switches), check)
 
 
 @functools.cache
-def load_part(part: str, capability: int, device: int) -> ModuleType | None:
-    return load_or_warn(f"cholkit_{part}", _sources_of(part), capability, device)
+def load_part(part: str, device: int) -> ModuleType | None:
+    """None if it cannot be built or run. The card is then given up."""
+    try:
+        return build_part(part, card_of(device), check=functools.partial(check_driver, device))
+    except EXTENSION_ERRORS as error:
+        give_up(card_of(device), f"the CUDA kernels could not be built or run: {error}")
+        return None

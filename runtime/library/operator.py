@@ -14,7 +14,7 @@ from runtime.library.layout import new_matrices, transposed_if
 from runtime.library.outputs import check_info
 from runtime.library.plans import plan_for
 from runtime.library.registration import register_kernel
-from runtime.library.solve_plans import plan_solve
+from runtime.library.solve_plans import solve
 from runtime.library.systems import Routine, new_result
 
 
@@ -31,9 +31,7 @@ def _factor_kernel(data: torch.Tensor, upper: bool) -> FactorAndInfo:
 
 
 def _backward_kernel(lower: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
-    if run := plan_solve(Routine("potrf_backward", upper=False), lower, gradient).run:
-        return run(lower, gradient)
-    return new_result("potrf_backward", lower, gradient).copy_(input_gradient(lower, gradient))
+    return solve(Routine("potrf_backward", upper=False), lower, gradient)
 
 
 class CholkitCholesky(Derivatives):

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import torch
 
-from runtime.dispatch import Dispatcher
+from cholkit.routing import Choice
 from runtime.embedded import WITH_CUDA
+from runtime.library.cards import card_of
 from runtime.library.engines import (
+    POLICY,
     FactorAndInfo,
     run_dataflow,
     run_small,
@@ -16,32 +18,22 @@ from runtime.library.engines import (
     run_triton,
     run_wide,
 )
+from runtime.library.fallback import why_given_up, with_fallback
 from runtime.library.layout import Layout, Sizes, layout_of
-from runtime.policy import Policy
+from runtime.library.routing import routes_of
 from runtime.tensors import suits_engines
 
 if WITH_CUDA:
-    from runtime.extension import build_kernels
-    from runtime.library.kernels import PARTS, build_part, load_part
+    from kernels_triton.panel_update import update_panel
+    from kernels_triton.panel_update_sm80 import update_panel_sm80
+    from runtime.cuda_engines import CudaEngines
+    from runtime.library.kernels import load_part
 
-LARGEST_TINY, LARGEST_RESIDENT = 16, 320
+LARGEST_TINY = 16
 
 # Why the CUDA kernels do not serve a call.
 UNSUITED = "our kernels serve float32 on a GPU"
-NO_CUDA_ROUTE = "this card's route table names no CUDA engine"
-UNUSABLE = "the CUDA kernels could not be built or run"
 NOT_BUILT = "this file was built without the CUDA kernels"
-
-
-def _current_stream(device: int) -> int:
-    """As Triton's launches find it. `torch.cuda.current_stream` takes several microseconds."""
-    return torch._C._cuda_getCurrentRawStream(device)
-
-
-# Calls may overlap on two streams or be captured in a graph, so they share nothing.
-DISPATCHER = Dispatcher(
-    Policy(may_round=False, may_lift=False, queue=_current_stream, kept_counters=None)
-)
 
 
 class Plan(NamedTuple):
@@ -68,14 +60,30 @@ def _plan(device: int, shape: Sizes, strides: Sizes, upper: bool, like_torch: bo
     layout = layout_of(shape, strides, upper, like_torch)
     if device < 0:
         return Plan("triton", "TRITON_INTERPRET is set", functools.partial(run_triton, layout))
-    routed = _routed_plan(device, layout)
-    if isinstance(routed, Plan):
-        return routed
-    if _triton_beats_torch(layout.batch, layout.n):
-        reason = f"{routed}, and Triton beats torch at this shape"
+    plan = _routed_plan(device, layout)
+    if plan.run is None or plan.engine == "torch":
+        return plan._replace(run=None if like_torch else functools.partial(run_torch, layout))
+    instead = functools.partial(_factor_instead, layout)
+    return plan._replace(run=with_fallback(card_of(device), plan.run, instead))
+
+
+def _factor_instead(layout: Layout, data: torch.Tensor) -> FactorAndInfo:
+    _plan.cache_clear()  # First, because under `install()` torch's function comes back here.
+    return run_torch(layout, data)
+
+
+def _routed_plan(device: int, layout: Layout) -> Plan:
+    card = card_of(device)
+    if WITH_CUDA:
+        if not why_given_up(card):
+            choice = routes_of(card).route(layout.batch, layout.n).choice
+            if plan := plan_of_choice(device, layout, choice):
+                return plan
+        return Plan("torch", why_given_up(card) or "", None)
+    if not card.runs_sm80_code and _triton_beats_torch(layout.batch, layout.n):
+        reason = f"{NOT_BUILT}, and Triton beats torch at this shape"
         return Plan("triton", reason, functools.partial(run_triton, layout))
-    run = None if like_torch else functools.partial(run_torch, layout)
-    return Plan("torch", f"{routed}, and torch beats Triton at this shape", run)
+    return Plan("torch", NOT_BUILT, None)
 
 
 def _triton_beats_torch(batch: int, n: int) -> bool:
@@ -83,37 +91,30 @@ def _triton_beats_torch(batch: int, n: int) -> bool:
     return 2 <= batch <= 16 and n >= 4096
 
 
-def _routed_plan(device: int, layout: Layout) -> Plan | str:
-    """The CUDA engine for a shape on this card, or why none can serve."""
-    name, settings = DISPATCHER.route(device, layout.batch, layout.n)
-    if name == "triton":
-        return NO_CUDA_ROUTE
+def plan_of_choice(device: int, layout: Layout, choice: Choice) -> Plan | None:
+    """None if its CUDA kernels cannot be had."""
+    name, reason = choice.engine, f"this card's route for {layout.batch}x{layout.n}"
+    if name in ("torch", "triton"):
+        run = run_torch if name == "torch" else run_triton
+        return Plan(name, reason, functools.partial(run, layout))
     if WITH_CUDA:
-        policy = DISPATCHER.policy
-        kernels = load_part("library", DISPATCHER.capability(device), device)
+        kernels = load_part("library" if name == "resident" else "tiles", device)
         if kernels is None:
-            return UNUSABLE
-        small = functools.partial(run_small, kernels, policy, layout)
-        if layout.n <= LARGEST_TINY:
-            return Plan("tiny", f"up to n = {LARGEST_TINY}, one thread holds a matrix", small)
-        if layout.n <= LARGEST_RESIDENT:
-            reason = f"up to n = {LARGEST_RESIDENT}, one thread block holds a matrix"
-            return Plan("resident", reason, small)
+            return None
+        if name == "resident":
+            if layout.n > kernels.LARGEST_SMALL:
+                return plan_of_choice(device, layout, Choice("dataflow", (("group", 64),)))
+            small = functools.partial(run_small, kernels, layout)
+            if layout.n <= LARGEST_TINY:
+                return Plan("tiny", f"up to n = {LARGEST_TINY}, one thread holds a matrix", small)
+            reason = f"up to n = {kernels.LARGEST_SMALL}, one thread block holds a matrix"
+            return Plan(name, reason, small)
 
-        name = "dataflow" if name == "folded" else name  # The folded kernel has only the fast rung.
-        engine = DISPATCHER.engine(device, name, settings)
-        if engine is None:
-            return UNUSABLE
-        reason = f"this card's route for {layout.batch}x{layout.n}"
-        if name == "wide":
-            return Plan(name, reason, functools.partial(run_wide, engine, kernels, policy, layout))
-        return Plan(name, reason, functools.partial(run_dataflow, engine, layout))
-    return NOT_BUILT
-
-
-def compile_for(capability: int) -> None:
-    """Builds all of the CUDA engines for a kind of card, which need not be present."""
-    if WITH_CUDA:
-        for part in PARTS:
-            build_part(part, capability)
-        build_kernels(capability, *DISPATCHER.policy.switches)
+        update = update_panel_sm80 if card_of(device).runs_sm80_code else update_panel
+        method = getattr(CudaEngines(kernels, POLICY, update=update), name)
+        engine = functools.partial(method, fast=0, **dict(choice.settings))
+        if name == "dataflow":
+            return Plan(name, reason, functools.partial(run_dataflow, engine, layout))
+        if transposer := load_part("library", device):
+            return Plan(name, reason, functools.partial(run_wide, engine, transposer, layout))
+    return None

@@ -3,11 +3,12 @@
 import torch
 
 from runtime.embedded import WITH_CUDA
-from runtime.library.plans import compile_for
+from runtime.library.cards import SHARED_KIB, Card, card_of, card_of_capability
 
-# Hopper, and the Blackwell cards with as much shared memory.
-CUDA_CAPABILITIES = (90, 100, 103, 110)
-DEFAULT_CAPABILITIES = (90, 100)  # The others need a later nvcc than 12.8.
+if WITH_CUDA:
+    from runtime.library.kernels import PARTS, build_part
+
+DEFAULT_CAPABILITIES = (90, 100)
 
 
 def precompile(*capabilities: int) -> list[int]:
@@ -17,20 +18,23 @@ def precompile(*capabilities: int) -> list[int]:
     and 100. Triton's kernels are left to their first use.
     """
     for capability in capabilities:
-        if capability not in CUDA_CAPABILITIES:
-            known = ", ".join(map(str, CUDA_CAPABILITIES))
+        if capability not in SHARED_KIB:
+            known = ", ".join(map(str, sorted(SHARED_KIB)))
             raise ValueError(f"the CUDA kernels are for capabilities {known}, not {capability!r}")
-    wanted = sorted(set(capabilities or _default_capabilities())) if WITH_CUDA else []
-    if wanted and torch.version.cuda is None:
-        raise RuntimeError(f"compiling needs a CUDA build of torch, not {torch.__version__}")
-    for capability in wanted:
-        compile_for(capability)
-    return wanted
+    if WITH_CUDA:
+        cards = list(map(card_of_capability, sorted(capabilities))) or _default_cards()
+        if cards and torch.version.cuda is None:
+            raise RuntimeError(f"compiling needs a CUDA build of torch, not {torch.__version__}")
+        for card in dict.fromkeys(cards):
+            for part in PARTS:
+                build_part(part, card)
+        return sorted({card.capability for card in cards})
+    return []
 
 
-def _default_capabilities() -> list[int]:
+def _default_cards() -> list[Card]:
     if torch.version.hip:
         return []
-    cards = map(torch.cuda.get_device_capability, range(torch.cuda.device_count()))
-    present = [10 * major + minor for major, minor in cards] or DEFAULT_CAPABILITIES
-    return [capability for capability in present if capability in CUDA_CAPABILITIES]
+    present = list(map(card_of, range(torch.cuda.device_count())))
+    cards = present or map(card_of_capability, DEFAULT_CAPABILITIES)
+    return [card for card in cards if card.has_cuda_kernels]

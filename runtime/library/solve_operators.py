@@ -6,31 +6,22 @@ import torch
 
 from runtime.library.differentiable import Derivatives, Tensors, define_operator
 from runtime.library.layout import transposed_if
-from runtime.library.solve_plans import plan_solve
+from runtime.library.solve_plans import solve
 from runtime.library.systems import Routine, new_result
 
 
 def _trsm_kernel(
     triangle: torch.Tensor, sides: torch.Tensor, upper: bool, left: bool, unit: bool
 ) -> torch.Tensor:
-    if run := plan_solve(Routine("trsm", upper, left, unit), triangle, sides).run:
-        return run(triangle, sides)
-    result = new_result("trsm", triangle, sides)
-    options = {"upper": upper, "left": left, "unitriangular": unit}
-    torch.linalg.solve_triangular(triangle, sides, **options, out=result)
-    return result
+    return solve(Routine("trsm", upper, left, unit), triangle, sides)
 
 
 def _potrs_kernel(factor: torch.Tensor, sides: torch.Tensor, upper: bool) -> torch.Tensor:
-    if run := plan_solve(Routine("potrs", upper), factor, sides).run:
-        return run(factor, sides)
-    return torch.cholesky_solve(sides, factor, upper, out=new_result("potrs", factor, sides))
+    return solve(Routine("potrs", upper), factor, sides)
 
 
 def _potri_kernel(factor: torch.Tensor, upper: bool) -> torch.Tensor:
-    if run := plan_solve(Routine("potri", upper), factor, factor).run:
-        return run(factor, factor)
-    return torch.cholesky_inverse(factor, upper, out=new_result("potri", factor, factor))
+    return solve(Routine("potri", upper), factor, factor)
 
 
 def _matmul(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:

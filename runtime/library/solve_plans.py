@@ -8,8 +8,12 @@ from typing import Any, NamedTuple
 import torch
 
 from runtime.embedded import WITH_CUDA
+from runtime.library.cards import card_of
+from runtime.library.engines import POLICY
+from runtime.library.fallback import why_given_up, with_fallback
 from runtime.library.layout import Sizes
-from runtime.library.plans import DISPATCHER, NO_CUDA_ROUTE, NOT_BUILT, UNSUITED, UNUSABLE
+from runtime.library.plans import NOT_BUILT, UNSUITED
+from runtime.library.routing import routes_of
 from runtime.library.solve_engines import solve_engine
 from runtime.library.systems import (
     Routine,
@@ -19,6 +23,7 @@ from runtime.library.systems import (
     system_of,
     without_gaps,
 )
+from runtime.library.torch_solves import solve_by_torch
 from runtime.tensors import suits_engines
 
 if WITH_CUDA:
@@ -44,6 +49,12 @@ def plan_solve(routine: Routine, triangle: torch.Tensor, sides: torch.Tensor) ->
     return _solve_plan(device, routine, *layouts)
 
 
+def solve(routine: Routine, triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
+    """By our kernels if they serve, and otherwise by torch's."""
+    run = plan_solve(routine, triangle, sides).run
+    return run(triangle, sides) if run else solve_by_torch(routine, triangle, sides)
+
+
 @functools.lru_cache(maxsize=4096)
 def _solve_plan(device: int, routine: Routine, *layouts: Sizes) -> SolvePlan:
     triangle = torch.empty_strided(layouts[0], layouts[1], dtype=torch.float32, device="meta")
@@ -51,11 +62,23 @@ def _solve_plan(device: int, routine: Routine, *layouts: Sizes) -> SolvePlan:
     if not has_solutions(triangle, sides, routine.left):
         return SolvePlan("torch", "there is no system to solve")
     plan = _dense_plan(device, routine, without_gaps(triangle), without_gaps(sides))
-    if (run := plan.run) is None or not (has_gaps(triangle) or has_gaps(sides)):
+    if (run := plan.run) is None:
         return plan
-    if routine.name == "potri":
-        return plan._replace(run=lambda triangle, _: run(without_gaps(triangle), triangle))
-    return plan._replace(run=lambda *tensors: run(*map(without_gaps, tensors)))
+    if has_gaps(triangle) or has_gaps(sides):
+        run = functools.partial(_run_without_gaps, routine, run)
+    instead = functools.partial(_solve_instead, routine)
+    return plan._replace(run=with_fallback(card_of(device), run, instead))
+
+
+def _run_without_gaps(
+    routine: Routine, run: Callable[..., torch.Tensor], triangle: torch.Tensor, sides: torch.Tensor
+) -> torch.Tensor:
+    return run(without_gaps(triangle), sides if routine.name == "potri" else without_gaps(sides))
+
+
+def _solve_instead(routine: Routine, triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
+    _solve_plan.cache_clear()  # First, because under `install()` torch's functions come back here.
+    return solve_by_torch(routine, triangle, sides)
 
 
 def _dense_plan(
@@ -68,13 +91,16 @@ def _dense_plan(
         return SolvePlan("torch", f"the batch has over {MOST_BATCH_AXES} axes that do not merge")
     if batch * system.columns > MOST_SIDES:
         return SolvePlan("torch", "there are over 2^30 right-hand sides")
-    if device < 0 or DISPATCHER.route(device, batch, system.n)[0] == "triton":
-        return SolvePlan("torch", NO_CUDA_ROUTE)
+    if device < 0:
+        return SolvePlan("torch", UNSUITED)
     if WITH_CUDA:
-        kernels = load_part("solves", DISPATCHER.capability(device), device)
-        if kernels is None:
-            return SolvePlan("torch", UNUSABLE)
+        card = card_of(device)
+        if why_given_up(card) or (kernels := load_part("solves", device)) is None:
+            return SolvePlan("torch", why_given_up(card) or "")
         engine, reason = solve_engine(batch, system.n, system.columns)
+        # Such a solve is mostly products, as the factorization is.
+        if engine == "dataflow" and routes_of(card).route(batch, system.n).choice.engine == "torch":
+            return SolvePlan("torch", f"this card's route for {batch}x{system.n}")
         described = kernels.System(getattr(kernels.Engine, engine), **system._asdict())
         launch, layout = getattr(kernels, routine.name), (result.shape, result.stride())
         run = functools.partial(_run_solve, launch, described, described.counter_bytes, layout)
@@ -92,7 +118,7 @@ def _run_solve(
     result, device = sides.new_empty_strided(*layout), sides.get_device()
     counters = sides.new_empty(counter_bytes // 4) if counter_bytes else result
     launch(
-        device, DISPATCHER.policy.queue(device), system,
+        device, POLICY.queue(device), system,
         counters.data_ptr(), triangle.data_ptr(), sides.data_ptr(), result.data_ptr(),
     )  # fmt: skip
     return result

@@ -133,9 +133,11 @@ int setting(const char* name, int otherwise) {
 
 }  // namespace
 
+int multiprocessors() { return setting("EMULATOR_MULTIPROCESSORS", 3); }
+
 void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel) {
   dice.seed(setting("EMULATOR_SEED", 0));
-  const size_t capacity = setting("EMULATOR_RESIDENT_BLOCKS", 3);
+  const size_t capacity = setting("EMULATOR_RESIDENT_BLOCKS", multiprocessors());
   std::vector<int> waiting(blocks);
   std::iota(waiting.begin(), waiting.end(), 0);
   std::shuffle(waiting.begin(), waiting.end(), dice);

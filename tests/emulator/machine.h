@@ -44,6 +44,8 @@ To bits(From value) {
 
 void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel);
 
+int multiprocessors();
+
 [[noreturn]] void fail(const char* why);
 
 // Lets other threads run. A thread that is waiting calls this in a loop.
@@ -84,6 +86,8 @@ Offers<T> gather(const T& value) {
 
 inline uint32_t __float_as_uint(float x) { return machine::bits<uint32_t>(x); }
 inline float __uint_as_float(uint32_t x) { return machine::bits<float>(x); }
+
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
 // Each hexadecimal digit of `picks` names one of the eight bytes.
 inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t picks) {

@@ -3,7 +3,7 @@
 from runtime.cuda_engines import BOARD_TOLERANCE, CudaEngines
 from runtime.policy import Policy, default_queue
 
-POLICY = Policy(may_round=True, may_lift=True, queue=default_queue, kept_counters={})
+POLICY = Policy(may_round=True, queue=default_queue, kept_counters={})
 
 
 def run(name, kernels, data, tolerance=BOARD_TOLERANCE, **settings):

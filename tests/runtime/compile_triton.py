@@ -1,38 +1,57 @@
-"""Compiles the bundled Triton kernels for one capability, and prints their shared memory."""
+"""Compiles the Triton kernels for one capability, from their real launches and with no GPU.
 
+It prints each one's name, shared memory and stack, in bytes.
+"""
+
+import re
+import subprocess
 import sys
+import tempfile
+from types import SimpleNamespace
 
+import torch
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
 
-import submission as s
-from kernels_triton.failed_minor import MINOR_STEP, _find_failed_minor
+import submission
+from kernels_triton.failed_minor import record_failed_minors
+from kernels_triton.panel_update_sm80 import update_panel_sm80
+
+
+def report(kernel, grid):
+    def compile_only(*arguments, **options):
+        compiled = kernel.run(*arguments, **options, grid=grid, warmup=True)
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(compiled.asm["cubin"]), file.flush()
+            command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name]
+            usage = subprocess.check_output(command, text=True)
+        print(compiled.name, compiled.metadata.shared, re.search(r"STACK:(\d+)", usage)[1])
+
+    return compile_only
+
+
+def update(function, planes, n):
+    data = torch.empty(1, n, n)
+    halves = torch.empty(1, planes, 512, 256, dtype=torch.float16)
+    function(data, data, halves, torch.empty(1, 512), 256, n)
+
 
 capability = int(sys.argv[1])
+driver = SimpleNamespace(
+    get_current_device=lambda: 0,
+    get_current_stream=lambda _: 0,
+    get_current_target=lambda: GPUTarget("cuda", capability, 32),
+)
+triton.runtime.driver.set_active(driver)
+triton.JITFunction.__getitem__ = report
 
-
-def compile_kernel(kernel, settings, types=()):
-    types = dict.fromkeys(["data", "factor", "unscale"], "*fp32") | dict(types)
-    constants = {arg: settings[arg] for arg in kernel.arg_names if arg in settings}
-    options = {key: value for key, value in settings.items() if key.startswith("num_")}
-    signature = {
-        arg: "constexpr" if arg in constants else types.get(arg, "i32") for arg in kernel.arg_names
-    }
-    source, target = ASTSource(kernel, signature, constants), GPUTarget("cuda", capability, 32)
-    print(triton.compile(source, target, options).metadata.shared)
-
-
-for planes in (1, 2):
-    settings = s.update_settings(planes, capability // 10)
-    descriptors = {
-        f"{side}_halves": f"tensordesc<fp16[{settings[size]}, {settings['DEPTH']}]>"
-        for side, size in [("row", "ROWS"), ("column", "COLUMNS")]
-    }
-    compile_kernel(s._update_panel_tile, settings, descriptors)
-
-for kernel in (s._start_panel, s._factor_corner, s._solve_below_corner):
-    sizes = {"ROWS": s.BLOCKED_ROWS, "STEP": s.BLOCKED_STEP}
-    compile_kernel(kernel, sizes, {"pending": "*i1", "lift": "fp32"})
-
-compile_kernel(_find_failed_minor, {"STEP": MINOR_STEP}, {"info": "*i32"})
+if capability in (90, 100):
+    settings = submission.update_settings
+    submission.update_settings = lambda planes, _: settings(planes, capability // 10)
+    for planes in (1, 2):
+        update(submission.update_panel, planes, 512)
+    submission.factor_blocked(torch.empty(1, 512, 512), may_lift=False)
+else:
+    for n in (512, 511):
+        update(update_panel_sm80, 2, n)
+record_failed_minors(torch.empty(1, 4, 4), torch.empty(1, dtype=torch.int32))

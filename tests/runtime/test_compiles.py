@@ -1,4 +1,4 @@
-"""The bundled kernels compile for both cards. Neither compiler needs a GPU for that."""
+"""The kernels compile for each card, within its limits. Neither compiler needs a GPU for that."""
 
 import os
 import re
@@ -9,64 +9,63 @@ from pathlib import Path
 
 import pytest
 
-SHARED_MEMORY_LIMIT = 232448
+from runtime.library.cards import card_of_capability
+from runtime.library.kernels import PARTS, flags_for
 
-pytestmark = pytest.mark.parametrize("capability", [90, 100])
-
+ROOT = Path(__file__).parents[2]
+NATIVE, OLDER = [90, 100], [80, 86, 89, 120]
 
 needs_nvcc = pytest.mark.skipif(
     not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc"
 )
 
 
-def check_cuda(submission, text, capability, folder):
+def check_cuda(text, flags, folder):
+    """A launch asserts that its shared memory fits."""
     source = folder / "kernels.cu"
     source.write_text(text)
     # Torch 2.11 builds extensions as C++17, and later releases as C++20.
-    standard = "-std=c++17" if capability == 90 else "-std=c++20"
-    command = ["nvcc", standard, *submission.nvcc_flags(capability), "-Werror=all-warnings", "-c"]
-    command += ["-Xptxas=-v", source]
+    standard = "-std=c++20" if "sm_100" in str(flags) else "-std=c++17"
+    # The host's code is the same within each class of card, so one of each compiles it.
+    output = "-c" if re.search("sm_(80|90)", str(flags)) else "-fatbin"
+    command = ["nvcc", standard, *flags, "-Werror=all-warnings", output, "-Xptxas=-v", source]
     compiler = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
     assert "Performance Loss" not in compiler.stderr
     # The rare retry may spill. In a kernel, every acquiring fence makes a spill cost a trip to L2.
-    spills = dict(re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", compiler.stderr))
+    frames = re.findall(r"for (\w+)\n +(\d+) bytes stack.* (\d+) bytes spill st", compiler.stderr)
     kernels = re.findall(r"Compiling entry function '(\w+)'", compiler.stderr)
-    assert max(int(spills[name]) for name in kernels) == 0, spills
+    frames = [frame for frame in frames if frame[0] in kernels]
+    assert len(frames) == len(kernels) > 0
+    assert [name for name, _, spills in frames if int(spills)] == []
     # An index that the optimizer cannot resolve moves an array to the stack, with no spill.
-    stacks = dict(re.findall(r"properties for (\w+)\n +(\d+) bytes stack", compiler.stderr))
-    without_retry = [name for name in kernels if not re.search("by_block|by_warp", name)]
-    assert max(int(stacks[name]) for name in without_retry) == 0, stacks
+    with_stack = [name for name, stack, _ in frames if int(stack)]
+    assert [name for name in with_stack if not re.search("by_block|by_warp", name)] == []
 
 
 @needs_nvcc
+@pytest.mark.parametrize("capability", NATIVE)
 def test_cuda(submission, capability, tmp_path):
-    check_cuda(submission, submission.CUDA_SOURCE, capability, tmp_path)
+    check_cuda(submission.CUDA_SOURCE, submission.nvcc_flags(capability), tmp_path)
 
 
 @needs_nvcc
-def test_the_librarys_cuda(submission, capability, tmp_path):
-    """Its own kernels, and its build of the tile kernel."""
-    root = Path(submission.__file__).parent / "kernels_cu"
-    includes = (
-        f'#include "{root / name}"\n' for name in ("library/api.cu", "potrf/tile/kernel.cuh")
-    )
-    text = "#define CHOLKIT_TOP_RUNG kAccurate\n" + "".join(includes)
-    check_cuda(submission, text, capability, tmp_path)
+@pytest.mark.parametrize("capabilities", [[90], [100], [80], [86, 89, 120]], ids=str)
+@pytest.mark.parametrize("part", PARTS)
+def test_the_librarys_cuda(part, capabilities, tmp_path):
+    """Cards that share their PTX share a run of the compiler."""
+    flags = [flag for each in capabilities for flag in flags_for(card_of_capability(each))]
+    check_cuda(PARTS[part][1], list(dict.fromkeys(flags)), tmp_path)
 
 
-@needs_nvcc
-def test_the_solves_cuda(submission, capability, tmp_path):
-    source = Path(submission.__file__).parent / "kernels_cu" / "solves" / "api.cu"
-    check_cuda(submission, f'#include "{source}"\n', capability, tmp_path)
-
-
-def test_triton(submission, capability):
-    root = Path(submission.__file__).parent
-    environment = {**os.environ, "TRITON_INTERPRET": "0", "PYTHONPATH": str(root)}
+@pytest.mark.parametrize("capability", NATIVE + OLDER)
+def test_triton(capability):
+    environment = {**os.environ, "TRITON_INTERPRET": "0", "PYTHONPATH": str(ROOT)}
     command = [sys.executable, Path(__file__).with_name("compile_triton.py"), str(capability)]
     compiler = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
-    shared_memory = [int(line) for line in compiler.stdout.split()]
-    assert len(shared_memory) == 6
-    assert max(shared_memory) <= SHARED_MEMORY_LIMIT
+    kernels = [line.split() for line in compiler.stdout.splitlines()]
+    assert len({name for name, *_ in kernels}) == (5 if capability in NATIVE else 2)
+    for name, shared_memory, stack in kernels:
+        assert int(shared_memory) <= card_of_capability(capability).shared_memory
+        assert int(stack) == 0 or name != "update_panel_tile"

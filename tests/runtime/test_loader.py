@@ -231,7 +231,7 @@ def test_without_a_gpu_the_import_builds_for_the_board_and_tries_no_card(loader,
 
 
 def is_triton(loader, device, n):
-    return loader.DISPATCHER.engine_for(device, 1, n).func is loader.factor_blocked
+    return loader.DISPATCHER.engine_for(device, 1, n) is loader.factor_blocked
 
 
 def test_each_card_is_tried_once(loader, machine):
@@ -239,8 +239,8 @@ def test_each_card_is_tried_once(loader, machine):
     machine.add_cards()
     loader.compile_ahead()
     assert not any(is_triton(loader, device, n) for device in (0, 1) for n in (32, 512))
-    assert [loader.load_kernels(90, device, ()).checked for device in (0, 1)] == [[0], [1]]
-    assert loader.load_kernels(90) is loader.load_kernels(90, 0, ())
+    assert [loader.load_kernels(90, device).checked for device in (0, 1)] == [[0], [1]]
+    assert loader.load_kernels(90) is loader.load_kernels(90, 0)
 
 
 def assert_warns_once_and_triton_serves(loader, cause):

@@ -63,7 +63,7 @@ def test_recordings_stay_within_the_allowance(recorded):
     ("setting", "gpus", "replays"), [(0, 1, False), (1, 1, True), (1, 2, False)]
 )
 def test_the_route_chooses_replay(monkeypatch, setting, gpus, replays):
-    policy = Policy(True, True, default_queue, None, replay.replayed_engine)
+    policy = Policy(True, default_queue, None, replay.replayed_engine)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     engine = Dispatcher(policy).engine(0, "triton", {"replay": setting})
     assert isinstance(engine, replay.Replayer) == replays

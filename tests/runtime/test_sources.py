@@ -46,7 +46,7 @@ def test_each_declared_engine_is_a_method_with_its_settings():
     methods = {
         name: inspect.getfullargspec(method).args[2:]
         for name, method in inspect.getmembers(CudaEngines, inspect.isfunction)
-        if not name.startswith("_")
+        if not name.startswith("_") and name not in CudaEngines.__dataclass_fields__
     }
     assert {**methods, "triton": ["replay"]} == {k: v.settings for k, v in declared.items()}
 

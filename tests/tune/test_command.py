@@ -194,7 +194,7 @@ def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
     bench = sys.modules["tune_worker"].CholeskyBench(submission.DISPATCHER, device=None)
     engines = list(Project.load(builtin_project(), None).engines)
     assert bench.probe({"engines": [*engines, "other"]}) == {"absent": ["other"]}
-    assert bench._kernel("triton", {"replay": 0}).func is submission.factor_blocked
+    assert bench._kernel("triton", {"replay": 0}) is submission.factor_blocked
     with pytest.raises(LookupError, match="--profile tune"):
         bench._kernel("triton", {"replay": 1})
 

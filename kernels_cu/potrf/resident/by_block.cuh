@@ -8,13 +8,9 @@
 #include "../../arch/launch.cuh"
 #include "../../common/triangle.cuh"
 
-namespace by_block {
+#include <algorithm>
 
-// Smaller matrices share a multiprocessor, and its registers and shared memory.
-template <int Strips>
-constexpr int kBlocksAtOnce = (Strips <= 4 ? 32 : 24) / Strips;
-template <int Strips>
-constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1 || Strips > 16;
+namespace by_block {
 
 // Past 16 strips there is no room for a scratch each.
 template <int Strips>
@@ -27,14 +23,20 @@ struct Shared {
   float scales[Strips * kBlock];
 };
 
+// Smaller matrices share a multiprocessor, and its registers and shared memory. The card sets 1 KiB
+// of that aside for each thread block but the first.
+template <int Strips>
+constexpr int kRoomFor = (card::kSharedBytes + 1024) / (sizeof(Shared<Strips>) + 1024);
+template <int Strips>
+constexpr int kBlocksAtOnce = std::min((Strips <= 4 ? 32 : 24) / Strips, kRoomFor<Strips>);
+template <int Strips>
+constexpr bool kFewRegisters = kBlocksAtOnce<Strips> > 1 || Strips > 16;
+
 // Factors this warp's strip, and returns whether this lane found it sound. `Strip` is a GlobalStrip
 // or its like, and gets any `options`.
 template <int Strips, Fit F, Rung OnRung, class Strip = GlobalStrip<F>, class... Options>
 __device__ __forceinline__ bool attempt(const float* input, float* output, int n,
                                         Options... options) {
-  // The card sets 1 KiB of shared memory aside for each thread block but the first.
-  static_assert(kBlocksAtOnce<Strips> * (sizeof(Shared<Strips>) + 1024) <=
-                limits::kSharedBytes + 1024);
   if (F == kFull) n = Strips * kBlock;
   auto& shared = ptx::shared_memory<Shared<Strips>>();
   const int64_t start = int64_t(blockIdx.x) * n * n;

@@ -4,7 +4,7 @@
 
 namespace dataflow {
 
-static_assert(kHalf == limits::kWarpgroup);
+static_assert(kSection == card::kWarpgroup);
 
 // Whether gemm() only starts its products. They then end in groups, by ptx::wgmma_commit().
 template <class Operand>
@@ -28,35 +28,35 @@ struct Accumulators {
   // The upper strips are needed first, so if it is `Urgent` they do not wait for their warpgroup.
   template <bool Urgent, class Operand>
   __device__ __forceinline__ void syrk(int strip, const Slice<Operand>* slices) {
-    if (strip < kHalf && (Urgent || !ptx::kHasWgmma)) {
+    if ((kSections == 1 || strip < kSection) && (Urgent || !ptx::kHasWgmma)) {
 #pragma unroll 1
       for (int i = 0; i < Operand::kParts; ++i)
-        slices[i].template subtract_product<kHalf>(at, strip, slices[i]);
+        slices[i].template subtract_product<kSection>(at, strip, slices[i]);
       return;
     }
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
-    const int needed = !Urgent && strip < kHalf ? kHalf : kStrips;
+    const int needed = !Urgent && strip < kSection ? kSection : kStrips;
 #pragma unroll 1
     for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i], needed);
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
   }
 
-  // Subtracts the products of the solved first half, which `solved` holds, from the second.
-  __device__ __forceinline__ void update_second_half(int strip, const Slice<Split>* solved,
-                                                     DiagonalTile<Split>& against) {
+  // Subtracts the products of the solved first section, which `solved` holds, from the second.
+  __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
+                                                        DiagonalTile<Split>& against) {
     constexpr int kWidth = Slice<Split>::kWidth;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
     if constexpr (ptx::kHasWgmma) {
       ptx::fence_proxy_async_shared();
-      subtract_by_warpgroup<Split, kHalf, kHalf>(
-          at + kHalf, [&](int k) { return own(k, strip & kHalf).descriptor(); },
-          [&](int k) { return against.at(kHalf, k).descriptor(); });
+      subtract_by_warpgroup<Split, kSection, kSection>(
+          at + kSection, [&](int k) { return own(k, strip & kSection).descriptor(); },
+          [&](int k) { return against.at(kSection, k).descriptor(); });
     } else {
-      Split left[kHalf], right[kHalf];
-      for (int k = 0; k < kHalf; ++k) left[k] = own(k, strip).left();
+      Split left[kSection], right[kSection];
+      for (int k = 0; k < kSection; ++k) left[k] = own(k, strip).left();
 #pragma unroll
-      for (int j = kHalf; j < kStrips; ++j) {
-        for (int k = 0; k < kHalf; ++k) right[k] = against.at(j, k).right();
+      for (int j = kSection; j < kStrips; ++j) {
+        for (int k = 0; k < kSection; ++k) right[k] = against.at(j, k).right();
         gemm_subtract(at[j], left, right);
         hint::scheduling_fence();
       }
@@ -81,8 +81,8 @@ struct Accumulators {
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm_by_warpgroup(int strip, const Slice<Operand>& own,
                                                     const Slice<Operand>& other, int needed) {
-    constexpr int kAtOnce = Operand::kIsSplit ? kHalf : Blocks;
-    const uint64_t left = own.at[0][strip & kHalf].descriptor(),
+    constexpr int kAtOnce = Operand::kIsSplit ? kSection : Blocks;
+    const uint64_t left = own.at[0][strip & kSection].descriptor(),
                    right = other.at[0][0].descriptor();
 #pragma unroll
     for (int k = 0; k < Blocks; k += kAtOnce) {
@@ -97,20 +97,20 @@ struct Accumulators {
   template <class Operand, int Blocks, int Depth, class Left, class Right>
   static __device__ __forceinline__ void subtract_by_warpgroup(Fragment* blocks, Left left,
                                                                Right right) {
-    Fragment apart[kHalf] = {};
+    Fragment apart[kSection] = {};
     const WgmmaOrder sum{Operand::kIsSplit ? apart : blocks};
     const auto start = [&](int d, int left_part, int right_part, bool keep = true) {
       const auto step = Packed<Operand>::step;
       ptx::wgmma_m64k16<Blocks * kBlock>(sum, left(d) + step(0, left_part),
                                          right(d) + step(0, right_part), keep);
     };
-    if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kHalf);
+    if (Operand::kIsSplit) ptx::wgmma_pin(sum, 8 * kSection);
     ptx::wgmma_begin();
     for (int d = 0; Operand::kIsSplit && d < Depth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
     for (int d = 0; d < Depth; ++d) start(d, 0, 0);
     if constexpr (Operand::kIsSplit) {
-      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kHalf);
-      for (int i = 0; i < kHalf; ++i) blocks[i] = blocks[i] + apart[i];
+      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kSection);
+      for (int i = 0; i < kSection; ++i) blocks[i] = blocks[i] + apart[i];
     }
   }
 };

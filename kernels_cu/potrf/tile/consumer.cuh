@@ -1,4 +1,4 @@
-// The eight warps that do a task's arithmetic, one to a strip. A task has three parts, which are in
+// The warps that do a task's arithmetic, one to a strip. A task has three parts, which are in
 // solve.cuh, diagonal.cuh and epilogue.cuh.
 //
 // Other tasks wait for a tile's halves and never for its FP32 copy, so the halves are written and
@@ -70,7 +70,7 @@ struct Consumer {
       job.aligned ? store<kAligned>() : store<kUnaligned>();
 
     if (has_tile) release(ends.diagonals);
-    for (int part = 0; has_tile && part < Operand::kParts; ++part) ends.stages.release();
+    for (int i = 0; has_tile && i < Stage<Operand>::kKept; ++i) ends.stages.release();
     ends.scales.release();
     if (has_diagonal) meet();  // The next task overwrites the diagonal tile.
     mark(kEnded);
@@ -83,7 +83,7 @@ struct Consumer {
   __device__ void gemm(Syrk syrk);
   __device__ void trsm_tile();
   template <int First>
-  __device__ void trsm_half(Operand& solved);
+  __device__ void trsm_section(Operand& solved);
 
   __device__ void potrf_tile();
   __device__ void solve_all_but_last();

@@ -35,7 +35,7 @@ __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
     own().at(strip, k).store(solved);
     ptx::bar_sync<kStripSolved>(strips - k - 1);
     // Blocks right of the diagonal get garbage. Skipping each would put branches between products.
-    const int middle = max(k + 3, kHalf);
+    const int middle = max(k + 3, kSection);
     diagonal.update(solved, own(), k, k + 1, middle);
     posted.at(strip, k).post(solved);
     if (strip >= middle) diagonal.update(solved, own(), k, middle, kStrips);

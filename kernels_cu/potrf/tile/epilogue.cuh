@@ -61,7 +61,7 @@ __device__ __forceinline__ void Consumer<Operand>::store() {
   if (has_tile) {
     const Place place = job.place(task.matrix, task.row, task.column, strip);
     const OutputStrip<F> to(job.output, place);
-#pragma unroll(F == kAligned ? kHalf : 1)
+#pragma unroll(F == kAligned ? kSection : 1)
     for (int k = 0; k < kStrips; ++k) to.store(k, rows.undo(kept(k).left().widened()));
     if (job.saved.halves && task.row >= job.schedule.columns) {
 #pragma unroll 2
@@ -76,29 +76,6 @@ __device__ __forceinline__ void Consumer<Operand>::store() {
     to.store(strip, rows.undo(factored.factor));
 #pragma unroll 1
     for (int k = strip + 1; F == kAligned && k < kStrips; ++k) to.store(k, {});
-  }
-}
-
-// A strip of the transpose is a column of blocks, which all of the warps have had a part in.
-template <class Operand>
-template <Fit F>
-__device__ __forceinline__ void Consumer<Operand>::store_by_columns() {
-  meet();
-  const auto store = [&](const OutputStrip<F>& to, int k, const Fragment& block) {
-    to.store(k, transposed(RowScales(scales(kOwnRow, k)).undo(block)));
-  };
-  if (has_tile) {
-    const OutputStrip<F> to(job.output, job.place(task.matrix, task.column, task.row, strip));
-#pragma unroll 2
-    for (int k = 0; k < strips; ++k) store(to, k, kept(strip, k).left().widened());
-  }
-  if (has_diagonal && strip < strips) {
-    const OutputStrip<F> to(job.output, job.place(task.matrix, task.row, task.row, strip));
-#pragma unroll 1
-    for (int k = 0; F == kAligned && k < strip; ++k) to.store(k, {});
-    store(to, strip, factored.factor);
-#pragma unroll 2
-    for (int k = strip + 1; k < strips; ++k) store(to, k, own().at(k, strip).left().widened());
   }
 }
 

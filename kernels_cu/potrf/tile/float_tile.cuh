@@ -12,10 +12,9 @@ struct Place {
   int top, left, n;
 };
 
-// The upper or the lower half of a tile's rows.
+// A section of a tile's rows.
 struct InputRows {
-  static_assert(kTile == 32 * 4, "a warp moves a row as one float4 a lane");
-  float entries[kTile / 2][kTile];
+  float entries[kSection * kBlock][kTile];
 
   // Odd rows swap their blocks in pairs, so that neither rows nor blocks meet bank conflicts.
   template <class Unit>
@@ -32,7 +31,7 @@ struct InputRows {
       const float* from = batch + place.offset + column;
       Unit* to[2] = {&at<Unit>(0, column), &at<Unit>(1, column)};
 #pragma unroll 1
-      for (int top = 0; top < kTile / 2; top += kBlock, from += kBlock * place.n) {
+      for (int top = 0; top < kSection * kBlock; top += kBlock, from += kBlock * place.n) {
         const int end = min(place.top + top + kBlock, place.n);
         const int rows = place.left + column < end ? end - place.top - top : 0;
 #pragma unroll
@@ -46,7 +45,7 @@ struct InputRows {
 
   // The same places as at()'s, in a form from which the compiler takes constant offsets.
   __device__ __forceinline__ Fragment block(unsigned strip, int k) const {
-    const float* first = &entries[strip % kHalf * kBlock + Fragment::row(0)][Fragment::column()];
+    const float* first = &entries[strip % kSection * kBlock + Fragment::row(0)][Fragment::column()];
     first += (k & 1 ^ Fragment::row(0) & 1) * kBlock + (k & ~1) * kBlock;
     Fragment block;
     for (int r = 0; r < 2; ++r) block.set_quad(r, *(const float4*)(first + 2 * r * kTile));
@@ -56,7 +55,7 @@ struct InputRows {
   // The block on the diagonal, with its lower triangle mirrored into the upper one.
   __device__ __forceinline__ Fragment pivot(unsigned strip) const {
     const Fragment lower = block(strip, strip);
-    const float* first = &entries[strip % kHalf * kBlock + Fragment::column()][Fragment::row(0)];
+    const float* first = &entries[strip % kSection * kBlock + Fragment::column()][Fragment::row(0)];
     return Fragment::of([&](int r, int c) {
       const float mirrored = (first + (strip ^ c % 2) * kBlock)[c * kTile + 2 * r];
       return Fragment::above_diagonal(r, c) ? mirrored : lower.at[r][c];

@@ -12,14 +12,13 @@ class InputWarp {
         scales_{shared.scales}, limits_{shared.limits}, diagonals_{shared.diagonals} {}
 
   __device__ __forceinline__ void run() {
-    for (int i = 4 * ptx::lane(); i < kZeros; i += 128) *(float4*)&shared_.zeros[i] = {};
-    ptx::fence_proxy_async_shared(), ptx::sync_warp();
+    shared_.zeros.init();
     while (true) {
       const ScheduledTask task = tasks_.acquire();
       if (task.kind != Task::kPause) tasks_.release();
       if (ptx::lane() == 0) inputs_.slot() = task;
       inputs_.release();
-      if (task.kind == Task::kStop) return ptx::cp_async_bulk_wait();
+      if (task.kind == Task::kStop) return shared_.zeros.wait();
       if (task.kind == Task::kPause) {
         inputs_.acquire();  // The consumers take the pause once earlier tasks have ended.
         tasks_.release();

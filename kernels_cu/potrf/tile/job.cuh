@@ -8,8 +8,12 @@
 
 namespace dataflow {
 
-// A build that never lifts has no fast rung either. Only it writes `info`, or writes by columns.
-constexpr bool kLikeLapack = kTopRung == kAccurate;
+// The library's build has only the accurate rung, and adds like_lapack.cuh.
+#ifdef CHOLKIT_LIBRARY
+constexpr bool kLikeLapack = true;
+#else
+constexpr bool kLikeLapack = false;
+#endif
 
 struct Job {
   const float* input;
@@ -86,16 +90,7 @@ struct Job {
       ptx::red_add_relaxed(&tally(base).passed[rung].value, strips);
   }
 
-  // A bad pivot spoils every later one, but their strips may report in any order.
-  __device__ __forceinline__ void report_failure(int matrix, int top,
-                                                 const Fragment& factor) const {
-    for (int r = 0; r < 2; ++r) {
-      if (Fragment::row(r) / 4 != Fragment::column() / 4) continue;
-      if (factor.diagonal_candidate(r) <= FLT_MAX) continue;
-      const int order = top + Fragment::row(r) + 1;
-      if (atomicCAS(info + matrix, 0, order)) atomicMin(info + matrix, order);
-    }
-  }
+  __device__ void report_failure(int matrix, int top, const Fragment& factor) const;
 
   // Moves all of the matrix's rows to the start of the next rung. Tasks that wait for them run to
   // their end on stale tiles, whose results that rung overwrites, and later tasks are dropped.

@@ -13,6 +13,9 @@
 #include "operand_producer.cuh"
 #include "scheduler.cuh"
 #include "solve.cuh"
+#ifdef CHOLKIT_LIBRARY
+#include "like_lapack.cuh"
+#endif
 
 #include <algorithm>
 
@@ -23,10 +26,10 @@ enum Role { kSignalWarp = kConsumerWarps, kOperandProducer, kInputWarp, kSchedul
 static_assert(Tasks::Consumer::kWarps == kScheduler - kOperandProducer,
               "a barrier must expect exactly the warps that arrive at it");
 
-// A launch gives each thread an equal share of registers, which is too few for the consumers.
-constexpr int kLaunchRegisters = limits::kRegisters / (32 * kWarps) / 8 * 8;
-constexpr int kConsumerRegisters = 224, kOtherRegisters = 56;
-static_assert(kConsumerWarps % limits::kWarpgroup == 0 && kWarps % limits::kWarpgroup == 0);
+// A launch gives each thread an equal share of registers, which may be too few for the consumers.
+constexpr int kLaunchRegisters = card::kRegisters / (32 * kWarps) / 8 * 8;
+using card::kConsumerRegisters, card::kOtherRegisters;
+static_assert(kConsumerWarps % card::kWarpgroup == 0 && kWarps % card::kWarpgroup == 0);
 static_assert(kConsumerWarps * kConsumerRegisters + (kWarps - kConsumerWarps) * kOtherRegisters <=
                   kWarps * kLaunchRegisters,
               "the consumers would wait for ever for registers that nobody gives up");

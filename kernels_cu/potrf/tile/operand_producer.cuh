@@ -36,8 +36,8 @@ class OperandProducer {
   __device__ __forceinline__ void load_input(const Task& task) {
     const int end = task.column + (task.kind == Task::kDiagonal ? 2 : 1);
 #pragma unroll 1
-    for (int half = 2 * max(task.column, 0); half < 2 * end; ++half) {
-      const Place place = job_.place(task.matrix, task.row, half / 2, half % 2 * kHalf);
+    for (int i = kSections * max(task.column, 0); i < kSections * end; ++i) {
+      const auto place = job_.place(task.matrix, task.row, i / kSections, i % kSections * kSection);
       InputRows& rows = stages_.acquire().rounded.input;
       if (job_.aligned)
         rows.load<float4>(job_.source(), place);
@@ -81,7 +81,9 @@ class OperandProducer {
       Stage<Operand>& stage = stages_.acquire().template as<Operand>();
       auto& slices = tiles[k / kStrips].template as<Operand>().slices;
       await(job_.stamp(task.base, 0, k + kWidth));
-      if (active) stages_.copy(stage.slices[side], slices[k % kStrips / kWidth]);
+      ptx::for_each_copy(active, [&](int lane) {
+        stages_.copy(lane, stage.slices[lane], slices[k % kStrips / kWidth]);
+      });
       stages_.release();
     }
 
@@ -89,11 +91,12 @@ class OperandProducer {
     auto& from = job_.tile(task.matrix, task.column, task.column).template as<Operand>().diagonal;
     await(side == kDiagonalRow ? blanked : 0);
     const bool complete = ptx::vote_any(side == kDiagonalRow && seen >= factored);
-    if (complete && side == kDiagonalRow) diagonals_.copy(to, from);
+    ptx::for_each_copy(complete && side == kDiagonalRow,
+                       [&](int lane) { diagonals_.copy(lane, to, from); });
     if (side == kDiagonalRow)
       shared_.source = !complete ? kRelay : seen < task.base + kRungStep ? kWholeTile : kStaleTile;
     diagonals_.release();
-    for (int part = 0; part < Operand::kParts; ++part) stages_.pass();
+    for (int i = 0; i < Stage<Operand>::kKept; ++i) stages_.pass();
     if (complete)
       for (int k = 0; k < from.kArrivals; ++k) shared_.arrivals.announce(k);
     else

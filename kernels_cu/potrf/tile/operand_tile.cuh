@@ -5,11 +5,11 @@
 
 namespace dataflow {
 
-// The unit that is copied and multiplied: half of a rounded tile's columns, or a quarter of a split
-// one's. at[k][strip] is a block.
+// The unit that is copied and multiplied: a section of a rounded tile's columns, or half a section
+// of a split one's. at[k][strip] is a block.
 template <class Operand>
 struct Slice {
-  static constexpr int kWidth = kStrips / 2 / Operand::kParts;
+  static constexpr int kWidth = kSection / Operand::kParts;
   Packed<Operand> at[kWidth][kStrips];
 
   // Subtracts a strip's products with the first `Count` of the other slice's.

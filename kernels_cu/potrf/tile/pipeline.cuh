@@ -34,12 +34,11 @@ struct Pipeline {
 
     __device__ Slot& slot(int ahead = 0) const { return pipeline.slots[(turn + ahead) % Slots]; }
 
-    // Starts a copy into the acquired slot. The consumers get the slot once it has landed.
+    // Starts a lane's copy into the acquired slot. The consumers get the slot once it has landed.
     template <class T>
-    __device__ __forceinline__ void copy(T& to, const T& from) {
+    __device__ __forceinline__ void copy(int lane, T& to, const T& from) {
       static_assert(sizeof(T) % 16 == 0 && alignof(T) % 16 == 0, "as a bulk copy requires");
-      ptx::mbarrier_expect_tx(pipeline.full[turn % Slots], sizeof(T));
-      ptx::cp_async_bulk(&to, &from, sizeof(T), pipeline.full[turn % Slots]);
+      ptx::cp_async_bulk<sizeof(T)>(lane, &to, &from, pipeline.full[turn % Slots]);
     }
 
     // The same wait, for the copies that this lane has started with ptx::cp_async_or_zero.

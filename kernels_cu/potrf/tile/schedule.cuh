@@ -1,6 +1,6 @@
 // What the tile kernel has to do, and in which order.
 //
-// The matrix is cut into 128x128 tiles, and a task finishes one. The task just below the diagonal
+// The matrix is cut into square tiles, and a task finishes one. The task just below the diagonal
 // also finishes the diagonal tile to its right, which leaves the critical path one hand-off a
 // column. Tasks are numbered so that each needs only earlier ones: column by column, except that a
 // diagonal task, which takes longest, comes as early as the column before. For six tile rows, with
@@ -17,7 +17,8 @@
 
 namespace dataflow {
 
-constexpr int kStrips = 8, kHalf = kStrips / 2;
+// A tile's rows, and its columns, come in one or two sections of four blocks.
+constexpr int kStrips = card::kTileStrips, kSection = 4, kSections = kStrips / kSection;
 constexpr int kTile = kStrips * kBlock;
 
 struct Task {

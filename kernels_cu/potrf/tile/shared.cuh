@@ -2,17 +2,22 @@
 //
 //                      +-> input warp -------- inputs, scales, limits ---+
 //                      |                                                 v
-//   scheduler - tasks -+                                            8 consumers - signals -> signal
+//   scheduler - tasks -+                                              consumers - signals -> signal
 //                      |                                                 ^                    warp
 //                      +-> operand producer -- stages, diagonals, arrivals
 #pragma once
 #include "../../common/triangle.cuh"
 #include "job.cuh"
 #include "relay.cuh"
+#ifdef CHOLKIT_SM80
+#include "zeros_by_stores.cuh"
+#else
+#include "zeros_by_copies.cuh"
+#endif
 
 namespace dataflow {
 
-constexpr int kConsumerWarps = kStrips, kZeros = 1024;
+constexpr int kConsumerWarps = kStrips;
 
 struct ScheduledTask : Task {
   Rung rung;
@@ -23,9 +28,10 @@ enum Side { kOwnRow, kDiagonalRow };
 using TaskScales = float[2][kTile];
 
 // A task's first stages are its input. Then come the slices left of its tile, each with the same
-// slice of its column's diagonal tile's row. The last are empty, to keep the solved tile in.
+// slice of its column's diagonal tile's row. The last kKept are empty, for the solved tile.
 template <class Operand>
 union Stage {
+  static constexpr int kKept = ceil_div(kSections * Operand::kParts, 2);
   InputRows input;
   Slice<Operand> slices[2];
 };
@@ -44,7 +50,7 @@ using Tasks = Pipeline<ScheduledTask, 1, 1, 2>;
 using Inputs = Pipeline<ScheduledTask, 1, 1, kConsumerWarps>;
 using Scales = Pipeline<TaskScales, 2, 1, kConsumerWarps>;
 using Limits = Pipeline<float, 2, 1, kConsumerWarps>;  // On a residual's sums. NaN fails it.
-using Stages = Pipeline<AnyRung<Stage>, 4, 1, kConsumerWarps>;
+using Stages = Pipeline<AnyRung<Stage>, card::kStages, 1, kConsumerWarps>;
 using Diagonals = Pipeline<AnyRung<DiagonalTile>, 1, 1, kConsumerWarps + 1>;  // And the input warp.
 using Signals = Pipeline<Signal, 4, kConsumerWarps, 1>;
 
@@ -53,8 +59,8 @@ struct Shared {
   Diagonals diagonals;
   AnyRung<DiagonalTile> own;  // The one that is being factored.
   PivotScratch scratch;
-  alignas(16) float zeros[kZeros];  // For bulk copies to read.
-  Scales scales;
+  ZeroWriter zeros;
+  alignas(16) Scales scales;
   Source source;  // Of the tile in `diagonals`.
   Tasks tasks;
   Inputs inputs;
@@ -69,6 +75,6 @@ struct Shared {
     ptx::fence_proxy_async_shared();
   }
 };
-static_assert(sizeof(Shared) <= limits::kSharedBytes);
+static_assert(sizeof(Shared) <= card::kSharedBytes);
 
 }  // namespace dataflow

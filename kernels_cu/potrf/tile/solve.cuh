@@ -5,13 +5,13 @@
 
 namespace dataflow {
 
-// Each half of a tile's rows comes in a stage of its own.
+// Each section of a tile's rows comes in a stage of its own.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::load() {
   ends.scales.acquire();
   const RowScales rows(scales(kOwnRow, strip));
   const auto load_tile = [&](Accumulators& to, Side columns) {
-    if (strip >= kHalf) ends.stages.pass();
+    if (kSections > 1 && strip >= kSection) ends.stages.pass();
     const InputRows& input = ends.stages.acquire().rounded.input;
     Fragment pivot = {};
     if (columns == kOwnRow) {
@@ -27,7 +27,7 @@ __device__ __forceinline__ void Consumer<Operand>::load() {
           Fragment::of([&](int r, int c) { return is_pivot ? pivot.at[r][c] : block.at[r][c]; });
     }
     release(ends.stages);
-    if (strip < kHalf) ends.stages.pass();
+    if (kSections > 1 && strip < kSection) ends.stages.pass();
   };
   if (has_tile) load_tile(tile, kDiagonalRow);
   if (has_diagonal) load_tile(diagonal, kOwnRow);
@@ -41,8 +41,8 @@ __device__ __forceinline__ void Consumer<Operand>::gemm() {
   const auto choose_syrk = [&](auto use) {
     if (!has_diagonal)
       use([](auto&) {});
-    else if (strip < kHalf)
-      use([&](auto& slice) { diagonal.gemm<kHalf>(strip, slice, slice); });
+    else if (kSections == 1 || strip < kSection)
+      use([&](auto& slice) { diagonal.gemm<kSection>(strip, slice, slice); });
     else
       use([&](auto& slice) { diagonal.gemm<kStrips>(strip, slice, slice); });
   };
@@ -72,18 +72,18 @@ __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
   if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
 }
 
-// Solves four columns as they arrive, and signals them. `solved` is the latest block.
+// Solves a section's columns as they arrive, and signals them. `solved` is the latest block.
 template <class Operand>
 template <int First>
-__device__ __forceinline__ void Consumer<Operand>::trsm_half(Operand& solved) {
-  constexpr int kEnd = First + kHalf, kEndOfUpdates = Operand::kIsSplit ? kEnd : kStrips;
+__device__ __forceinline__ void Consumer<Operand>::trsm_section(Operand& solved) {
+  constexpr int kEnd = First + kSection, kEndOfUpdates = Operand::kIsSplit ? kEnd : kStrips;
   auto& published = global_tile(task.column);
   const auto pass_on = [&](int k, const Operand& block) {
-    if (First > 0) syrk(pivot, block);
+    if (kEnd == kStrips) syrk(pivot, block);
     kept(k).store(block);
     published.at[k][strip].post(block);
   };
-  prepare_signal(task.column, kEnd, First > 0 && has_diagonal ? kBlanked : 0);
+  prepare_signal(task.column, kEnd, kEnd == kStrips && has_diagonal ? kBlanked : 0);
 #pragma unroll
   for (int k = First; k < kEnd; ++k) {
     const auto wait = [&] {
@@ -103,27 +103,28 @@ __device__ __forceinline__ void Consumer<Operand>::trsm_half(Operand& solved) {
   ends.signals.release();
 }
 
-// Solves against the column's diagonal tile. Each half of the result updates this task's own
+// Solves against the column's diagonal tile. Each section of the result updates this task's own
 // diagonal tile. The first strip has only its pivot there, and sums that last update in `pivot` as
 // it goes, so as to wait for no other strip.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
   ends.diagonals.acquire();
   stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
-  for (int part = 0; part < Operand::kParts; ++part) ends.stages.acquire(part);
+  for (int i = 0; i < Stage<Operand>::kKept; ++i) ends.stages.acquire(i);
 
   Operand solved = {};
-  trsm_half<0>(solved);
-  if (Operand::kIsSplit || has_diagonal) ends.signals.await_other_producers();
-  // Split products are so many that one large product beats updating column by column.
-  if constexpr (Operand::kIsSplit) tile.update_second_half(strip, &kept_slice(0), against());
-  if (has_diagonal) diagonal.syrk<!Operand::kIsSplit>(strip, &kept_slice(0));
-
-  trsm_half<kHalf>(solved);
+  if constexpr (kSections > 1) {
+    trsm_section<0>(solved);
+    if (Operand::kIsSplit || has_diagonal) ends.signals.await_other_producers();
+    // Split products are so many that one large product beats updating column by column.
+    if constexpr (Operand::kIsSplit) tile.update_second_section(strip, &kept_slice(0), against());
+    if (has_diagonal) diagonal.syrk<!Operand::kIsSplit>(strip, &kept_slice(0));
+  }
+  trsm_section<kStrips - kSection>(solved);
   mark(kSolved);
   if (has_diagonal && strip > 0) {
     ends.signals.await_other_producers();
-    diagonal.syrk<true>(strip, &kept_slice(kHalf));
+    diagonal.syrk<true>(strip, &kept_slice(kStrips - kSection));
   }
 }
 

@@ -1,4 +1,4 @@
-// The zeros of the upper triangle's whole tiles, which go out by bulk copies.
+// The zeros of the upper triangle's whole tiles.
 //
 // They are half of what a launch writes. Its last tasks leave memory and most thread blocks idle,
 // so as many zeros as fit there are left until then. Tasks write the others as they go.
@@ -17,19 +17,12 @@ class UpperZeros {
     rows_ = min(kTile, n_ - place.top), length_ = to_left ? place.top : n_ - place.left;
   }
 
-  // Starts one of several equal shares of the rows, a lane to a row.
+  // Starts one of several equal shares of the rows.
   __device__ __forceinline__ void write(int share, int shares, const Shared& shared) const {
+    int i = share * rows_ / shares + ptx::lane() % ZeroWriter::kRowsAtOnce;
 #pragma unroll 1
-    for (int i = share * rows_ / shares + ptx::lane(); i < (share + 1) * rows_ / shares; i += 32) {
-      float *row = first_ + i * n_, *end = row + max(length_, 0);
-#pragma unroll 1
-      for (; row < end && uintptr_t(row) % 16; ++row) *row = 0;
-#pragma unroll 1
-      for (; row < end && uintptr_t(end) % 16; --end) end[-1] = 0;
-#pragma unroll 1
-      for (; row < end; row += kZeros)
-        ptx::cp_async_bulk_out(row, shared.zeros, sizeof(float) * min(int(end - row), kZeros));
-    }
+    for (; i < (share + 1) * rows_ / shares; i += ZeroWriter::kRowsAtOnce)
+      shared.zeros.start(first_ + i * n_, max(length_, 0));
     ptx::sync_warp();
   }
 
@@ -55,7 +48,7 @@ __device__ __forceinline__ void write_late_zeros(const Job& job, Counter& drawn,
   const int columns = job.schedule.columns, shares = min(max(job.schedule.rows / 2, 4), 32);
   while (true) {
     const int share = drawn.draw(), tile = job.early_zeros + share / shares;
-    ptx::cp_async_bulk_wait();
+    shared.zeros.wait();
     if (tile >= job.schedule.batch * columns) return;
     UpperZeros(job, tile / columns, tile % columns).write(share % shares, shares, shared);
   }

@@ -48,8 +48,6 @@ inline void mbarrier_arrive(Mbarrier& barrier) {
   barrier.advance();
 }
 
-inline void mbarrier_expect_tx(Mbarrier& barrier, int bytes) { barrier.bytes += bytes; }
-
 inline void mbarrier_wait(Mbarrier& barrier, int parity) {
   while (barrier.phase == parity) machine::yield();
 }

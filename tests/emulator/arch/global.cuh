@@ -40,6 +40,4 @@ inline void red_add_relaxed(uint64_t* counter, uint64_t step) { *counter += step
 
 inline uint64_t atom_add(uint64_t* counter, uint64_t step) { return (*counter += step) - step; }
 
-inline void fence_acquire() {}
-
 }  // namespace ptx

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "../machine.h"
+#include "card.cuh"
 
 class Device {
  public:
@@ -11,10 +12,11 @@ class Device {
   template <auto Kernel>
   void load() const {}
 
-  int multiprocessors() const { return 3; }
+  int multiprocessors() const { return machine::multiprocessors(); }
 
   template <auto Kernel, class Shared, class... Args>
   void launch(int blocks, int threads, Args... args) const {
+    static_assert(sizeof(Shared) <= card::kSharedBytes);
     machine::run(blocks, threads, sizeof(Shared), [=] { Kernel(args...); });
   }
 };

@@ -1,5 +1,5 @@
 #pragma once
-#include "../machine.h"
+#include "copy.cuh"
 
 namespace ptx {
 
@@ -11,5 +11,9 @@ inline unsigned vote_ballot(bool value) {
 }
 
 inline float4 ld_l2_128b(const float4* from) { return *from; }
+
+inline void cp_async(float4* to, const float4* from) { cp_async_or_zero(true, to, from); }
+
+inline void fence_acq_rel() {}
 
 }  // namespace ptx

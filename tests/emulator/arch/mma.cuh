@@ -69,12 +69,4 @@ inline void ldmatrix_x4(uint32_t& m0, uint32_t& m1, uint32_t& m2, uint32_t& m3,
   }
 }
 
-template <bool Transposed>
-void stmatrix_x4(const uint32_t (&m)[4], uint32_t* row) {
-  for (int i = 0; i < 4; ++i) {
-    const uintptr_t place = shfl(uintptr_t(row), 8 * i + lane() / 4);
-    reinterpret_cast<uint32_t*>(place)[lane() % 4] = Transposed ? movmatrix(m[i]) : m[i];
-  }
-}
-
 }  // namespace ptx

@@ -21,12 +21,6 @@ inline bool vote_any(bool value) {
 
 inline void sync_warp() { shfl(0, 0); }
 
-template <int Count>
-void take_registers() {}
-
-template <int Count>
-void give_up_registers() {}
-
 inline uint64_t globaltimer() {
   static uint64_t readings = 0;
   return ++readings;

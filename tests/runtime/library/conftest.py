@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -13,15 +14,14 @@ from tests.emulator.build import build_emulated_kernels
 ROOT = Path(__file__).resolve().parents[3]
 PREBUILT = ROOT / "build" / "library.py"
 
-# Routes as a table may give them: the library has to overrule `fast` and `replay`.
 ROUTES = {
     "resident": {},
-    "dataflow": {"fast": 1, "group": 2},
-    "folded": {"fast": 1, "group": 2},
-    "wide": {"fast": 1, "width": 128, "tail": 0, "band": 128, "group": 2},
-    "triton": {"replay": 1},
-    "torch": {},  # Where a Triton route would lose to it.
+    "dataflow": {"group": 2},
+    "wide": {"width": 128, "tail": 0, "band": 128, "group": 2},
+    "triton": {},
+    "torch": {},
 }
+FOLDERS = {"tiles": ".", "library": "library", "solves": "solves"}
 
 
 @pytest.fixture(scope="session")
@@ -57,50 +57,69 @@ def library(library_file):
     return module
 
 
+@pytest.fixture
+def card(library, device):
+    """The emulator is an H100, unless CHOLKIT_CARD names another card."""
+    if device == "cuda":
+        return library.card_of(0)
+    return library.card_of_capability(int(os.environ.get("CHOLKIT_CARD", "sm_90")[3:]))
+
+
 @pytest.fixture(scope="session")
-def build_part(library, device, tmp_path_factory):
+def build_for(library, device, tmp_path_factory):
     """One of the library's CUDA modules: nvcc's on a GPU, and otherwise the emulator's."""
-    switches = library.DISPATCHER.policy.switches
 
     @functools.cache
-    def build(part):
-        if device == "cpu":
-            return build_emulated_kernels(tmp_path_factory.getbasetemp(), switches, part)
-        capability = library.DISPATCHER.capability(0)
-        if part == ".":
-            return library.build_kernels(capability, *switches)
-        return library.build_part(part, capability)
+    def build(card, part, *switches):
+        if device == "cuda":
+            return library.build_part(part, card, *switches)
+        switches = (*library.switches_for(card), *switches)
+        return build_emulated_kernels(tmp_path_factory.getbasetemp(), switches, FOLDERS[part])
 
     return build
 
 
-def route_to(name, library, build_part, device, monkeypatch):
-    engine = "triton" if name == "torch" else name
-    choice = library.Choice(engine, tuple(ROUTES[name].items()))
-    table = library.RouteTable(0, 0, [library.Route({}, choice)])
-    uncached, uncached_solve = library._plan.__wrapped__, library._solve_plan.__wrapped__
-    monkeypatch.setattr(library, "_card", lambda _: (90, table))
-    monkeypatch.setattr(library, "load_kernels", lambda *_: build_part("."))
-    monkeypatch.setattr(library, "load_part", lambda part, *_: build_part(part))
-    monkeypatch.setattr(library, "_triton_beats_torch", lambda *_: name == "triton")
-    monkeypatch.setattr(library, "_plan", lambda _, *layout: uncached(0, *layout))
-    monkeypatch.setattr(library, "_solve_plan", lambda _, *layout: uncached_solve(0, *layout))
-    if engine != "resident":
-        monkeypatch.setattr(library, "LARGEST_TINY", 0)
-        monkeypatch.setattr(library, "LARGEST_RESIDENT", 0)
-    if device == "cpu":
-        monkeypatch.setattr(library.DISPATCHER.policy, "queue", library.default_queue)
-    return library
-
-
-@pytest.fixture(params=ROUTES)
-def routed(request, library, build_part, device, monkeypatch):
-    """The library, on a card whose one route names each engine in turn."""
-    return route_to(request.param, library, build_part, device, monkeypatch)
+@pytest.fixture
+def build_part(build_for, card):
+    return functools.partial(build_for, card)
 
 
 @pytest.fixture
-def solving(library, build_part, device, monkeypatch):
+def on_card(library, card, build_part, device, monkeypatch):
+    """The library on `card`, with no plans made and no card given up."""
+    for name in ("_plan", "_solve_plan"):
+        uncached = getattr(library, name).__wrapped__
+        fresh = functools.cache(lambda _, *layout, uncached=uncached: uncached(0, *layout))
+        monkeypatch.setattr(library, name, fresh)
+    monkeypatch.setattr(library, "card_of", lambda _: card)
+    monkeypatch.setattr(library, "named_card", lambda: card.name)
+    monkeypatch.setattr(library, "_causes", {})
+    monkeypatch.setattr(library, "load_part", lambda part, _: build_part(part))
+    if device == "cpu":
+        monkeypatch.setattr(library.POLICY, "queue", library.default_queue)
+    return library
+
+
+@pytest.fixture
+def route_to(on_card, monkeypatch):
+    """Gives the card one route, to this engine."""
+
+    def route_to(engine):
+        route = on_card.Route({}, on_card.Choice(engine, tuple(ROUTES[engine].items())))
+        monkeypatch.setattr(on_card, "routes_of", lambda _: on_card.RouteTable(0, 0, [route]))
+        return on_card
+
+    return route_to
+
+
+@pytest.fixture(params=ROUTES)
+def routed(request, route_to):
+    """The library, on a card whose one route names each engine in turn."""
+    return route_to(request.param)
+
+
+@pytest.fixture
+def solving(library, route_to, monkeypatch):
     """The library with its CUDA kernels. Its `solved` names each routine that they have run."""
     solved, run_solve = [], library._run_solve
 
@@ -111,7 +130,7 @@ def solving(library, build_part, device, monkeypatch):
     monkeypatch.setattr(library, "_run_solve", recording)
     monkeypatch.setattr(library, "TRSV_BLOCKS_AT_ONCE", 2)  # So that small tests reach each engine.
     monkeypatch.setattr(library, "solved", solved, raising=False)
-    return route_to("resident", library, build_part, device, monkeypatch)
+    return route_to("resident")
 
 
 @pytest.fixture

@@ -1,12 +1,14 @@
 """What `make sanitize` watches of the library: its own kernels, in both memory orders."""
 
+import sys
+
 import torch
 
 from cholkit import linalg
 from tests.backward_errors import error_of_gradient, error_of_inverse, error_of_solve, square_of
 from tests.matrices import assert_is_factor, board_input, factor_of, normal
 
-for n in (1, 3, 8, 15, 16, 17, 32, 60, 64, 129, 256, 257, 320, 321, 388):
+for n in (1, 3, 8, 15, 16, 17, 32, 60, 64, 129, 192, 193, 256, 257, 320, 321, 388):
     matrices = board_input(131 if n <= 16 else 3, n)
     matrices[-1, -1, -1] = -1
     for data in (matrices, matrices.mT):
@@ -16,6 +18,13 @@ for n in (1, 3, 8, 15, 16, 17, 32, 60, 64, 129, 256, 257, 320, 321, 388):
             assert info[-1] == n
             assert_is_factor(matrices[:-1].cpu(), factor[:-1].cpu())
     print("library", n, flush=True)
+
+# The wide engine, at a size that a sanitizer can bear.
+dispatcher = sys.modules[linalg.cholesky.__module__].DISPATCHER
+wide = dispatcher.engine(0, "wide", {"width": 128, "tail": 0, "band": 128, "group": 2})
+for n in (320, 257):
+    matrices = board_input(2, n)
+    assert_is_factor(matrices.cpu(), wide(matrices).cpu())
 
 # The solves: tiny, trsv at each width, resident at each, and dataflow at both heights.
 SOLVES = [

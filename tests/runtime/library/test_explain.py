@@ -11,7 +11,7 @@ def identity(device):
 
 def test_each_route(routed, identity, request):
     route = request.node.callspec.params["routed"]
-    assert routed.explain(identity(40)).engine == {"folded": "dataflow"}.get(route, route)
+    assert routed.explain(identity(40)).engine == route
 
 
 @pytest.mark.parametrize("routed", ["resident"], indirect=True)
@@ -26,12 +26,3 @@ def test_the_reasons(routed, identity):
         assert routed.explain(identity(4), through_torch=True).engine == "tiny"
     with pytest.raises(TypeError, match="list"):
         routed.explain([[1.0]])
-
-
-@pytest.mark.parametrize("routed", ["dataflow"], indirect=True)
-@pytest.mark.parametrize("loader", ["load_kernels", "load_part"])
-def test_torch_serves_if_either_build_fails(routed, identity, monkeypatch, loader):
-    monkeypatch.setattr(routed, loader, lambda *_: None)
-    engine, reason = routed.explain(identity(4))
-    assert engine == "torch" and "could not be built" in reason
-    assert torch.equal(routed.cholesky(4 * identity(4)), 2 * identity(4))

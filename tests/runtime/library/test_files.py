@@ -37,10 +37,25 @@ def test_the_library_stands_alone_and_compiles_nothing_at_import(build, engine):
     assert not re.search("POPCORN|from task|CUDAGraph", path.read_text())
 
 
-@pytest.mark.parametrize("profile", [None, "library"])
-def test_a_triton_file_has_no_cuda_and_serves_a_cuda_route(build, profile):
-    path = build(profile, "triton")
+def without_cuda(path):
     assert not re.search("CUDA_SOURCE|__global__|load_inline|cpp_extension", path.read_text())
+    return path
+
+
+def test_a_triton_library_uses_triton_only_where_that_was_seen_to_win(build):
+    path = without_cuda(build("library", "triton"))
+    script = f"""if True:
+        import {path.stem} as built
+
+        built.card_of = built.card_of_capability
+        for card, batch in [(90, 2), (90, 1), (86, 2)]:
+            print(built._plan(card, (batch, 4096, 4096), (2**24, 4096, 1), False, True).engine)"""
+    printed = run_python("-Werror::RuntimeWarning", "-c", script, cwd=path.parent)
+    assert printed.split() == ["triton", "torch", "torch"]
+
+
+def test_a_triton_file_serves_a_cuda_route(build):
+    path = without_cuda(build(None, "triton"))
     script = f"""if True:
         import torch
         import {path.stem} as built

@@ -88,13 +88,13 @@ def test_a_long_diagonal_is_searched_to_its_end(library, device):
 
 @pytest.mark.parametrize("routed", ["dataflow"], indirect=True)
 def test_no_call_shares_its_counters(routed, build_part, monkeypatch):
-    make, tickets = build_part(".").Counters, []
+    make, tickets = build_part("tiles").Counters, []
 
     def recorded(*tensors):
         tickets.append(tensors[0])
         return make(*tensors)
 
-    monkeypatch.setattr(build_part("."), "Counters", recorded)
+    monkeypatch.setattr(build_part("tiles"), "Counters", recorded)
     for _ in range(2):
         routed.cholesky(well_conditioned(1, 72))
     first, second = tickets

@@ -17,8 +17,7 @@ def part(name):
 @pytest.fixture
 def builds(monkeypatch):
     builds = []
-    for name in ("extension", "library.kernels"):
-        monkeypatch.setattr(part(name), "load_extension", lambda *a: builds.append(a[:4]))
+    monkeypatch.setattr(part("library.kernels"), "load_extension", lambda *a: builds.append(a[:4]))
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     return builds
@@ -28,13 +27,17 @@ def precompile(*arguments):
     return CliRunner().invoke(main, ["precompile", *arguments])
 
 
-@pytest.mark.parametrize("card", ["H100", "90", "9.0", "sm_90"])
-def test_the_builds_are_those_of_a_first_call(builds, card):
-    assert "sm_90" in precompile("--gpu", card).output
-    switches = part("library.plans").DISPATCHER.policy.switches
-    for name in ("library", "solves"):
-        part("library.kernels").load_part.__wrapped__(name, 90, 0)
-    part("extension").load_kernels.__wrapped__(90, 0, switches)
+@pytest.mark.parametrize(
+    ("name", "capability", "kib"),
+    [("H100", 90, 227), ("9.0", 90, 227), ("A100", 80, 163), ("L4", 89, 99), ("sm_120", 120, 99)],
+)
+def test_the_builds_are_those_of_a_first_call(builds, monkeypatch, name, capability, kib):
+    assert f"sm_{capability}" in precompile("--gpu", name).output
+    kernels = part("library.kernels")
+    card = kernels.Card("any", capability, 1024 * kib, capability)
+    monkeypatch.setattr(kernels, "card_of", lambda _: card)
+    for each in ("library", "solves", "tiles"):
+        kernels.load_part.__wrapped__(each, 0)
     assert len(builds) == 6 and builds[:3] == builds[3:]
 
 
@@ -43,7 +46,7 @@ def test_without_a_card_it_builds_for_both_kinds(builds):
     assert [flags[2][-7:] for *_, flags in builds] == ["=sm_90a"] * 3 + ["sm_100a"] * 3
 
 
-@pytest.mark.parametrize(("card", "words"), [("L4", "not 89"), ("toaster", "neither a card")])
+@pytest.mark.parametrize(("card", "words"), [("T4", "not 75"), ("toaster", "neither a card")])
 def test_a_card_without_cuda_kernels_is_refused(builds, card, words):
     result = precompile("--gpu", card)
     assert result.exit_code and words in result.output and not builds

@@ -1,0 +1,147 @@
+"""Which card the library takes a GPU for, with which build and which routes."""
+
+import codecs
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from cholkit.bundle.project import open_manifest, read_route_files
+from cholkit.tune.project import Project
+from cholkit.tune.table import check_limits
+
+ROOT = Path(__file__).parents[3]
+H100, RTX_3090, T4 = ("H100", 90, 227), ("RTX 3090", 86, 99), ("T4", 75, 64)
+TABLE = """version = 1
+capability = 86
+shared_memory = 101376
+route = [{ n = [1, 999], engine = "dataflow", settings = { group = 7 } }]
+"""
+
+
+@pytest.fixture
+def card_of(library, monkeypatch):
+    def card_of(gpu, variable=""):
+        name, capability, kib = gpu
+        major, minor = divmod(capability, 10)
+        properties = SimpleNamespace(
+            name=name, major=major, minor=minor, shared_memory_per_block_optin=1024 * kib
+        )
+        monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: properties)
+        monkeypatch.setenv("CHOLKIT_CARD", variable)
+        return library.card_of.__wrapped__(0)
+
+    return card_of
+
+
+@pytest.mark.parametrize(
+    ("capability", "kib", "largest"), [(80, 163, 256), (86, 99, 192), (89, 99, 192), (120, 99, 192)]
+)
+def test_an_h100_takes_another_cards_code_and_routes(library, card_of, capability, kib, largest):
+    acted, real = card_of(H100, f"sm_{capability}"), card_of(("any", capability, kib))
+    flags = library.flags_for(acted)
+    assert {"-gencode=arch=compute_80,code=sm_90", f"-DCHOLKIT_SHARED_KIB={kib}"} < set(flags)
+    assert library.flags_for(real) == [f.replace("sm_90", f"sm_{capability}") for f in flags]
+    for card in (acted, real):
+        engines = [
+            library.routes_of(card).route(1, n).choice.engine for n in (largest, largest + 1)
+        ]
+        assert engines == ["resident", "dataflow"]
+
+
+@pytest.mark.parametrize("variable", ["", "sm_90"])
+def test_an_h100_as_itself(library, card_of, variable):
+    card = card_of(H100, variable)
+    assert "-gencode=arch=compute_90a,code=sm_90a" in library.flags_for(card)
+    assert library.routes_of(card).route(1, 320).choice.engine == "resident"
+    assert library.why_given_up(card) is None
+
+
+@pytest.mark.parametrize(
+    ("gpu", "variable", "words"),
+    [
+        (H100, "A100", "must be one of sm_80, sm_86"),
+        (H100, "sm_100", "must be one of"),
+        (RTX_3090, "sm_80", "the RTX 3090 cannot run"),
+        (T4, "sm_86", "the T4 cannot run"),
+    ],
+)
+def test_a_card_that_cannot_be_acted_is_refused(card_of, gpu, variable, words):
+    with pytest.raises(ValueError, match=words):
+        card_of(gpu, variable)
+
+
+def test_an_older_card_gets_the_kernels_only_if_it_is_named(library, card_of, monkeypatch):
+    monkeypatch.setattr(library, "_causes", {})
+    assert library.why_given_up(card_of(RTX_3090, "sm_86")) is None
+    with pytest.warns(RuntimeWarning, match="set CHOLKIT_CARD=sm_86"):
+        assert library.why_given_up(card_of(RTX_3090))
+
+
+def test_amds_numbers_are_no_capability(card_of, monkeypatch):
+    monkeypatch.setattr(torch.version, "hip", "7.0")
+    assert not card_of(("MI300X", 94, 227)).has_cuda_kernels
+
+
+def test_the_runtime_knows_the_declared_engines(library):
+    declared = read_route_files(ROOT, open_manifest(ROOT).inner("profiles", "library")).engines
+    known = {name: list(settings) for name, settings in library.LEAST_SETTINGS.items()}
+    assert known == {name: engine.settings for name, engine in declared.items()}
+
+
+def test_the_tuner_can_start_from_each_shipped_table():
+    project = Project.load(ROOT, None, "library")
+    assert len(project.tables) == 3
+    for table in project.tables.values():
+        check_limits(table, project.candidates)
+
+
+@pytest.fixture
+def routes_with(library, card_of, tmp_path, monkeypatch):
+    """The routes of an RTX 3090 whose tuned table holds these bytes."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (folder := tmp_path / "cholkit" / "routes").mkdir(parents=True)
+
+    def routes_with(data, gpu=RTX_3090):
+        (folder / "RTX_3090.toml").write_bytes(data)
+        table = library.routes_of.__wrapped__(card_of(gpu))
+        return [str(table.route(1, n).choice) for n in (100, 1000)]
+
+    return routes_with
+
+
+@pytest.mark.parametrize("prefix", [b"", codecs.BOM_UTF8])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_tuned_table_comes_before_the_shipped_one(routes_with, prefix, ending):
+    data = prefix + TABLE.replace("\n", ending).encode()
+    assert routes_with(data) == ["dataflow group=7", "dataflow group=20"]
+    assert routes_with(data, ("RTX 3060", 86, 99))[0] == "resident"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("route =", "route", "line 4"),
+        ("version = 1", "version = 9", "version 9"),
+        ("version = 1", 'version = 2\naxes = ["m"]', "its axes must be"),
+        ("route =", "routes =", "lacks the key 'route'"),
+        ("[1, 999]", '["1", 999]', "a range of n"),
+        ("[1, 999]", "5", "is ignored"),
+        ('"dataflow"', '"folded"', "not folded"),
+        ("group = 7", "group = 7, fast = 1", "the settings of dataflow"),
+        ("group = 7", "group = 0", "group must be a whole number from 1"),
+        ("group = 7", "group = 1.5", "group must be"),
+        ("group = 7", "group = 9999999999", "group must be"),
+    ],
+)
+def test_a_bad_table_is_named_and_ignored(routes_with, old, new, words):
+    with pytest.warns(RuntimeWarning, match=words) as caught:
+        assert routes_with(TABLE.replace(old, new).encode())[0] == "resident"
+    assert "RTX_3090.toml" in str(caught[0].message)
+
+
+def test_a_route_to_torch_takes_only_the_solves_that_are_products(route_to, device):
+    library, lower = route_to("torch"), torch.eye(600, device=device)
+    engines = [library.explain(lower, sides=lower[:, :k]).engine for k in (1, 600)]
+    assert engines == ["trsv", "torch"]

@@ -1,0 +1,111 @@
+"""The code paths of the cards without Hopper's instructions, on the emulator or on any GPU."""
+
+import pytest
+import torch
+
+from tests.backward_errors import error_of_inverse, error_of_solve
+from tests.matrices import (
+    assert_is_factor,
+    board_input,
+    factor_of,
+    gaussian_process,
+    matrix_of_kind,
+    normal,
+)
+from tests.runtime.library.test_info import assert_fails_at, info_of_torch
+from tests.runtime.library.test_layouts import check_layouts, poisoned_allocations  # noqa: F401
+
+both_sizes = pytest.mark.parametrize("card", [80, 86], indirect=True)
+
+
+@pytest.fixture
+def card(request, library, device):
+    card = library.card_of_capability(getattr(request, "param", 86))
+    if device == "cpu":
+        return card
+    major, minor = torch.cuda.get_device_capability()
+    if torch.cuda.get_device_properties(0).shared_memory_per_block_optin < card.shared_memory:
+        pytest.skip("this GPU has too little shared memory")
+    return card._replace(real_capability=10 * major + minor)
+
+
+@pytest.fixture
+def with_blocks(on_card, build_part, device, monkeypatch):
+    """Gives the card this many multiprocessors."""
+
+    def with_blocks(count):
+        monkeypatch.setenv("EMULATOR_MULTIPROCESSORS", str(count))
+        switches = [f"CHOLKIT_MULTIPROCESSORS={count}"] * (device == "cuda")
+        monkeypatch.setattr(on_card, "load_part", lambda part, _: build_part(part, *switches))
+        on_card._plan.cache_clear(), on_card._solve_plan.cache_clear()
+
+    return with_blocks
+
+
+@pytest.mark.parametrize(("n", "engine"), [(7, "tiny"), (47, "resident"), (196, "dataflow")])
+def test_the_shipped_routes(on_card, n, engine):
+    assert on_card.explain(board_input(2, n)).engine == engine
+    check_layouts(on_card, 2, n, ["by columns"])
+
+
+def test_a_resident_route_holds_only_as_far_as_the_card_has_room(route_to):
+    library = route_to("resident")
+    assert [library.explain(board_input(1, n)).engine for n in (192, 193)] == [
+        "resident",
+        "dataflow",
+    ]
+    assert_is_factor(matrix := board_input(1, 192), library.cholesky(matrix))
+    with pytest.raises(ValueError, match="resident does not serve n = 193"):
+        library.DISPATCHER.engine(0, "resident", {})(board_input(1, 193))
+
+
+@pytest.mark.parametrize("n", [1, 63, 64, 65, 129])
+def test_the_edges_of_small_tiles(route_to, n):
+    check_layouts(route_to("dataflow"), 2, n, ["by rows"])
+
+
+@pytest.mark.parametrize("n", [192, 257])
+def test_wide_panels_without_tensor_descriptors(route_to, monkeypatch, n):
+    library = route_to("wide")
+    monkeypatch.delattr(library, "TensorDescriptor")
+    check_layouts(library, 2, n, ["by rows"])
+
+
+@pytest.mark.parametrize("engine", ["dataflow", "wide"])
+def test_info_at_the_edges_of_small_tiles(route_to, engine):
+    matrices = torch.cat([matrix_of_kind("failed", 136, row) for row in (63, 64, 128, 135)])
+    assert_fails_at(route_to(engine), matrices, info_of_torch(matrices))
+
+
+def test_nearly_singular_pivots(route_to, device):
+    matrix = gaussian_process(200, 1e-4, device)
+    assert_is_factor(matrix, route_to("dataflow").cholesky(matrix))
+
+
+@both_sizes
+def test_any_number_of_multiprocessors_factors_to_the_same_bits(route_to, with_blocks, device):
+    library = route_to("dataflow")
+    matrices = board_input(2, 390) if device == "cpu" else board_input(9, 1100)
+    expected = library.cholesky(matrices)
+    assert_is_factor(matrices, expected)
+    for count in (1, 20):
+        with_blocks(count)
+        assert torch.equal(library.cholesky(matrices), expected)
+
+
+def test_any_number_of_multiprocessors_solves_to_the_same_bits(solving, with_blocks, device):
+    batch, n = (1, 390) if device == "cpu" else (9, 1100)
+    lower, sides = factor_of(batch, n), normal(batch, n, 70)
+    expected = solving.solve_triangular(lower, sides, upper=False)
+    assert solving.explain(lower, sides=sides).engine == "dataflow"
+    assert error_of_solve(lower, sides, expected) < 3e-7
+    for count in (1, 20):
+        with_blocks(count)
+        assert torch.equal(solving.solve_triangular(lower, sides, upper=False), expected)
+
+
+@pytest.mark.parametrize("n", [7, 44, 164])
+def test_the_solves(solving, n):
+    lower, sides = factor_of(1, n), normal(n, 1)
+    assert error_of_solve(lower, sides, solving.solve_triangular(lower, sides, upper=False)) < 3e-7
+    assert error_of_inverse(lower, solving.cholesky_inverse(lower)) < 3e-7
