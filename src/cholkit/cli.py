@@ -17,6 +17,7 @@ _COMMANDS = {
     "init": "cholkit.init.command:init",
     "lint": "cholkit.bundle.command:lint",
     "precompile": "cholkit.precompile:precompile",
+    "selftest": "cholkit.selftest.command:selftest",
     "submit": "cholkit.upload.command:submit",
     "tune": "cholkit.tune.command:tune",
 }

@@ -1,0 +1,1 @@
+"""`cholkit selftest`: the library on the card at hand."""
