@@ -87,6 +87,15 @@ def test_the_installed_package_hands_out_the_cholesky_sources(site, installed, t
     assert (tmp_path / "mine/task.py").is_file()
 
 
+def test_the_installed_command_lists_its_commands_without_torch(installed):
+    script = """if True:
+        import sys
+        sys.modules.update(torch=None, triton=None)
+        from cholkit.cli import main
+        main(["--help"])"""
+    assert "selftest" in installed("-c", script)
+
+
 def test_the_installed_command_knows_its_version(site, installed):
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert installed(site / "bin" / "cholkit", "--version").split()[-1] == version

@@ -1,25 +1,11 @@
-"""The `selftest` command. It prints each line as it goes, so a crash or a hang names its case."""
+"""The `selftest` command."""
 
 import importlib
-import platform
-import subprocess
 import sys
-import warnings
-from collections.abc import Iterable
-from importlib.metadata import distributions
-from pathlib import Path
-from typing import Any
 
 import click
-import torch
-import triton
 
 from cholkit.errors import CholkitError
-from cholkit.paths import nvcc_path
-from cholkit.selftest.cases import CASES, Case, run_case
-
-ROW = "{:<10}{:>9}{:>9}{:>10}{:>10}{:>9}  {}"
-CASE_WIDTH = 30
 
 
 @click.command()
@@ -28,10 +14,15 @@ def selftest() -> None:
 
     The first run also compiles the kernels. The exit code is 1 unless they serve and are right.
     """
+    # Here, so that `cholkit --help` does not need torch.
+    import torch
+
+    from cholkit import linalg
+    from cholkit.selftest.cases import CASES
+    from cholkit.selftest.report import describe_machine, report
+
     if not torch.cuda.is_available():
         raise CholkitError(f"the self-test needs a GPU, and torch {torch.__version__} finds none")
-    from cholkit import linalg
-
     dispatcher = importlib.import_module("cholkit._builtin.runtime.linalg").DISPATCHER
     try:
         card = dispatcher.card(torch.cuda.current_device())
@@ -39,59 +30,3 @@ def selftest() -> None:
         raise CholkitError(str(error)) from None
     click.echo(describe_machine(card))
     sys.exit(int(not report(linalg, CASES, "cuda")))
-
-
-def describe_machine(card: dict[str, Any]) -> str:
-    """It holds no path, since the report is meant to be posted."""
-    ours = next((each.version for each in distributions(name="cholkit")), "from a checkout")
-    packages = f"cholkit {ours}, torch {torch.__version__}, triton {triton.__version__}"
-    nvcc = _output(nvcc_path(), "--version").partition("release ")[2].partition(",")[0]
-    driver = _output("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader").split()
-    return (
-        f"{card['name']}: sm_{card['capability']}, {card['shared_memory'] // 1024} KiB a block, "
-        f"{'tuned' if Path(card['table']).is_file() else 'shipped'} routes\n"
-        f"{packages}, Python {platform.python_version()} on {platform.machine()}\n"
-        f"nvcc {nvcc or 'not found'}, driver {driver[0] if driver else 'unknown'}\n"
-    )
-
-
-def _output(*command: str) -> str:
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
-        return ""
-
-
-def report(linalg: Any, cases: Iterable[Case], device: str) -> bool:
-    """Whether all went well. The library warns whenever torch has to serve in its place."""
-    titles = "engine", "error", "torch's", "us", "torch's", "speed-up", "verdict"
-    click.echo(f"{'call':<{CASE_WIDTH}}{ROW.format(*titles)}")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("default", RuntimeWarning)
-        verdicts = [_report_case(linalg, case, device) for case in cases]
-    causes = [str(each.message) for each in caught if each.category is RuntimeWarning]
-    for cause in causes:
-        click.echo(f"\nwarning: {cause}")
-    is_well = "pass" in verdicts and "FAIL" not in verdicts and not causes
-    counts = ", ".join(f"{verdicts.count(each)} {each}" for each in dict.fromkeys(verdicts))
-    click.echo(f"\n{'OK' if is_well else 'NOT OK'}: {counts}")
-    return is_well
-
-
-def _report_case(linalg: Any, case: Case, device: str) -> str:
-    click.echo(f"{case!s:<{CASE_WIDTH}}", nl=False)
-    try:
-        engine, error, torchs_error, ours, torchs, fault = run_case(linalg, case, device)
-    except torch.OutOfMemoryError:
-        click.echo("skipped: the card has too little free memory")
-        return "skipped"
-    except RuntimeError as failure:
-        click.echo(f"FAIL: {failure}".partition("\n")[0])
-        return "FAIL"
-    errors, times = (f"{error:.1e}", f"{torchs_error:.1e}"), (
-        round(1e6 * ours),
-        round(1e6 * torchs),
-    )
-    verdict = f"FAIL: {fault}" if fault else "pass"
-    click.echo(ROW.format(engine, *errors, *times, f"{torchs / ours:.1f}", verdict))
-    return "FAIL" if fault else "pass"

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from cholkit.cli import main
 from cholkit.selftest import cases
 from cholkit.selftest.cases import CASES, ROUTINES, TORCH, Case
-from cholkit.selftest.command import describe_machine, report
+from cholkit.selftest.report import describe_machine, report
 
 
 @pytest.fixture(autouse=True)
