@@ -26,9 +26,7 @@ def check_cuda(text, flags, folder):
     source.write_text(text)
     # Torch 2.11 builds extensions as C++17, and later releases as C++20.
     standard = "-std=c++20" if "sm_100" in str(flags) else "-std=c++17"
-    # The host's code is the same within each class of card, so one of each compiles it.
-    output = "-c" if re.search("sm_(80|90)", str(flags)) else "-fatbin"
-    command = ["nvcc", standard, *flags, "-Werror=all-warnings", output, "-Xptxas=-v", source]
+    command = ["nvcc", standard, *flags, "-Werror=all-warnings", "-c", "-Xptxas=-v", source]
     compiler = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
     assert "Performance Loss" not in compiler.stderr
@@ -65,6 +63,7 @@ def test_triton(capability):
     compiler = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
     kernels = [line.split() for line in compiler.stdout.splitlines()]
+    assert len(kernels) == (8 if capability in NATIVE else 3)  # One for each launch.
     assert len({name for name, *_ in kernels}) == (5 if capability in NATIVE else 2)
     for name, shared_memory, stack in kernels:
         assert int(shared_memory) <= card_of_capability(capability).shared_memory

@@ -101,6 +101,23 @@ def on_card(library, card, build_part, device, monkeypatch):
 
 
 @pytest.fixture
+def break_build(on_card, card, monkeypatch):
+    """Makes one part's build fail. The result is a block that expects the warning."""
+    load = on_card.load_part
+
+    def break_build(broken):
+        def load_part(part, device):
+            if part == broken:
+                return on_card.give_up(card, "the CUDA kernels could not be built")
+            return load(part, device)
+
+        monkeypatch.setattr(on_card, "load_part", load_part)
+        return pytest.warns(RuntimeWarning, match="could not be built")
+
+    return break_build
+
+
+@pytest.fixture
 def route_to(on_card, monkeypatch):
     """Gives the card one route, to this engine."""
 

@@ -26,3 +26,12 @@ def test_the_reasons(routed, identity):
         assert routed.explain(identity(4), through_torch=True).engine == "tiny"
     with pytest.raises(TypeError, match="list"):
         routed.explain([[1.0]])
+
+
+@pytest.mark.parametrize("routed", ["wide"], indirect=True)
+@pytest.mark.parametrize("part", ["tiles", "library"])
+def test_torch_serves_if_either_build_fails(routed, identity, break_build, part):
+    with break_build(part):
+        engine, reason = routed.explain(identity(4))
+    assert engine == "torch" and "could not be built" in reason
+    assert torch.equal(routed.cholesky(4 * identity(4)), 2 * identity(4))

@@ -29,7 +29,8 @@ def precompile(*arguments):
 
 @pytest.mark.parametrize(
     ("name", "capability", "kib"),
-    [("H100", 90, 227), ("9.0", 90, 227), ("A100", 80, 163), ("L4", 89, 99), ("sm_120", 120, 99)],
+    [(name, 90, 227) for name in ("H100", "90", "9.0", "sm_90")]
+    + [("A100", 80, 163), ("L4", 89, 99), ("sm_120", 120, 99)],
 )
 def test_the_builds_are_those_of_a_first_call(builds, monkeypatch, name, capability, kib):
     assert f"sm_{capability}" in precompile("--gpu", name).output

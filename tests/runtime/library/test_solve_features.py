@@ -188,6 +188,12 @@ def test_the_rest_goes_to_torch(solving, call_in, system, kind):
     assert all(torch.equal(each, expected) for each in found) and not solving.solved
 
 
+def test_torch_serves_if_the_build_fails(solving, call_in, exact, system, break_build):
+    with break_build("solves"):
+        assert "could not be built" in solving.explain(system[0], sides=system[1]).reason
+    torch.testing.assert_close(call_in(solving)(*system), exact(*system))
+
+
 MISTAKES = {
     "not square": lambda a, b: ((a[:, :2], b), {}),
     "a vector": lambda a, b: ((a[0, 0], b), {}),
