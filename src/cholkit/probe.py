@@ -44,6 +44,17 @@ def ask_package(package: str, *expressions: str, timeout_s: int = TIMEOUT_S) -> 
     return answer.splitlines()[-len(expressions) :]
 
 
+def ask_cards(fields: str) -> list[str]:
+    """What nvidia-smi says of these fields, one line for each card."""
+    return ask("nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader").splitlines()
+
+
+def nvcc_release(nvcc: str) -> str:
+    if release := re.search(r"release (\d+\.\d+)", ask(nvcc, "--version")):
+        return release[1]
+    raise Unavailable(f"{nvcc} names no release")
+
+
 def release_numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:2]]
 

@@ -1,7 +1,6 @@
 """One check for each thing that building, grading or uploading needs."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +8,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cholkit.paths import nvcc_path
-from cholkit.probe import Unavailable, ask, ask_package, older, release_numbers
+from cholkit.probe import (
+    Unavailable,
+    ask,
+    ask_cards,
+    ask_package,
+    nvcc_release,
+    older,
+    release_numbers,
+)
 from cholkit.upload.client import CLIENT, INSTALL, REGISTER
 
 LEAST_NVCC = "12.8"
@@ -29,17 +36,17 @@ class Finding:
 
 def _gpu() -> Finding:
     try:
-        cards = ask("nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader")
+        cards = ask_cards("name,memory.total")
     except Unavailable as cause:
         remedy = "timing needs an NVIDIA GPU and its driver; building and uploading need neither"
         return Finding(str(cause), remedy)
-    return Finding("; ".join(cards.splitlines()))
+    return Finding("; ".join(cards))
 
 
 def _least_nvcc() -> str:
     """The oldest release that compiles for every card of this machine."""
     try:
-        cards = ask("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader").split()
+        cards = ask_cards("compute_cap")
     except Unavailable:
         return LEAST_NVCC
     return max((LEAST_NVCC_OF_CARD.get(card, LEAST_NVCC) for card in cards), key=release_numbers)
@@ -50,12 +57,10 @@ def _nvcc() -> Finding:
     remedy = f"install CUDA {least} or later and point CUDA_HOME at it; {_FALLBACK}"
     nvcc = nvcc_path()
     try:
-        release = re.search(r"release (\d+\.\d+)", ask(nvcc, "--version"))
+        release = nvcc_release(nvcc)
     except Unavailable as cause:
         return Finding(str(cause), remedy)
-    if release is None:
-        return Finding(f"{nvcc} names no release", remedy)
-    return Finding(f"{release[1]} at {nvcc}", remedy if older(release[1], least) else None)
+    return Finding(f"{release} at {nvcc}", remedy if older(release, least) else None)
 
 
 def _host_compiler() -> Finding:

@@ -17,12 +17,13 @@ def selftest() -> None:
     # Here, so that `cholkit --help` does not need torch.
     import torch
 
+    if not torch.cuda.is_available():
+        raise CholkitError(f"the self-test needs a GPU, and torch {torch.__version__} finds none")
+
     from cholkit import linalg
     from cholkit.selftest.cases import CASES
     from cholkit.selftest.report import describe_machine, report
 
-    if not torch.cuda.is_available():
-        raise CholkitError(f"the self-test needs a GPU, and torch {torch.__version__} finds none")
     dispatcher = importlib.import_module("cholkit._builtin.runtime.linalg").DISPATCHER
     try:
         card = dispatcher.card(torch.cuda.current_device())

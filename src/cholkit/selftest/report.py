@@ -3,6 +3,7 @@
 import platform
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import torch
 import triton
 
 from cholkit.paths import nvcc_path
-from cholkit.probe import Unavailable, ask
+from cholkit.probe import Unavailable, ask_cards, nvcc_release
 from cholkit.selftest.cases import Case, run_case
 
 ROW = "{:<10}{:>9}{:>9}{:>10}{:>10}{:>9}  {}"
@@ -23,21 +24,17 @@ def describe_machine(card: dict[str, Any]) -> str:
     """It holds no path, since the report is meant to be posted."""
     ours = next((each.version for each in distributions(name="cholkit")), "from a checkout")
     packages = f"cholkit {ours}, torch {torch.__version__}, triton {triton.__version__}"
-    nvcc = _output(nvcc_path(), "--version").partition("release ")[2].partition(",")[0]
-    driver = _output("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader").split()
+    nvcc, driver = "not found", "unknown"
+    with suppress(Unavailable):
+        nvcc = nvcc_release(nvcc_path())
+    with suppress(Unavailable):
+        driver = ask_cards("driver_version")[0]
     return (
         f"{card['name']}: sm_{card['capability']}, {card['shared_memory'] // 1024} KiB a block, "
         f"{'tuned' if Path(card['table']).is_file() else 'shipped'} routes\n"
         f"{packages}, Python {platform.python_version()} on {platform.machine()}\n"
-        f"nvcc {nvcc or 'not found'}, driver {driver[0] if driver else 'unknown'}\n"
+        f"nvcc {nvcc}, driver {driver}\n"
     )
-
-
-def _output(*command: str) -> str:
-    try:
-        return ask(*command)
-    except Unavailable:  # Its cause may hold a path.
-        return ""
 
 
 def report(linalg: Any, cases: Iterable[Case], device: str) -> bool:
