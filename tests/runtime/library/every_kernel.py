@@ -1,49 +1,71 @@
-"""What `make sanitize` watches of the library: its own kernels, in both memory orders."""
+"""What `make sanitize` watches of the library: its own kernels, in both memory orders.
+
+The CPU makes the inputs and checks the results, or the sanitizer would watch torch's kernels too.
+"""
 
 import sys
 
 import torch
 
 from cholkit import linalg
-from tests.backward_errors import error_of_gradient, error_of_inverse, error_of_solve, square_of
-from tests.matrices import assert_is_factor, board_input, factor_of, normal
+from tests.backward_errors import error_of_gradient, error_of_inverse, error_of_solve
+from tests.matrices import assert_is_factor
 
-for n in (1, 3, 8, 15, 16, 17, 32, 60, 64, 129, 192, 193, 256, 257, 320, 321, 388):
-    matrices = board_input(131 if n <= 16 else 3, n)
+SIZES = (1, 3, 8, 15, 16, 17, 32, 60, 64, 129, 192, 193, 256, 257, 320, 321, 388)
+
+# As (batch, n, columns): tiny, trsv at each width, resident at each, and dataflow at both heights.
+SOLVES = [
+    *[(70, 2, 1), (70, 3, 3), (9, 8, 300), (9, 15, 5)],
+    *[(3, 17, 1), (3, 40, 6), (3, 99, 1), (3, 600, 1), (3, 300, 7)],
+    *[(70, 20, 33), (70, 63, 20), (12, 128, 140)],
+    *[(2, 388, 388), (20, 193, 130)],
+]
+
+
+def definite(batch, n):
+    noise = torch.randn(batch, n, n, dtype=torch.float64)
+    return (noise @ noise.mT / n + torch.eye(n)).float()
+
+
+def check_factors(n):
+    matrices = definite(131 if n <= 16 else 3, n)
     matrices[-1, -1, -1] = -1
-    for data in (matrices, matrices.mT):
+    for data in (matrices.cuda(), matrices.cuda().mT):
         with linalg.installed():
             results = [linalg.cholesky_ex(data), torch.linalg.cholesky_ex(data)]
         for factor, info in results:
             assert info[-1] == n
-            assert_is_factor(matrices[:-1].cpu(), factor[:-1].cpu())
-    print("library", n, flush=True)
+            assert_is_factor(matrices[:-1], factor.cpu()[:-1])
+    print("factors", n, linalg.explain(data).engine, flush=True)
 
-# The wide engine, at a size that a sanitizer can bear.
-dispatcher = sys.modules[linalg.cholesky.__module__].DISPATCHER
-wide = dispatcher.engine(0, "wide", {"width": 128, "tail": 0, "band": 128, "group": 2})
-for n in (320, 257):
-    matrices = board_input(2, n)
-    assert_is_factor(matrices.cpu(), wide(matrices).cpu())
 
-# The solves: tiny, trsv at each width, resident at each, and dataflow at both heights.
-SOLVES = [
-    (70, 2, 1),
-    (70, 3, 3),
-    (9, 8, 300),
-    (9, 15, 5),
-    (3, 17, 1),
-    (3, 40, 6),
-    (3, 99, 1),
-    (3, 600, 1),
-]
-SOLVES += [(3, 300, 7), (70, 20, 33), (70, 63, 20), (12, 128, 140), (2, 388, 388), (20, 193, 130)]
-for batch, n, columns in SOLVES:
-    lower, sides = factor_of(batch, n), normal(batch, n, columns)
-    for stored in (lower, lower.mT.contiguous().mT):
-        assert error_of_solve(square_of(lower), sides, linalg.cholesky_solve(sides, stored)) < 1e-6
-        assert error_of_inverse(lower, linalg.cholesky_inverse(stored)) < 1e-6
-    matrices = square_of(lower).float().requires_grad_()
-    (gradient,) = torch.autograd.grad(linalg.cholesky(matrices), matrices, lower)
-    assert error_of_gradient(lower, lower, gradient) < 1e-6
-    print("solves", n, linalg.explain(lower, sides=sides).engine, flush=True)
+def check_wide(n):
+    """At a size that a sanitizer can bear."""
+    dispatcher = sys.modules[linalg.cholesky.__module__].DISPATCHER
+    wide = dispatcher.engine(0, "wide", {"width": 128, "tail": 0, "band": 128, "group": 2})
+    matrices = definite(2, n)
+    assert_is_factor(matrices, wide(matrices.cuda()).cpu())
+    print("factors", n, "wide", flush=True)
+
+
+def check_solves(batch, n, columns):
+    matrices, sides = definite(batch, n), torch.randn(batch, n, columns)
+    lower = torch.linalg.cholesky(matrices).contiguous()
+    for stored in (lower.cuda(), lower.mT.contiguous().mT.cuda()):
+        solutions = linalg.cholesky_solve(sides.cuda(), stored)
+        assert error_of_solve(matrices, sides, solutions.cpu()) < 1e-6
+        assert error_of_inverse(lower, linalg.cholesky_inverse(stored).cpu()) < 1e-6
+    data = matrices.cuda().requires_grad_()
+    (gradient,) = torch.autograd.grad(linalg.cholesky(data), data, lower.cuda())
+    assert error_of_gradient(lower, lower, gradient.cpu()) < 1e-6
+    print("solves", n, linalg.explain(stored, sides=sides.cuda()).engine, flush=True)
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    for n in SIZES:
+        check_factors(n)
+    for n in (320, 257):
+        check_wide(n)
+    for case in SOLVES:
+        check_solves(*case)
