@@ -289,7 +289,6 @@ __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
       : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
 }
 
-// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
 __device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
   uint64_t value;
   asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");
@@ -491,11 +490,13 @@ __device__ __forceinline__ void wgmma_wait() {
 }
 
 }  // namespace ptx
-#line 5 "kernels_cu/arch/sm90.cuh"
+#line 6 "kernels_cu/arch/sm90.cuh"
 // The instructions that came with Hopper.
 namespace ptx {
 
-__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
+// A poll acquires by one fence at its end. An acquiring load would empty L1 every time.
+__device__ __forceinline__ uint64_t ld_polling(const uint64_t* flag) { return ld_relaxed(flag); }
+__device__ __forceinline__ void end_polling() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
 // Makes ordinary writes that this thread has seen visible to its later bulk copies.
 __device__ __forceinline__ void fence_proxy_async_global() {
@@ -2368,9 +2369,9 @@ __device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTi
         const auto [x, y, z, w] = halves[i] = ptx::ld_relaxed(&from.halves[first + i][lane]);
         largest = max(max(largest, x), max(max(y, z), w));
       }
-      const uint64_t seen = ptx::ld_relaxed(row_stamp);
+      const uint64_t seen = ptx::ld_polling(row_stamp);
       waiting = ptx::vote_any(largest == kBlank && !whole);
-      if (waiting && (whole = seen >= factored)) ptx::fence_acquire();
+      if (waiting && (whole = seen >= factored)) ptx::end_polling();
     }
 #pragma unroll
     for (int i = 0; i < kMost; ++i)
@@ -2881,7 +2882,9 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
     solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
     newton.syrk(solved.parts[0]);
     own().at(strip, k).store(solved);
+#line 129 "kernels_cu/potrf/tile/diagonal.cuh"
     ptx::bar_arrive<kStripSolved>(strips - strip);
+#line 131 "kernels_cu/potrf/tile/diagonal.cuh"
     posted.at(strip, k).post(solved);
   }
   if (!hopeless && iterate(newton, solved)) return;
@@ -3182,9 +3185,9 @@ class OperandProducer {
     const auto await = [&](uint64_t needed) {
       if (!ptx::vote_any(active && seen < needed)) return;
       do {
-        if (active) seen = ptx::ld_relaxed(row_stamp);
+        if (active) seen = ptx::ld_polling(row_stamp);
       } while (ptx::vote_any(active && seen < needed));
-      ptx::fence_acquire();
+      ptx::end_polling();
       ptx::fence_proxy_async_global();
       if (released || ptx::vote_any(active && seen < ends_soon)) return;
       tasks_.release(), released = true;
@@ -3317,9 +3320,9 @@ class Scheduler {
     ptx::sync_warp();
     if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
     held_ = 0;
-    while (ptx::vote_any(ptx::ld_relaxed(retired) < uint64_t(end_))) {
+    while (ptx::vote_any(ptx::ld_polling(retired) < uint64_t(end_))) {
     }
-    ptx::fence_acquire();
+    ptx::end_polling();
   }
 
   // Every scheduler draws exactly one ticket past the end. The last of those opens a new epoch.

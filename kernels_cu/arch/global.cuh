@@ -32,7 +32,6 @@ __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float4 quad) {
       : "r"(int(wanted)), "l"(to), "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w));
 }
 
-// Polls use this and one fence_acquire at the end. An acquiring load would empty L1 every time.
 __device__ __forceinline__ uint64_t ld_relaxed(const uint64_t* flag) {
   uint64_t value;
   asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(flag) : "memory");

@@ -6,7 +6,9 @@
 
 namespace ptx {
 
-__device__ __forceinline__ void fence_acquire() { fence_acq_rel(); }
+// A fence here would release as well, which costs more than acquiring with every load.
+__device__ __forceinline__ uint64_t ld_polling(const uint64_t* flag) { return ld_acquire(flag); }
+__device__ __forceinline__ void end_polling() {}
 
 // These copies are ordinary accesses, which the barriers order already.
 __device__ __forceinline__ void fence_proxy_async_global() {}

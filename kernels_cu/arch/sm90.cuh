@@ -1,11 +1,14 @@
 // The instructions that came with Hopper.
 #pragma once
 #include "copy.cuh"
+#include "global.cuh"
 #include "warp.cuh"
 
 namespace ptx {
 
-__device__ __forceinline__ void fence_acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
+// A poll acquires by one fence at its end. An acquiring load would empty L1 every time.
+__device__ __forceinline__ uint64_t ld_polling(const uint64_t* flag) { return ld_relaxed(flag); }
+__device__ __forceinline__ void end_polling() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 
 // Makes ordinary writes that this thread has seen visible to its later bulk copies.
 __device__ __forceinline__ void fence_proxy_async_global() {

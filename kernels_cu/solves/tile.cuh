@@ -125,9 +125,9 @@ class Task {
 
   __device__ __forceinline__ void await(int columns, int& seen) const {
     if (seen >= columns) return;
-    do seen = ptx::ld_relaxed(solved_);
+    do seen = ptx::ld_polling(solved_);
     while (ptx::vote_any(seen < columns));
-    seen = ptx::shfl(seen, 0), ptx::fence_acquire(), ptx::sync_warp();
+    seen = ptx::shfl(seen, 0), ptx::end_polling(), ptx::sync_warp();
   }
 
   // Raising the counter waits for the stores to reach L2. That falls to the last warp, which is the

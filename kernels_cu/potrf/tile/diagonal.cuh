@@ -122,7 +122,12 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
     solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
     newton.syrk(solved.parts[0]);
     own().at(strip, k).store(solved);
+#ifdef CHOLKIT_SM80
+    // Arriving should do, but racecheck then reports the plain stores above as a race.
+    ptx::bar_sync<kStripSolved>(strips - strip);
+#else
     ptx::bar_arrive<kStripSolved>(strips - strip);
+#endif
     posted.at(strip, k).post(solved);
   }
   if (!hopeless && iterate(newton, solved)) return;

@@ -67,9 +67,9 @@ class OperandProducer {
     const auto await = [&](uint64_t needed) {
       if (!ptx::vote_any(active && seen < needed)) return;
       do {
-        if (active) seen = ptx::ld_relaxed(row_stamp);
+        if (active) seen = ptx::ld_polling(row_stamp);
       } while (ptx::vote_any(active && seen < needed));
-      ptx::fence_acquire();
+      ptx::end_polling();
       ptx::fence_proxy_async_global();
       if (released || ptx::vote_any(active && seen < ends_soon)) return;
       tasks_.release(), released = true;

@@ -43,9 +43,9 @@ __device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTi
         const auto [x, y, z, w] = halves[i] = ptx::ld_relaxed(&from.halves[first + i][lane]);
         largest = max(max(largest, x), max(max(y, z), w));
       }
-      const uint64_t seen = ptx::ld_relaxed(row_stamp);
+      const uint64_t seen = ptx::ld_polling(row_stamp);
       waiting = ptx::vote_any(largest == kBlank && !whole);
-      if (waiting && (whole = seen >= factored)) ptx::fence_acquire();
+      if (waiting && (whole = seen >= factored)) ptx::end_polling();
     }
 #pragma unroll
     for (int i = 0; i < kMost; ++i)

@@ -90,9 +90,9 @@ class Scheduler {
     ptx::sync_warp();
     if (ptx::lane() == 0) ptx::red_add_release(retired, held_);
     held_ = 0;
-    while (ptx::vote_any(ptx::ld_relaxed(retired) < uint64_t(end_))) {
+    while (ptx::vote_any(ptx::ld_polling(retired) < uint64_t(end_))) {
     }
-    ptx::fence_acquire();
+    ptx::end_polling();
   }
 
   // Every scheduler draws exactly one ticket past the end. The last of those opens a new epoch.

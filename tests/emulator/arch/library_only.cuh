@@ -1,5 +1,6 @@
 #pragma once
 #include "copy.cuh"
+#include "global.cuh"
 
 namespace ptx {
 
@@ -14,6 +15,6 @@ inline float4 ld_l2_128b(const float4* from) { return *from; }
 
 inline void cp_async(float4* to, const float4* from) { cp_async_or_zero(true, to, from); }
 
-inline void fence_acq_rel() {}
+inline uint64_t ld_acquire(const uint64_t* flag) { return ld_relaxed(flag); }
 
 }  // namespace ptx

@@ -1,10 +1,12 @@
 #pragma once
 #include "barrier.cuh"
 #include "mma.cuh"
+#include "global.cuh"
 
 namespace ptx {
 
-inline void fence_acquire() {}
+inline uint64_t ld_polling(const uint64_t* flag) { return ld_relaxed(flag); }
+inline void end_polling() {}
 inline void fence_proxy_async_global() {}
 inline void fence_proxy_async_shared() {}
 
