@@ -24,7 +24,7 @@ def why_given_up(card: Card) -> str | None:
         give_up(card, "the CUDA kernels need an NVIDIA card from sm_80 on")
     elif card.runs_sm80_code and not named_card():
         remedy = f"set CHOLKIT_CARD=sm_{card.capability} to try them"
-        give_up(card, f"its CUDA kernels have not yet run on a GPU; {remedy}")
+        give_up(card, f"its CUDA kernels have not yet passed all checks on a GPU; {remedy}")
     return _causes[card].partition("\n")[0] if card in _causes else None
 
 
