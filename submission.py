@@ -2387,6 +2387,16 @@ __device__ __forceinline__ void poll(DiagonalTile<Operand>& to, const DiagonalTi
 }
 
 }  // namespace dataflow
+#line 5 "kernels_cu/potrf/tile/strips_by_named_barriers.cuh"
+// How a diagonal tile's strips wait for column k: for its pivot, which is an event, and its blocks.
+template <int Strips>
+struct StripBarriers : Events<Strips> {
+  __device__ void skip(int strip) { this->announce(strip); }
+  __device__ void wake_critical() { ptx::bar_arrive<kPivotReady>(2); }
+  __device__ auto critical_wait(int, unsigned) { return [] { ptx::bar_sync<kPivotReady>(2); }; }
+  __device__ void arrive(int, int warps) { ptx::bar_arrive<kStripSolved>(warps); }
+  __device__ void sync(int, int warps, unsigned) { ptx::bar_sync<kStripSolved>(warps); }
+};
 #line 4 "kernels_cu/potrf/tile/zeros_by_copies.cuh"
 // Writes rows of zeros by bulk copies, a lane to a row.
 struct ZeroWriter {
@@ -2411,7 +2421,7 @@ struct ZeroWriter {
 
   __device__ void wait() const { ptx::cp_async_bulk_wait(); }
 };
-#line 11 "kernels_cu/potrf/tile/shared.cuh"
+#line 13 "kernels_cu/potrf/tile/shared.cuh"
 // The tile kernel's shared memory: the pipelines between its warps, and the consumers' scratch.
 //
 //                      +-> input warp -------- inputs, scales, limits ---+
@@ -2470,12 +2480,12 @@ struct Shared {
   Inputs inputs;
   Limits limits;
   Signals signals;
-  Arrivals arrivals;         // A round for each turn of `diagonals`.
-  Events<kStrips> inverted;  // The pivots of `own`.
+  Arrivals arrivals;  // A round for each turn of `diagonals`.
+  StripBarriers<kStrips> barriers;
 
   __device__ void init() {
     stages.init(), diagonals.init(), scales.init(), tasks.init(), inputs.init(), limits.init();
-    signals.init(), arrivals.init(), inverted.init();
+    signals.init(), arrivals.init(), barriers.init();
     ptx::fence_proxy_async_shared();
   }
 };
@@ -2774,7 +2784,7 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
   if (strip < strips)
     solve_all_but_last(), potrf_pivot();
   else
-    shared.inverted.announce(strip);
+    shared.barriers.skip(strip);
   ++ends.tiles_factored;
   prepare_signal(task.row, kStrips, 0);
   ends.signals.release();
@@ -2790,10 +2800,10 @@ __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
   for (int k = 0; k < kStrips - 1; ++k) {
     last = diagonal.at[k], pivot = diagonal.at[k + 1];
     if (k + 1 == strip || k + 2 == kStrips) break;
-    const auto wait = [&] { shared.inverted.await(k, ends.tiles_factored); };
+    const auto wait = [&] { shared.barriers.await(k, ends.tiles_factored); };
     const Operand solved = trsm<Operand>(diagonal.at[k], own().pivot(k), wait);
     own().at(strip, k).store(solved);
-    ptx::bar_sync<kStripSolved>(strips - k - 1);
+    shared.barriers.sync(k, strips - k - 1, ends.tiles_factored);
     // Blocks right of the diagonal get garbage. Skipping each would put branches between products.
     const int middle = max(k + 3, kSection);
     diagonal.update(solved, own(), k, k + 1, middle);
@@ -2823,8 +2833,8 @@ __device__ __forceinline__ bool Consumer<Operand>::hand_on(const Split& inverse,
 // Lets the strips below solve against this one's pivot. A branch around it would cost them time.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::announce(bool wanted) {
-  if (wanted && strip + 1 < strips) ptx::bar_arrive<kPivotReady>(2);
-  if (wanted) shared.inverted.announce(strip), mark(kPivotDone);
+  if (wanted && strip + 1 < strips) shared.barriers.wake_critical();
+  if (wanted) shared.barriers.announce(strip), mark(kPivotDone);
   hint::scheduling_fence();
 }
 
@@ -2879,12 +2889,11 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
   if (!Operand::kIsSplit) own().pivot(strip).inverse.store_transposed(0, newton.d());
   Operand solved = {};
   if (const int k = strip - 1; k >= 0) {
-    solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
+    const auto wait = shared.barriers.critical_wait(k, ends.tiles_factored);
+    solved = trsm<Operand>(last, own().pivot(k), wait);
     newton.syrk(solved.parts[0]);
     own().at(strip, k).store(solved);
-#line 129 "kernels_cu/potrf/tile/diagonal.cuh"
-    ptx::bar_arrive<kStripSolved>(strips - strip);
-#line 131 "kernels_cu/potrf/tile/diagonal.cuh"
+    shared.barriers.arrive(k, strips - strip);
     posted.at(strip, k).post(solved);
   }
   if (!hopeless && iterate(newton, solved)) return;

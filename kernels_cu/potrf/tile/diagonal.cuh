@@ -14,7 +14,7 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
   if (strip < strips)
     solve_all_but_last(), potrf_pivot();
   else
-    shared.inverted.announce(strip);
+    shared.barriers.skip(strip);
   ++ends.tiles_factored;
   prepare_signal(task.row, kStrips, 0);
   ends.signals.release();
@@ -30,10 +30,10 @@ __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
   for (int k = 0; k < kStrips - 1; ++k) {
     last = diagonal.at[k], pivot = diagonal.at[k + 1];
     if (k + 1 == strip || k + 2 == kStrips) break;
-    const auto wait = [&] { shared.inverted.await(k, ends.tiles_factored); };
+    const auto wait = [&] { shared.barriers.await(k, ends.tiles_factored); };
     const Operand solved = trsm<Operand>(diagonal.at[k], own().pivot(k), wait);
     own().at(strip, k).store(solved);
-    ptx::bar_sync<kStripSolved>(strips - k - 1);
+    shared.barriers.sync(k, strips - k - 1, ends.tiles_factored);
     // Blocks right of the diagonal get garbage. Skipping each would put branches between products.
     const int middle = max(k + 3, kSection);
     diagonal.update(solved, own(), k, k + 1, middle);
@@ -63,8 +63,8 @@ __device__ __forceinline__ bool Consumer<Operand>::hand_on(const Split& inverse,
 // Lets the strips below solve against this one's pivot. A branch around it would cost them time.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::announce(bool wanted) {
-  if (wanted && strip + 1 < strips) ptx::bar_arrive<kPivotReady>(2);
-  if (wanted) shared.inverted.announce(strip), mark(kPivotDone);
+  if (wanted && strip + 1 < strips) shared.barriers.wake_critical();
+  if (wanted) shared.barriers.announce(strip), mark(kPivotDone);
   hint::scheduling_fence();
 }
 
@@ -119,15 +119,11 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
   if (!Operand::kIsSplit) own().pivot(strip).inverse.store_transposed(0, newton.d());
   Operand solved = {};
   if (const int k = strip - 1; k >= 0) {
-    solved = trsm<Operand>(last, own().pivot(k), [&] { ptx::bar_sync<kPivotReady>(2); });
+    const auto wait = shared.barriers.critical_wait(k, ends.tiles_factored);
+    solved = trsm<Operand>(last, own().pivot(k), wait);
     newton.syrk(solved.parts[0]);
     own().at(strip, k).store(solved);
-#ifdef CHOLKIT_SM80
-    // Arriving should do, but racecheck then reports the plain stores above as a race.
-    ptx::bar_sync<kStripSolved>(strips - strip);
-#else
-    ptx::bar_arrive<kStripSolved>(strips - strip);
-#endif
+    shared.barriers.arrive(k, strips - strip);
     posted.at(strip, k).post(solved);
   }
   if (!hopeless && iterate(newton, solved)) return;

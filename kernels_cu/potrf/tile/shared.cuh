@@ -10,8 +10,10 @@
 #include "job.cuh"
 #include "relay.cuh"
 #ifdef CHOLKIT_SM80
+#include "strips_by_mbarriers.cuh"
 #include "zeros_by_stores.cuh"
 #else
+#include "strips_by_named_barriers.cuh"
 #include "zeros_by_copies.cuh"
 #endif
 
@@ -66,12 +68,12 @@ struct Shared {
   Inputs inputs;
   Limits limits;
   Signals signals;
-  Arrivals arrivals;         // A round for each turn of `diagonals`.
-  Events<kStrips> inverted;  // The pivots of `own`.
+  Arrivals arrivals;  // A round for each turn of `diagonals`.
+  StripBarriers<kStrips> barriers;
 
   __device__ void init() {
     stages.init(), diagonals.init(), scales.init(), tasks.init(), inputs.init(), limits.init();
-    signals.init(), arrivals.init(), inverted.init();
+    signals.init(), arrivals.init(), barriers.init();
     ptx::fence_proxy_async_shared();
   }
 };
