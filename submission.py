@@ -1166,12 +1166,12 @@ __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* st
 template <class Operand>
 constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 
-// A well-conditioned block's inverse has entries of about 1 or 2, over 2 kUnit. One of 12 means a
-// squared pivot near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up,
-// and the others refine their solves.
+// A well-conditioned block's inverse has entries of 1 or 2, over 2 kUnit. One of 12 means a squared
+// pivot near 2^-6 of A's entry, or a solve that loses bits: the fast rung gives up, others refine.
 template <class Operand>
 __device__ __forceinline__ bool is_large(const Split& inverse) {
   constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
+#line 29 "kernels_cu/common/pivot.cuh"
   return inverse.parts[0].reaches(kTwelve);
 }
 
@@ -1261,8 +1261,7 @@ struct Nothing {
 };
 
 // The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
-// returns, and all that can be done without it comes first. `meanwhile` is other work, which fills
-// the products' stalls.
+// returns, so all else comes first. `meanwhile` is other work, which fills the products' stalls.
 //
 // A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
 // the test of the residual.
@@ -1281,6 +1280,7 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
     meanwhile();
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
     if (hint::rarely(large)) {
+#line 140 "kernels_cu/common/pivot.cuh"
       gemm_subtract(block, split(solved), pivot.factor_halves());
       hint::reload_shared();
       solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;

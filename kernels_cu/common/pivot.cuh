@@ -11,12 +11,21 @@
 template <class Operand>
 constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 
-// A well-conditioned block's inverse has entries of about 1 or 2, over 2 kUnit. One of 12 means a
-// squared pivot near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up,
-// and the others refine their solves.
+// A well-conditioned block's inverse has entries of 1 or 2, over 2 kUnit. One of 12 means a squared
+// pivot near 2^-6 of A's entry, or a solve that loses bits: the fast rung gives up, others refine.
 template <class Operand>
 __device__ __forceinline__ bool is_large(const Split& inverse) {
   constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
+#ifdef CHOLKIT_LIBRARY
+  // With no lifted rung to mend a failure, the library also refines from an entry of 3 off the
+  // diagonal, where a solve starts to cancel. Words 1 and 2 hold about half of those entries.
+  if constexpr (Operand::kIsSplit) {
+    constexpr uint32_t kFours = half_bits(2) * 0x10001;
+    Half weighted = inverse.parts[0];
+    for (int i = 1; i <= 2; ++i) weighted.words[i] = ptx::fma_f16x2(weighted.words[i], kFours, 0);
+    return weighted.reaches(kTwelve);
+  }
+#endif
   return inverse.parts[0].reaches(kTwelve);
 }
 
@@ -106,8 +115,7 @@ struct Nothing {
 };
 
 // The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
-// returns, and all that can be done without it comes first. `meanwhile` is other work, which fills
-// the products' stalls.
+// returns, so all else comes first. `meanwhile` is other work, which fills the products' stalls.
 //
 // A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
 // the test of the residual.
@@ -126,6 +134,9 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
     meanwhile();
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
     if (hint::rarely(large)) {
+#ifdef CHOLKIT_LIBRARY
+      solved = split(solved).widened();  // The residual is that of the halves, so correct those.
+#endif
       gemm_subtract(block, split(solved), pivot.factor_halves());
       hint::reload_shared();
       solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;

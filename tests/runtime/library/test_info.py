@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.matrices import assert_is_factor, matrix_of_kind, rung_of, well_conditioned
+from tests.matrices import assert_is_factor, board_input, matrix_of_kind, rung_of, well_conditioned
 
 # The first, inner and last rows of blocks of 16, of steps of 32 and of tiles of 128.
 ROWS = {13: [0, 5, 12], 30: [15, 16, 29], 136: [7, 31, 32, 41, 127, 128, 135]}
@@ -57,6 +57,20 @@ def test_singular_matrices_are_not_lifted(routed):
     nearly = matrix_of_kind("lifted", 72, at=50)
     matrices = torch.cat([torch.ones_like(nearly), torch.zeros_like(nearly), nearly])
     assert routed.cholesky_ex(matrices).info.tolist() == info_of_torch(matrices) == [2, 1, 51]
+
+
+@pytest.mark.parametrize("routed", ["resident", "dataflow"], indirect=True)
+def test_solves_against_a_mildly_ill_conditioned_pivot_are_refined(routed):
+    """The first pivot's errors reach a Schur complement of 1e-6. Unrefined, 2% of these fail."""
+    matrices = board_input(400, 128, "lowrank", cond=6)
+    assert routed.cholesky_ex(matrices).info.count_nonzero() <= 1
+
+
+def test_refinement_corrects_the_rounded_solution(route_to):
+    """Correcting the unrounded one counts its rounding twice, and 6% of these fail."""
+    matrices = board_input(2000, 64, "lowrank", cond=6)
+    matrices.diagonal(0, 1, 2).sub_(3e-7)
+    assert route_to("resident").cholesky_ex(matrices).info.count_nonzero() < 0.045 * len(matrices)
 
 
 def test_an_easy_matrix_takes_the_accurate_rung(routed):
