@@ -609,7 +609,6 @@ struct Fragment {
     at[r][0] = q.x, at[r][1] = q.y, at[r][2] = q.z, at[r][3] = q.w;
   }
 
-  // The block whose at[r][c] is entry(r, c).
   template <class Entry>
   static __device__ __forceinline__ Fragment of(Entry entry) {
     Fragment block;
@@ -1150,7 +1149,6 @@ __device__ __forceinline__ Fragment padded(const Fragment& diagonal, int rows) {
   });
 }
 
-// Writes the scales of a strip's rows, given its diagonal block.
 __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* strip_scales) {
   for (int r = 0; r < 2; ++r)
     if (Fragment::row(r) / 4 == Fragment::column() / 4)
@@ -1162,7 +1160,7 @@ __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* st
 //
 // Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
 // run the same instructions, which turn it into the inverse of the factor at no extra cost.
-// A split inverse is kept times this, which puts its entries where FP16 has all of its bits.
+// A split inverse is kept times this, where FP16 has all of its bits.
 template <class Operand>
 constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 
@@ -2505,8 +2503,7 @@ constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
 struct Accumulators {
   Fragment at[kStrips];
 
-  // Subtracts own * transpose(other) from the first `Blocks`, though it may skip those that are not
-  // `needed`. It takes the whole warpgroup.
+  // The warpgroup subtracts own * transpose(other) from the first `needed` to `Blocks` blocks.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
                                        const Slice<Operand>& other, int needed = Blocks) {
@@ -2533,24 +2530,26 @@ struct Accumulators {
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
   }
 
-  // Subtracts the products of the solved first section, which `solved` holds, from the second.
+  // Subtracts the solved first section's products. With no lifted rung, short sums truncate less.
   __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
                                                         DiagonalTile<Split>& against) {
-    constexpr int kWidth = Slice<Split>::kWidth;
+    constexpr int kWidth = Slice<Split>::kWidth, kDepth = kTopRung == kAccurate ? kWidth : kSection;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
-    if constexpr (ptx::kHasWgmma) {
-      ptx::fence_proxy_async_shared();
-      subtract_by_warpgroup<Split, kSection, kSection>(
-          at + kSection, [&](int k) { return own(k, strip & kSection).descriptor(); },
-          [&](int k) { return against.at(kSection, k).descriptor(); });
-    } else {
-      Split left[kSection], right[kSection];
-      for (int k = 0; k < kSection; ++k) left[k] = own(k, strip).left();
+    if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared();
 #pragma unroll
-      for (int j = kSection; j < kStrips; ++j) {
-        for (int k = 0; k < kSection; ++k) right[k] = against.at(j, k).right();
-        gemm_subtract(at[j], left, right);
-        hint::scheduling_fence();
+    for (int k = 0; k < kSection; k += kDepth) {
+      if constexpr (ptx::kHasWgmma) {
+        subtract_by_warpgroup<Split, kSection, kDepth>(
+            at + kSection, [&](int d) { return own(k + d, strip & kSection).descriptor(); },
+            [&](int d) { return against.at(kSection, k + d).descriptor(); });
+      } else {
+        Split left[kDepth], right[kDepth];
+        for (int d = 0; d < kDepth; ++d) left[d] = own(k + d, strip).left();
+#pragma unroll
+        for (int j = kSection; j < kStrips; ++j) {
+          for (int d = 0; d < kDepth; ++d) right[d] = against.at(j, k + d).right();
+          gemm_subtract(at[j], left, right), hint::scheduling_fence();
+        }
       }
     }
   }

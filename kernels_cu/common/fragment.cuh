@@ -46,7 +46,6 @@ struct Fragment {
     at[r][0] = q.x, at[r][1] = q.y, at[r][2] = q.z, at[r][3] = q.w;
   }
 
-  // The block whose at[r][c] is entry(r, c).
   template <class Entry>
   static __device__ __forceinline__ Fragment of(Entry entry) {
     Fragment block;

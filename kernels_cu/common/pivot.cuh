@@ -7,7 +7,7 @@
 #include "operand.cuh"
 #include "scaling.cuh"
 
-// A split inverse is kept times this, which puts its entries where FP16 has all of its bits.
+// A split inverse is kept times this, where FP16 has all of its bits.
 template <class Operand>
 constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 

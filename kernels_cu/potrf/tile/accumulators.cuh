@@ -13,8 +13,7 @@ constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
 struct Accumulators {
   Fragment at[kStrips];
 
-  // Subtracts own * transpose(other) from the first `Blocks`, though it may skip those that are not
-  // `needed`. It takes the whole warpgroup.
+  // The warpgroup subtracts own * transpose(other) from the first `needed` to `Blocks` blocks.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
                                        const Slice<Operand>& other, int needed = Blocks) {
@@ -41,24 +40,26 @@ struct Accumulators {
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
   }
 
-  // Subtracts the products of the solved first section, which `solved` holds, from the second.
+  // Subtracts the solved first section's products. With no lifted rung, short sums truncate less.
   __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
                                                         DiagonalTile<Split>& against) {
-    constexpr int kWidth = Slice<Split>::kWidth;
+    constexpr int kWidth = Slice<Split>::kWidth, kDepth = kTopRung == kAccurate ? kWidth : kSection;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
-    if constexpr (ptx::kHasWgmma) {
-      ptx::fence_proxy_async_shared();
-      subtract_by_warpgroup<Split, kSection, kSection>(
-          at + kSection, [&](int k) { return own(k, strip & kSection).descriptor(); },
-          [&](int k) { return against.at(kSection, k).descriptor(); });
-    } else {
-      Split left[kSection], right[kSection];
-      for (int k = 0; k < kSection; ++k) left[k] = own(k, strip).left();
+    if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared();
 #pragma unroll
-      for (int j = kSection; j < kStrips; ++j) {
-        for (int k = 0; k < kSection; ++k) right[k] = against.at(j, k).right();
-        gemm_subtract(at[j], left, right);
-        hint::scheduling_fence();
+    for (int k = 0; k < kSection; k += kDepth) {
+      if constexpr (ptx::kHasWgmma) {
+        subtract_by_warpgroup<Split, kSection, kDepth>(
+            at + kSection, [&](int d) { return own(k + d, strip & kSection).descriptor(); },
+            [&](int d) { return against.at(kSection, k + d).descriptor(); });
+      } else {
+        Split left[kDepth], right[kDepth];
+        for (int d = 0; d < kDepth; ++d) left[d] = own(k + d, strip).left();
+#pragma unroll
+        for (int j = kSection; j < kStrips; ++j) {
+          for (int d = 0; d < kDepth; ++d) right[d] = against.at(j, k + d).right();
+          gemm_subtract(at[j], left, right), hint::scheduling_fence();
+        }
       }
     }
   }

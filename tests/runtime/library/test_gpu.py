@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from stress_inputs import generate_stress_input
 
 from tests.matrices import board_input, residual_units
 from tests.runtime.served import assert_routes_are_served
@@ -93,6 +94,12 @@ def test_info_matches_torch_and_the_host_never_waits(library, batch, n):
 def test_the_residual_is_under_half_a_unit(library, batch, n, case):
     matrices = board_input(batch, n, case)
     assert residual_units(matrices, library.cholesky(matrices)) < 0.5
+
+
+def test_truncation_fails_no_matrix_of_equal_entries(library):
+    """Their errors add up. With sums of 64 columns, one fails whose least eigenvalue is 3e-5."""
+    spec = {"batch": 640, "n": 512, "case": "kron-coupled", "cond": 4, "seed": 825924}
+    assert not library.cholesky_ex(generate_stress_input(spec)).info.any()
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
