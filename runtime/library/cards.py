@@ -32,10 +32,6 @@ def card_of_capability(capability: int) -> Card:
     return Card(f"sm_{capability}", capability, SHARED_KIB[capability] * KIB, capability)
 
 
-def named_card() -> str:
-    return os.environ.get("CHOLKIT_CARD", "")
-
-
 @functools.cache
 def card_of(device: int) -> Card:
     real: Any = torch.cuda.get_device_properties(device)
@@ -43,7 +39,8 @@ def card_of(device: int) -> Card:
         return Card(real.name, 0, 0, 0)
     capability = 10 * real.major + real.minor
     card = Card(real.name, capability, real.shared_memory_per_block_optin, capability)
-    return _acting_as(named_card(), card) if named_card() else card
+    name = os.environ.get("CHOLKIT_CARD")
+    return _acting_as(name, card) if name else card
 
 
 def _acting_as(name: str, real: Card) -> Card:

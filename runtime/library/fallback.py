@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from runtime.library.cards import Card, named_card
+from runtime.library.cards import Card
 
 Result = TypeVar("Result")
 
@@ -19,13 +19,11 @@ def give_up(card: Card, cause: str) -> None:
         warnings.warn(f"Torch's Cholesky serves the {card.name}: {cause}", RuntimeWarning, 1)
 
 
-def why_given_up(card: Card) -> str | None:
+def why_given_up(card: Card) -> str:
+    """Empty while our kernels serve the card."""
     if not card.has_cuda_kernels:
         give_up(card, "the CUDA kernels need an NVIDIA card from sm_80 on")
-    elif card.runs_sm80_code and not named_card():
-        remedy = f"set CHOLKIT_CARD=sm_{card.capability} to try them"
-        give_up(card, f"its CUDA kernels have not yet passed all checks on a GPU; {remedy}")
-    return _causes[card].partition("\n")[0] if card in _causes else None
+    return _causes.get(card, "").partition("\n")[0]
 
 
 def with_fallback(

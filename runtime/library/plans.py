@@ -79,7 +79,7 @@ def _routed_plan(device: int, layout: Layout) -> Plan:
             choice = routes_of(card).route(layout.batch, layout.n).choice
             if plan := plan_of_choice(device, layout, choice):
                 return plan
-        return Plan("torch", why_given_up(card) or "", None)
+        return Plan("torch", why_given_up(card), None)
     if not card.runs_sm80_code and _triton_beats_torch(layout.batch, layout.n):
         reason = f"{NOT_BUILT}, and Triton beats torch at this shape"
         return Plan("triton", reason, functools.partial(run_triton, layout))

@@ -96,7 +96,7 @@ def _dense_plan(
     if WITH_CUDA:
         card = card_of(device)
         if why_given_up(card) or (kernels := load_part("solves", device)) is None:
-            return SolvePlan("torch", why_given_up(card) or "")
+            return SolvePlan("torch", why_given_up(card))
         engine, reason = solve_engine(batch, system.n, system.columns)
         # Such a solve is mostly products, as the factorization is.
         if engine == "dataflow" and routes_of(card).route(batch, system.n).choice.engine == "torch":

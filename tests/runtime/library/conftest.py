@@ -92,7 +92,6 @@ def on_card(library, card, build_part, device, monkeypatch):
         fresh = functools.cache(lambda _, *layout, uncached=uncached: uncached(0, *layout))
         monkeypatch.setattr(library, name, fresh)
     monkeypatch.setattr(library, "card_of", lambda _: card)
-    monkeypatch.setattr(library, "named_card", lambda: card.name)
     monkeypatch.setattr(library, "_causes", {})
     monkeypatch.setattr(library, "load_part", lambda part, _: build_part(part))
     if device == "cpu":

@@ -48,6 +48,7 @@ def test_an_h100_takes_another_cards_code_and_routes(library, card_of, capabilit
             library.routes_of(card).route(1, n).choice.engine for n in (largest, largest + 1)
         ]
         assert engines == ["resident", "dataflow"]
+        assert library.why_given_up(card) == ""
 
 
 @pytest.mark.parametrize("variable", ["", "sm_90"])
@@ -55,7 +56,7 @@ def test_an_h100_as_itself(library, card_of, variable):
     card = card_of(H100, variable)
     assert "-gencode=arch=compute_90a,code=sm_90a" in library.flags_for(card)
     assert library.routes_of(card).route(1, 320).choice.engine == "resident"
-    assert library.why_given_up(card) is None
+    assert library.why_given_up(card) == ""
 
 
 @pytest.mark.parametrize(
@@ -70,13 +71,6 @@ def test_an_h100_as_itself(library, card_of, variable):
 def test_a_card_that_cannot_be_acted_is_refused(card_of, gpu, variable, words):
     with pytest.raises(ValueError, match=words):
         card_of(gpu, variable)
-
-
-def test_an_older_card_gets_the_kernels_only_if_it_is_named(library, card_of, monkeypatch):
-    monkeypatch.setattr(library, "_causes", {})
-    assert library.why_given_up(card_of(RTX_3090, "sm_86")) is None
-    with pytest.warns(RuntimeWarning, match="set CHOLKIT_CARD=sm_86"):
-        assert library.why_given_up(card_of(RTX_3090))
 
 
 def test_amds_numbers_are_no_capability(card_of, monkeypatch):
