@@ -13,7 +13,7 @@ constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
 struct Accumulators {
   Fragment at[kStrips];
 
-  // The warpgroup subtracts own * transpose(other) from the first `needed` to `Blocks` blocks.
+  // The warpgroup subtracts own * transpose(other) from the first `Blocks`, or only the `needed`.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
                                        const Slice<Operand>& other, int needed = Blocks) {
@@ -40,7 +40,7 @@ struct Accumulators {
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
   }
 
-  // Subtracts the solved first section's products. With no lifted rung, short sums truncate less.
+  // Subtracts the first section's products. With no lifted rung to mend truncation, sums are short.
   __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
                                                         DiagonalTile<Split>& against) {
     constexpr int kWidth = Slice<Split>::kWidth, kDepth = kTopRung == kAccurate ? kWidth : kSection;
