@@ -2,7 +2,7 @@
 
 import click
 
-from cholkit.bundle.cuda.cards import capability_of
+from cholkit.card import capability_of
 from cholkit.errors import CholkitError
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import jinja2
 
-from cholkit.bundle.cuda.cards import capability_of
 from cholkit.bundle.routes import is_axis_name
 from cholkit.bundle.text import read_bytes
+from cholkit.card import capability_of
 from cholkit.errors import CholkitError
 from cholkit.grade.problem import Problem
 from cholkit.init.boards import Board

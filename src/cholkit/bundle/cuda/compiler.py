@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from cholkit.bundle.cuda.cards import CAPABILITIES, capability_of
 from cholkit.bundle.cuda.diagnostics import Kernel, kernels_in, located
 from cholkit.bundle.embedded import Inlined
 from cholkit.bundle.text import join
+from cholkit.card import ARCHITECTURES, capability_of
 from cholkit.children.start import supervised
 from cholkit.errors import CholkitError
 from cholkit.paths import nvcc_path
@@ -38,7 +38,8 @@ class CannotCompile(CholkitError):
 class Compiler:
     def __init__(self, gpu: str, has_implicit_headers: bool) -> None:
         if (capability := capability_of(gpu)) is None:
-            raise CannotCompile(f"cannot compile for {gpu}; known cards: {', '.join(CAPABILITIES)}")
+            known = ", ".join(name for each in ARCHITECTURES.values() for name in each.names)
+            raise CannotCompile(f"cannot compile for {gpu}; known cards: {known}")
         # From Hopper on, the suffix unlocks the instructions that only this card has.
         self.target = f"{capability}{'a' * (capability >= 90)}"
         self.has_implicit_headers = has_implicit_headers
