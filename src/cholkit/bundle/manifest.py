@@ -10,7 +10,7 @@ from cholkit.bundle.directives import NAME
 from cholkit.bundle.project import RouteFiles, open_manifest, read_route_files
 from cholkit.bundle.routes import setting_names
 from cholkit.bundle.schema import Cuda, CudaOptions, Settings, validate
-from cholkit.bundle.text import Line
+from cholkit.bundle.text import Line, is_python
 from cholkit.bundle.tomlfile import Table, suggest
 from cholkit.bundle.variant import Variant, choose_variant
 from cholkit.errors import CholkitError, Location
@@ -19,6 +19,8 @@ MAIN_EXTENSION = "main"  # The name of the one that `cuda.source` roots.
 # What cholkit gives to every template, beside `[variables]`.
 TEMPLATE_GLOBALS = ("route_tables", "settings_of", "target_gpu", "inf")
 EMBEDDED_NAMES = ("TARGET_GPU", "CUDA_SOURCE", "CPP_SOURCE", "EXTENSIONS", "ROUTE_TABLES")
+# They need no listing in `python.packages`. A module of the project with such a name comes first.
+SERVER_PACKAGES = ("cutlass", "cuda", "helion")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Extension:
     name: str
     source: Path
     bindings: Path | None
+    functions: list[str]  # those that the loader binds
     include_dirs: list[Path]  # whose headers are inlined
     defines: list[Line]  # as `#define` lines
     flags: list[Line]
@@ -67,19 +70,25 @@ def load_manifest(
     cuda = settings.cuda if variant.has_cuda else None
     # Only the server provides `task`. Elsewhere it is a module of the project like any other.
     packages = [p for p in settings.python.packages if variant.for_leaderboard or p != "task"]
+    packages += [name for name in SERVER_PACKAGES if not _is_own_module(root, settings, name)]
     return Manifest(
         root=root,
         directives={key: Line(top.get(key), top.locate(key)) for key in ("leaderboard", "gpu")},
         gpu=Line(gpu or settings.gpu, top.locate("gpu")),
         entry=variant.source(variant.entry),
         embedded=settings.python.embedded,
-        packages=tuple(packages),
+        packages=tuple(dict.fromkeys(packages)),
         variables=settings.variables,
         extensions=list(_extensions(root, cuda, top.inner("cuda"), variant)) if cuda else [],
         routes=routes,
         profile_routes={k: files for k, files in own.items() if k == profile and files.tables},
         variant=variant,
     )
+
+
+def _is_own_module(root: Path, settings: Settings, name: str) -> bool:
+    files = [*root.glob(f"{name}.py*"), *root.glob(f"{name}/**/*.py*")]
+    return any(map(is_python, files)) or name == (settings.python.embedded or "").partition(".")[0]
 
 
 def _check_flags(settings: Settings, top: Table, routes: RouteFiles) -> None:
@@ -128,6 +137,7 @@ def _extension(
         name=name,
         source=variant.source(source),
         bindings=variant.source(own.bindings) if own.bindings else None,
+        functions=own.functions,
         include_dirs=[root / text for text, _ in folders if not os.path.isabs(text)],
         defines=list(defines.values()),
         flags=servers + listed("flags"),

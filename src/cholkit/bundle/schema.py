@@ -141,6 +141,7 @@ class Python(Section):
 
 class CudaOptions(Section):
     bindings: File | None = None
+    functions: list[Identifier] = []
     include_dirs: list[Annotated[Text, AfterValidator(_include_dir)]] = []
     defines: dict[Identifier, Annotated[str, PlainValidator(_macro_value)]] = {}
     flags: list[Text] = []
@@ -158,7 +159,7 @@ class Cuda(CudaOptions):
 
     @model_validator(mode="after")
     def _needs_a_source(self) -> "Cuda":
-        if self.source is None and (self.bindings or not self.extensions):
+        if self.source is None and (self.bindings or self.functions or not self.extensions):
             raise _error_at("source", "is missing")
         return self
 

@@ -1,0 +1,1 @@
+"""The files that cholkit stores: one model for each, and one reader for all."""
