@@ -3892,7 +3892,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
 ROUTE_TABLES = {
     "portable": r"""
 # For cards that no other table fits.
-version = 1
+version = 2
+axes = ["batch", "n"]
 capability = 0
 shared_memory = 0
 route = [{ n = [1, inf], engine = "triton", settings = { replay = 0 } }]
@@ -3900,7 +3901,8 @@ route = [{ n = [1, inf], engine = "triton", settings = { replay = 0 } }]
     "sm_90": r"""
 # From timings on: NVIDIA H100 80GB HBM3.
 # The first route whose ranges hold the batch and n wins.
-version = 1
+version = 2
+axes = ["batch", "n"]
 capability = 90
 shared_memory = 232448
 route = [
