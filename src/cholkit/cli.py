@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from cholkit.errors import CholkitError
+from cholkit.terminal import escape_controls
 
-# Loaded on use: a machine that only grades lacks the bundler's packages, and the reverse.
+# Loaded on use, so that each command imports only what it needs.
 _COMMANDS = {
     "build": "cholkit.bundle.command:build",
     "compare": "cholkit.grade.compare:compare",
@@ -34,7 +35,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except CholkitError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(escape_controls(str(error))) from None
+        except click.ClickException as error:
+            error.message = escape_controls(error.message)
+            raise
         except ModuleNotFoundError as error:
             raise click.ClickException(
                 f"this command needs the package {error.name}, which is not installed"

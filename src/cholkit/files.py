@@ -1,18 +1,27 @@
 """Writing a file without ever losing the old one."""
 
+import hashlib
 import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cholkit.errors import CholkitError
+from cholkit.stamp import Origin, origin
+from cholkit.terminal import note, warn
+
+STATE = Path(".cholkit")
+REPLACED = STATE / "replaced"
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Readers of `path` see the old file or the new one, never a part."""
+    """Readers of `path` see the old file or the new one, never a part.
+
+    This replaces whatever is there. For a path that a user may have written, see `write_output`.
+    """
     with _naming_failures(path):
         target = path.resolve()
         if target.exists() and not target.is_file():
@@ -31,12 +40,25 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def write_output(path: Path, data: bytes) -> None:
-    """Atomically, unless `path` is a pipe, a device or a descriptor: those cannot be replaced."""
-    if _is_special(path):
-        with _naming_failures(path):
+    """Atomically, after keeping a copy of a file that is not exactly what cholkit wrote."""
+    with _naming_failures(path):
+        if _is_special(path):  # A pipe, a device or a descriptor cannot be replaced.
             path.write_bytes(data)
-    else:
-        write_atomically(path, data)
+            return
+        previous = path.read_bytes() if path.exists() else b""
+        if previous not in (b"", data) and not _is_ours(previous):
+            _keep(path, previous)
+    write_atomically(path, data)
+    if not _is_ours(data):
+        with suppress(OSError):  # The next write then keeps a copy that nobody needs.
+            _receipt(data).parent.mkdir(parents=True, exist_ok=True)
+            _receipt(data).touch()
+
+
+def hide_from_git(folder: Path) -> None:
+    """So that no project has to list the folder in its own .gitignore."""
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
 
 
 def check_output(path: Path) -> None:
@@ -49,6 +71,31 @@ def check_output(path: Path) -> None:
         tempfile.TemporaryFile(dir=target.parent).close()
         if target.exists():
             target.open("a").close()
+
+
+def _is_ours(data: bytes) -> bool:
+    return origin(data) is Origin.BUILT or os.path.exists(_receipt(data))
+
+
+def _receipt(data: bytes) -> Path:
+    """An empty file that vouches for an output with no place for a stamp, such as a plot."""
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(cache, "cholkit", "written", hashlib.sha256(data).hexdigest())
+
+
+def _keep(path: Path, previous: bytes) -> None:
+    folder = path.parent / REPLACED / hashlib.sha256(previous).hexdigest()[:12]
+    while (copy := folder / path.name).exists() and copy.read_bytes() != previous:
+        folder = folder.with_name(f"{folder.name}+")  # Its user has gone on editing the copy.
+    is_new = not copy.exists()
+    if is_new:
+        hide_from_git(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)  # The file may be private.
+        write_atomically(copy, previous)
+    if origin(previous) is not Origin.UNSTAMPED:
+        warn(f"{path} is not as cholkit wrote it, so it is kept as {copy}")
+    elif is_new:
+        note(f"an older cholkit generated {path}; in case you edited it, it is kept as {copy}")
 
 
 def _is_special(path: Path) -> bool:
