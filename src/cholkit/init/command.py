@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
+from cholkit.formats.boards import find_board
 from cholkit.grade.problem import Problem
-from cholkit.init.boards import find_board
 from cholkit.paths import MANIFEST, SUBMISSION, builtin_project
 
 EXAMPLE = "examples/vectorsum_v2"

@@ -13,8 +13,8 @@ from cholkit.bundle.routes import is_axis_name
 from cholkit.bundle.text import read_bytes
 from cholkit.card import capability_of
 from cholkit.errors import CholkitError
+from cholkit.formats.boards import Board
 from cholkit.grade.problem import Problem
-from cholkit.init.boards import Board
 from cholkit.paths import builtin_project
 
 TEMPLATES = "templates/starter"
@@ -68,7 +68,8 @@ class Starter:
 
     def warnings(self) -> list[str]:
         found = []
-        if (day := self.board.last_day) and day < datetime.now(UTC).date():
+        if (deadline := self.board.deadline) and deadline < datetime.now(UTC):
+            day = deadline.date()
             found.append(f"{self.board.name} closed on {day}, and a closed board refuses uploads")
         if not self.has_reference:
             found.append("the problem has no `ref_kernel`, so the starter fails its tests")

@@ -1,7 +1,7 @@
 """The boards that a clone of gpu-mode/reference-kernels lists for one of its problems."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, datetime
 from pathlib import Path
 
 import yaml
@@ -15,7 +15,7 @@ PROBLEMS = "problems"  # The clone's folder with one YAML file for each competit
 class Board:
     name: str
     gpus: list[str]
-    last_day: date | None
+    deadline: datetime | None
 
     def gpu(self, name: str | None) -> str:
         """The card of that name, by default the first."""
@@ -49,7 +49,7 @@ def _listed(path: Path, folder: Path) -> list[Board]:
             Board(
                 str(entry["name"]),
                 _gpus(entry["gpus"]),
-                _day(entry.get("deadline") or competition.get("deadline")),
+                _deadline(entry.get("deadline") or competition.get("deadline")),
             )
             for entry in competition["problems"]
             if (path.parent / entry["directory"]).resolve() == folder
@@ -66,6 +66,10 @@ def _gpus(names: object) -> list[str]:
     return [str(name) for name in names]
 
 
-def _day(deadline: object) -> date | None:
-    """A deadline is a date, which a time may follow."""
-    return date.fromisoformat(str(deadline)[: len("YYYY-MM-DD")]) if deadline else None
+def _deadline(value: object) -> datetime | None:
+    """As the server reads it: a date, which a time may follow, in UTC."""
+    if not value:
+        return None
+    day, _, time = str(value).partition(" ")
+    hour, minute = (time or "0:0").split(":")[:2]
+    return datetime.fromisoformat(day).replace(hour=int(hour), minute=int(minute), tzinfo=UTC)
