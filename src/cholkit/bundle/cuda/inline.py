@@ -6,10 +6,11 @@ compiler would skip it there whichever way the conditions fall.
 
 import functools
 import re
-from collections import defaultdict
-from itertools import count, takewhile
+from itertools import takewhile
 from pathlib import Path
 
+from cholkit.bundle.cuda.flags import defined_macros
+from cholkit.bundle.cuda.guards import Guards
 from cholkit.bundle.cuda.headers import Headers
 from cholkit.bundle.cuda.lexer import LogicalLine, Unit
 from cholkit.bundle.cuda.listing import Listing
@@ -26,18 +27,19 @@ _HEADER = r'"[^"]+"|<[^>]+>'
 _HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*({_HEADER})?\s*(\))?")
 _NO_MACROS = "the bundler expands no macro; write the header's name here"
 
-# The conditional branches around a line, outermost first. Each has a number of its own.
-Branches = tuple[int, ...]
-
 
 def inline_includes(sources: Sources, extension: Extension, path: Path) -> list[Line]:
     """The extension's defines, then the file at `path` with its headers."""
     inliner = _Inliner(sources, Headers(sources, extension))
+    for macro, origin in defined_macros(extension.flags):
+        if macro in sources.manifest.variant.undefined:
+            raise SourceError(origin, f"a flag defines {macro}, which is listed in `undefined`")
+        inliner.guards.define(macro)
     for define in extension.defines:
         inliner.listing.add([define])
-        inliner.definers[define.text.split()[1]].add(None)
+        inliner.guards.define(define.text.split()[1])
     whole, defined = Location(sources.name(path)), len(inliner.listing.lines)
-    inliner.include(path, (), whole)
+    inliner.include(path, whole)
     if len(inliner.listing.lines) == defined:
         raise SourceError(whole, "holds no code")
     return inliner.listing.lines
@@ -46,93 +48,87 @@ def inline_includes(sources: Sources, extension: Extension, path: Path) -> list[
 class _Inliner:
     def __init__(self, sources: Sources, headers: Headers) -> None:
         self.sources, self.headers = sources, headers
-        self.listing = Listing(sources.size)
-        # For a guard's macro, or a file with `#pragma once`: the branches in which it is set.
-        self.set_in: dict[str | Path, set[Branches]] = defaultdict(set)
-        # The headers that define a macro as their guard. None stands for any other definition.
-        self.definers: dict[str, set[Path | None]] = defaultdict(set)
+        self.listing, self.guards = Listing(sources.size), Guards()
         self.once_macros: dict[Path, str] = {}
         self.open_files: list[Path] = []
-        self.branch_numbers = count()
+        self.lines_read = 0
         undefined = sources.manifest.variant.undefined
         self.parse = functools.cache(
             lambda path: without_macros(Unit.parse(sources.read(path)), undefined)
         )
         self.identity = functools.cache(Path.resolve)
 
-    def include(self, path: Path, branches: Branches, where: Location) -> None:
+    def include(self, path: Path, where: Location) -> None:
         unit, file = self.parse(path), self.identity(path)
-        if self._is_set(file, branches) or (unit.guard and self._is_set(unit.guard, branches)):
+        if self.guards.is_set(file) or (unit.guard and self.guards.is_set(unit.guard)):
             return
         if file in self.open_files:
             cause = "includes itself; give it `#pragma once` or an include guard"
             raise SourceError(where, f"{self.sources.name(path)} {cause}")
         if len(self.open_files) == MAX_DEPTH:
             raise SourceError(where, f"includes are nested more than {MAX_DEPTH} deep")
-        # Even a header that adds no line must count, or includes could multiply without end.
+        # Even what adds no line must count, or includes could multiply without end.
         self.sources.size.add(where.path, _INCLUDE_BYTES)
+        self.lines_read += len(unit.body)
+        if self.lines_read > (limit := self.sources.size.limit):
+            raise SourceError(where, f"the includes come to more than {limit:,} lines")
         self.open_files.append(file)
-        once_macro = self._once_macro(file, unit, branches)
+        once_macro = self._once_macro(file, unit)
         if once_macro:
             self.listing.add_own(f"#ifndef {once_macro}", where)
-        self._copy(path, unit, branches, once_macro)
+        self._copy(path, unit, once_macro)
         if once_macro:
             self.listing.add_own("#endif", where)
         self.open_files.pop()
 
-    def _is_set(self, key: str | Path, branches: Branches) -> bool:
-        return any(branches[:depth] in self.set_in[key] for depth in range(len(branches) + 1))
-
-    def _once_macro(self, file: Path, unit: Unit, branches: Branches) -> str | None:
+    def _once_macro(self, file: Path, unit: Unit) -> str | None:
         """A guard to stand in for `#pragma once`, if a condition decides which copy is read."""
-        depth = len(branches)
+        depth = int(self.guards.is_conditional)
         for line in (line for line in unit.body if line.directive):
             depth += line.opens_branch - line.closes_branch
             if line.is_once and depth:
                 self.once_macros.setdefault(file, f"CHOLKIT_ONCE_{len(self.once_macros) + 1}")
         return self.once_macros.get(file)
 
-    def _copy(self, path: Path, unit: Unit, outer: Branches, once_macro: str | None) -> None:
-        file, branches = self.identity(path), outer
-        enclosing: list[Branches] = []
-        heading = _heading(unit)
+    def _copy(self, path: Path, unit: Unit, once_macro: str | None) -> None:
+        file, heading, depth = self.identity(path), _heading(unit), 0
         for line in unit.body[len(heading) :]:
             where = line.lines[0].origin
+            for macro in line.popped:
+                self.guards.undefine(macro)
+                self.guards.define(macro)
             if not (line.directive or heading):
                 self.listing.add(line.lines)
                 continue
             if line.is_once:
-                self.set_in[file].add(branches)
+                self.guards.set_once(file)
                 if once_macro:
                     self.listing.add_own(f"#define {once_macro}", where)
-            elif header := self._included(line, path, branches):
-                self.include(header, branches, where)
+            elif header := self._included(line, path):
+                self.include(header, where)
             elif not heading or line.lines[0].text.strip():
                 self.listing.add(self._with_known_headers(line, path), heading)
                 heading = []
 
             if line.closes_branch:
                 self.listing.close_branch()
-                branches = enclosing.pop()
+                self.guards.close_branch()
+                depth -= 1
             if line.opens_branch:
                 self.listing.open_branch()
-                is_guard = unit.guard is not None and not enclosing
-                enclosing.append(branches)
-                # If only this header defines its guard, the compiler reads the body here or has
-                # read it before. Either way, what the body includes is there afterwards.
-                if not (is_guard and self.definers[unit.guard or ""] <= {file}):
-                    branches = (*branches, next(self.branch_numbers))
-            elif line.directive == "define" and line.macro == unit.guard:
-                self.definers[line.macro].add(file)
-                self.set_in[line.macro].add(outer)
+                if unit.guard and not depth:
+                    self.guards.open_guard(unit.guard, file)
+                else:
+                    self.guards.open_branch()
+                depth += 1
             elif line.directive == "define":
-                self.definers[line.macro].add(None)
+                self.guards.define(line.macro, file if line.macro == unit.guard else None)
             elif line.directive == "undef":
-                self.set_in.pop(line.macro, None)
+                self.guards.undefine(line.macro)
         for comment in heading:  # The file has no code of its own.
             self.listing.add([comment])
 
-    def _included(self, line: LogicalLine, includer: Path, branches: Branches) -> Path | None:
+    def _included(self, line: LogicalLine, includer: Path) -> Path | None:
         """The project's header that the line includes. Any other is left to the compiler."""
         if line.directive not in ("include", "include_next", "import"):
             return None
@@ -147,7 +143,7 @@ class _Inliner:
         if not header and not self.headers.may_be_the_servers(name[0], includer):
             cause = "there is no such file in the project (the server's headers take <>)"
             error = SourceError(where, f"cannot include {name[0]}: {cause}")
-            if not branches:
+            if not self.guards.is_conditional:
                 raise error
             self.sources.notes.append(f"{error}; the compiler will fail if it gets here")
         return header

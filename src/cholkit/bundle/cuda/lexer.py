@@ -1,6 +1,7 @@
 """A file as the preprocessor reads it: in logical lines, without comments or raw strings."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,20 +10,22 @@ from cholkit.errors import SourceError
 
 _JOINT = "\0"  # A line break inside a comment or a raw string. No source holds this character.
 # Numbers and ordinary literals are matched only so that nothing inside them opens a comment.
+# As in GCC, a quote with no partner, such as the apostrophe of prose, takes the rest of its line.
 TOKEN = re.compile(
     r"""
       (?P<comment> //[^\n]* | /\*.*?(?:\*/|(?P<open_comment>\Z)) )
     | (?P<raw> \b(?:u8|[uUL])?R"(?P<tag>[^\s()\\]{0,16})\(.*?(?:\)(?P=tag)"|(?P<open_raw>\Z)) )
     | \b\d(?:[\w.]|'\w)*
-    | "(?:\\.|[^"\\\n])*"
-    | '(?:\\.|[^'\\\n])*'
+    | "(?:\\.|[^"\\\n])*"?
+    | '(?:\\.|[^'\\\n])*'?
     """,
     re.DOTALL | re.VERBOSE,
 )
 _DIRECTIVE = re.compile(r"\s*(?:#|%:)\s*(\w+)(.*)", re.DOTALL)
 _ALTERNATIVES = ("else", "elif", "elifdef", "elifndef")
 _ONCE_OPERATOR = re.compile(r'\s*_Pragma\s*\(\s*"once"\s*\)\s*')
-_GUARD_TEST = re.compile(r"ifndef (\w+)|if !\s*defined\b\s*\(?\s*(\w+)\s*\)?")
+_GUARD_TEST = re.compile(r"ifndef (\w+)|if !\s*defined\b\s*+\(?\s*+(\w+)\s*+\)?")
+_POP_MACRO = re.compile(r'\bpop_macro\s*\(\s*\\?"(\w+)')
 
 
 class LogicalLine(NamedTuple):
@@ -32,6 +35,7 @@ class LogicalLine(NamedTuple):
     is_blank: bool  # apart from comments
     directive: str = ""  # such as "include"
     argument: str = ""
+    popped: tuple[str, ...] = ()  # the macros that it names in a `pop_macro`, `_Pragma`'s too
 
     @property
     def opens_branch(self) -> bool:
@@ -60,7 +64,7 @@ class Unit:
 
     @classmethod
     def parse(cls, lines: list[Line]) -> "Unit":
-        body = _logical_lines(lines)
+        body = list(_without_dead_directives(_logical_lines(lines)))
         code = [line for line in body if not line.is_blank and not line.is_once]
         ends = _branch_ends(code)
         if len(code) > 2 and ends.get(0) == len(code) - 1 and code[1].directive == "define":
@@ -98,9 +102,23 @@ def _logical_lines(lines: list[Line]) -> list[LogicalLine]:
         joined = [line for _ in range(row.count(_JOINT) + 1) for line in next(groups)]
         code = "#pragma once" if _ONCE_OPERATOR.fullmatch(row) else row.replace(_JOINT, "")
         found = _DIRECTIVE.match(code)
-        words = (found[1], found[2].strip()) if found else ()
-        body.append(LogicalLine(joined, not code.strip(), *words))
+        words = (found[1], found[2].strip()) if found else ("", "")
+        body.append(LogicalLine(joined, not code.strip(), *words, tuple(_POP_MACRO.findall(code))))
     return body
+
+
+def _without_dead_directives(body: list[LogicalLine]) -> Iterator[LogicalLine]:
+    """Under `#if 0` only conditions count. Any other line there is plain text."""
+    depth = 0  # of the conditions from the `#if 0` inwards
+    for line in body:
+        if depth and not (line.opens_branch or line.closes_branch):
+            line = LogicalLine(line.lines, line.is_blank)
+        depth = max(0, depth - line.closes_branch)
+        if depth:
+            depth += line.opens_branch
+        elif line.directive in ("if", "elif") and line.argument == "0":
+            depth = 1
+        yield line
 
 
 def _branch_ends(code: list[LogicalLine]) -> dict[int, int]:

@@ -16,6 +16,7 @@ _INCLUDE = r"""^[ \t]* \# [ \t]* include [ \t]* (?P<header> "[^"\n]+" | <[^>\n]+
 # The other tokens are matched so that an include inside one is passed over.
 _INCLUDE_OR_TOKEN = re.compile(f"{_INCLUDE} | {TOKEN.pattern}", TOKEN.flags | re.MULTILINE)
 _NOT_COPIED = re.compile(r"\r|^[ \t\r]*(#[ \t]*(include|pragma).*)?\n", re.MULTILINE)
+_DEAD_BRANCH = re.compile(r"if[ \t]+0")
 
 
 def survey_cuda(sources: Sources) -> None:
@@ -39,5 +40,7 @@ def _survey_root(sources: Sources, headers: Headers, root: Path, size: SizeLimit
         if any(macro in text for macro in sources.manifest.variant.undefined):
             continue  # Some of it may be left out.
         size.add(name, len(_NOT_COPIED.sub("", text)))
+        if _DEAD_BRANCH.search(text):
+            continue  # An include there is not followed.
         included = filter(None, (token["header"] for token in _INCLUDE_OR_TOKEN.finditer(text)))
         waiting += filter(None, (headers.find(header, path) for header in included))

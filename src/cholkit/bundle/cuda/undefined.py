@@ -15,8 +15,10 @@ def without_macros(unit: Unit, macros: Collection[str]) -> Unit:
 def _kept_lines(body: list[LogicalLine], macros: Collection[str]) -> Iterator[LogicalLine]:
     # For each open condition, whether its present branch is taken. None if it is not settled here.
     taken: list[bool | None] = []
+    dropped = 0  # How many of them are False.
     for line in body:
         where, is_settled = line.lines[0].origin, False
+        dropped -= line.closes_branch and taken[-1] is False
         if line.closes_branch and taken[-1] is not None:
             if line.directive not in ("else", "endif"):
                 cause = f"#{line.directive} cannot follow a test of a macro in `undefined`"
@@ -27,7 +29,8 @@ def _kept_lines(body: list[LogicalLine], macros: Collection[str]) -> Iterator[Lo
             taken.append(line.directive == "ifndef" if is_settled else None)
         if line.directive == "endif":
             taken.pop()
-        if is_settled or False in taken:
+        dropped += line.opens_branch and taken[-1] is False
+        if is_settled or dropped:
             continue
         if line.directive == "define" and line.macro in macros:
             raise SourceError(where, f"defines {line.macro}, which is listed in `undefined`")
