@@ -10,13 +10,13 @@ from cholkit.terminal import escape_controls
 
 # Loaded on use, so that each command imports only what it needs.
 _COMMANDS = {
-    "build": "cholkit.bundle.command:build",
+    "build": "cholkit.build_command:build",
     "compare": "cholkit.grade.compare:compare",
     "doctor": "cholkit.doctor.command:doctor",
     "eval": "cholkit.grade.command:evaluate",
     "history": "cholkit.history.command:history",
     "init": "cholkit.init.command:init",
-    "lint": "cholkit.bundle.command:lint",
+    "lint": "cholkit.build_command:lint",
     "precompile": "cholkit.precompile:precompile",
     "selftest": "cholkit.selftest.command:selftest",
     "submit": "cholkit.upload.command:submit",

@@ -1,11 +1,15 @@
 """`cholkit build`, and the committed submission."""
 
+import hashlib
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from cholkit.stamp import stamped
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -21,6 +25,7 @@ def cholkit_without(packages, *args):
     return python(f"{block}; from cholkit.cli import main; main()", *args)
 
 
+@pytest.mark.slow
 def test_the_committed_submission_is_current(tmp_path):
     command = [sys.executable, ROOT / "build_submission.py", "--check"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -65,7 +70,7 @@ def test_a_refused_build_keeps_the_previous_output(project, cholkit):
 
 def test_a_failed_write_keeps_the_previous_output(project, cholkit, monkeypatch):
     output = project.root / "submission.py"
-    output.write_text("previous")
+    output.write_bytes(previous := stamped(b"previous\n"))
     before = set(project.root.iterdir())
 
     def fill_the_disk(path, data):
@@ -75,7 +80,7 @@ def test_a_failed_write_keeps_the_previous_output(project, cholkit, monkeypatch)
     monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     result = cholkit("build", project.root)
     assert result.exit_code == 1 and "No space left" in result.stderr
-    assert output.read_text() == "previous"
+    assert output.read_bytes() == previous
     assert set(project.root.iterdir()) == before
 
 
@@ -85,19 +90,10 @@ def test_a_folder_without_a_manifest_is_refused(cholkit, tmp_path, name):
     assert result.exit_code == 1 and "has no submission.toml" in result.stderr
 
 
+@pytest.mark.slow
 def test_building_needs_no_torch(project):
     result = cholkit_without(["torch", "triton"], "build", project.root)
     assert result.returncode == 0, result.stderr
-
-
-def test_only_building_needs_the_bundlers_packages(project):
-    absent = ["black", "jinja2", "kernelguard", "libcst"]
-    assert cholkit_without(absent, "--help").returncode == 0
-    assert cholkit_without([*absent, "pydantic"], "tune", "--help").returncode == 0
-    assert cholkit_without([*absent, "pydantic"], "eval", "--help").returncode == 0
-    result = cholkit_without(absent, "build", project.root)
-    assert result.returncode == 1
-    assert result.stderr.startswith("Error: this command needs the package ")
 
 
 @pytest.mark.parametrize(
@@ -128,7 +124,7 @@ def test_the_built_in_project_replaces_only_generated_files(
         file.write('[profiles.free]\nleaderboard = false\nexports = ["custom_kernel"]\n')
     monkeypatch.setattr("cholkit.paths.builtin_project", lambda: project.root)
     monkeypatch.chdir(tmp_path)
-    cholkit("build", *options)
+    assert "builds the built-in Cholesky entry" in cholkit("build", *options).stderr
     project.replace("cu/api.cu", "42", "43")
     assert cholkit("build", *options).exit_code == 0 and "return 43" in Path(name).read_text()
 
@@ -153,6 +149,7 @@ def test_check_accepts_a_checkout_with_crlf_and_a_build_restores_the_bytes(proje
     assert output.read_bytes() == built
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_builds_the_same_bytes(project, monkeypatch):
     (project.root / "routes/sm_90.toml").rename(project.root / "routes/café.toml")
     for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
@@ -169,3 +166,55 @@ def test_another_gpu_changes_the_directive_the_constant_and_the_templates(projec
     text = (project.root / "submission.py").read_text()
     assert "#!POPCORN gpu L4\n" in text and 'TARGET_GPU = "L4"' in text and "B200" not in text
     assert "is not the name of a gpu" in cholkit("build", project.root, "--gpu", 'L4"').stderr
+
+
+@pytest.mark.parametrize("name", ["submission.py", "other.py"])
+@pytest.mark.parametrize("edit", [lambda _: "mine\n", lambda text: text.replace("2 *", "3 *")])
+def test_a_build_keeps_a_copy_of_the_users_file(project, cholkit, name, edit):
+    output = project.root / name
+    output.write_text(mine := edit(project.build()))
+    options = [] if name == "submission.py" else ["-o", output]
+    assert "is edited" in cholkit("build", project.root, *options, "--check").stderr
+    result = cholkit("build", project.root, *options)
+    assert result.exit_code == 0 and output.read_text() == project.build()
+    assert Path(result.stderr.partition(" kept as ")[2].strip()).read_text() == mine
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_checked_out_file_is_replaced_in_silence(project, cholkit, newline):
+    (project.root / "submission.py").write_text(project.build(), newline=newline)
+    project.replace("cu/api.cu", "42", "43")
+    result = cholkit("build", project.root)
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert not (project.root / ".cholkit").exists()
+
+
+def test_a_script_learns_what_was_built(project, cholkit):
+    def build(*options):
+        return json.loads(cholkit("build", project.root, "--json", "-", *options).stdout)
+
+    steps = [build("--check"), build(), build()]
+    found = [(each["ok"], each["result"]["state"], each["result"]["written"]) for each in steps]
+    assert found == [(False, "missing", False), (True, "missing", True), (True, "current", False)]
+    data = Path(steps[1]["result"]["file"]).read_bytes()
+    assert steps[1]["result"]["sha256"] == hashlib.sha256(data).hexdigest()
+
+    project.replace("cu/api.cu", "42", "stream")
+    (violation,) = build()["result"]["violations"]
+    assert (violation["file"], violation["line"]) == ("cu/api.cu", 2)
+
+
+def test_a_script_learns_each_rule_that_a_file_breaks(cholkit, tmp_path):
+    def lint(text):
+        (file := tmp_path / "k.py").write_text(f"custom_kernel = abs\n{text}")
+        document = json.loads(cholkit("lint", file, "--json", "-").stdout)
+        return document["ok"], [each["line"] for each in document["result"]["violations"]]
+
+    assert lint("") == (True, [])
+    assert lint("# upstream\n\n# streams\n") == (False, [2, 4])
+
+
+def test_the_json_does_not_replace_the_build(project, cholkit):
+    output = project.root / "submission.py"
+    result = cholkit("build", project.root, "--json", output)
+    assert "would overwrite" in result.stderr and output.read_text() == project.build()

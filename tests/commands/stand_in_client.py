@@ -6,6 +6,7 @@ KERNEL = "def custom_kernel(data):\n    return data + 1\n"
 SOURCE = f"#!POPCORN leaderboard sum\n#!POPCORN gpu L4\n{KERNEL}"
 COMMAND = "submit submission.py --leaderboard sum --gpu L4 --mode test --no-tui"
 ACCEPTED = "Submission 77 accepted. Waiting for results...\n"
+TITLE = "\x1b]0;title\x07"  # An escape sequence, which would rename the window.
 
 STAND_IN = """
 import json, signal, sys

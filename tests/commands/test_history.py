@@ -3,7 +3,9 @@
 import hashlib
 import json
 import shutil
+import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -178,6 +180,19 @@ def test_an_upload_that_did_not_pass_keeps_its_id(run, client, stdout, error, sh
     assert run("submit").exit_code == 1
     record = run("history", "1").stdout
     assert "id      77\n" in record and shown in record
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+def test_the_id_is_recorded_before_it_is_shown(run, client, ending):
+    client(ending="signal.pause()")
+    command = [sys.executable, "-m", "cholkit", "submit"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert ACCEPTED in iter(process.stderr.readline, "")
+        process.send_signal(ending)
+    record = run("history", "1").stdout
+    assert "id      77\n" in record and "result  unfinished" in record
+    assert len(entries(Path())) == 1 and (HISTORY / "1/submission.py").read_text() == SOURCE
 
 
 def test_what_never_ran_is_not_recorded(run, client):

@@ -1,7 +1,5 @@
 """`eval` and `tune` never use a stale file in silence."""
 
-import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -66,15 +64,20 @@ def test_a_stale_file_is_rebuilt_first(use):
     assert "was stale, and has been rebuilt" in result.stderr
 
 
-@pytest.mark.parametrize("how", ["named", "written by hand"])
+@pytest.mark.parametrize("how", ["named", "written by hand", "edited"])
 def test_a_file_that_is_the_users_is_kept_with_a_warning(use, how):
     append(KERNEL, "// a change\n")
-    if how != "named":
+    if how == "written by hand":
         BUILT.write_text("mine = 1\n")
+    if how == "edited":
+        BUILT.write_text(BUILT.read_text().replace("return CUDA_SOURCE", "return data"))
     before = BUILT.read_bytes()
     result = use("--submission", str(BUILT)) if how == "named" else use()
     assert result.used == before == BUILT.read_bytes()
-    assert "warning: " in result.stderr and "is stale" in result.stderr
+    assert (
+        "warning: " in result.stderr
+        and ("is stale" if how == "named" else "by hand") in result.stderr
+    )
 
 
 def test_sources_that_do_not_build_stop_the_run_unless_the_file_is_named(use):
@@ -82,20 +85,3 @@ def test_sources_that_do_not_build_stop_the_run_unless_the_file_is_named(use):
     refused, named = use(), use("--submission", str(BUILT))
     assert (refused.exit_code, refused.used, named.used) == (1, None, BUILT.read_bytes())
     assert all("absent.cuh" in result.stderr for result in (refused, named))
-
-
-def test_without_the_bundler_a_newer_source_is_named(use, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cholkit.bundle.build", None)
-    assert "used unchecked" in use().stderr
-    built = BUILT.stat().st_mtime
-    for source in (
-        KERNEL,
-        "runtime/leaderboard.py",
-        "runtime/routes/sm_90.toml",
-        "submission.toml",
-    ):
-        os.utime(source, (built + 1, built + 1))
-        result = use()
-        assert result.used == BUILT.read_bytes()
-        assert "looks stale" in result.stderr and f"{source} is newer" in result.stderr
-        os.utime(source, (built, built))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from cholkit.stamp import stamped
 from tests.commands.stand_in_client import (
     ACCEPTED,
     COMMAND,
@@ -14,6 +15,8 @@ from tests.commands.stand_in_client import (
     PUBLIC,
     SECRET,
     SOURCE,
+    TIMES,
+    TITLE,
     entry,
     error_line,
     printed,
@@ -35,7 +38,7 @@ def test_a_project_is_built_first(run, client):
     uploads = client()
     Path("submission.py").unlink()
     run("init", ".")
-    Path("submission.py").write_text("stale")
+    Path("submission.py").write_bytes(stamped(b"stale\n"))
     assert run("submit", "--gpu", "A100").exit_code == 0
     ((command, sent),) = uploads()
     assert "--leaderboard vectorsum_v2 --gpu A100" in command
@@ -67,6 +70,7 @@ def test_no_upload_is_spent_on_cuda_that_does_not_compile(
         nvcc.unlink()
     manifest = 'version = 1\nleaderboard = "sum"\ngpu = "L4"\n'
     Path("submission.toml").write_text(f'{manifest}python.entry = "k.py"\ncuda.source = "k.cu"\n')
+    Path("submission.py").unlink()
     Path("k.py").write_text(KERNEL)
     Path("k.cu").write_text("#include <cute/tensor.hpp>\n")
     result = run("submit", "--gpu", "H100", *options)
@@ -214,3 +218,55 @@ def test_make_hands_its_variables_over(install, monkeypatch, variables, options)
     command = [MAKE, "-sf", MAKEFILE, "-o", ".venv/build.stamp", "submit", "BIN=.", *variables]
     output = subprocess.check_output(command, cwd=folder)
     assert json.loads(output) == ["-m", "cholkit", "submit", *options]
+
+
+@pytest.mark.parametrize("options", [(), ("--dry-run",)])
+@pytest.mark.parametrize("data", [SOURCE.encode(), stamped(SOURCE.encode()) + b"x = 1\n"])
+def test_a_project_does_not_replace_the_users_file(run, client, data, options):
+    uploads = client()
+    Path("submission.toml").write_text('version = 1\nleaderboard = "sum"\npython.entry = "k.py"\n')
+    Path("k.py").write_text(KERNEL)
+    Path("submission.py").write_bytes(data)
+    assert "`cholkit submit submission.py`" in error_line(run("submit", *options))
+    assert (Path("submission.py").read_bytes(), uploads()) == (data, [])
+    assert run("submit", "submission.py", *options).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("stdout", "error"),
+    [
+        (f"{TITLE}\n{printed([entry('test'), entry(TITLE)], job={'error': TITLE})}", ""),
+        (TITLE, f"Application error: Submission 77 failed: {TITLE}"),
+    ],
+)
+def test_the_clients_escape_sequences_do_not_reach_the_terminal(run, client, stdout, error):
+    client(stdout, f"{ACCEPTED}{TITLE}\n{error}", f"sys.exit({bool(error)})")
+    output = run("submit").output
+    assert "\x1b" not in output and output.count("\\x1b]0;title\\x07") == (3 if error else 4)
+
+
+@pytest.mark.parametrize(
+    ("options", "stdout", "stderr", "outcome", "submission_id"),
+    [
+        (["--dry-run"], "", "", "not sent", None),
+        ([], printed([entry("test")]), ACCEPTED, "passed", "77"),
+        ([], printed([entry("test", passed=False)]), ACCEPTED, "failed", "77"),
+        ([], "", f"{ACCEPTED}Application error: connection reset", "unfinished", "77"),
+        ([], "", "Application error: Config file not found", "refused", None),
+    ],
+)
+def test_a_script_learns_the_outcome(run, client, options, stdout, stderr, outcome, submission_id):
+    client(stdout, stderr, f"sys.exit({not stdout})")
+    document = json.loads(run("submit", "--json", "-", *options).stdout)
+    result = document["result"]
+    assert (result["outcome"], result.get("submission_id")) == (outcome, submission_id)
+    assert document["ok"] == (outcome in ("not sent", "passed"))
+    assert result["command"] == ["popcorn-cli", *COMMAND.split()]
+
+
+def test_a_script_learns_each_time(run, client):
+    client(f"\n{TIMES}\n{printed([entry('benchmark')])}")
+    done = run("submit", "--mode", "benchmark", "--json", "-")
+    (benchmark,) = json.loads(done.stdout)["result"]["runs"]
+    times = [(row["case"]["size"], row["mean_ns"]) for row in benchmark["cases"]]
+    assert times == [(4, 4000), (16, 16000)] and TIMES in done.stderr

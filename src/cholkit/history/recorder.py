@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
-import click
-
 from cholkit.bundle.directives import directives
 from cholkit.children.start import supervised
 from cholkit.errors import CholkitError
+from cholkit.files import write_atomically
 from cholkit.grade.results import Run
-from cholkit.history.store import VERSION, add_entry, find_home
+from cholkit.history.store import RECORD, VERSION, add_entry, find_home
+from cholkit.terminal import warn
 
 OFF_SWITCH = "CHOLKIT_NO_HISTORY"
 GIT_STATUS = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
@@ -38,9 +38,17 @@ class Recorder:
         self._time = datetime.now(UTC)
         self._home = None if os.environ.get(OFF_SWITCH) else find_home(file)
         self._commit, self._is_modified = _git_state(self._home) if self._home else (None, False)
+        self._entry: Path | None = None
+
+    @property
+    def number(self) -> int | None:
+        return int(self._entry.name) if self._entry else None
 
     def save(self, run: Run, submission_id: str | None = None) -> None:
-        """A failure is only a warning: the run's own verdict matters more than its record."""
+        """A second call updates the record of the first.
+
+        A failure is only a warning: the run's own verdict matters more than its record.
+        """
         if self._home is None:
             return
         record = {
@@ -57,9 +65,12 @@ class Recorder:
         # YAML may put a date into a case.
         text = json.dumps(record, indent=2, default=str)
         try:
-            add_entry(self._home, f"{text}\n".encode(), run.source)
+            if self._entry:
+                write_atomically(self._entry / RECORD, f"{text}\n".encode())
+            else:
+                self._entry = add_entry(self._home, f"{text}\n".encode(), run.source)
         except (CholkitError, OSError) as error:
-            click.echo(f"warning: this run is not in the history: {error}", err=True)
+            warn(f"this run is not in the history: {error}")
 
 
 def _git_state(folder: Path) -> tuple[str | None, bool]:

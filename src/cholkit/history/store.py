@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from cholkit.errors import CholkitError
-from cholkit.files import write_atomically
+from cholkit.files import STATE, hide_from_git, write_atomically
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 
 VERSION = 1
-FOLDER = Path(".cholkit", "history")
+FOLDER = STATE / "history"
 RECORD = "record.json"
 NUMBER = re.compile(r"[1-9][0-9]*")
 
@@ -31,15 +31,14 @@ def entries(home: Path) -> list[Path]:
     return sorted(found, key=lambda path: int(path.name))
 
 
-def add_entry(home: Path, record: bytes, source: bytes) -> None:
+def add_entry(home: Path, record: bytes, source: bytes) -> Path:
     if is_packaged(home):
         raise CholkitError(f"{home} belongs to the installed package")
-    ignore = home / FOLDER / ".gitignore"
-    if not ignore.exists():  # So that no project has to list the folder in its own.
-        write_atomically(ignore, b"*\n")
+    hide_from_git(home / FOLDER)
     entry = _claim(home)
     write_atomically(entry / SUBMISSION, source)
     write_atomically(entry / RECORD, record)  # Last, so that a record always has its copy.
+    return entry
 
 
 def _claim(home: Path) -> Path:

@@ -5,7 +5,6 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cholkit.bundle.command import GENERATED_MARK
 from cholkit.bundle.project import TUNE_PROFILE, open_manifest, read_route_files
 from cholkit.bundle.routes import CheckedTable, Engines, check_route_tables
 from cholkit.bundle.syntax import parse_python
@@ -14,6 +13,7 @@ from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 from cholkit.routing import table_for_card
+from cholkit.stamp import origin
 from cholkit.tune import report
 from cholkit.tune.candidates import Candidates, read_candidates
 from cholkit.tune.worker import Card
@@ -62,7 +62,7 @@ class Project:
     def built_for_tuning(self) -> "Project":
         """With the build of its profile, if this Python can bundle."""
         is_built = self.profile == TUNE_PROFILE and self.submission.is_file()
-        if is_built and GENERATED_MARK not in self.submission.read_bytes():
+        if is_built and origin(self.submission.read_bytes()).is_users:
             return self  # The user wrote it.
         output = self.home / "build" / f"{self.profile}.py"
         try:

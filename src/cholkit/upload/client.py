@@ -12,6 +12,7 @@ from pathlib import Path
 
 from cholkit.children.start import supervised
 from cholkit.errors import CholkitError
+from cholkit.terminal import say
 
 # Never its alias `popcorn`, which is also the name of an unrelated package on PyPI.
 CLIENT = "popcorn-cli"
@@ -55,8 +56,11 @@ class Reply:
     error: list[str] = field(default_factory=list)
 
 
-def upload(request: Request, data: bytes, progress: Callable[[str], None]) -> Reply:
-    """Send `data` from a private copy, so that a rebuild meanwhile cannot change what is sent."""
+def upload(request: Request, data: bytes, on_accepted: Callable[[str], None]) -> Reply:
+    """Send `data` from a private copy, so that a rebuild meanwhile cannot change what is sent.
+
+    `on_accepted` gets the submission's id before the user sees it.
+    """
     client = shutil.which(CLIENT)
     if client is None:
         raise CholkitError(f"{CLIENT} was not found; {INSTALL}")
@@ -65,12 +69,12 @@ def upload(request: Request, data: bytes, progress: Callable[[str], None]) -> Re
             copy = Path(folder, UPLOAD_NAME).absolute()
             copy.write_bytes(data)
             cwd, file = (os.curdir, str(copy)) if request.may_write_files else (folder, copy.name)
-            return _run([os.path.abspath(client), *request.command(file)[1:]], cwd, progress)
+            return _run([os.path.abspath(client), *request.command(file)[1:]], cwd, on_accepted)
     except OSError as error:
         raise CholkitError(f"cannot run {client}: {error.strerror}") from None
 
 
-def _run(command: list[str], folder: str, progress: Callable[[str], None]) -> Reply:
+def _run(command: list[str], folder: str, on_accepted: Callable[[str], None]) -> Reply:
     reply = Reply()
     # Stdout goes to a file: a second pipe could fill while we wait on the first.
     with tempfile.TemporaryFile() as output:
@@ -83,7 +87,7 @@ def _run(command: list[str], folder: str, progress: Callable[[str], None]) -> Re
                 encoding="utf-8",
                 errors="replace",
             ) as process:
-                _follow(process.stderr or (), reply, progress)
+                _follow(process.stderr or (), reply, on_accepted)
                 process.wait()
             reply.status = process.returncode
         output.seek(0)
@@ -91,7 +95,7 @@ def _run(command: list[str], folder: str, progress: Callable[[str], None]) -> Re
     return reply
 
 
-def _follow(lines: Iterable[str], reply: Reply, progress: Callable[[str], None]) -> None:
+def _follow(lines: Iterable[str], reply: Reply, on_accepted: Callable[[str], None]) -> None:
     """Pass the client's progress on, and hold back its closing error for us to explain."""
     for line in lines:
         if reply.error or line.startswith(_ERROR_MARK):
@@ -99,4 +103,6 @@ def _follow(lines: Iterable[str], reply: Reply, progress: Callable[[str], None])
             continue
         if accepted := _ACCEPTED.match(line):
             reply.submission_id = accepted[1]
-        progress(line.rstrip("\n"))
+            on_accepted(accepted[1])
+        with suppress(OSError):  # The result is worth waiting for, even if the terminal is gone.
+            say(line.rstrip("\n"), err=True)

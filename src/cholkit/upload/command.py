@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cholkit.bundle.command import GENERATED_MARK, build_project, save
+from cholkit.build_command import build_project, is_users, read_linted, save
 from cholkit.bundle.directives import NAME, directives
 from cholkit.errors import CholkitError
+from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.tables import printable
 from cholkit.history.recorder import Recorder, Runner
 from cholkit.paths import MANIFEST, SUBMISSION
+from cholkit.scripting import JsonCommand, JsonResult
+from cholkit.stamp import Origin, origin
+from cholkit.terminal import say, warn
 from cholkit.upload.arguments import split_words
-from cholkit.upload.client import UPLOAD_NAME, Request, upload
+from cholkit.upload.client import UPLOAD_NAME, Reply, Request, upload
 from cholkit.upload.outcome import Outcome
 from cholkit.upload.result import MODES, Result
 
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
     from cholkit.bundle.build import Build
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("words", metavar="[FILE] [-- CLIENT_OPTIONS]", nargs=-1)
 @click.option("--mode", type=click.Choice(MODES), default="test", show_default=True)
 @click.option("--leaderboard", metavar="NAME", help="The board, for a file that names none.")
@@ -37,6 +41,7 @@ def submit(
     local: bool,
     no_compile: bool,
     dry_run: bool,
+    result: JsonResult,
 ) -> None:
     """Build, lint and upload with popcorn-cli.
 
@@ -44,48 +49,65 @@ def submit(
     compiled first if the current directory has a submission.toml. Whatever follows -- goes to
     the client.
     """
-    # Imported late, so that `cholkit --help` works without KernelGuard.
-    from cholkit.bundle.rules import lint_file
-
     file, arguments = split_words(words)
     if local and mode == "profile":
         raise click.UsageError("--mode profile runs on GPU MODE's service, and not with --local")
-    file = file or _default_file(gpu, compiles=not no_compile)
-    data = lint_file(file)
+    file = file or _default_file(result, gpu, compiles=not no_compile)
+    data = read_linted(result, file)
     named = directives(data)
     leaderboard = _name("leaderboard", leaderboard, named, file)
     request = Request(leaderboard, _name("gpu", gpu, named, file), mode, local, arguments)
     if named.get("leaderboard", request.leaderboard) != request.leaderboard:
         raise CholkitError(f"{file} is for {named['leaderboard']}, not {request.leaderboard}")
-    if GENERATED_MARK in data and named.get("gpu", request.gpu) != request.gpu:
+    if origin(data) is not Origin.HAND_WRITTEN and named.get("gpu", request.gpu) != request.gpu:
         remedy = f"`cholkit build --gpu {request.gpu}` changes its TARGET_GPU"
-        click.echo(f"warning: {file} was built for {named['gpu']}; {remedy}", err=True)
+        warn(f"{file} was built for {named['gpu']}; {remedy}")
+    result.update(board=leaderboard, gpu=request.gpu, mode=mode, local=local)
+    result.update(command=request.command(), outcome="not sent")
 
     if dry_run:
         if file != Path(UPLOAD_NAME):
-            click.echo(f"{file} would be copied to a temporary {UPLOAD_NAME}", err=True)
-        click.echo(shlex.join(request.command()))
+            say(f"{file} would be copied to a temporary {UPLOAD_NAME}", err=True)
+        say(shlex.join(request.command()))
         return
-    _send(request, file, data)
+    _send(result, request, file, data)
 
 
-def _send(request: Request, file: Path, data: bytes) -> None:
+def _send(result: JsonResult, request: Request, file: Path, data: bytes) -> None:
     recorder = Recorder(file, Runner.MODAL if request.is_local else Runner.SERVER)
-    reply = upload(request, data, lambda line: click.echo(line, err=True))
-    outcome = Outcome.of(request, reply)
-    if not outcome.was_refused:
-        recorder.save(outcome.as_run(str(file), data), outcome.submission_id)
+
+    def record(reply: Reply) -> Outcome:
+        outcome = Outcome.of(request, reply)
+        if not outcome.was_refused:
+            recorder.save(outcome.as_run(str(file), data), outcome.submission_id)
+        result.update(outcome.to_document(), record=recorder.number)
+        return outcome
+
+    def record_id(submission_id: str) -> None:
+        """As if interrupted now, which is the record that stays if this process is killed."""
+        record(Reply(submission_id=submission_id))
+
+    with termination_as_interrupt():
+        reply = upload(request, data, record_id)
+    outcome = record(reply)
     if outcome.result:
         _report(request, outcome.result)
-    else:
-        click.echo(reply.output, err=True, nl=False)
+    elif reply.output:
+        say(reply.output.removesuffix("\n"), err=True)
     if outcome.failure:
         raise CholkitError(outcome.failure.message)
 
 
-def _default_file(gpu: str | None, compiles: bool) -> Path:
+def _default_file(result: JsonResult, gpu: str | None, compiles: bool) -> Path:
     if Path(MANIFEST).is_file():
-        built = build_project(Path(), Path(SUBMISSION), gpu=gpu)
+        # Either guess could spend a rate-limited upload on the file that was not meant.
+        if is_users(Path(SUBMISSION)):
+            raise CholkitError(
+                f"{SUBMISSION} was written or edited by hand. To upload it as it is, name it: "
+                f"`cholkit submit {SUBMISSION}`. To upload the project's sources, first run "
+                "`cholkit build`, which keeps a copy of it"
+            )
+        built = build_project(result, Path(), Path(SUBMISSION), gpu=gpu)
         if compiles and built.extensions:
             _compile(built)
         save(built.data, Path(SUBMISSION))
@@ -104,7 +126,7 @@ def _compile(built: "Build") -> None:
     try:
         compile_and_report(built, err=True)
     except CannotCompile as cause:
-        click.echo(f"warning: the CUDA sources are not checked: {cause}", err=True)
+        warn(f"the CUDA sources are not checked: {cause}")
     except CholkitError as error:
         raise CholkitError(
             f"{error}\nNothing was uploaded; --no-compile skips this check"
@@ -122,11 +144,11 @@ def _name(key: str, option: str | None, named: dict[str, str], file: Path) -> st
 
 def _report(request: Request, result: Result) -> None:
     if result.text:
-        click.echo(printable(f"{result.text}\n"))
+        say(printable(f"{result.text}\n"))
     name = "Modal" if request.is_local else "profiler"
     if result.submission_id:
         name = f"submission {result.submission_id}"
-    click.echo(f"{name}: {request.leaderboard} on {request.gpu}")
+    say(f"{name}: {request.leaderboard} on {request.gpu}")
     for run in result.runs:
         score = "" if run.score is None else f", score {run.score * 1e6:,.3f} us"
-        click.echo(f"  {run.name} {run.state}{score}")
+        say(f"  {run.name} {run.state}{score}")

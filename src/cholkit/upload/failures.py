@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 
 from cholkit.upload.client import CLIENT, INSTALL, REGISTER, Reply, Request
 from cholkit.upload.result import Result
@@ -12,9 +12,9 @@ _BAD_ARGUMENTS = 2  # The client's exit status.
 
 
 class Kind(Enum):
-    REFUSED = auto()  # The file certainly did not run.
-    FAILED = auto()
-    UNKNOWN = auto()  # It may have run, or still be running.
+    REFUSED = "refused"  # The file certainly did not run.
+    FAILED = "failed"
+    UNKNOWN = "unfinished"  # It may have run, or still be running.
 
 
 @dataclass(frozen=True)

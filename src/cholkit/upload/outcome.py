@@ -1,6 +1,7 @@
 """What became of an upload: the verdict for its user, and the run for the history."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from cholkit.grade import results
 from cholkit.grade.cases import ALL_CASES
@@ -32,6 +33,16 @@ class Outcome:
     def was_refused(self) -> bool:
         return self.failure is not None and self.failure.kind is Kind.REFUSED
 
+    def to_document(self) -> dict[str, Any]:
+        """The keys of `submit --json` that the client's reply decides."""
+        runs = [
+            {"mode": run.mode, "secret": run.secret, "passed": run.passed, "score_ns": run.score_ns}
+            | {"error": run.error, "cases": list(map(_case_document, run.rows))}
+            for run in (self.result.runs if self.result else [])
+        ]
+        outcome = self.failure.kind.value if self.failure else "passed"
+        return {"outcome": outcome, "submission_id": self.submission_id, "runs": runs}
+
     def as_run(self, name: str, source: bytes) -> results.Run:
         """In the grader's form, which `history` and `compare` read."""
         request, result, failure = self.request, self.result, self.failure
@@ -51,6 +62,10 @@ class Outcome:
             phases=phases,
             source=source,
         )
+
+
+def _case_document(row: Row) -> dict[str, Any]:
+    return {key: getattr(row, key) for key in ("case", "status", "message", "mean_ns", "err_ns")}
 
 
 def _read(request: Request, reply: Reply) -> Result | None:
