@@ -21,6 +21,7 @@ from tests.commands.stand_in_client import (
     SECRET,
     SOURCE,
     TIMES,
+    TITLE,
     WRONG_TEST,
     entry,
     modal_report,
@@ -36,7 +37,7 @@ RECORD = {
     "time": "2026-01-02T03:04:05+00:00",
     "commit": "c" * 40,
     "modified": True,
-    "sha256": "f" * 64,
+    "sha256": hashlib.sha256(b"").hexdigest(),
     "runner": "eval",
     "board": "sum",
     "submission_id": None,
@@ -203,7 +204,48 @@ def test_what_never_ran_is_not_recorded(run, client):
 
 def test_the_best_is_the_earliest_lowest_score_that_passed(run):
     save(9), save(5), save(5), save(1, passed=False), save(1, interrupted=True)
-    assert best(run) == [2] and " ccccccc+ fffffff sum Card " in lines(run("history"))[2]
+    assert best(run) == [2] and " ccccccc+ e3b0c44 sum Card " in lines(run("history"))[2]
+
+
+def test_a_record_whose_copy_was_edited_or_deleted_is_not_the_best(run):
+    save(1), save(2), save(3)
+    (HISTORY / "1/submission.py").write_text("edited")
+    (HISTORY / "2/submission.py").unlink()
+    marks = [line.partition(".0 ")[2] for line in lines(run("history"))[2:]]
+    assert marks == ["copy edited", "copy missing", "best"]
+    assert "1/submission.py (edited)" in run("history", "1").stdout
+
+
+def test_a_script_gets_the_list_or_one_record(run):
+    def result(*words):
+        return json.loads(run("history", *words, "--json", "-").stdout)["result"]
+
+    assert result() == {"records": [], "unreadable": []}
+    save(9), save(5), add_entry(Path(), b"{", b"")
+    listed, one = result(), result("2")
+    scores = [(each["number"], round(each["score_ns"]), each["best"]) for each in listed["records"]]
+    assert scores == [(1, 9000, False), (2, 5000, True)] and len(listed["unreadable"]) == 1
+    assert one.pop("run")["rows"][0]["case"] == {"n": 4} and one == listed["records"][1]
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00"])
+def test_an_impossible_date_is_named(run, time):
+    save(9), save(5, record={"time": time})
+    assert best(run) == [1]
+    for result in (run("history"), run("history", "2")):
+        assert "2/record.json" in result.stderr and "time" in result.stderr.partition(".json")[2]
+
+
+@pytest.mark.parametrize("words", [["history"], ["history", "1"], ["compare", "1", "2"]])
+def test_a_records_escape_sequences_do_not_reach_the_terminal(run, words):
+    rows = [
+        {"phase": "benchmark", "case": {"n": TITLE}, "status": "fail", "message": TITLE},
+        {"phase": "benchmark", "case": {TITLE: 4}, "status": "pass", "mean_ns": 1.0},
+    ]
+    for _ in range(2):
+        save(9, record={"board": TITLE, "submission_id": TITLE}, device=TITLE, rows=rows)
+    result = run(*words)
+    assert result.exit_code == 0 and "\x1b" not in result.output and "\\x1b]0;" in result.output
 
 
 @pytest.mark.parametrize(

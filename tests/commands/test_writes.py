@@ -42,9 +42,10 @@ def assert_fails_and_changes_nothing(*arguments, **options):
     assert contents() == before
 
 
+@pytest.mark.slow
 def test_a_failed_write_keeps_the_earlier_json(run):
     Path("empty.py").touch()
-    Path("run.json").write_text("earlier")
+    write_output(Path("run.json"), b"earlier")
     # The staged files are larger than the results, so the limit starts after the run.
     before = (
         "from cholkit.grade import command as c; "
@@ -54,14 +55,16 @@ def test_a_failed_write_keeps_the_earlier_json(run):
 
 
 @pytest.mark.parametrize("name", ["times.png", "times.svg"])
+@pytest.mark.slow
 def test_a_failed_write_keeps_the_earlier_plot(run, name):
     pytest.importorskip("matplotlib")
-    Path(name).write_text("earlier")
+    write_output(Path(name), b"earlier")
     arguments = ["compare", save("one", {32: 5.0}), "--plot", name]
     before = "import matplotlib.figure; limit()"  # Its first import writes a list of fonts.
     assert_fails_and_changes_nothing(*arguments, largest_file=1000, before=before)
 
 
+@pytest.mark.slow
 def test_a_failed_write_keeps_the_earlier_timeline(run, monkeypatch):
     from benchmarks import timeline
 

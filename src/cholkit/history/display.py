@@ -1,31 +1,30 @@
-"""Prints the list of records, or all of one."""
+"""Shows the list of records, or all of one, to a person or to a script."""
 
-from collections.abc import Sequence
-
-import click
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from cholkit.grade.cases import ALL_CASES
 from cholkit.grade.report import row_notes
 from cholkit.grade.tables import case_table, microseconds, new_table, print_table
-from cholkit.history.records import Record, best_numbers
+from cholkit.history.records import Record
 from cholkit.paths import SUBMISSION
+from cholkit.terminal import escape_controls, say
 
 SHORT_HASH = 7
 HEADINGS = ["#", "time", "commit", "file", "board", "card", "runner", "mode", "id", "result"]
 
 
-def print_list(records: Sequence[Record]) -> None:
-    best = best_numbers(records)
+def print_list(records: Sequence[Record], best: Collection[int]) -> None:
     table = new_table(HEADINGS, ["cases", "score µs", ""])
     for record in records:
-        run, is_best = record.run, record.number in best
-        table.add_row(
+        is_best = record.number in best
+        cells = [
             str(record.number),
             f"{record.time.astimezone():%Y-%m-%d %H:%M}",
             (record.commit or "")[:SHORT_HASH] + "+" * record.modified,
             record.sha256[:SHORT_HASH],
             record.board,
-            run.device,
+            record.run.device,
             record.runner,
             _mode(record),
             record.submission_id,
@@ -33,19 +32,46 @@ def print_list(records: Sequence[Record]) -> None:
             _case_count(record),
             microseconds(record.score_ns) if record.score_ns else "",
             "best" if is_best else "",
-            style="bold" if is_best else None,
-        )
+        ]
+        if record.copy_state != "intact":
+            cells[-1] = f"copy {record.copy_state}"
+        shown = (escape_controls(cell or "") for cell in cells)
+        table.add_row(*shown, style="bold" if is_best else None)
     print_table(table)
+
+
+def to_document(record: Record, best: Collection[int]) -> dict[str, Any]:
+    run = record.run
+    return {
+        "number": record.number,
+        "time": record.time.isoformat(),
+        "commit": record.commit,
+        "modified": record.modified,
+        "sha256": record.sha256,
+        "copy": record.folder / SUBMISSION,
+        "copy_state": record.copy_state,
+        "board": record.board,
+        "card": run.device,
+        "runner": record.runner,
+        "mode": run.mode,
+        "quick": run.quick,
+        "seed": run.seed,
+        "submission_id": record.submission_id,
+        "outcome": _verdict(record),
+        "score_ns": record.score_ns,
+        "best": record.number in best,
+    }
 
 
 def print_record(record: Record) -> None:
     run = record.run
+    state = "" if record.copy_state == "intact" else f" ({record.copy_state})"
     facts = {
         "time": f"{record.time.astimezone():%Y-%m-%d %H:%M:%S %z}",
         "commit": record.commit and record.commit + ", modified" * record.modified,
         "file": run.submission,
         "sha256": record.sha256,
-        "copy": record.folder / SUBMISSION,
+        "copy": f"{record.folder / SUBMISSION}{state}",
         "board": record.board,
         "card": run.device,
         "runner": record.runner,
@@ -55,14 +81,14 @@ def print_record(record: Record) -> None:
     }
     for name, value in facts.items():
         if value:
-            click.echo(f"{name:8}{value}")
+            say(f"{name:8}{value}")
     for phase in run.phases:
         verdict = "passed" if phase.passed else phase.error or "failed"
-        click.echo(f"\n{phase.name}: {verdict}")
+        say(f"\n{phase.name}: {verdict}")
         if phase.rows:
             print_table(case_table(phase, run))
         for note in row_notes(phase, run.declaration.axes):
-            click.echo(note)
+            say(note)
 
 
 def _mode(record: Record) -> str:

@@ -1,11 +1,14 @@
 """Reads records, and finds the best of those that are alike."""
 
+import hashlib
 import os
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
+from datetime import UTC, datetime
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Literal
 
-from pydantic import AwareDatetime, InstanceOf, ValidationError
+from pydantic import AwareDatetime, Field, InstanceOf, ValidationError
 
 from cholkit.errors import CholkitError
 from cholkit.grade.comparison import Entry
@@ -15,10 +18,13 @@ from cholkit.grade.results import TIMED, Run
 from cholkit.grade.saved import Header, SavedRun, Schema, check_version, first_fault
 from cholkit.history.recorder import Runner
 from cholkit.history.store import FOLDER, RECORD, VERSION, entries
+from cholkit.paths import SUBMISSION
 
 
 class _Facts(Schema):
-    time: AwareDatetime
+    time: AwareDatetime = Field(
+        ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC)
+    )
     commit: str | None
     modified: bool
     sha256: str
@@ -38,6 +44,15 @@ class Record(_Facts):
     @property
     def number(self) -> int:
         return int(self.folder.name)
+
+    @cached_property
+    def copy_state(self) -> Literal["intact", "edited", "missing"]:
+        """Whether the copy is still the file that ran."""
+        try:
+            data = (self.folder / SUBMISSION).read_bytes()
+        except OSError:
+            return "missing"
+        return "intact" if hashlib.sha256(data).hexdigest() == self.sha256 else "edited"
 
     @property
     def score_ns(self) -> float | None:
@@ -74,10 +89,10 @@ def load_records(home: Path, warn: Callable[[str], None]) -> list[Record]:
 
 
 def best_numbers(records: Sequence[Record]) -> set[int]:
-    """The lowest score under each set of conditions. Of equals, the earliest."""
+    """Under each set of conditions, the lowest score with an intact copy; of equals, the first."""
     best: dict[Hashable, int] = {}
     for record in sorted(records, key=lambda record: (record.score_ns or 0, record.number)):
-        if record.score_ns:
+        if record.score_ns and record.copy_state == "intact":
             best.setdefault(record.conditions, record.number)
     return set(best.values())
 
