@@ -4457,106 +4457,465 @@ import warnings
 
 
 # ---- begin cholkit/loader.py ----
-# Builds a pybind11 module from C++ and CUDA text, once, and keeps it in torch's cache.
+# Builds an extension from C++ and CUDA text, once, and keeps it in torch's cache.
 #
 # Each build has a new folder, so a killed one leaves nothing in the way of the next, torch's lock
-# file included. A build is finished when the file `finished` beside its library holds its digest.
+# file included. Only a finished library is renamed into the cache.
 
 import contextlib
-import fcntl
-import glob
-import hashlib
 import importlib.machinery
 import importlib.util
 import logging
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-import uuid
+import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from torch.utils import cpp_extension
+# ---- end cholkit/loader.py ----
+
+
+# ---- begin cholkit/build_spec.py ----
+# What to compile for one extension: at first use, ahead of time, in a check or for a wheel.
+
+import hashlib
+from typing import NamedTuple
+
+# ---- end cholkit/build_spec.py ----
+
+
+# ---- begin cholkit/card.py ----
+# The facts about a GPU, and the compiler's target for it. A bundle may import this module.
+
+
+KIB = 1024
+
+
+class Architecture(NamedTuple):
+    shared_kib: int  # What a thread block may have.
+    least_nvcc: str = "12.8"
+    names: tuple[str, ...] = ()  # Its cards, as the leaderboard calls them.
+
+
+# By compute capability. A new card is added here.
+ARCHITECTURES = {
+    75: Architecture(64, names=("T4",)),
+    80: Architecture(163, names=("A100",)),
+    86: Architecture(99),
+    87: Architecture(163),
+    89: Architecture(99, names=("L4",)),
+    90: Architecture(227, names=("H100", "H200")),
+    100: Architecture(227, names=("B200", "NVIDIA")),  # The second is the NVFP4 boards' name.
+    103: Architecture(227, "12.9"),
+    110: Architecture(227, "13.0"),
+    120: Architecture(99),
+    121: Architecture(99, "12.9"),
+}
+
+
+class Card(NamedTuple):
+    """A CPU or an AMD card counts as having neither a capability nor shared memory."""
+
+    name: str
+    capability: int
+    shared_memory: int  # The bytes that a thread block may have.
+
+
+NO_CARD = Card("CPU", 0, 0)
+
+
+@functools.cache
+def card_of(device: int) -> Card:
+    """The GPU with that index. Device -1 is the CPU."""
+    import torch  # Here, because building needs no torch.
+
+    if device < 0:
+        return NO_CARD
+    card: Any = torch.cuda.get_device_properties(device)
+    if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
+        return Card(card.name, 0, 0)
+    return Card(card.name, 10 * card.major + card.minor, card.shared_memory_per_block_optin)
+
+
+def current_device() -> int:
+    """The current GPU's index, or -1 if there is none."""
+    import torch
+
+    return torch.cuda.current_device() if torch.cuda.is_available() else -1
+
+
+def card_of_capability(capability: int) -> Card:
+    return Card(f"sm_{capability}", capability, ARCHITECTURES[capability].shared_kib * KIB)
+
+
+def capability_of(gpu: str) -> int | None:
+    """A board's name for a card may end in a count or a provider, as in L4x4 or B200_Nebius."""
+    name = re.split(r"[X_-]", gpu.upper())[0]
+    return next((key for key, each in ARCHITECTURES.items() if name in each.names), None)
+
+
+def gencode_flag(capability: int, ptx: int | None = None) -> str:
+    """For a card's own instructions, or for those of the older capability `ptx` alone."""
+    if ptx is not None:
+        return f"-gencode=arch=compute_{ptx},code=sm_{capability}"
+    # From Hopper on, the suffix unlocks the instructions that only this card has.
+    target = f"{capability}{'a' * (capability >= 90)}"
+    return f"-gencode=arch=compute_{target},code=sm_{target}"
+
+
+# ---- end cholkit/card.py ----
+
+
+# ---- resume cholkit/build_spec.py ----
+
+# What `load_inline` puts ahead of each text.
+TORCH_CPP_HEADERS = "#include <torch/extension.h>\n"
+TORCH_CUDA_HEADERS = "#include <torch/types.h>\n#include <cuda.h>\n#include <cuda_runtime.h>\n"
+
+# The part of torch/extension.h that a binding needs. The rest would double nvcc's time.
+_TORCH_BINDING_HEADERS = (
+    "#include <torch/csrc/Exceptions.h>\n#include <torch/csrc/utils/pybind.h>\n"
+)
+_PYBIND_HEADERS = "#include <pybind11/pybind11.h>\n#include <pybind11/stl.h>\n"
+_BIND_CUDA_FUNCTIONS = "void cholkit_bind_cuda_functions(pybind11::module_& m)"
+_TORCH_NAME = r"\b(torch|ATen|c10|Tensor|(at|py)\s*::|(TORCH|AT|C10)_\w+)\b"
+_COMMENT_OR_STRING = r'(?s)//[^\n]*|/\*.*?\*/|"(\\.|[^"\\\n])*"'
+
+
+class BuildSpec(NamedTuple):
+    name: str
+    cpp_source: str
+    cuda_source: str
+    cuda_flags: Sequence[str] = ()
+    link_flags: Sequence[str] = ()
+    functions: Sequence[str] = ()  # Bound by name, in place of a module definition.
+    capability: int | None = None  # The target, unless the flags name one.
+    cpp_flags: Sequence[str] = ()
+
+    def nvcc_flags(self) -> list[str]:
+        """Without a target torch would ask a GPU, and the server may build where there is none."""
+        if not self.capability or names_a_target(self.cuda_flags):
+            return list(self.cuda_flags)
+        return [*self.cuda_flags, gencode_flag(self.capability)]
+
+    def host_flags(self) -> list[str]:
+        includes = [flag for flag in self.cuda_flags if flag.startswith("-I")]
+        return ["-O2", *includes, *self.cpp_flags]
+
+    def is_python_module(self) -> bool:
+        """False if it only registers operators with torch."""
+        code = _code(self.cpp_source) + _code(self.cuda_source)
+        has_module = self.functions or re.search(r"PYBIND11_MODULE|PyInit_|PyMODINIT_FUNC", code)
+        return bool(has_module) or "TORCH_LIBRARY" not in code
+
+    def texts(self) -> tuple[str, str]:
+        """The C++ and the CUDA that the compilers get."""
+        cpp, cuda = self.cpp_source, self.cuda_source
+        if not self.functions:
+            return cpp, cuda
+        cpp_code, cuda_code = _code(cpp), _code(cuda)
+        # A function that only the CUDA text declares is bound there, where its types are known.
+        only_cuda = set(re.findall(r"\w+", cuda_code)) - set(re.findall(r"\w+", cpp_code))
+        in_cuda = [name for name in self.functions if name in only_cuda or not cpp]
+        in_cpp = [name for name in self.functions if name not in in_cuda]
+        # Torch's headers take most of a minute, so texts that name nothing of torch's go without.
+        with_torch = bool(re.search(_TORCH_NAME, cpp_code + cuda_code))
+        cpp_headers = TORCH_CPP_HEADERS if with_torch else _PYBIND_HEADERS
+        cuda_headers = TORCH_CUDA_HEADERS if with_torch else "#include <cuda.h>\n"
+        if not in_cuda:
+            cpp += module_definition(bindings(in_cpp, with_torch))
+            return cpp_headers + cpp, cuda and cuda_headers + cuda
+        cuda = cuda_headers + (_TORCH_BINDING_HEADERS if with_torch else _PYBIND_HEADERS) + cuda
+        if not cpp:
+            return "", cuda + module_definition(bindings(in_cuda, with_torch))
+        cuda += f"\n{_BIND_CUDA_FUNCTIONS} {{\n{bindings(in_cuda, with_torch)}}}"
+        body = bindings(in_cpp, with_torch) + "cholkit_bind_cuda_functions(m);\n"
+        return f"{cpp_headers}{cpp}\n{_BIND_CUDA_FUNCTIONS};{module_definition(body)}", cuda
+
+    def digest(self, *environment: str) -> str:
+        """Changes with anything that the compilers get, and with `environment`."""
+        flags = self.nvcc_flags(), self.host_flags(), list(self.link_flags)
+        return short_digest(ascii((self.name, self.texts(), flags, environment)).encode())
+
+
+def names_a_target(cuda_flags: Sequence[str]) -> bool:
+    return bool(re.search(r"(^|\s)--?(arch|gencode|generate-code|gpu-arch)", " ".join(cuda_flags)))
+
+
+def short_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def bindings(functions: Sequence[str], with_torch: bool) -> str:
+    """Torch's wrapper turns its C++ errors and warnings into Python's."""
+    wrap = "torch::wrap_pybind_function" if with_torch else ""
+    return "".join(f'm.def("{name}", {wrap}({name}), "{name}");\n' for name in functions)
+
+
+def module_definition(body: str) -> str:
+    return f"\nPYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{\n{body}}}"
+
+
+def _code(text: str) -> str:
+    """Without comments and strings, but with the names of included files."""
+    return re.sub(rf'{_COMMENT_OR_STRING}|(?P<kept>#\s*include\s*".*?")', r"\g<kept> ", text) + "\n"
+
+
+# ---- end cholkit/build_spec.py ----
+
+
+# ---- begin cholkit/prebuilt.py ----
+# Compiled libraries, in the cache or in the optional wheel of kernels.
+
+import json
+
+KERNELS_PACKAGE = "cholkit_kernels"
+KERNELS_INDEX = "index.json"
+
+
+def library_name(module: str, content: bytes) -> str:
+    """A library's name holds its checksum, because loading a damaged one can crash."""
+    return f"{module}.{short_digest(content)}.so"
+
+
+def is_intact(library: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return library.name == library_name(library.name.partition(".")[0], library.read_bytes())
+    return False
+
+
+def prebuilt_key(spec: BuildSpec) -> str:
+    """An include that is followed by a digest of all that it reads may be installed anywhere."""
+    cpp, cuda = (
+        re.sub(r'(?m)^#include ".*"  (?=// sha256:\w{64}$)', "", text)
+        for text in (spec.cpp_source, spec.cuda_source)
+    )
+    return spec._replace(cpp_source=cpp, cuda_source=cuda).digest()
+
+
+def find_prebuilt(spec: BuildSpec) -> Path | None:
+    """The wheel's build of these very sources and flags. This starts nothing and writes nothing."""
+    package = importlib.util.find_spec(KERNELS_PACKAGE)
+    if package and package.origin:
+        index = Path(package.origin).with_name(KERNELS_INDEX)
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            library = index.with_name(json.loads(index.read_bytes())[prebuilt_key(spec)])
+            return library if is_intact(library) else None
+    return None
+
+
+# ---- end cholkit/prebuilt.py ----
+
+
+# ---- begin cholkit/toolchain.py ----
+# Finds nvcc and ninja, whether they are the system's or came from PyPI.
+
+import glob
+import importlib.metadata
+
+DEFAULT_CUDA_HOME = "/usr/local/cuda"
+NO_NVCC = "nvcc was not found; install cholkit's extra `linalg` or `eval`, or set CUDA_HOME"
+
+
+class Toolkit(NamedTuple):
+    home: Path
+    version: str  # What `nvcc --version` prints.
+
+    @property
+    def nvcc(self) -> Path:
+        return self.home / "bin" / "nvcc"
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        return cuda_release(self.version.partition("release")[2])
+
+    @property
+    def libraries(self) -> Path:
+        return self.home / ("lib64" if (self.home / "lib64").is_dir() else "lib")
+
+    def link_missing_names(self, folder: Path) -> bool:
+        """PyPI's wheels have libcudart.so.13, but not the libcudart.so that `-lcudart` needs."""
+        named = {path.name.partition(".")[0]: path for path in self.libraries.glob("libcu*.so.*")}
+        missing = [name for name in named if not (self.libraries / f"{name}.so").exists()]
+        for name in missing:
+            (folder / f"{name}.so").symlink_to(named[name])
+        return bool(missing)
+
+
+def cuda_release(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:2]))
+
+
+def least_nvcc(capability: int | None) -> str:
+    return ARCHITECTURES.get(capability or 0, ARCHITECTURES[80]).least_nvcc
+
+
+def find_toolkit(capability: int | None = None, torch_cuda: str | None = None) -> Toolkit | None:
+    """The one that CUDA_HOME names, or else the system's, unless the one from PyPI suits better.
+
+    A toolkit suits if it knows the card, and its major release is no later than `torch_cuda`,
+    which is all that the driver is known to support.
+    """
+    if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+        return _toolkit_at(Path(home, "bin", "nvcc"))
+    patterns = [os.path.join(glob.escape(entry), "nvidia/cu*/bin/nvcc") for entry in sys.path]
+    from_pypi = [nvcc for pattern in patterns for nvcc in sorted(glob.glob(pattern), reverse=True)]
+    places = [shutil.which("nvcc"), f"{DEFAULT_CUDA_HOME}/bin/nvcc", *from_pypi]
+    toolkits = [_toolkit_at(Path(nvcc)) for nvcc in places if nvcc]
+
+    def drawbacks(toolkit: Toolkit) -> tuple[bool, bool]:
+        is_too_new = torch_cuda is not None and toolkit.release[:1] > cuda_release(torch_cuda)[:1]
+        return toolkit.release < cuda_release(least_nvcc(capability)), is_too_new
+
+    return min(filter(None, toolkits), key=drawbacks, default=None)
+
+
+def _toolkit_at(nvcc: Path) -> Toolkit | None:
+    run = functools.partial(
+        subprocess.run, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
+    try:
+        version = run([nvcc, "--version"], check=True, timeout=60).stdout
+        home = nvcc.absolute().parents[1]
+        if not (home / "include" / "cuda_runtime.h").exists():
+            # This is a link or a script. A dry run names the folder of the real compiler.
+            steps = run([nvcc.resolve(), "--dryrun", "-E", "-x", "cu", os.devnull], timeout=60)
+            if here := re.search(r"_HERE_=(.+)", steps.stderr):
+                home = Path(here[1]).parent
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return Toolkit(home, version)
+
+
+def find_ninja() -> str | None:
+    """A virtual environment's programs are on PATH only while it is activated."""
+    if on_path := shutil.which("ninja"):
+        return on_path
+    packages = importlib.metadata.distributions(name="ninja")
+    files = [file for package in packages for file in package.files or () if file.name == "ninja"]
+    return next(filter(None, (shutil.which(str(file.locate())) for file in files)), None)
+
+
+def cache_root() -> Path:
+    """Torch's cache of extensions. Asking torch would start CUDA."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("TORCH_EXTENSIONS_DIR") or f"{caches}/torch_extensions").absolute()
+
+
+# ---- end cholkit/toolchain.py ----
+
+
+# ---- resume cholkit/loader.py ----
 
 EXTENSION_ERRORS = (OSError, RuntimeError, ImportError, subprocess.SubprocessError)
+FAILURE_KEPT_S = 3600
+
+# A compiler's or the dynamic linker's verdict, unless the machine ran short or a file is missing.
+_VERDICT = r"\b(error|fatal|undefined symbol|export function)\b"
+_MAY_PASS = (
+    r"(?i)killed|\bsignal \d|interrupt|terminated by|out of memory|allocate|exhausted|no space"
+    r"|quota|temporarily|input/output|stale file|permission|no such file|cannot find|cannot open"
+    r"|could not open|too many open"
+)
+_BUILD_VARIABLES = r"PATH$|^(CC|CXX|MAX_JOBS|TMPDIR)$|NVCC|^CUDA_HOME|^TORCH_CUDA"
+
+_Progress = Callable[[str], contextlib.AbstractContextManager[object]]
+_loaded_libraries: dict[Path, ModuleType] = {}  # A module may not bear being initialised twice.
+_torch_builder = threading.Lock()
 
 
 def load_extension(
     name: str,
     cpp_source: str,
     cuda_source: str,
-    cuda_flags: Sequence[str],
+    cuda_flags: Sequence[str] = (),
     check: Callable[[ModuleType], None] = lambda module: None,
     *,
     link_flags: Sequence[str] = (),
     capability: int | None = None,
+    functions: Sequence[str] = (),
 ) -> ModuleType:
-    """The first build of these sources that loads, and for which `check` raises no RuntimeError.
+    """Unless the flags name a target, it is the current GPU, or with no GPU `capability`."""
+    if (device := current_device()) >= 0:
+        capability = card_of(device).capability
+    functions = [functions] if isinstance(functions, str) else list(functions)
+    spec = BuildSpec(name, cpp_source, cuda_source, cuda_flags, link_flags, functions, capability)
+    return load_build(spec, check)
 
-    The present toolkit's build comes first, so that changing the toolkit replaces a bad build.
-    It comes last if there is no toolkit, or if the cache could not keep it. Unless the flags name a
-    target, it is for the current GPU, or with no GPU for `capability`.
+
+def load_build(
+    spec: BuildSpec,
+    check: Callable[[ModuleType], None] = lambda module: None,
+    *,
+    retry: bool = False,
+    progress: _Progress = contextlib.nullcontext,
+) -> ModuleType:
+    """The first build of `spec` that loads, and for which `check` raises no RuntimeError.
+
+    One that only registers operators gives `torch.ops`. With `retry`, a compile that failed lately
+    is run again. A compile, and the wait for another process's, run inside `progress(label)`.
     """
-    flags = [*cuda_flags, *_target_flags(cuda_flags, capability)], list(link_flags)
-    recipe = repr((cpp_source, cuda_source, *flags, torch.__version__, sys.version))
-    root = os.environ.get("TORCH_EXTENSIONS_DIR") or cpp_extension.get_default_build_root()
-    home = Path(root, f"{name}_{_short_digest(recipe.encode())}")
-    toolkit, is_writable = _nvcc_version(), _is_writable(home)
-    own_name = f"{home.name}_{_short_digest(toolkit)}"
-
-    def own_build() -> ModuleType:
-        if module := _import_finished(home, own_name):
-            return module
-        if cuda_source and cpp_extension.CUDA_HOME is None:
-            raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
-        place = home if is_writable else _temporary_home()
-        with _turn_to_build(place):
-            return _import_finished(place, own_name) or _compile_extension(
-                place, own_name, cpp_source, cuda_source, *flags
-            )
-
-    others = [library for library in _finished_libraries(home) if own_name not in library.name]
-    attempts: list[Callable[[], ModuleType]] = [
-        functools.partial(_import_library, library) for library in others
-    ]
-    attempts.insert(0 if toolkit and is_writable else len(attempts), own_build)
     errors = []
-    for attempt in attempts:
+    for attempt in _attempts(spec, retry, progress):
         try:
             module = attempt()
             check(module)
             return module
         except EXTENSION_ERRORS as error:
             errors.append(error)
+    if len(causes := dict.fromkeys(map(str, errors))) > 1:
+        raise RuntimeError("\nThe next build failed too: ".join(causes)) from errors[0]
     raise errors[0]
 
 
-def _target_flags(cuda_flags: Sequence[str], capability: int | None) -> list[str]:
-    """Torch would ask a GPU for the target, and the server may build where there is none."""
-    if any(flag.lstrip("-").startswith(("arch", "gencode", "gpu-arch")) for flag in cuda_flags):
-        return []
-    if torch.cuda.is_available() and torch.version.cuda:
-        major, minor = torch.cuda.get_device_capability()
-        capability = 10 * major + minor
-    if capability is None:
-        return []
-    target = f"{capability}{'a' * (capability >= 90)}"  # With the instructions of this card alone.
-    return [f"-gencode=arch=compute_{target},code=sm_{target}"]
+def _attempts(
+    spec: BuildSpec, retry: bool, progress: _Progress
+) -> Iterator[Callable[[], ModuleType]]:
+    """The wheel's build, then the present toolkit's, so that a new toolkit replaces a bad build.
+
+    Other toolkits' builds go before that if there is no toolkit, or the cache could keep nothing.
+    """
+    if prebuilt := find_prebuilt(spec):
+        yield functools.partial(_import_library, spec, prebuilt)
+    home = cache_root() / f"{spec.name}_{spec.digest(torch.__version__, sys.version)}"
+    needs_nvcc = bool(spec.cuda_source and not torch.version.hip)
+    toolkit = find_toolkit(spec.capability, torch.version.cuda) if needs_nvcc else None
+    name = f"{home.name}_{short_digest(toolkit.version.encode() if toolkit else b'')}"
+    obstacle = _obstacle_to_nvcc(toolkit) if needs_nvcc else None
+    is_writable = not obstacle and _is_writable(home)
+
+    def own_build() -> ModuleType:
+        if module := _import_finished(spec, home, name):
+            return module
+        if obstacle:
+            raise OSError(obstacle)
+        place = home if is_writable else _temporary_home()
+        with progress(f"Compiling {spec.name}"), _turn_to_build(place):
+            if retry:
+                (place / f"{name}.failed").unlink(missing_ok=True)
+            return _import_finished(spec, place, name) or _compile_once(spec, toolkit, place, name)
+
+    if is_writable:
+        yield own_build
+    for library in _finished_libraries(home):
+        if not library.name.startswith(name):
+            yield functools.partial(_import_library, spec, library)
+    if not is_writable:
+        yield own_build
 
 
-def _short_digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-def _nvcc_version() -> bytes:
-    """Empty if there is no nvcc."""
-    if cpp_extension.CUDA_HOME is not None:
-        with contextlib.suppress(OSError):
-            nvcc = Path(cpp_extension.CUDA_HOME, "bin", "nvcc")
-            return subprocess.run([nvcc, "--version"], capture_output=True).stdout
-    return b""
+def _obstacle_to_nvcc(toolkit: Toolkit | None) -> str | None:
+    if sys.platform != "linux":
+        return f"cholkit compiles CUDA on Linux only, and this is {sys.platform}"
+    if torch.version.cuda is None:
+        return f"compiling needs a CUDA build of torch, not {torch.__version__}"
+    return None if toolkit else NO_NVCC
 
 
 def _is_writable(folder: Path) -> bool:
@@ -4573,31 +4932,32 @@ def _temporary_home() -> Path:
     return Path(tempfile.mkdtemp(prefix="torch_extensions_"))
 
 
-def _finished_libraries(home: Path) -> list[Path]:
-    """The newest first. They are checked here because loading a damaged one can crash."""
-    intact = []
-    # Unlike `Path.glob`, this bears another builder's removing a folder meanwhile.
-    for library in map(home.joinpath, glob.glob("*/*.so", root_dir=home)):
-        with contextlib.suppress(OSError):
-            recorded = library.with_name("finished").read_bytes()
-            if recorded == _short_digest(library.read_bytes()).encode():
-                intact.append((library.stat().st_mtime, library))
-    return [library for _, library in sorted(intact, reverse=True)]
+def _finished_libraries(home: Path, name: str = "") -> list[Path]:
+    """The newest first. Torch adds a suffix to a process's second build of a name."""
+    with contextlib.suppress(OSError):
+        intact = filter(is_intact, home.glob(f"{name}*.so"))
+        return sorted(intact, key=os.path.getmtime, reverse=True)
+    return []
 
 
-def _import_library(library: Path) -> ModuleType:
-    loader = importlib.machinery.ExtensionFileLoader(library.stem, str(library))
-    spec = importlib.machinery.ModuleSpec(library.stem, loader, origin=str(library))
-    module = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
+def _import_library(spec: BuildSpec, library: Path) -> ModuleType:
+    if not spec.is_python_module():
+        torch.ops.load_library(str(library))  # type: ignore[no-untyped-call]
+        return torch.ops
+    if library not in _loaded_libraries:
+        loader = importlib.machinery.ExtensionFileLoader(library.name.split(".")[0], str(library))
+        found = importlib.machinery.ModuleSpec(loader.name, loader, origin=str(library))
+        found.has_location = True
+        module = importlib.util.module_from_spec(found)
+        loader.exec_module(module)
+        _loaded_libraries[library] = module
+    return _loaded_libraries[library]
 
 
-def _import_finished(home: Path, name: str) -> ModuleType | None:
-    for library in _finished_libraries(home):
-        if name in library.name:  # Torch adds a suffix to a process's second build of a name.
-            with contextlib.suppress(ImportError):  # It may be another machine's.
-                return _import_library(library)
+def _import_finished(spec: BuildSpec, home: Path, name: str) -> ModuleType | None:
+    for library in _finished_libraries(home, name):
+        with contextlib.suppress(ImportError, OSError):  # It may be another machine's.
+            return _import_library(spec, library)
     return None
 
 
@@ -4605,42 +4965,98 @@ def _import_finished(home: Path, name: str) -> ModuleType | None:
 def _turn_to_build(home: Path) -> Iterator[None]:
     """Waits for other builders. Where files cannot be locked, each builds for itself."""
     with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(ImportError, OSError):
+            import fcntl  # Windows has none.
+
             fcntl.flock(held.enter_context(open(home / "builder", "w")), fcntl.LOCK_EX)
-            # The lock dies with its process, so nobody is at work on what is unfinished.
-            finished = {library.parent for library in _finished_libraries(home)}
-            for folder in set(home.glob("*/")) - finished:
+            # The lock dies with its process, so nobody is at work in these.
+            for folder in home.glob("building_*"):
                 shutil.rmtree(folder, ignore_errors=True)
         yield
 
 
-def _compile_extension(
-    home: Path,
-    name: str,
-    cpp_source: str,
-    cuda_source: str,
-    cuda_flags: list[str],
-    link_flags: list[str],
-) -> ModuleType:
-    logging.getLogger("cholkit").warning(
-        "Compiling CUDA kernels into %s, for later runs too.", home
+def _compile_once(spec: BuildSpec, toolkit: Toolkit | None, home: Path, name: str) -> ModuleType:
+    """A failure is remembered, so that a program's every process does not wait for it again."""
+    record = home / f"{name}.failed"
+    circumstances = cause = ""
+    with contextlib.suppress(OSError, ValueError):
+        if time.time() - record.stat().st_mtime < FAILURE_KEPT_S:
+            circumstances, cause = record.read_text("utf-8").split("\n", 1)
+    if circumstances == _circumstances(cause, toolkit):
+        raise RuntimeError(f"{cause}\nThat was an earlier compile. To repeat it, delete {record}")
+    log, start = logging.getLogger("cholkit"), time.monotonic()
+    log.warning(
+        "Compiling %s into %s, for later runs too. This may take a minute.", spec.name, home
     )
-    folder = home / uuid.uuid4().hex
-    folder.mkdir()
-    module: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
-        name,
-        cpp_source,
-        cuda_source,
-        extra_cflags=["-O2", *(flag for flag in cuda_flags if flag.startswith("-I"))],
-        extra_cuda_cflags=cuda_flags,
-        extra_ldflags=link_flags,
-        build_directory=str(folder),
-        no_implicit_headers=True,
-    )
-    # There is none on a server whose `load_inline` returns a library that it built elsewhere.
-    for library in folder.glob("*.so"):
-        library.with_name("finished").write_text(_short_digest(library.read_bytes()))
+    try:
+        with tempfile.TemporaryDirectory("", "building_", home, ignore_cleanup_errors=True) as new:
+            module = _compile_extension(spec, toolkit, Path(new), name)
+    except (RuntimeError, ImportError) as error:
+        if re.search(_VERDICT, cause := str(error)) and not re.search(_MAY_PASS, cause):
+            with contextlib.suppress(OSError):
+                record.write_text(f"{_circumstances(cause, toolkit)}\n{cause}", "utf-8", "replace")
+        raise
+    log.warning("Compiled %s in %.0f s.", spec.name, time.monotonic() - start)
     return module
+
+
+def _circumstances(cause: str, toolkit: Toolkit | None) -> str:
+    """What could cure a failure: the tools, the environment, and each file that the error names."""
+    tools = ["c++", "gcc", "ld", "ninja", *os.environ.get("CXX", "").split()]
+    files = [*filter(None, map(shutil.which, tools)), *re.findall(r"/[^\s:'\"(),]+", cause)]
+    if toolkit:
+        files += [str(toolkit.nvcc), str(toolkit.home / "include"), str(toolkit.libraries)]
+    facts = sorted(item for item in os.environ.items() if re.search(_BUILD_VARIABLES, item[0]))
+    for file in files:
+        # Folders of temporary files change all the time.
+        with contextlib.suppress(OSError):
+            if not os.path.samefile(file, tempfile.gettempdir()):
+                facts.append((os.path.realpath(file), str(os.stat(file).st_mtime_ns)))
+    return short_digest(ascii(facts).encode())
+
+
+def _compile_extension(
+    spec: BuildSpec, toolkit: Toolkit | None, folder: Path, name: str
+) -> ModuleType:
+    from torch.utils import cpp_extension  # Here, because importing it starts CUDA.
+
+    link_flags = list(spec.link_flags)
+    if toolkit:
+        is_torchs = toolkit.release[:1] == cuda_release(torch.version.cuda or "")[:1]
+        if toolkit.link_missing_names(folder) or not is_torchs:  # Else torch loads its libraries.
+            link_flags += ["-L.", shlex.quote(f"-Wl,-rpath,{toolkit.libraries}")]
+    with _torch_builder, _tools_lent_to(cpp_extension, toolkit):
+        built = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
+            name,
+            *spec.texts(),
+            extra_cflags=spec.host_flags(),
+            extra_cuda_cflags=spec.nvcc_flags(),
+            extra_ldflags=link_flags,
+            build_directory=str(folder),
+            is_python_module=spec.is_python_module(),
+            no_implicit_headers=True,
+        )
+    module: ModuleType = built if spec.is_python_module() else torch.ops
+    # There is none on a server whose `load_inline` returns a library that it built elsewhere.
+    for library in folder.glob(f"{name}*.so"):
+        kept = library.replace(folder.with_name(library_name(library.stem, library.read_bytes())))
+        if spec.is_python_module():
+            module.__file__, _loaded_libraries[kept] = str(kept), module
+    return module
+
+
+@contextlib.contextmanager
+def _tools_lent_to(cpp_extension: ModuleType, toolkit: Toolkit | None) -> Iterator[None]:
+    """Torch looks only on PATH for ninja, and never in PyPI's folders for nvcc."""
+    settings = vars(cpp_extension)
+    cuda_home, path = settings["CUDA_HOME"], os.environ.get("PATH", os.defpath)
+    try:
+        settings["CUDA_HOME"] = str(toolkit.home) if toolkit else cuda_home
+        if not shutil.which("ninja") and (ninja := find_ninja()):
+            os.environ["PATH"] = os.pathsep.join([path, os.path.dirname(ninja)])
+        yield
+    finally:
+        settings["CUDA_HOME"], os.environ["PATH"] = cuda_home, path
 
 
 # ---- end cholkit/loader.py ----

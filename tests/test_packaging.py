@@ -3,11 +3,11 @@
 import os
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
 
+from cholkit import __version__
 from cholkit.bundle.build import bundle
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -97,8 +97,7 @@ def test_the_installed_command_lists_its_commands_without_torch(installed):
 
 
 def test_the_installed_command_knows_its_version(site, installed):
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert installed(site / "bin" / "cholkit", "--version").split()[-1] == version
+    assert installed(site / "bin" / "cholkit", "--version").split()[-1] == __version__
 
 
 def test_the_installed_build_renders_templates_and_supplies_the_loader(site, installed, tmp_path):

@@ -1,107 +1,137 @@
-"""Builds a pybind11 module from C++ and CUDA text, once, and keeps it in torch's cache.
+"""Builds an extension from C++ and CUDA text, once, and keeps it in torch's cache.
 
 Each build has a new folder, so a killed one leaves nothing in the way of the next, torch's lock
-file included. A build is finished when the file `finished` beside its library holds its digest.
+file included. Only a finished library is renamed into the cache.
 """
 
 import contextlib
-import fcntl
 import functools
-import glob
-import hashlib
 import importlib.machinery
 import importlib.util
 import logging
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-import uuid
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
 import torch
-from torch.utils import cpp_extension
+
+from cholkit.build_spec import BuildSpec, short_digest
+from cholkit.card import card_of, current_device
+from cholkit.prebuilt import find_prebuilt, is_intact, library_name
+from cholkit.toolchain import NO_NVCC, Toolkit, cache_root, cuda_release, find_ninja, find_toolkit
 
 EXTENSION_ERRORS = (OSError, RuntimeError, ImportError, subprocess.SubprocessError)
+FAILURE_KEPT_S = 3600
+
+# A compiler's or the dynamic linker's verdict, unless the machine ran short or a file is missing.
+_VERDICT = r"\b(error|fatal|undefined symbol|export function)\b"
+_MAY_PASS = (
+    r"(?i)killed|\bsignal \d|interrupt|terminated by|out of memory|allocate|exhausted|no space"
+    r"|quota|temporarily|input/output|stale file|permission|no such file|cannot find|cannot open"
+    r"|could not open|too many open"
+)
+_BUILD_VARIABLES = r"PATH$|^(CC|CXX|MAX_JOBS|TMPDIR)$|NVCC|^CUDA_HOME|^TORCH_CUDA"
+
+_Progress = Callable[[str], contextlib.AbstractContextManager[object]]
+_loaded_libraries: dict[Path, ModuleType] = {}  # A module may not bear being initialised twice.
+_torch_builder = threading.Lock()
 
 
 def load_extension(
     name: str,
     cpp_source: str,
     cuda_source: str,
-    cuda_flags: Sequence[str],
+    cuda_flags: Sequence[str] = (),
     check: Callable[[ModuleType], None] = lambda module: None,
     *,
     link_flags: Sequence[str] = (),
     capability: int | None = None,
+    functions: Sequence[str] = (),
 ) -> ModuleType:
-    """The first build of these sources that loads, and for which `check` raises no RuntimeError.
+    """Unless the flags name a target, it is the current GPU, or with no GPU `capability`."""
+    if (device := current_device()) >= 0:
+        capability = card_of(device).capability
+    functions = [functions] if isinstance(functions, str) else list(functions)
+    spec = BuildSpec(name, cpp_source, cuda_source, cuda_flags, link_flags, functions, capability)
+    return load_build(spec, check)
 
-    The present toolkit's build comes first, so that changing the toolkit replaces a bad build.
-    It comes last if there is no toolkit, or if the cache could not keep it. Unless the flags name a
-    target, it is for the current GPU, or with no GPU for `capability`.
+
+def load_build(
+    spec: BuildSpec,
+    check: Callable[[ModuleType], None] = lambda module: None,
+    *,
+    retry: bool = False,
+    progress: _Progress = contextlib.nullcontext,
+) -> ModuleType:
+    """The first build of `spec` that loads, and for which `check` raises no RuntimeError.
+
+    One that only registers operators gives `torch.ops`. With `retry`, a compile that failed lately
+    is run again. A compile, and the wait for another process's, run inside `progress(label)`.
     """
-    flags = [*cuda_flags, *_target_flags(cuda_flags, capability)], list(link_flags)
-    recipe = repr((cpp_source, cuda_source, *flags, torch.__version__, sys.version))
-    root = os.environ.get("TORCH_EXTENSIONS_DIR") or cpp_extension.get_default_build_root()
-    home = Path(root, f"{name}_{_short_digest(recipe.encode())}")
-    toolkit, is_writable = _nvcc_version(), _is_writable(home)
-    own_name = f"{home.name}_{_short_digest(toolkit)}"
-
-    def own_build() -> ModuleType:
-        if module := _import_finished(home, own_name):
-            return module
-        if cuda_source and cpp_extension.CUDA_HOME is None:
-            raise OSError("nvcc was not found; install the CUDA toolkit or set CUDA_HOME")
-        place = home if is_writable else _temporary_home()
-        with _turn_to_build(place):
-            return _import_finished(place, own_name) or _compile_extension(
-                place, own_name, cpp_source, cuda_source, *flags
-            )
-
-    others = [library for library in _finished_libraries(home) if own_name not in library.name]
-    attempts: list[Callable[[], ModuleType]] = [
-        functools.partial(_import_library, library) for library in others
-    ]
-    attempts.insert(0 if toolkit and is_writable else len(attempts), own_build)
     errors = []
-    for attempt in attempts:
+    for attempt in _attempts(spec, retry, progress):
         try:
             module = attempt()
             check(module)
             return module
         except EXTENSION_ERRORS as error:
             errors.append(error)
+    if len(causes := dict.fromkeys(map(str, errors))) > 1:
+        raise RuntimeError("\nThe next build failed too: ".join(causes)) from errors[0]
     raise errors[0]
 
 
-def _target_flags(cuda_flags: Sequence[str], capability: int | None) -> list[str]:
-    """Torch would ask a GPU for the target, and the server may build where there is none."""
-    if any(flag.lstrip("-").startswith(("arch", "gencode", "gpu-arch")) for flag in cuda_flags):
-        return []
-    if torch.cuda.is_available() and torch.version.cuda:
-        major, minor = torch.cuda.get_device_capability()
-        capability = 10 * major + minor
-    if capability is None:
-        return []
-    target = f"{capability}{'a' * (capability >= 90)}"  # With the instructions of this card alone.
-    return [f"-gencode=arch=compute_{target},code=sm_{target}"]
+def _attempts(
+    spec: BuildSpec, retry: bool, progress: _Progress
+) -> Iterator[Callable[[], ModuleType]]:
+    """The wheel's build, then the present toolkit's, so that a new toolkit replaces a bad build.
+
+    Other toolkits' builds go before that if there is no toolkit, or the cache could keep nothing.
+    """
+    if prebuilt := find_prebuilt(spec):
+        yield functools.partial(_import_library, spec, prebuilt)
+    home = cache_root() / f"{spec.name}_{spec.digest(torch.__version__, sys.version)}"
+    needs_nvcc = bool(spec.cuda_source and not torch.version.hip)
+    toolkit = find_toolkit(spec.capability, torch.version.cuda) if needs_nvcc else None
+    name = f"{home.name}_{short_digest(toolkit.version.encode() if toolkit else b'')}"
+    obstacle = _obstacle_to_nvcc(toolkit) if needs_nvcc else None
+    is_writable = not obstacle and _is_writable(home)
+
+    def own_build() -> ModuleType:
+        if module := _import_finished(spec, home, name):
+            return module
+        if obstacle:
+            raise OSError(obstacle)
+        place = home if is_writable else _temporary_home()
+        with progress(f"Compiling {spec.name}"), _turn_to_build(place):
+            if retry:
+                (place / f"{name}.failed").unlink(missing_ok=True)
+            return _import_finished(spec, place, name) or _compile_once(spec, toolkit, place, name)
+
+    if is_writable:
+        yield own_build
+    for library in _finished_libraries(home):
+        if not library.name.startswith(name):
+            yield functools.partial(_import_library, spec, library)
+    if not is_writable:
+        yield own_build
 
 
-def _short_digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-def _nvcc_version() -> bytes:
-    """Empty if there is no nvcc."""
-    if cpp_extension.CUDA_HOME is not None:
-        with contextlib.suppress(OSError):
-            nvcc = Path(cpp_extension.CUDA_HOME, "bin", "nvcc")
-            return subprocess.run([nvcc, "--version"], capture_output=True).stdout
-    return b""
+def _obstacle_to_nvcc(toolkit: Toolkit | None) -> str | None:
+    if sys.platform != "linux":
+        return f"cholkit compiles CUDA on Linux only, and this is {sys.platform}"
+    if torch.version.cuda is None:
+        return f"compiling needs a CUDA build of torch, not {torch.__version__}"
+    return None if toolkit else NO_NVCC
 
 
 def _is_writable(folder: Path) -> bool:
@@ -118,31 +148,32 @@ def _temporary_home() -> Path:
     return Path(tempfile.mkdtemp(prefix="torch_extensions_"))
 
 
-def _finished_libraries(home: Path) -> list[Path]:
-    """The newest first. They are checked here because loading a damaged one can crash."""
-    intact = []
-    # Unlike `Path.glob`, this bears another builder's removing a folder meanwhile.
-    for library in map(home.joinpath, glob.glob("*/*.so", root_dir=home)):
-        with contextlib.suppress(OSError):
-            recorded = library.with_name("finished").read_bytes()
-            if recorded == _short_digest(library.read_bytes()).encode():
-                intact.append((library.stat().st_mtime, library))
-    return [library for _, library in sorted(intact, reverse=True)]
+def _finished_libraries(home: Path, name: str = "") -> list[Path]:
+    """The newest first. Torch adds a suffix to a process's second build of a name."""
+    with contextlib.suppress(OSError):
+        intact = filter(is_intact, home.glob(f"{name}*.so"))
+        return sorted(intact, key=os.path.getmtime, reverse=True)
+    return []
 
 
-def _import_library(library: Path) -> ModuleType:
-    loader = importlib.machinery.ExtensionFileLoader(library.stem, str(library))
-    spec = importlib.machinery.ModuleSpec(library.stem, loader, origin=str(library))
-    module = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
+def _import_library(spec: BuildSpec, library: Path) -> ModuleType:
+    if not spec.is_python_module():
+        torch.ops.load_library(str(library))  # type: ignore[no-untyped-call]
+        return torch.ops
+    if library not in _loaded_libraries:
+        loader = importlib.machinery.ExtensionFileLoader(library.name.split(".")[0], str(library))
+        found = importlib.machinery.ModuleSpec(loader.name, loader, origin=str(library))
+        found.has_location = True
+        module = importlib.util.module_from_spec(found)
+        loader.exec_module(module)
+        _loaded_libraries[library] = module
+    return _loaded_libraries[library]
 
 
-def _import_finished(home: Path, name: str) -> ModuleType | None:
-    for library in _finished_libraries(home):
-        if name in library.name:  # Torch adds a suffix to a process's second build of a name.
-            with contextlib.suppress(ImportError):  # It may be another machine's.
-                return _import_library(library)
+def _import_finished(spec: BuildSpec, home: Path, name: str) -> ModuleType | None:
+    for library in _finished_libraries(home, name):
+        with contextlib.suppress(ImportError, OSError):  # It may be another machine's.
+            return _import_library(spec, library)
     return None
 
 
@@ -150,39 +181,95 @@ def _import_finished(home: Path, name: str) -> ModuleType | None:
 def _turn_to_build(home: Path) -> Iterator[None]:
     """Waits for other builders. Where files cannot be locked, each builds for itself."""
     with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(ImportError, OSError):
+            import fcntl  # Windows has none.
+
             fcntl.flock(held.enter_context(open(home / "builder", "w")), fcntl.LOCK_EX)
-            # The lock dies with its process, so nobody is at work on what is unfinished.
-            finished = {library.parent for library in _finished_libraries(home)}
-            for folder in set(home.glob("*/")) - finished:
+            # The lock dies with its process, so nobody is at work in these.
+            for folder in home.glob("building_*"):
                 shutil.rmtree(folder, ignore_errors=True)
         yield
 
 
-def _compile_extension(
-    home: Path,
-    name: str,
-    cpp_source: str,
-    cuda_source: str,
-    cuda_flags: list[str],
-    link_flags: list[str],
-) -> ModuleType:
-    logging.getLogger("cholkit").warning(
-        "Compiling CUDA kernels into %s, for later runs too.", home
+def _compile_once(spec: BuildSpec, toolkit: Toolkit | None, home: Path, name: str) -> ModuleType:
+    """A failure is remembered, so that a program's every process does not wait for it again."""
+    record = home / f"{name}.failed"
+    circumstances = cause = ""
+    with contextlib.suppress(OSError, ValueError):
+        if time.time() - record.stat().st_mtime < FAILURE_KEPT_S:
+            circumstances, cause = record.read_text("utf-8").split("\n", 1)
+    if circumstances == _circumstances(cause, toolkit):
+        raise RuntimeError(f"{cause}\nThat was an earlier compile. To repeat it, delete {record}")
+    log, start = logging.getLogger("cholkit"), time.monotonic()
+    log.warning(
+        "Compiling %s into %s, for later runs too. This may take a minute.", spec.name, home
     )
-    folder = home / uuid.uuid4().hex
-    folder.mkdir()
-    module: ModuleType = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
-        name,
-        cpp_source,
-        cuda_source,
-        extra_cflags=["-O2", *(flag for flag in cuda_flags if flag.startswith("-I"))],
-        extra_cuda_cflags=cuda_flags,
-        extra_ldflags=link_flags,
-        build_directory=str(folder),
-        no_implicit_headers=True,
-    )
-    # There is none on a server whose `load_inline` returns a library that it built elsewhere.
-    for library in folder.glob("*.so"):
-        library.with_name("finished").write_text(_short_digest(library.read_bytes()))
+    try:
+        with tempfile.TemporaryDirectory("", "building_", home, ignore_cleanup_errors=True) as new:
+            module = _compile_extension(spec, toolkit, Path(new), name)
+    except (RuntimeError, ImportError) as error:
+        if re.search(_VERDICT, cause := str(error)) and not re.search(_MAY_PASS, cause):
+            with contextlib.suppress(OSError):
+                record.write_text(f"{_circumstances(cause, toolkit)}\n{cause}", "utf-8", "replace")
+        raise
+    log.warning("Compiled %s in %.0f s.", spec.name, time.monotonic() - start)
     return module
+
+
+def _circumstances(cause: str, toolkit: Toolkit | None) -> str:
+    """What could cure a failure: the tools, the environment, and each file that the error names."""
+    tools = ["c++", "gcc", "ld", "ninja", *os.environ.get("CXX", "").split()]
+    files = [*filter(None, map(shutil.which, tools)), *re.findall(r"/[^\s:'\"(),]+", cause)]
+    if toolkit:
+        files += [str(toolkit.nvcc), str(toolkit.home / "include"), str(toolkit.libraries)]
+    facts = sorted(item for item in os.environ.items() if re.search(_BUILD_VARIABLES, item[0]))
+    for file in files:
+        # Folders of temporary files change all the time.
+        with contextlib.suppress(OSError):
+            if not os.path.samefile(file, tempfile.gettempdir()):
+                facts.append((os.path.realpath(file), str(os.stat(file).st_mtime_ns)))
+    return short_digest(ascii(facts).encode())
+
+
+def _compile_extension(
+    spec: BuildSpec, toolkit: Toolkit | None, folder: Path, name: str
+) -> ModuleType:
+    from torch.utils import cpp_extension  # Here, because importing it starts CUDA.
+
+    link_flags = list(spec.link_flags)
+    if toolkit:
+        is_torchs = toolkit.release[:1] == cuda_release(torch.version.cuda or "")[:1]
+        if toolkit.link_missing_names(folder) or not is_torchs:  # Else torch loads its libraries.
+            link_flags += ["-L.", shlex.quote(f"-Wl,-rpath,{toolkit.libraries}")]
+    with _torch_builder, _tools_lent_to(cpp_extension, toolkit):
+        built = cpp_extension.load_inline(  # type: ignore[no-untyped-call]
+            name,
+            *spec.texts(),
+            extra_cflags=spec.host_flags(),
+            extra_cuda_cflags=spec.nvcc_flags(),
+            extra_ldflags=link_flags,
+            build_directory=str(folder),
+            is_python_module=spec.is_python_module(),
+            no_implicit_headers=True,
+        )
+    module: ModuleType = built if spec.is_python_module() else torch.ops
+    # There is none on a server whose `load_inline` returns a library that it built elsewhere.
+    for library in folder.glob(f"{name}*.so"):
+        kept = library.replace(folder.with_name(library_name(library.stem, library.read_bytes())))
+        if spec.is_python_module():
+            module.__file__, _loaded_libraries[kept] = str(kept), module
+    return module
+
+
+@contextlib.contextmanager
+def _tools_lent_to(cpp_extension: ModuleType, toolkit: Toolkit | None) -> Iterator[None]:
+    """Torch looks only on PATH for ninja, and never in PyPI's folders for nvcc."""
+    settings = vars(cpp_extension)
+    cuda_home, path = settings["CUDA_HOME"], os.environ.get("PATH", os.defpath)
+    try:
+        settings["CUDA_HOME"] = str(toolkit.home) if toolkit else cuda_home
+        if not shutil.which("ninja") and (ninja := find_ninja()):
+            os.environ["PATH"] = os.pathsep.join([path, os.path.dirname(ninja)])
+        yield
+    finally:
+        settings["CUDA_HOME"], os.environ["PATH"] = cuda_home, path

@@ -11,13 +11,13 @@ SUBMISSION = "submission.py"
 DEFAULT_CUDA_HOME = "/usr/local/cuda"
 
 _PACKAGE = Path(__file__).resolve().parent
-# Only a wheel has this folder: pyproject.toml copies the project's sources into it.
+# In a wheel, pyproject.toml copies the project's sources into this folder.
 _PACKAGED_PROJECT = _PACKAGE / "project"
 
 
 def builtin_project() -> Path:
     """The Cholesky project that ships with cholkit."""
-    return _PACKAGED_PROJECT if _PACKAGED_PROJECT.is_dir() else _PACKAGE.parents[1]
+    return _PACKAGED_PROJECT if (_PACKAGED_PROJECT / MANIFEST).is_file() else _PACKAGE.parents[1]
 
 
 def is_packaged(project: Path) -> bool:

@@ -1,14 +1,18 @@
 """The loader. A stand-in for `load_inline` makes small libraries that really load."""
 
 import builtins
+import contextlib
 import errno
+import fcntl
 import functools
 import importlib.machinery
 import importlib.util
+import logging
 import os
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +22,12 @@ import pytest
 import torch
 from torch.utils import cpp_extension
 
-# `check_device` records each card, and fails as a driver does that is older than the toolkit.
+from cholkit import loader, progress
+from cholkit.build_spec import BuildSpec
+from cholkit.card import Card, gencode_flag
+
+SPEC = BuildSpec("kernels", "// C++", "// CUDA", ["-O3"], capability=90)
+# `check` fails as a driver does that is older than the toolkit.
 LIBRARY = r"""
 #include <Python.h>
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "NAME"};
@@ -26,13 +35,21 @@ PyMODINIT_FUNC PyInit_NAME() {
   PyObject *module = PyModule_Create(&definition), *names = PyModule_GetDict(module);
   PyDict_SetItemString(names, "__builtins__", PyEval_GetBuiltins());
   const char* code =
-      "release, checked = RELEASE, []\n"
-      "def check_device(device):\n"
-      "    checked.append(device)\n"
+      "release = RELEASE\n"
+      "def check():\n"
       "    if release >= 14: raise RuntimeError('driver version is insufficient')\n";
   return PyRun_String(code, Py_file_input, names, names) ? module : NULL;
 }
 """
+
+
+@functools.cache
+def compiled(name, release):
+    source = LIBRARY.replace("NAME", name).replace("RELEASE", str(release))
+    with tempfile.NamedTemporaryFile() as library:
+        compiler = ["gcc", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-xc", "-"]
+        subprocess.run([*compiler, "-o", library.name], input=source, text=True, check=True)
+        return Path(library.name).read_bytes()
 
 
 class Machine:
@@ -40,24 +57,27 @@ class Machine:
 
     def __init__(self, folder, monkeypatch):
         self.folder, self.cache, self.patch = folder, folder / "cache", monkeypatch.setattr
-        self.builds = []
+        self.builds, self.toolkit = [], folder / "toolkit"
         self.while_building = lambda: None
         monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(self.cache))
+        monkeypatch.setenv("CUDA_HOME", str(self.toolkit))
         self.patch("tempfile.tempdir", str(folder))
         self.patch(cpp_extension, "load_inline", self.load_inline)
         self.patch(torch.cuda, "is_available", lambda: False)
+        self.patch(torch.version, "cuda", "13.0")
+        self.patch(loader, "_loaded_libraries", {})
+        self.patch(loader, "_temporary_home", functools.cache(loader._temporary_home.__wrapped__))
         self.install_toolkit(13)
 
     def install_toolkit(self, release):
         """Always at one path, as when a link to the toolkit is changed."""
-        self.release, nvcc = release, self.folder / "toolkit" / "bin" / "nvcc"
+        self.release, nvcc = release, self.toolkit / "bin" / "nvcc"
         nvcc.parent.mkdir(parents=True, exist_ok=True)
-        nvcc.write_text(f"#!/bin/sh\necho release {release}\n")
+        nvcc.write_text(f"#!/bin/sh\necho release {release}.0\n")
         nvcc.chmod(0o755)
-        self.patch(cpp_extension, "CUDA_HOME", str(nvcc.parents[1]))
 
     def remove_toolkit(self):
-        self.patch(cpp_extension, "CUDA_HOME", None)
+        (self.toolkit / "bin" / "nvcc").unlink()
 
     def make_read_only(self):
         """Permissions do not bind root, so the calls that would write are refused."""
@@ -74,27 +94,25 @@ class Machine:
         for module, name in [(os, "open"), (os, "mkdir"), (builtins, "open")]:
             self.patch(module, name, refusing(getattr(module, name)))
 
-    def add_cards(self):
-        self.patch(torch.cuda, "is_available", lambda: True)
-        self.patch(torch.cuda, "current_device", lambda: 0)
-        self.patch(torch.cuda, "get_device_capability", lambda: (9, 0))
-        card = SimpleNamespace(major=9, minor=0, shared_memory_per_block_optin=232448)
-        self.patch(torch.cuda, "get_device_properties", lambda device: card)
+    def fail_with(self, error):
+        self.while_building = functools.partial(fail, error)
 
-    def load_inline(self, name, *sources, build_directory, extra_cuda_cflags, **options):
-        library, lock = Path(build_directory, f"{name}.so"), Path(build_directory, "lock")
-        self.builds.append(SimpleNamespace(library=library, flags=extra_cuda_cflags))
+    def libraries(self):
+        return list(self.cache.glob("*/*.so"))
+
+    def load_inline(self, name, cpp, cuda, *, build_directory, **options):
+        folder, lock = Path(build_directory), Path(build_directory, "lock")
+        seen = {"home": cpp_extension.CUDA_HOME, "files": sorted(os.listdir(folder))}
+        self.builds.append(SimpleNamespace(folder=folder, cuda=cuda, **seen, **options))
         lock.touch(exist_ok=False)  # Torch would wait for ever.
-        source = LIBRARY.replace("NAME", name).replace("RELEASE", str(self.release))
-        compiler = ["g++", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-xc++", "-"]
-        subprocess.run([*compiler, "-o", library], input=source, text=True, check=True)
+        (folder / f"{name}.so").write_bytes(compiled(name, self.release))
         self.while_building()
         lock.unlink()
         # A copy is loaded: to damage a library that is mapped would crash the tests.
-        copy = self.folder / library.parent.name
-        copy.write_bytes(library.read_bytes())
-        loader = importlib.machinery.ExtensionFileLoader(name, str(copy))
-        return importlib.util.module_from_spec(importlib.util.spec_from_loader(name, loader))
+        copy = self.folder / folder.name
+        copy.write_bytes(compiled(name, self.release))
+        finder = importlib.machinery.ExtensionFileLoader(name, str(copy))
+        return importlib.util.module_from_spec(importlib.util.spec_from_loader(name, finder))
 
 
 @pytest.fixture
@@ -102,214 +120,264 @@ def machine(tmp_path, monkeypatch):
     return Machine(tmp_path, monkeypatch)
 
 
-def restart(submission):
-    """Forget what a new process would not know."""
-    for name in ("load_kernels", "_card", "_temporary_home"):
-        getattr(submission, name).cache_clear()
-    submission.DISPATCHER.engine_for.cache_clear()
-    submission._failed_builds.clear()
-
-
-@pytest.fixture
-def loader(submission, machine):
-    restart(submission)
-    yield submission
-    restart(submission)
+def load(spec=SPEC, **options):
+    """As a new process would."""
+    loader._loaded_libraries.clear()
+    return loader.load_build(spec, lambda module: module.check(), **options)
 
 
 def fail(error, *arguments, **options):
     raise error
 
 
-def test_each_source_card_and_switch_has_one_build(loader, machine, monkeypatch):
-    for arguments in [(90,), (100,), (90, "TRACE=1")] * 2:
-        loader.build_kernels(*arguments)
-    assert [build.flags for build in machine.builds] == [
-        loader.nvcc_flags(90),
-        loader.nvcc_flags(100),
-        [*loader.nvcc_flags(90), "-DTRACE=1"],
+def test_each_source_card_and_flag_has_one_build(machine):
+    changes = [{}, {"capability": 100}, {"cuda_flags": ["-DTRACE=1"]}, {"cuda_source": "//"}]
+    for change in changes * 2:
+        load(SPEC._replace(**change))
+    assert [build.extra_cuda_cflags for build in machine.builds] == [
+        ["-O3", gencode_flag(90)],
+        ["-O3", gencode_flag(100)],
+        ["-DTRACE=1", gencode_flag(90)],
+        ["-O3", gencode_flag(90)],
     ]
-    monkeypatch.setattr(loader, "CUDA_SOURCE", loader.CUDA_SOURCE + "\n")
-    loader.build_kernels(90)
-    assert len(machine.builds) == 4
+
+
+def test_a_process_initialises_a_module_once(machine):
+    first = loader.load_build(SPEC)
+    assert loader.load_build(SPEC) is first
+    assert [Path(first.__file__)] == machine.libraries()
+
+
+@pytest.mark.parametrize(("flags", "added"), [([], [gencode_flag(86)]), (["-arch=sm_80"], [])])
+def test_the_current_gpu_is_the_target_unless_the_flags_name_one(machine, flags, added):
+    machine.patch(loader, "current_device", lambda: 0)
+    machine.patch(loader, "card_of", lambda device: Card("A10", 86, 0))
+    loader.load_extension("kernels", "", "//", flags, capability=100)
+    assert machine.builds[0].extra_cuda_cflags == flags + added
 
 
 DAMAGE = {
     "emptied": lambda library: library.write_bytes(b""),
     "truncated": lambda library: library.write_bytes(library.read_bytes()[:5000]),
-    "changed": lambda library: library.write_bytes(library.read_bytes().replace(b"= 13", b"= 99")),
+    "changed": lambda library: library.write_bytes(library.read_bytes().replace(b"= 13", b"= 12")),
     "removed": Path.unlink,
-    "unfinished": lambda library: library.with_name("finished").unlink(),
-    "unreadable digest": lambda library: library.with_name("finished").write_bytes(b"\xff"),
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_library_is_replaced_and_never_loaded(loader, machine, damage):
-    loader.build_kernels(90)
-    DAMAGE[damage](machine.builds[0].library)
-    assert [loader.build_kernels(90).release for _ in "ab"] == [13, 13]
-    assert list(machine.cache.glob("*/*/*.so")) == [machine.builds[1].library]
+def test_a_damaged_library_is_replaced_and_never_loaded(machine, damage):
+    load()
+    DAMAGE[damage](*machine.libraries())
+    assert [load().release for _ in "ab"] == [13, 13]
+    assert (len(machine.builds), len(machine.libraries())) == (2, 1)
 
 
-def test_a_killed_build_does_not_block_the_next(loader, machine):
-    machine.while_building = functools.partial(fail, KeyboardInterrupt)
+def test_a_killed_build_does_not_block_the_next_and_is_swept_away(machine):
+    machine.fail_with(KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
-        loader.build_kernels(90)
+        load()
+    machine.builds[0].folder.mkdir()  # As after a SIGKILL.
+    (machine.builds[0].folder / "lock").touch()
     machine.while_building = lambda: None
-    assert loader.build_kernels(90).release == 13
-    assert not machine.builds[0].library.parent.exists()
+    assert load().release == 13
+    assert list(machine.cache.glob("*/*/")) == []
 
 
-def build_twice_at_once(loader):
+def build_twice_at_once(machine):
+    machine.patch(loader, "_torch_builder", contextlib.nullcontext())  # Processes do not share it.
+    machine.patch(loader, "_tools_lent_to", lambda *_: contextlib.nullcontext())
     with ThreadPoolExecutor() as pool:
-        return [kernels.release for kernels in pool.map(loader.build_kernels, [90, 90])]
+        return [kernels.release for kernels in pool.map(loader.load_build, [SPEC, SPEC])]
 
 
-def test_two_builders_share_one_build(loader, machine, monkeypatch):
-    both_want_it, flock = threading.Barrier(2, timeout=60), loader.fcntl.flock
-    monkeypatch.setattr("fcntl.flock", lambda *lock: (both_want_it.wait(), flock(*lock)))
-    assert build_twice_at_once(loader) == [13, 13]
+def test_two_builders_share_one_build(machine):
+    both_want_it, flock = threading.Barrier(2, timeout=60), fcntl.flock
+    machine.patch("fcntl.flock", lambda *lock: (both_want_it.wait(), flock(*lock)))
+    assert build_twice_at_once(machine) == [13, 13]
     assert len(machine.builds) == 1
 
 
-def test_without_flock_builders_keep_apart_and_a_build_is_kept(loader, machine, monkeypatch):
-    monkeypatch.setattr("fcntl.flock", functools.partial(fail, OSError(errno.ENOSYS, "no locks")))
+def test_without_flock_builders_keep_apart_and_a_build_is_kept(machine):
+    machine.patch("fcntl.flock", functools.partial(fail, OSError(errno.ENOSYS, "no locks")))
     machine.while_building = threading.Barrier(2, timeout=60).wait
-    assert build_twice_at_once(loader) == [13, 13]
-    assert loader.build_kernels(90).release == 13
+    assert build_twice_at_once(machine) == [13, 13]
+    assert load().release == 13
     assert len(machine.builds) == 2
 
 
-@pytest.mark.parametrize("toolkit", ["the same", "another", "none", "no nvcc"])
-def test_a_finished_build_loads_from_a_read_only_cache(loader, machine, toolkit):
-    loader.build_kernels(90)
+@pytest.mark.parametrize("toolkit", ["the same", "another", "none"])
+def test_a_finished_build_loads_from_a_read_only_cache(machine, toolkit):
+    load()
     if toolkit == "another":
         machine.install_toolkit(12)
     elif toolkit == "none":
         machine.remove_toolkit()
-    elif toolkit == "no nvcc":
-        (machine.folder / "toolkit" / "bin" / "nvcc").unlink()
     machine.make_read_only()
-    assert loader.build_kernels(90).__spec__.origin == str(machine.builds[0].library)
+    assert [Path(load().__file__)] == machine.libraries()
     assert len(machine.builds) == 1
 
 
-def test_an_unwritable_cache_gives_way_to_a_temporary_one(loader, machine):
+def test_an_unwritable_cache_gives_way_to_a_temporary_one(machine):
     machine.cache.touch()
-    assert [loader.build_kernels(90).release for _ in "ab"] == [13, 13]
+    assert [load().release for _ in "ab"] == [13, 13]
     (build,) = machine.builds
-    assert build.library.parents[2] == machine.folder
+    assert build.folder.parents[1] == machine.folder
 
 
-def test_a_new_toolkit_builds_again_and_its_build_outlives_it(loader, machine):
-    loader.build_kernels(90)
+def test_a_new_toolkit_builds_again_and_its_build_outlives_it(machine):
+    load()
+    os.utime(*machine.libraries(), (0, 0))
     machine.install_toolkit(12)
-    assert loader.build_kernels(90).release == 12
+    assert load().release == 12
     machine.remove_toolkit()
-    assert loader.build_kernels(90).release == 12
+    assert load().release == 12
 
 
-def test_a_toolkit_that_fails_leaves_the_finished_build_in_use(loader, machine):
-    loader.build_kernels(90)
+def test_a_toolkit_that_fails_leaves_the_finished_build_in_use(machine):
+    load()
     machine.install_toolkit(11)
-    machine.while_building = functools.partial(fail, RuntimeError("unsupported architecture"))
-    assert loader.build_kernels(90).release == 13
+    machine.fail_with(RuntimeError("nvcc fatal: Unsupported gpu architecture"))
+    assert load().release == 13
 
 
-def test_a_server_may_answer_with_a_library_that_it_built_elsewhere(loader, monkeypatch):
-    monkeypatch.setattr(cpp_extension, "load_inline", lambda *sources, **options: "shipped")
-    assert loader.load_kernels(100) == "shipped"
-
-
-def test_without_a_gpu_the_import_builds_for_the_board_and_tries_no_card(loader, machine):
-    machine.patch(torch.version, "cuda", "13.0")
-    loader.compile_ahead()
-    assert "-gencode=arch=compute_100a,code=sm_100a" in machine.builds[0].flags
-    assert loader.load_kernels(100).checked == []
-    assert len(machine.builds) == 1
-
-
-def is_triton(loader, device, n):
-    return loader.DISPATCHER.engine_for(device, 1, n) is loader.factor_blocked
-
-
-def test_each_card_is_tried_once(loader, machine):
-    loader.build_kernels(90)
-    machine.add_cards()
-    loader.compile_ahead()
-    assert not any(is_triton(loader, device, n) for device in (0, 1) for n in (32, 512))
-    assert [loader.load_kernels(90, device).checked for device in (0, 1)] == [[0], [1]]
-    assert loader.load_kernels(90) is loader.load_kernels(90, 0)
-
-
-def assert_warns_once_and_triton_serves(loader, cause):
-    with pytest.warns(RuntimeWarning, match=cause) as caught:
-        loader.compile_ahead()
-        assert all(is_triton(loader, device, n) for device in (0, 1) for n in (32, 512, 16384))
-        assert loader.load_kernels(90) is None
-    assert len(caught) == 1
-
-
-@pytest.mark.parametrize("cause", ["nvcc was not found", "expected a semicolon", "exit status 1"])
-def test_a_failed_build_warns_once_and_triton_serves(loader, machine, cause):
-    machine.add_cards()
-    error = subprocess.CalledProcessError(1, "c++") if "exit" in cause else RuntimeError(cause)
-    machine.while_building = functools.partial(fail, error)
-    if "nvcc" in cause:
-        machine.remove_toolkit()
-    assert_warns_once_and_triton_serves(loader, cause)
+def test_a_server_may_answer_with_a_library_that_it_built_elsewhere(machine):
+    machine.patch(cpp_extension, "load_inline", lambda *sources, **options: "shipped")
+    assert loader.load_build(SPEC) == "shipped"
 
 
 @pytest.mark.parametrize("cache", ["writable", "read-only"])
-def test_a_build_that_the_driver_refuses_is_mended_by_another_toolkit(loader, machine, cache):
-    machine.add_cards()
+def test_a_build_that_the_driver_refuses_is_mended_by_another_toolkit(machine, cache):
     machine.install_toolkit(14)
     for _ in "ab":
-        assert_warns_once_and_triton_serves(loader, "version is insufficient.*CUDA_HOME")
-        restart(loader)
+        with pytest.raises(RuntimeError, match="version is insufficient"):
+            load()
     assert len(machine.builds) == 1
-
     machine.install_toolkit(13)
     if cache == "read-only":
         machine.make_read_only()
-    assert loader.load_kernels(90).release == 13
+    assert load().release == 13
 
 
-def test_an_older_build_serves_if_the_driver_refuses_the_newest(loader, machine):
+def test_an_older_build_serves_if_the_driver_refuses_the_newest(machine):
     for release in (13, 14):
         machine.install_toolkit(release)
-        loader.build_kernels(90)
-    machine.add_cards()
+        loader.load_build(SPEC)
     machine.remove_toolkit()
-    assert loader.load_kernels(90).release == 13
+    assert load().release == 13
 
 
-def test_rocm_builds_nothing_and_triton_serves(loader, machine):
-    machine.add_cards()
+@pytest.mark.parametrize(
+    ("lack", "cause"),
+    [
+        (Machine.remove_toolkit, "nvcc was not found"),
+        (lambda machine: machine.patch(torch.version, "cuda", None), "a CUDA build of torch"),
+        (lambda machine: machine.patch(sys, "platform", "win32"), "Linux only"),
+        (lambda machine: machine.patch(sys, "platform", "darwin"), "Linux only"),
+    ],
+)
+def test_where_nothing_can_be_compiled_the_error_says_why(machine, lack, cause):
+    lack(machine)
+    with pytest.raises(OSError, match=cause):
+        load()
+    assert machine.builds == [] and not machine.cache.exists()
+
+
+def test_rocm_reaches_load_inline_with_no_nvcc_and_no_nvidia_target(machine):
+    machine.remove_toolkit()
+    machine.patch(torch.version, "cuda", None)
     machine.patch(torch.version, "hip", "7.0")
-    machine.patch(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=9, minor=4))
-    loader.compile_ahead()
-    assert is_triton(loader, 0, 16384)
-    assert machine.builds == []
+    machine.patch(loader, "current_device", lambda: 0)
+    machine.patch(loader, "card_of", lambda device: Card("MI300X", 0, 0))
+    loader.load_extension("kernels", "", "// HIP", ["-O3"], capability=90)
+    (build,) = machine.builds
+    assert (build.cuda, build.extra_cuda_cflags, build.extra_ldflags) == ("// HIP", ["-O3"], [])
 
 
-def test_torch_builds_a_module_of_any_project_and_builds_it_again_once_damaged(tmp_path):
-    bindings = """#include <pybind11/pybind11.h>
-        struct Answer {};
-        PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
-          pybind11::class_<Answer>(module, "Answer", pybind11::module_local());
-          module.attr("answer") = 42;
-        }"""
-    script = f"""if True:
-        from cholkit.loader import load_extension
-        print(*(load_extension("other", {bindings!r}, "", []).answer for _ in "ab"))"""
-    environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(tmp_path)}
-    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    for _ in "ab":
-        printed = subprocess.check_output(
-            [sys.executable, "-c", script], cwd=Path(__file__).parents[2], env=environment
-        )
-        assert printed == b"42 42\n"
-        (library,) = tmp_path.glob("other_*/*/*.so")
-        DAMAGE["truncated"](library)
+@pytest.mark.parametrize(
+    ("release", "files", "links", "has_rpath"),
+    [
+        (13, ["libcudart.so", "libcudart.so.13"], [], False),
+        (12, ["libcudart.so", "libcudart.so.12"], [], True),
+        (13, ["libcudart.so.13", "libcublas.so.13"], ["libcublas.so", "libcudart.so"], True),
+    ],
+)
+def test_any_toolkits_libraries_are_found(machine, release, files, links, has_rpath):
+    machine.install_toolkit(release)
+    (libraries := machine.toolkit / "lib").mkdir()
+    for name in files:
+        (libraries / name).touch()
+    before = cpp_extension.CUDA_HOME, os.environ["PATH"]
+    load()
+    (build,) = machine.builds
+    assert (build.home, build.files) == (str(machine.toolkit), links)
+    assert build.extra_ldflags == ["-L.", f"-Wl,-rpath,{libraries}"] * has_rpath
+    assert (cpp_extension.CUDA_HOME, os.environ["PATH"]) == before
+
+
+def fail_twice(machine, cause, between=lambda: None, **options):
+    """How often it compiles."""
+    machine.fail_with(RuntimeError(cause))
+    with pytest.raises(RuntimeError, match=cause):
+        load()
+    between()
+    with pytest.raises(RuntimeError, match=cause):
+        load(**options)
+    return len(machine.builds)
+
+
+@pytest.mark.parametrize(
+    ("cause", "compiles"),
+    [
+        ("cuda.cu:1: error: expected a semicolon", 1),
+        ("#error -- unsupported GNU version", 1),
+        ("kernels.so: undefined symbol: _Z1fi", 1),
+        ("gcc: fatal error: Killed signal terminated program cc1plus", 2),
+        ("nvcc error : 'cicc' died due to signal 9", 2),
+        ("fatal error: error writing to main.s: No space left on device", 2),
+        ("fatal error: Python.h: No such file or directory", 2),
+        ("LLVM ERROR: out of memory", 2),
+        ("ninja: build stopped: interrupted by user", 2),
+        ("Ninja is required to load", 2),
+    ],
+)
+def test_a_failed_compile_is_repeated_only_if_it_may_pass(machine, cause, compiles):
+    assert fail_twice(machine, cause) == compiles
+
+
+@pytest.mark.parametrize("cure", ["toolkit", "compiler", "variable", "header", "time", "retry"])
+def test_a_failed_compile_is_repeated_once_anything_could_cure_it(machine, monkeypatch, cure):
+    header, compiler = machine.folder / "broken.h", machine.folder / "compiler"
+    header.touch()
+    compiler.touch(0o755)
+    monkeypatch.setenv("CXX", str(compiler))
+    between = {
+        "toolkit": lambda: machine.install_toolkit(12),
+        "compiler": lambda: os.utime(compiler, (1, 1)),
+        "variable": lambda: monkeypatch.setenv("NVCC_APPEND_FLAGS", "-allow-unsupported-compiler"),
+        "header": lambda: os.utime(header, (1, 1)),
+        "time": lambda: os.utime(*machine.cache.glob("*/*.failed"), (1, 1)),
+        "retry": lambda: None,
+    }
+    assert fail_twice(machine, f"{header}:1: error: no", between[cure], retry=cure == "retry") == 2
+
+
+def test_a_compile_shows_its_progress_and_a_load_is_silent(machine, caplog):
+    has_ticked = threading.Event()
+    machine.patch(progress, "TICK_S", 0.01)
+
+    def notice(record):
+        if record.getMessage().startswith("Compiling kernels: "):
+            has_ticked.set()
+        return True
+
+    machine.patch(logging.getLogger("cholkit"), "filters", [notice])
+    machine.while_building = lambda: has_ticked.wait(60)
+    load(progress=progress.ticking)
+    assert any(
+        line.startswith(f"Compiling kernels into {machine.cache}") for line in caplog.messages
+    )
+    assert any(line.startswith("Compiling kernels: ") for line in caplog.messages)
+    assert any(line.startswith("Compiled kernels in ") for line in caplog.messages)
+    caplog.clear()
+    load(progress=progress.ticking)
+    assert caplog.messages == []
