@@ -1,1 +1,1 @@
-"""A record of each build that was graded or uploaded. docs/history.md has the format."""
+"""A record of each build that was graded or uploaded. docs/submit.md has the format."""
