@@ -54,24 +54,24 @@ def test_the_bundle_looks_routes_up_and_templates_read_them(project):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "cause"),
+    ("old", "new", "cause"),
     [
-        ('["m", "n", "k"]', "[]", 2, "at least one axis"),
-        ('"n"', '"m"', 2, "names m twice"),
-        ('"n"', '"engine"', 2, "names 'engine', but an axis must be an identifier"),
-        ('"n"', '"a b"', 2, "names 'a b'"),
-        ("k = [", "batch = [", 6, "`route.batch` is an unknown key; known: m, n, k,"),
-        ("1.5", "nan", 7, "`route.settings.waves` must be a finite number, a string, true or"),
-        ("= 8", "= [8]", 6, "not [8]"),
-        ("{ engine", "{ m = [1, 16], engine", 6, "a gap: no route serves m = [17, inf]"),
-        ("{ engine", "{ k = [4096, inf], engine", 6, "a gap: no route serves k = [1, 4095]"),
-        ("{ engine", "{ m = [17, inf], engine", 7, "serves m = [1, 16] with k = [1, 4095]"),
+        ('["m", "n", "k"]', "[]", "at least one axis"),
+        ('"n"', '"m"', "names m twice"),
+        ('"n"', '"engine"', "names 'engine', but an axis must be an identifier"),
+        ('"n"', '"a b"', "names 'a b'"),
+        ("k = [", "batch = [", "`route[0].batch` is an unknown key; known: m, n, k,"),
+        ("1.5", "nan", "`route[1].settings.waves` must be a finite number, a string, true,"),
+        ("= 8", "= [8, {}]", "not {}"),
+        ("{ engine", "{ m = [1, 16], engine", "`route[0]`: no route serves m = [17, inf]"),
+        ("{ engine", "{ k = [4096, inf], engine", "`route[0]`: no route serves k = [1, 4095]"),
+        ("{ engine", "{ m = [17, inf], engine", "serves m = [1, 16] with k = [1, 4095]"),
     ],
 )
-def test_a_mistake_is_located(old, new, line, cause):
+def test_a_mistake_is_located(old, new, cause):
     assert old in TABLE
     message = refusal(TABLE.replace(old, new))
-    assert message.startswith(f"a:{line}: ") and cause in message
+    assert message.startswith("a: ") and cause in message
 
 
 def test_version_2_needs_its_axes():
@@ -80,7 +80,7 @@ def test_version_2_needs_its_axes():
 
 def test_all_tables_have_the_same_axes():
     other = TABLE.replace('"m", "n"', '"n", "m"').replace("= 90", "= 80")
-    assert refusal(TABLE, other).startswith("b:2: `axes` are ['n', 'm', 'k'], but a has ['m',")
+    assert refusal(TABLE, other).startswith("b: `axes` are ['n', 'm', 'k'], but a has ['m',")
 
 
 def test_the_build_and_the_bundle_read_the_same_routes():

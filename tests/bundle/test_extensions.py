@@ -80,7 +80,7 @@ def test_a_banned_flag_is_traced_to_the_manifest(project):
         "submission.toml", "[routes]", 'flags = ["--default-stream=per-thread"]\n[routes]'
     )
     project.write({"app/entry.py": "from app.embedded import EXTENSIONS as custom_kernel\n"})
-    assert project.refusal().startswith("submission.toml:13: `stream`: ")
+    assert project.refusal().startswith("submission.toml (cuda.flags): `stream`: ")
 
 
 def test_a_gpu_that_is_present_is_the_target(builds, monkeypatch):

@@ -118,13 +118,13 @@ def test_a_profile_has_its_own_entry_and_the_engines_flags_win(flagged):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("{ OFF = true }", "{ OF = true }", ":26: `profiles.other.flags.OF` is an unknown key"),
-        ("ON = true", "ON = 1", ":20: `flags.ON` must be true, false, or the name"),
-        ('ROUTED = "replay"', 'ROUTED = "repla"', ":22: `flags.ROUTED` names no setting"),
-        ("ROUTED =", "TARGET_GPU =", ":22: `flags.TARGET_GPU` is a name that cholkit embeds"),
-        ("{ settings =", "{ setting =", ":17: `routes.engines.tile.setting` is an unknown key"),
+        ("{ OFF = true }", "{ OF = true }", ": `profiles.other.flags.OF` is an unknown key"),
+        ("ON = true", "ON = 1", ": `flags.ON` must be true, false, or the name"),
+        ('ROUTED = "replay"', 'ROUTED = "repla"', ": `flags.ROUTED` names no setting"),
+        ("ROUTED =", "TARGET_GPU =", ": `flags.TARGET_GPU` is a name that cholkit embeds"),
+        ("{ settings =", "{ setting =", ": `routes.engines.tile.setting` is an unknown key"),
     ],
 )
-def test_a_mistake_is_named_at_its_line(flagged, old, new, cause):
+def test_a_mistake_is_named_by_its_key(flagged, old, new, cause):
     flagged.replace("submission.toml", old, new)
     assert flagged.refusal().startswith(f"submission.toml{cause}")

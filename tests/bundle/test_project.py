@@ -7,46 +7,57 @@ import shutil
 import pytest
 
 from cholkit.bundle.build import bundle
+from cholkit.bundle.manifest import load_manifest
 from cholkit.errors import CholkitError
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "cause"),
+    ("old", "new", "cause"),
     [
-        ("version = 1", "version = 2\nnovelty = 1", 1, "`version` must be 1"),
-        ("version", "verison", 1, "did you mean `version`?"),
-        ("leaderboard", "leaderbord", 2, "did you mean `leaderboard`?"),
-        ('"B200"', '"B200 H100"', 3, "`gpu` must be a single name"),
-        ("version = 1", 'version = "1"', 1, "must be a whole number, 0 or more, not '1'"),
-        ("gpu = ", "gpu =\xa0", 3, "the line holds a no-break space"),
-        ("cholesky", "cholesky.", 2, "must be a single name"),
-        ("cholesky", "Cholesky", 2, "must be in lower case"),
-        ('"B200"', "200", 3, "`gpu` must be a non-empty string"),
-        ('"B200"', "B200", 3, "invalid TOML"),
-        ('entry = "app/entry.py"', "", 5, "`python.entry` is missing"),
-        ("app/entry.py", "app/gone.py", 6, "app/gone.py, which is not a file"),
-        ("app/entry.py", "cu/api.cu", 6, "must name a .py file"),
-        ('embedded = "app.embedded"', 'packages = "torch"', 7, "must be a list of strings"),
-        ("[cuda]", "[cdua]", 9, "did you mean `cuda`?"),
-        ("bindings =", "zzz =", 11, "`cuda.zzz` is an unknown key; known: bindings, include_dirs"),
-        ('source = "cu/api.cu"', "", 9, "`cuda.source` is missing"),
-        ("[routes]", 'flags = ["-O3", 3]\n[routes]', 13, "`cuda.flags` must be a list of strings"),
-        ("[routes]", 'include_dirs = ["gone"]\n[routes]', 13, "gone, which is not a directory"),
-        ("[routes]", 'defines = { "A B" = 1 }\n[routes]', 13, "must be an identifier"),
-        ("[routes]", '[cuda.defines]\nA = "1\\n2"\n[routes]', 14, "or one line of text"),
-        ("[routes]", "[cuda.extensions.b]\n[routes]", 13, "`cuda.extensions.b.source` is missing"),
-        ("[routes]", 'extensions.main.source = "cu/api.cu"\n[routes]', 13, "has the name of"),
-        ("[routes]", "[variables]\nroute_tables = 1\n[routes]", 14, "that cholkit gives"),
-        ("[python]", "variables = 1\n[python]", 5, "`variables` must be a table"),
-        ('"routes"', '"gone"', 14, "gone, which is not a directory"),
-        ('"routes"', '"cu"', 14, "cu, which holds no .toml file"),
-        ('"routes"', '"routes"\n[routes.engines]\ntile = 1', 16, "`routes.engines.tile` must be"),
+        (
+            "version = 1",
+            "version = 2\nnovelty = 1",
+            "`version` is 2, and this cholkit reads only 1",
+        ),
+        ("version", "verison", "did you mean `version`?"),
+        ("leaderboard", "leaderbord", "did you mean `leaderboard`?"),
+        ('"B200"', '"B200 H100"', "`gpu` must be a single name"),
+        ("version = 1", 'version = "1"', "`version` is '1', and"),
+        ("gpu = ", "gpu =\xa0", "the line holds a no-break space"),
+        ("cholesky", "cholesky.", "must be a single name"),
+        ("cholesky", "Cholesky", "must be in lower case"),
+        ('"B200"', "200", "`gpu` must be a string, not 200"),
+        ('"B200"', "B200", "submission.toml:3: invalid TOML"),
+        ('entry = "app/entry.py"', "", "`python.entry` is missing"),
+        ("app/entry.py", "app/gone.py", "app/gone.py, which is not a file"),
+        ("app/entry.py", "cu/api.cu", "must name a .py file"),
+        ('embedded = "app.embedded"', 'packages = "torch"', "`python.packages` must be a list"),
+        ("[cuda]", "[cdua]", "did you mean `cuda`?"),
+        ("bindings =", "zzz =", "`cuda.zzz` is an unknown key; known: bindings, functions"),
+        ('source = "cu/api.cu"', "", "`cuda.source` is missing"),
+        ("[routes]", 'flags = ["-O3", 3]\n[routes]', "`cuda.flags[1]` must be a string"),
+        ("[routes]", 'include_dirs = ["gone"]\n[routes]', "gone, which is not a directory"),
+        ("[routes]", 'defines = { "A B" = 1 }\n[routes]', "must be an identifier"),
+        ("[routes]", '[cuda.defines]\nA = "1\\n2"\n[routes]', "or one line of text"),
+        ("[routes]", "[cuda.extensions.b]\n[routes]", "`cuda.extensions.b.source` is missing"),
+        ("[routes]", 'extensions.main.source = "cu/api.cu"\n[routes]', "has the name of"),
+        ("[routes]", "[variables]\nroute_tables = 1\n[routes]", "that cholkit gives"),
+        ("[python]", "variables = 1\n[python]", "`variables` must be a table"),
+        ("[routes]", 'embed = ["mian"]\n[routes]', "`cuda.embed` names mian, which is not an"),
+        ("[routes]", 'cpp_flags = ["-O2"]\n[routes]', "`cuda.cpp_flags` needs `load_inline"),
+        ("[routes]", 'functions = ["a b"]\n[routes]', "`cuda.functions[0]` must be an identifier"),
+        ("[python]", f"variables.a = {'[' * 400}{']' * 400}\n[python]", "nested too deeply"),
+        ('"routes"', '"routes"\nengines.tile.m = [1, 2]', "`m`, which is not an axis"),
+        ('"routes"', '"routes"\nengines.tile.setings = []', "did you mean `settings`?"),
+        ('"routes"', '"gone"', "gone, which is not a directory"),
+        ('"routes"', '"cu"', "cu, which holds no .toml file"),
+        ('"routes"', '"routes"\n[routes.engines]\ntile = 1', "`routes.engines.tile` must be"),
     ],
 )
-def test_a_mistake_in_the_manifest_is_located(project, old, new, line, cause):
+def test_a_mistake_in_the_manifest_is_located(project, old, new, cause):
     project.replace("submission.toml", old, new)
     message = project.refusal()
-    assert message.startswith(f"submission.toml:{line}: ")
+    assert message.startswith("submission.toml:")
     assert cause in message
 
 
@@ -59,9 +70,23 @@ def test_a_project_needs_only_an_entry(project):
 
 
 def test_the_manifest_can_allow_another_package(project):
-    project.replace("submission.toml", "[python]", '[python]\npackages = ["cutlass"]')
-    project.replace("app/helper.py", "def", "import cutlass\ndef")
-    assert "\nimport cutlass\n" in project.build()
+    project.replace("submission.toml", "[python]", '[python]\npackages = ["scipy"]')
+    project.replace("app/helper.py", "def", "import scipy\ndef")
+    assert "\nimport scipy\n" in project.build()
+
+
+def test_the_servers_packages_need_no_listing_and_hide_no_module_of_the_project(project):
+    project.write({"cuda/kernel.cu": "", "helion.py": "def own(): ...\n"})
+    project.replace("app/helper.py", "def", "import cuda, cutlass\nfrom helion import own\ndef")
+    text = project.build()
+    assert "\nimport cuda\n" in text and "\nimport cutlass\n" in text and "def own()" in text
+
+
+@pytest.mark.parametrize(("profile", "names"), [(None, ["main"]), ("other", ["b"])])
+def test_embed_chooses_the_extensions(project, profile, names):
+    keys = 'embed = ["main"]\nextensions.b.source = "cu/api.cu"\n[profiles.other]\nembed = ["b"]'
+    project.replace("submission.toml", "[routes]", f"{keys}\n[routes]")
+    assert [each.name for each in load_manifest(project.root, profile).extensions] == names
 
 
 def test_route_tables_are_embedded_as_written(project):
@@ -123,12 +148,16 @@ def test_another_encoding_is_located(project, name):
 @pytest.mark.parametrize("name", ["routes/sm_100.TOML", "routes/sm_100.toml.j2"])
 def test_a_table_with_another_extension_is_not_dropped(project, name):
     project.write({name: "version = 1\n"})
-    assert project.refusal().startswith(f"{name}: a route table's name must end in")
+    assert project.refusal().startswith(
+        f"submission.toml: `routes.directory` holds {name[7:]}, but"
+    )
 
 
 def test_a_misspelt_export_is_traced_to_the_manifest(project):
     project.replace("submission.toml", "[cuda]", '[profiles.p]\nexports = ["doubel"]\n[cuda]')
-    with pytest.raises(CholkitError, match=r"`doubel`, which submission\.toml:10 exports"):
+    with pytest.raises(
+        CholkitError, match=r"`doubel`, which submission\.toml \(profiles.p.exports\)"
+    ):
         bundle(project.root, "p")
 
 

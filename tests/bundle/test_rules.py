@@ -175,7 +175,7 @@ def test_a_file_with_its_own_directives_builds(project):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("#!POPCORN gpu L4", "#!POPCORN gpu is `L4` here, but `B200` at submission.toml:3"),
+        ("#!POPCORN gpu L4", "#!POPCORN gpu is `L4` here, but `B200` at submission.toml (gpu)"),
         ("#!POPCORN board x", "#!POPCORN takes `leaderboard` or `gpu`, not `board`"),
         ("#!POPCORN", "#!POPCORN takes `leaderboard` or `gpu`, not ``"),
     ],

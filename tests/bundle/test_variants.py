@@ -92,26 +92,26 @@ def test_a_choice_that_cannot_be_built_says_why(project, cholkit, options, file,
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "cause"),
+    ("old", "new", "cause"),
     [
-        ("[profiles.free]", '[profiles."a/b"]', 19, "must be named with ASCII letters"),
-        ("leaderboard = false", 'leaderboard = "no"', 20, "must be true or false, not 'no'"),
-        ("exports", "export", 21, "did you mean `exports`?"),
-        ('exports = ["solve"]', "", 19, "`profiles.free.exports` is missing"),
-        ('"app/free.py"', '"app/gone.py"', 24, "app/gone.py, which is not a file"),
-        ('"app/free.py"', '"../outside.py"', 24, "which is not a file of the project"),
-        ('"cu/api.h" =', '"cu/gone.h" =', 26, "cu/gone.h, which is not a file"),
-        ('"cu/api.h" =', "api.h =", 26, "put a file's name in quotes"),
-        ('"app/triple.py"', '"cu/api.h"', 25, "must pair a Python file with a Python file"),
-        ("cuda = false", "cdua = false", 29, "did you mean `cuda`?"),
-        ('"app/tile.py"', "3", 32, "must be a non-empty string"),
+        ("[profiles.free]", '[profiles."a/b"]', "must be named with ASCII letters"),
+        ("leaderboard = false", 'leaderboard = "no"', "must be true or false, not 'no'"),
+        ("exports", "export", "did you mean `exports`?"),
+        ('exports = ["solve"]', "", "`profiles.free.exports` is missing"),
+        ('"app/free.py"', '"app/gone.py"', "app/gone.py, which is not a file"),
+        ('"app/free.py"', '"../outside.py"', "which is not a file of the project"),
+        ('"cu/api.h" =', '"cu/gone.h" =', "cu/gone.h, which is not a file"),
+        ('"cu/api.h" =', "api.h =", "put a file's name in quotes"),
+        ('"app/triple.py"', '"cu/api.h"', "must pair a Python file with a Python file"),
+        ("cuda = false", "cdua = false", "did you mean `cuda`?"),
+        ('"app/tile.py"', "3", "must be a non-empty string"),
     ],
 )
-def test_a_mistake_is_located_even_in_a_plain_build(project, old, new, line, cause):
+def test_a_mistake_is_located_even_in_a_plain_build(project, old, new, cause):
     (project.root.parent / "outside.py").touch()
     project.replace("submission.toml", old, new)
     message = project.refusal()
-    assert message.startswith(f"submission.toml:{line}: ")
+    assert message.startswith(("submission.toml: `profiles.", "submission.toml: `engines."))
     assert cause in message
 
 

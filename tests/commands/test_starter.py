@@ -162,5 +162,5 @@ def test_eval_uses_the_remembered_folder_unless_one_is_named(init, run, monkeypa
     monkeypatch.chdir("new")
     assert f"../{FOLDER}/task.yml is a CUDA-language problem" in run("eval").stderr
     shutil.rmtree(".." / PROBLEMS)
-    assert "submission.toml:5: `problem` names ../" in run("eval").stderr
+    assert "submission.toml: `problem` names ../" in run("eval").stderr
     assert "routes is not a problem folder" in run("eval", "--problem", "routes").stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from cholkit.bundle.project import open_manifest, read_route_files
+from cholkit.bundle.project import read_settings
 from runtime import embedded, linalg
 from runtime.cuda_engines import CudaEngines
 from tests.matrices import assert_is_factor, board_input
@@ -42,7 +42,7 @@ def test_the_cuda_text_is_the_same_program(submission):
 
 
 def test_each_declared_engine_is_a_method_with_its_settings():
-    declared = read_route_files(ROOT, open_manifest(ROOT)).engines
+    declared = read_settings(ROOT).routes.engines
     methods = {
         name: inspect.getfullargspec(method).args[2:]
         for name, method in inspect.getmembers(CudaEngines, inspect.isfunction)

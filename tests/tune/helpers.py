@@ -1,13 +1,12 @@
-from cholkit.bundle.routes import Engine
-from cholkit.bundle.text import split
+from cholkit.formats.candidates import read_candidates
+from cholkit.formats.routes import Engine
 from cholkit.routing import Choice, parse_route_table
-from cholkit.tune.candidates import read_candidates
 
 ENGINES = {
-    "resident": Engine([]),
-    "dataflow": Engine(["height", "group", "fast"]),
-    "wide": Engine(["width", "group"]),
-    "triton": Engine([]),
+    "resident": Engine(settings=[]),
+    "dataflow": Engine(settings=["height", "group", "fast"]),
+    "wide": Engine(settings=["width", "group"]),
+    "triton": Engine(settings=[]),
 }
 CANDIDATES_TEXT = """\
 version = 1
@@ -25,7 +24,7 @@ group = [16, 1, 4, 64]
 fast = [0, { value = 1, n = [512, inf] }]
 width = [{ value = 2048, n = [2049, inf] }, { value = 512, n = [513, inf] }]
 """
-CANDIDATES = read_candidates(split(CANDIDATES_TEXT, "candidates.toml"), ENGINES)
+CANDIDATES = read_candidates(CANDIDATES_TEXT, "candidates.toml", ENGINES)
 
 
 def choice(engine, **settings):

@@ -5,17 +5,21 @@ import random
 
 import pytest
 
-from cholkit.bundle.routes import Engine, check_route_tables
+from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.text import split
 from cholkit.errors import SourceError
+from cholkit.formats.candidates import read_candidates
+from cholkit.formats.routes import Engine
 from cholkit.routing import parse_route_table
-from cholkit.tune.candidates import read_candidates
 from cholkit.tune.table import plan_routes, table_text
 from cholkit.tune.worker import Card
 from tests.tune.helpers import choice
 
 AXES = ("m", "n", "k")
-ENGINES = {"tiled": Engine(["order", "split"]), "small": Engine(["waves", "atomic"])}
+ENGINES = {
+    "tiled": Engine(settings=["order", "split"]),
+    "small": Engine(settings=["waves", "atomic"]),
+}
 CANDIDATES = """\
 version = 2
 shapes = [[1, 2, 3]]
@@ -48,7 +52,7 @@ SMALL = choice("small", waves=1.5, atomic=True)
 
 
 def candidates(text=CANDIDATES):
-    return read_candidates(split(text, "file"), ENGINES, AXES)
+    return read_candidates(text, "file", ENGINES, AXES)
 
 
 def written(winners):
@@ -70,19 +74,19 @@ def test_limits_and_caps_hold_on_any_axis():
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "cause"),
+    ("old", "new", "cause"),
     [
-        ("[[1, 2, 3]]", "[[1, 2]]", 2, "must be a list of [m, n, k]"),
-        ('"k" }', '"q" }', 3, "names q, which is not an axis"),
-        ("{ split", "{ order", 3, "not all whole numbers"),
-        ("{ m =", "{ batch =", 7, "is an unknown key"),
-        ("1.5", "nan", 12, "not a finite number"),
+        ("[[1, 2, 3]]", "[[1, 2]]", "`shapes[0]` must be [m, n, k]"),
+        ('"k" }', '"q" }', "names q, which is not an axis"),
+        ("{ split", "{ order", "not all whole numbers"),
+        ("{ m =", "{ batch =", "is an unknown key"),
+        ("1.5", "nan", "`settings.waves[0].value` must be a finite number"),
     ],
 )
-def test_a_mistake_is_located(old, new, line, cause):
+def test_a_mistake_is_located(old, new, cause):
     with pytest.raises(SourceError) as caught:
         candidates(CANDIDATES.replace(old, new))
-    assert caught.value.location.line == line and cause in caught.value.cause
+    assert cause in caught.value.cause
 
 
 def test_a_winner_reaches_down_the_last_axis_and_to_the_nearest_on_the_others():

@@ -1,34 +1,37 @@
 import pytest
 
-from cholkit.bundle.text import split
 from cholkit.errors import SourceError
+from cholkit.formats.candidates import read_candidates
 from cholkit.paths import builtin_project
-from cholkit.tune.candidates import read_candidates
 from cholkit.tune.project import Project
 from cholkit.tune.table import check_limits
 from tests.tune.helpers import CANDIDATES, CANDIDATES_TEXT, ENGINES, choice, dataflow
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "cause"),
+    ("old", "new", "cause"),
     [
-        ("version = 1", "version = 3", 1, "must be 1 or 2"),
-        ('["group"]', '["grup"]', 2, "names grup"),
-        ('at_most_batch = ["group"]', "shapes = [[0, 4]]", 2, "must be a list of [batch, n]"),
-        ("dataflow =", "dataflwo =", 6, "did you mean `dataflow`?"),
-        ("[1, 256]", "[256, 1]", 5, "is empty"),
-        ("height = [2, 1]", "", 10, "`settings.height` is missing"),
-        ("[2, 1]", "[]", 11, "one or more values"),
-        ("[2, 1]", "[2, 2]", 11, "lists 2 twice"),
-        ("[2, 1]", "[2, true]", 11, "must be a whole number"),
-        ("[2, 1]", "[\n{ value = 2, n = [1, 9] },\n1,\n{ value = 3, n = [9, 1] }]", 14, "is empty"),
-        ("value = 1,", "valu = 1,", 13, "did you mean `value`?"),
+        ("version = 1", "version = 3", "reads only 1 or 2"),
+        ('["group"]', '["grup"]', "names grup"),
+        ('at_most_batch = ["group"]', "shapes = [[0, 4]]", "`shapes[0][0]` must be 1"),
+        ("dataflow =", "dataflwo =", "did you mean `dataflow`?"),
+        ("[1, 256]", "[256, 1]", "is empty"),
+        ("height = [2, 1]", "", "`settings.height` is missing"),
+        ("[2, 1]", "[]", "one or more values"),
+        ("[2, 1]", "[2, 2]", "lists 2 twice"),
+        ("[2, 1]", "[2, [1979-05-27]]", "`settings.height[1].value` must be a finite number"),
+        (
+            "[2, 1]",
+            "[\n{ value = 2, n = [1, 9] },\n1,\n{ value = 3, n = [9, 1] }]",
+            "[2].n` is empty",
+        ),
+        ("value = 1,", "valu = 1,", "did you mean `value`?"),
     ],
 )
-def test_a_mistake_is_located(old, new, line, cause):
+def test_a_mistake_is_located(old, new, cause):
     with pytest.raises(SourceError) as caught:
-        read_candidates(split(CANDIDATES_TEXT.replace(old, new), "file"), ENGINES)
-    assert caught.value.location.line == line and cause in caught.value.cause
+        read_candidates(CANDIDATES_TEXT.replace(old, new), "file", ENGINES)
+    assert cause in caught.value.cause
 
 
 @pytest.mark.parametrize(("n", "variants"), [(511, []), (512, [dataflow(fast=1)])])
@@ -53,7 +56,7 @@ def test_the_shipped_candidates_cover_the_engines_and_allow_the_shipped_routes()
     assert 256 in project.candidates.engines["resident"].limits["n"]
     assert 257 not in project.candidates.engines["resident"].limits["n"]
     for table in project.tables.values():
-        check_limits(table, project.candidates)
+        check_limits(table, project.candidates, "table")
 
 
 def test_the_tuner_can_try_every_value_of_the_shipped_routes():

@@ -83,5 +83,5 @@ def test_neighbours_with_one_winner_become_one_route():
 
 
 def test_a_table_that_breaks_a_limit_is_located():
-    with pytest.raises(SourceError, match=r"table.toml:6: .* n = \[257, 511\] .*fast=1"):
-        check_limits(read(INCUMBENT.replace("fast=0", "fast=1", 1)), CANDIDATES)
+    with pytest.raises(SourceError, match=r"table.toml: `route\[1\]` .* n = \[257, 511\] .*fast=1"):
+        check_limits(read(INCUMBENT.replace("fast=0", "fast=1", 1)), CANDIDATES, "table.toml")

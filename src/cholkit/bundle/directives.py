@@ -2,8 +2,6 @@
 
 import re
 
-# Of a board or a GPU. The client puts it into a URL as it is, and a leading dash is an option.
-NAME = re.compile(r"\w([\w.+-]*\w)?", re.ASCII)
 DIRECTIVE = re.compile(r"\s*((?:#|//)!POPCORN)(?!\S)\s*(\S*)(.*)")
 DIRECTIVE_KEYS = {"leaderboard": "leaderboard", "gpu": "gpu", "gpus": "gpu"}
 

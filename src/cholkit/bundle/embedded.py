@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from cholkit.bundle.cuda.inline import inline_includes
-from cholkit.bundle.manifest import MAIN_EXTENSION, Extension
-from cholkit.bundle.project import RouteFiles
+from cholkit.bundle.manifest import Extension
 from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.sources import Sources
 from cholkit.bundle.text import Line, raw_string
 from cholkit.card import capability_of
 from cholkit.errors import Location
+from cholkit.formats.manifest import MAIN_EXTENSION, RouteFiles
 from cholkit.paths import MANIFEST
 
 EXTENSIONS = "EXTENSIONS"  # Unlike the other names, it is written only if a module uses it.

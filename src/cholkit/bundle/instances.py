@@ -5,10 +5,10 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from cholkit.bundle.routes import Engines
-from cholkit.bundle.tomlfile import suggest
+from cholkit.formats.candidates import Candidates
+from cholkit.formats.reading import suggest
+from cholkit.formats.routes import Engines
 from cholkit.routing import Choice, Setting
-from cholkit.tune.candidates import Candidates
 
 MAX_INSTANCES = 1000
 

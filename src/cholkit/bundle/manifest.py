@@ -6,16 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cholkit.bundle.directives import NAME
-from cholkit.bundle.project import RouteFiles, open_manifest, read_route_files
-from cholkit.bundle.routes import setting_names
-from cholkit.bundle.schema import Cuda, CudaOptions, Settings, validate
+from cholkit.bundle.project import TOP, read_settings
 from cholkit.bundle.text import Line, is_python
-from cholkit.bundle.tomlfile import Table, suggest
 from cholkit.bundle.variant import Variant, choose_variant
 from cholkit.errors import CholkitError, Location
+from cholkit.formats.manifest import MAIN_EXTENSION, NAME, Cuda, CudaOptions, RouteFiles, Settings
+from cholkit.formats.reading import Key
 
-MAIN_EXTENSION = "main"  # The name of the one that `cuda.source` roots.
 # What cholkit gives to every template, beside `[variables]`.
 TEMPLATE_GLOBALS = ("route_tables", "settings_of", "target_gpu", "inf")
 EMBEDDED_NAMES = ("TARGET_GPU", "CUDA_SOURCE", "CPP_SOURCE", "EXTENSIONS", "ROUTE_TABLES")
@@ -31,9 +28,11 @@ class Extension:
     source: Path
     bindings: Path | None
     functions: list[str]  # those that the loader binds
+    load_inline: bool  # whether the entry hands it to torch's `load_inline` itself
     include_dirs: list[Path]  # whose headers are inlined
     defines: list[Line]  # as `#define` lines
     flags: list[Line]
+    cpp_flags: list[Line]
     link_flags: list[Line]
     origin: Location
 
@@ -48,9 +47,10 @@ class Manifest:
     packages: tuple[str, ...]  # what the file may import besides the standard library
     variables: dict[str, Any]
     extensions: list[Extension]
+    signatures: dict[str, dict[str, Any]]  # by kernel and argument, for compiling without a GPU
     routes: RouteFiles
     profile_routes: dict[str, RouteFiles]  # the chosen profile's own, if it has any
-    variant: Variant  # the chosen profile and engine, which the fields above already follow
+    variant: Variant  # the chosen profile and backend, which the fields above already follow
 
 
 def load_manifest(
@@ -58,29 +58,32 @@ def load_manifest(
 ) -> Manifest:
     if gpu is not None and not NAME.fullmatch(gpu):
         raise CholkitError(f"{gpu!r} is not the name of a gpu")
-    root, top = project.resolve(), open_manifest(project)
-    settings = validate(root, top)
+    root, settings = project.resolve(), read_settings(project)
     for name in TEMPLATE_GLOBALS:
         if name in settings.variables:
-            raise top.inner("variables").error(name, "is a name that cholkit gives to templates")
-    routes = read_route_files(root, top)
-    _check_flags(settings, top, routes)
-    variant = choose_variant(settings, top, profile, engine)
-    own = {name: read_route_files(root, top.inner("profiles", name)) for name in settings.profiles}
+            raise TOP.at("variables", name).error("is a name that cholkit gives to templates")
+    for name in EMBEDDED_NAMES:
+        if name in settings.flags:
+            raise TOP.at("flags", name).error("is a name that cholkit embeds itself")
+    variant = choose_variant(settings, profile, engine)
+    own = {name: each.routes for name, each in settings.profiles.items()}
     cuda = settings.cuda if variant.has_cuda else None
     # Only the server provides `task`. Elsewhere it is a module of the project like any other.
     packages = [p for p in settings.python.packages if variant.for_leaderboard or p != "task"]
     packages += [name for name in SERVER_PACKAGES if not _is_own_module(root, settings, name)]
     return Manifest(
         root=root,
-        directives={key: Line(top.get(key), top.locate(key)) for key in ("leaderboard", "gpu")},
-        gpu=Line(gpu or settings.gpu, top.locate("gpu")),
+        directives={
+            key: Line(getattr(settings, key), TOP.at(key)) for key in ("leaderboard", "gpu")
+        },
+        gpu=Line(gpu or settings.gpu, TOP.at("gpu")),
         entry=variant.source(variant.entry),
         embedded=settings.python.embedded,
         packages=tuple(dict.fromkeys(packages)),
         variables=settings.variables,
-        extensions=list(_extensions(root, cuda, top.inner("cuda"), variant)) if cuda else [],
-        routes=routes,
+        extensions=list(_extensions(root, cuda, variant)) if cuda else [],
+        signatures=settings.signatures,
+        routes=settings.routes,
         profile_routes={k: files for k, files in own.items() if k == profile and files.tables},
         variant=variant,
     )
@@ -91,46 +94,32 @@ def _is_own_module(root: Path, settings: Settings, name: str) -> bool:
     return any(map(is_python, files)) or name == (settings.python.embedded or "").partition(".")[0]
 
 
-def _check_flags(settings: Settings, top: Table, routes: RouteFiles) -> None:
-    table, known = top.inner("flags"), setting_names(routes.engines or {})
-    for name, value in settings.flags.items():
-        if name in EMBEDDED_NAMES:
-            raise table.error(name, "is a name that cholkit embeds itself")
-        if isinstance(value, str) and value not in known:
-            cause = f"names no setting of [routes.engines]; {suggest(value, known)}"
-            raise table.error(name, cause)
-    # A misspelt flag must not leave the real one as it was.
-    for kind, variants in (("profiles", settings.profiles), ("engines", settings.engines)):
-        for name in variants:
-            top.inner(kind, name).table("flags", settings.flags)
-
-
-def _extensions(root: Path, cuda: Cuda, table: Table, variant: Variant) -> Iterator[Extension]:
-    if cuda.source:
-        yield _extension(root, variant, MAIN_EXTENSION, cuda.source, [(cuda, table)])
+def _extensions(root: Path, cuda: Cuda, variant: Variant) -> Iterator[Extension]:
+    shared = TOP.at("cuda")
+    if cuda.source and MAIN_EXTENSION in variant.embed:
+        yield _extension(root, variant, MAIN_EXTENSION, cuda.source, [(cuda, shared)])
     for name, own in cuda.extensions.items():
-        if name == MAIN_EXTENSION and cuda.source:
-            raise table.inner("extensions").error(name, "has the name of `cuda.source`'s extension")
-        layers = [(cuda, table), (own, table.inner("extensions", name))]
-        yield _extension(root, variant, name, own.source, layers)
+        if name in variant.embed:
+            layers = [(cuda, shared), (own, shared.at("extensions", name))]
+            yield _extension(root, variant, name, own.source, layers)
 
 
 def _extension(
-    root: Path, variant: Variant, name: str, source: Path, layers: list[tuple[CudaOptions, Table]]
+    root: Path, variant: Variant, name: str, source: Path, layers: list[tuple[CudaOptions, Key]]
 ) -> Extension:
     """Each layer's options add to those of the one before, and win over them."""
 
-    def listed(key: str, tables: Iterable[tuple[CudaOptions, Table]] = layers) -> list[Line]:
-        return [Line(item, at.locate(key)) for each, at in tables for item in getattr(each, key)]
+    def listed(key: str, tables: Iterable[tuple[CudaOptions, Key]] = layers) -> list[Line]:
+        return [Line(item, top.at(key)) for each, top in tables for item in getattr(each, key)]
 
-    (own, table), folders = layers[-1], listed("include_dirs", reversed(layers))
+    (own, key), folders = layers[-1], listed("include_dirs", reversed(layers))
     servers = [Line(f"-I{text}", origin) for text, origin in folders if os.path.isabs(text)]
-    for each, at in layers:
+    for each, top in layers:
         for macro in (macro for macro in variant.undefined if macro in each.defines):
-            raise at.inner("defines").error(macro, "is also listed in `undefined`")
+            raise top.at("defines", macro).error("is also listed in `undefined`")
     defines = {
-        macro: Line(f"#define {macro} {value}".rstrip(), at.inner("defines").locate(macro))
-        for each, at in layers
+        macro: Line(f"#define {macro} {value}".rstrip(), top.at("defines", macro))
+        for each, top in layers
         for macro, value in each.defines.items()
     }
     return Extension(
@@ -138,9 +127,11 @@ def _extension(
         source=variant.source(source),
         bindings=variant.source(own.bindings) if own.bindings else None,
         functions=own.functions,
+        load_inline=own.load_inline,
         include_dirs=[root / text for text, _ in folders if not os.path.isabs(text)],
         defines=list(defines.values()),
         flags=servers + listed("flags"),
+        cpp_flags=listed("cpp_flags", layers[-1:]),
         link_flags=listed("link_flags"),
-        origin=table.locate("source"),
+        origin=key.at("source"),
     )

@@ -12,9 +12,9 @@ from cholkit.bundle.python.flags import apply_flags
 from cholkit.bundle.routes import CheckedTable, check_route_tables
 from cholkit.bundle.size import MAX_BYTES, MAX_LIBRARY_BYTES, SizeLimit
 from cholkit.bundle.templating import Renderer
-from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, is_python, read_lines, relative_name
+from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, is_python, join, read_lines, relative_name
 from cholkit.errors import Location, SourceError
-from cholkit.tune.candidates import read_candidates
+from cholkit.formats.candidates import read_candidates
 
 LOADER = "cholkit.loader"
 _CHOLKIT = Path(__file__).resolve().parents[1]
@@ -92,8 +92,8 @@ class Sources:
         routes, tables = self.manifest.routes, list(self.check_routes().values())
         candidates = None
         if self.manifest.variant.for_tuning and routes.engines and routes.candidates:
-            lines = self._read_plain(routes.candidates)
-            candidates = read_candidates(lines, routes.engines, tables[0].axes)
+            text, name = join(self._read_plain(routes.candidates)), self.name(routes.candidates)
+            candidates = read_candidates(text, name, routes.engines, tables[0].axes)
         routed = [route.choice for table in tables for route in table.routes]
         return Instances(routed, routes.engines, candidates)
 

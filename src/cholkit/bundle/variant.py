@@ -1,18 +1,18 @@
-"""Profiles and engines: the other files that submission.toml makes of the same sources."""
+"""Profiles and backends: the other files that submission.toml makes of the same sources."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from cholkit.bundle.project import TUNE_PROFILE
-from cholkit.bundle.schema import Engine, Profile, Settings
-from cholkit.bundle.tomlfile import Table, suggest
+from cholkit.bundle.project import TOP, TUNE_PROFILE
 from cholkit.errors import CholkitError, Location
+from cholkit.formats.manifest import Backend, Profile, Settings
+from cholkit.formats.reading import suggest
 from cholkit.paths import MANIFEST
 
 ENTRY_POINT = "custom_kernel"
 
-_Choice = TypeVar("_Choice", Profile, Engine)
+_Choice = TypeVar("_Choice", Profile, Backend)
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Variant:
     for_tuning: bool
     has_cuda: bool
     undefined: list[str]  # Macros that no build of the file's CUDA defines.
-    # What the entry module must define, each with the line that lists it.
+    embed: list[str]  # The extensions that the file carries.
+    # What the entry module must define, each with the key that lists it.
     exports: dict[str, Location | None]
     replacements: dict[Path, Path]
 
@@ -34,25 +35,28 @@ class Variant:
 
 
 def choose_variant(
-    settings: Settings, top: Table, profile_name: str | None, engine_name: str | None
+    settings: Settings, profile_name: str | None, engine_name: str | None
 ) -> Variant:
-    implied = {TUNE_PROFILE: Profile()} if "candidates" in top.inner("routes") else {}
+    implied = {TUNE_PROFILE: Profile()} if settings.routes.candidates else {}
     profile = _choose("profile", profile_name, implied | settings.profiles, Profile())
-    engine = _choose("engine", engine_name, settings.engines, Engine())
+    backend = _choose("engine", engine_name, settings.engines, Backend())
     exports: dict[str, Location | None] = {ENTRY_POINT: None} if profile.leaderboard else {}
     if profile_name and profile.exports:
-        listed_at = top.inner("profiles", profile_name).locate("exports")
+        listed_at = TOP.at("profiles", profile_name, "exports")
         exports |= dict.fromkeys(profile.exports, listed_at)
-    undefined = settings.cuda.undefined if settings.cuda else []
+    undefined, embed = [], []
+    if cuda := settings.cuda:
+        undefined, embed = cuda.undefined, cuda.names if cuda.embed is None else cuda.embed
     return Variant(
         entry=profile.entry or settings.python.entry,
-        flags=settings.flags | profile.flags | engine.flags,
+        flags=settings.flags | profile.flags | backend.flags,
         for_leaderboard=profile.leaderboard,
         for_tuning=profile_name == TUNE_PROFILE,
-        has_cuda=engine.cuda,
+        has_cuda=backend.cuda,
         undefined=undefined if profile.undefined is None else profile.undefined,
+        embed=embed if profile.embed is None else profile.embed,
         exports=exports,
-        replacements=profile.replace | engine.replace,
+        replacements=profile.replace | backend.replace,
     )
 
 

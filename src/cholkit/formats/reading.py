@@ -8,14 +8,18 @@ import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from cholkit.errors import Location, SourceError
 
 Document = dict[str, Any]
+Text = Annotated[str, Field(min_length=1)]
+
+MAX_DEPTH = 100  # Of lists and tables. Whatever walks a value later may recurse.
+_TOO_DEEP = f"its lists or tables are nested too deeply; the limit is {MAX_DEPTH}"
 
 # In place of pydantic's words, which are about Python's types.
 _MESSAGES = {
@@ -77,7 +81,7 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: object) -> object:
         if isinstance(values, dict) and cls.model_config.get("extra") != "allow":
-            refuse_unknown(values, cls.model_fields)
+            refuse_unknown(values, [each.alias or key for key, each in cls.model_fields.items()])
         return values
 
 
@@ -113,9 +117,9 @@ def read_text(path: Path, name: str | None = None) -> str:
 
 def parse_toml(text: str, name: str) -> Document:
     try:
-        return tomllib.loads(text)
+        return _shallow(tomllib.loads(text), name)
     except RecursionError:
-        raise Key(name).error("invalid TOML: its arrays or tables are nested too deeply") from None
+        raise Key(name).error(_TOO_DEEP) from None
     except ValueError as error:
         # Before Python 3.14 only the message holds the position.
         cause, _, position = str(error).partition(" (at ")
@@ -132,12 +136,21 @@ def parse_json(text: str, name: str) -> Document:
     try:
         document = json.loads(text)
     except RecursionError:
-        raise Key(name).error("invalid JSON: its arrays or objects are nested too deeply") from None
+        raise Key(name).error(_TOO_DEEP) from None
     except ValueError as error:
         raise Key(name).error(f"invalid JSON: {error}") from None
     if not isinstance(document, dict):
         raise Key(name).error("must hold a JSON object")
-    return document
+    return _shallow(document, name)
+
+
+def _shallow(document: Document, name: str) -> Document:
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        items = (item for each in level for item in (each.values() if type(each) is dict else each))
+        if not (level := [item for item in items if isinstance(item, dict | list)]):
+            return document
+    raise Key(name).error(_TOO_DEEP)
 
 
 def from_toml(model: type[AnyStored], text: str, name: str, context: object = None) -> AnyStored:
@@ -158,8 +171,6 @@ def _validate(
     document = _upgrade(model, document, Key(name))
     try:
         return check(document)
-    except RecursionError:
-        raise Key(name).error("its values are nested too deeply") from None
     except ValidationError as failure:
         errors = failure.errors()
     # A key with a dot and no quotes is wrong as a key too, but its value shows the cause.

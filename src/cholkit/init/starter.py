@@ -9,13 +9,13 @@ from pathlib import Path
 
 import jinja2
 
-from cholkit.bundle.routes import is_axis_name
 from cholkit.bundle.text import read_bytes
 from cholkit.card import capability_of
 from cholkit.errors import CholkitError
 from cholkit.formats.boards import Board
 from cholkit.grade.problem import Problem
 from cholkit.paths import builtin_project
+from cholkit.routing import is_axis_name
 
 TEMPLATES = "templates/starter"
 # These keys of a case decide its values, so an input's shape does not tell them.

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TypeVar
 
+from cholkit.formats.routes import Box
 from cholkit.grade.cases import Shape
 from cholkit.routing import Span
-from cholkit.tune.candidates import Box
 
 T = TypeVar("T")
 Cells = list[tuple[Box, T]]

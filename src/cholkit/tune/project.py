@@ -5,17 +5,20 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cholkit.bundle.project import TUNE_PROFILE, open_manifest, read_route_files
-from cholkit.bundle.routes import CheckedTable, Engines, check_route_tables
+from cholkit.bundle.project import TUNE_PROFILE, read_settings
+from cholkit.bundle.routes import CheckedTable, check_route_tables
 from cholkit.bundle.syntax import parse_python
-from cholkit.bundle.text import Line, read_lines, split
+from cholkit.bundle.text import Line, read_lines, relative_name, split
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
+from cholkit.formats.candidates import Candidates, read_candidates
+from cholkit.formats.manifest import NO_ROUTES
+from cholkit.formats.reading import read_text
+from cholkit.formats.routes import Engines
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 from cholkit.routing import table_for_card
 from cholkit.stamp import origin
 from cholkit.tune import report
-from cholkit.tune.candidates import Candidates, read_candidates
 from cholkit.tune.worker import Card
 
 
@@ -33,9 +36,10 @@ class Project:
     @classmethod
     def load(cls, folder: Path, submission: Path | None, profile: str = TUNE_PROFILE) -> "Project":
         """Another profile is tuned for its own routes."""
-        root, top = folder.resolve(), open_manifest(folder)
+        root, settings = folder.resolve(), read_settings(folder)
         section = () if profile == TUNE_PROFILE else ("profiles", profile)
-        routes = read_route_files(root, top.inner(*section))
+        owner = settings.profiles.get(profile) if section else settings
+        routes = owner.routes if owner else NO_ROUTES
         texts = {path: read_lines(root, path) for path in routes.tables}
         tables = dict(zip(texts, check_route_tables(texts.values(), routes.engines), strict=True))
         if not ((engines := routes.engines) and routes.candidates):
@@ -46,7 +50,8 @@ class Project:
             raise CholkitError(f"there is no {submission}: run `cholkit build` first")
         submission = submission or root / SUBMISSION
         axes = next(iter(tables.values())).axes
-        candidates = read_candidates(read_lines(root, routes.candidates), engines, axes)
+        name = relative_name(root, routes.candidates)
+        candidates = read_candidates(read_text(routes.candidates, name), name, engines, axes)
         inputs = [submission, root / MANIFEST, routes.candidates]
         return cls(root, engines, candidates, texts, tables, submission, inputs, profile)
 

@@ -5,18 +5,20 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from cholkit.bundle.routes import CheckedRoute, CheckedTable
+from cholkit.bundle.routes import CheckedTable
+from cholkit.formats.candidates import Candidates
+from cholkit.formats.reading import Key
+from cholkit.formats.routes import Box
 from cholkit.grade.cases import Shape
 from cholkit.routing import DEFAULT_AXES, Choice, Route, Span
-from cholkit.tune.candidates import Box, Candidates
 from cholkit.tune.partition import Cells, join, slabs
 from cholkit.tune.worker import Card
 
 
-def check_limits(table: CheckedTable, candidates: Candidates) -> None:
+def check_limits(table: CheckedTable, candidates: Candidates, name: str) -> None:
     """Refuse a table that already breaks a limit, since its routes would be written again."""
 
-    def offender(shape: Shape) -> CheckedRoute | None:
+    def offender(shape: Shape) -> Route | None:
         route = table.route(*shape)
         return None if candidates.allows(route.choice, shape) else route
 
@@ -25,7 +27,7 @@ def check_limits(table: CheckedTable, candidates: Candidates) -> None:
         if route:
             sizes = " with ".join(f"{axis} = {span}" for axis, span in _limited(box).items())
             cause = f"gives {sizes} to `{route.choice}`, which the candidates file forbids there"
-            raise route.source.error(last if last in route.source else "engine", cause)
+            raise Key(name).at("route", table.routes.index(route)).error(cause)
 
 
 def plan_routes(

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from cholkit.bundle.project import open_manifest, remembered_problem
+from cholkit.bundle.project import read_settings, remembered_problem
 from cholkit.errors import CholkitError
 from cholkit.grade.cases import Axes, Case, Shape
 from cholkit.grade.problem import BUILTIN, Problem
@@ -22,7 +22,7 @@ class Target:
         if folder := folder or remembered_problem(project):
             problem = Problem.load(folder)
         else:
-            problem, board = Problem.builtin(), open_manifest(project).string("leaderboard")
+            problem, board = Problem.builtin(), read_settings(project).leaderboard
             if not problem.declaration.covers(board):
                 raise CholkitError(
                     f"this project is for the {board} board; "

@@ -73,7 +73,7 @@ class Tuner:
     def _begin(self, card: Card, too_new: set[str], absent: list[str]) -> None:
         project = self.job.project
         path, table = project.incumbent(card)
-        check_limits(table, project.candidates)
+        check_limits(table, project.candidates, str(path))
         if absent:
             cause = f"the submission lacks or cannot compile {', '.join(absent)}"
             # Otherwise a missing compiler would hand every shape to the slowest engine.

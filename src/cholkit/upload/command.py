@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from cholkit.build_command import build_project, is_users, read_linted, save
-from cholkit.bundle.directives import NAME, directives
+from cholkit.bundle.directives import directives
 from cholkit.errors import CholkitError
+from cholkit.formats.manifest import NAME
 from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.tables import printable
 from cholkit.history.recorder import Recorder, Runner

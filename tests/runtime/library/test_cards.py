@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from cholkit.bundle.project import open_manifest, read_route_files
+from cholkit.bundle.project import read_settings
 from cholkit.tune.project import Project
 from cholkit.tune.table import check_limits
 
@@ -79,7 +79,7 @@ def test_amds_numbers_are_no_capability(card_of, monkeypatch):
 
 
 def test_the_runtime_knows_the_declared_engines(library):
-    declared = read_route_files(ROOT, open_manifest(ROOT).inner("profiles", "library")).engines
+    declared = read_settings(ROOT).profiles["library"].routes.engines
     known = {name: list(settings) for name, settings in library.LEAST_SETTINGS.items()}
     assert known == {name: engine.settings for name, engine in declared.items()}
 
@@ -88,7 +88,7 @@ def test_the_tuner_can_start_from_each_shipped_table():
     project = Project.load(ROOT, None, "library")
     assert len(project.tables) == 3
     for table in project.tables.values():
-        check_limits(table, project.candidates)
+        check_limits(table, project.candidates, "table")
 
 
 @pytest.fixture

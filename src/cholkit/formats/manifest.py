@@ -1,36 +1,20 @@
 """The keys of submission.toml. Validators find the project's folder in their context."""
 
+# ruff: noqa: RUF012  # Pydantic copies a default for each instance.
+
 import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
-from pydantic_core import PydanticCustomError
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
-from cholkit.bundle.directives import NAME
-from cholkit.bundle.text import is_python
-from cholkit.bundle.tomlfile import Table, suggest
+from cholkit.formats.reading import Section, Stored, Text, fault, refuse_unknown, suggest
+from cholkit.formats.routes import Engines, setting_names
 
-# In place of pydantic's words, which are about Python's types and not TOML's.
-_MESSAGES = {
-    "missing": "is missing",
-    "bool_type": "must be true or false, not {input!r}",
-    "string_type": "must be a non-empty string",
-    "string_too_short": "must be a non-empty string",
-    "list_type": "must be a list of strings",
-    "dict_type": "must be a table",
-    "model_type": "must be a table",
-}
+# Of a board or a GPU. The client puts it into a URL as it is, and a leading dash is an option.
+NAME = re.compile(r"\w([\w.+-]*\w)?", re.ASCII)
+MAIN_EXTENSION = "main"  # The name of the one that `cuda.source` roots.
 
 
 def _matching(pattern: str, cause: str) -> AfterValidator:
@@ -69,8 +53,12 @@ def _own_file(name: object, info: ValidationInfo[Path]) -> Path:
     return path
 
 
+def _is_python(path: Path) -> bool:
+    return path.name.endswith((".py", ".py.j2"))
+
+
 def _entry(name: object, info: ValidationInfo[Path]) -> Path:
-    if not (is_python(path := _file(name, info)) and path.is_relative_to(info.context)):
+    if not (_is_python(path := _file(name, info)) and path.is_relative_to(info.context)):
         raise ValueError("must name a .py file inside the project")
     return path
 
@@ -79,6 +67,21 @@ def _include_dir(name: str, info: ValidationInfo[Path]) -> str:
     if not (os.path.isabs(name) or _path(name, info).is_dir()):
         raise ValueError(f"names {name}, which is not a directory")
     return name
+
+
+def _tables(name: object, info: ValidationInfo[Path]) -> tuple[Path, ...]:
+    if not (folder := _path(name, info)).is_dir():
+        raise ValueError(f"names {name}, which is not a directory")
+    # Editors and macOS leave hidden companions of a file beside it.
+    files = sorted(folder.glob("[!.]*"))
+    tables = tuple(path for path in files if path.name.lower().endswith((".toml", ".toml.j2")))
+    for path in tables:
+        if path.suffix != ".toml":
+            rule = "a route table's name must end in .toml, in lower case"
+            raise ValueError(f"holds {path.name}, but {rule}")
+    if not tables:
+        raise ValueError(f"names {name}, which holds no .toml file")
+    return tables
 
 
 def _macro_value(value: object) -> str:
@@ -97,18 +100,12 @@ def _flag(value: object) -> bool | str:
 
 def _same_language(pairs: dict[Path, Path], info: ValidationInfo[Path]) -> dict[Path, Path]:
     for original, replacement in pairs.items():
-        if is_python(original) != is_python(replacement):
+        if _is_python(original) != _is_python(replacement):
             key = original.relative_to(info.context).as_posix()
-            raise _error_at(key, "must pair a Python file with a Python file")
+            raise fault("must pair a Python file with a Python file", key)
     return pairs
 
 
-def _error_at(key: str, cause: str) -> PydanticCustomError:
-    """An error in one key of the table that is being validated."""
-    return PydanticCustomError("at_key", "{cause}", {"key": key, "cause": cause})
-
-
-Text = Annotated[str, Field(min_length=1)]
 Word = Annotated[Text, _matching(NAME.pattern, "must be a single name, in ASCII, not {!r}")]
 # It becomes part of a module's name.
 Label = Annotated[
@@ -121,18 +118,6 @@ OwnFile = Annotated[Path, PlainValidator(_own_file)]
 Replacements = Annotated[dict[OwnFile, OwnFile], AfterValidator(_same_language)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, values: object) -> object:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise _error_at(key, f"is an unknown key; {suggest(key, cls.model_fields)}")
-        return values
-
-
 class Python(Section):
     entry: Entry
     embedded: Text | None = None  # the module whose names the bundle defines
@@ -142,10 +127,18 @@ class Python(Section):
 class CudaOptions(Section):
     bindings: File | None = None
     functions: list[Identifier] = []
+    load_inline: bool = False
     include_dirs: list[Annotated[Text, AfterValidator(_include_dir)]] = []
     defines: dict[Identifier, Annotated[str, PlainValidator(_macro_value)]] = {}
     flags: list[Text] = []
+    cpp_flags: list[Text] = []
     link_flags: list[Text] = []
+
+    @model_validator(mode="after")
+    def _needs_load_inline(self) -> "CudaOptions":
+        if self.cpp_flags and not self.load_inline:
+            raise fault("needs `load_inline = true`: cholkit's loader takes none", "cpp_flags")
+        return self
 
 
 class CudaExtension(CudaOptions):
@@ -156,12 +149,31 @@ class Cuda(CudaOptions):
     source: File | None = None
     extensions: dict[Identifier, CudaExtension] = {}
     undefined: list[Identifier] = []
+    embed: list[str] | None = None
 
     @model_validator(mode="after")
-    def _needs_a_source(self) -> "Cuda":
-        if self.source is None and (self.bindings or self.functions or not self.extensions):
-            raise _error_at("source", "is missing")
+    def _check_main(self) -> "Cuda":
+        is_described = self.bindings or self.functions or self.load_inline
+        if self.source is None and (is_described or not self.extensions):
+            raise fault("is missing", "source")
+        if self.source and MAIN_EXTENSION in self.extensions:
+            raise fault("has the name of `cuda.source`'s extension", "extensions", MAIN_EXTENSION)
         return self
+
+    @property
+    def names(self) -> list[str]:
+        return [MAIN_EXTENSION, *self.extensions] if self.source else [*self.extensions]
+
+
+class RouteFiles(Section):
+    """The `[routes]` section, or that of a profile."""
+
+    tables: Annotated[tuple[Path, ...], PlainValidator(_tables), Field(alias="directory")]
+    engines: Engines | None = None  # each engine that a route may name
+    candidates: File | None = None  # what `cholkit tune` may try
+
+
+NO_ROUTES = RouteFiles.model_construct(tables=())
 
 
 class Profile(Section):
@@ -170,24 +182,32 @@ class Profile(Section):
     leaderboard: bool = True
     exports: list[str] | None = None
     undefined: list[Identifier] | None = None
-    routes: Any = None  # As `Settings.routes`.
+    embed: list[str] | None = None
+    routes: RouteFiles = NO_ROUTES
     replace: Replacements = {}
 
     @model_validator(mode="after")
     def _needs_exports(self) -> "Profile":
         if self.exports is None and not self.leaderboard:
-            raise _error_at("exports", "is missing")
+            raise fault("is missing", "exports")
         return self
 
 
-class Engine(Section):
+class Backend(Section):
+    """One of `[engines]`."""
+
     cuda: bool = True
     flags: dict[Identifier, bool] = {}
     replace: Replacements = {}
 
 
-class Settings(Section):
-    version: int
+class Header(Stored):
+    """All that grading reads, so that it works in a project that does not build."""
+
+    problem: Any = None
+
+
+class Settings(Header, Section):
     leaderboard: Annotated[Word, AfterValidator(_lower_case)]
     gpu: Word
     problem: Text | None = None  # Only grading needs the folder to be there.
@@ -195,25 +215,32 @@ class Settings(Section):
     variables: dict[Identifier, Any] = {}
     flags: dict[Identifier, Annotated[bool | str, PlainValidator(_flag)]] = {}
     cuda: Cuda | None = None
-    routes: Any = None  # `read_route_files` checks it.
+    signatures: dict[Identifier, dict[Identifier, Any]] = {}
+    routes: RouteFiles = NO_ROUTES
     profiles: dict[Label, Profile] = {}
-    engines: dict[Label, Engine] = {}
+    engines: dict[Label, Backend] = {}
 
+    @model_validator(mode="after")
+    def _check_flags(self) -> "Settings":
+        known = setting_names(self.routes.engines or {})
+        for name, value in self.flags.items():
+            if isinstance(value, str) and value not in known:
+                cause = f"names no setting of [routes.engines]; {suggest(value, known)}"
+                raise fault(cause, "flags", name)
+        # A misspelt flag must not leave the real one as it was.
+        for kind in ("profiles", "engines"):
+            for name, variant in getattr(self, kind).items():
+                refuse_unknown(variant.flags, self.flags, kind, name, "flags")
+        return self
 
-def validate(root: Path, top: Table) -> Settings:
-    """The file's settings, or an error at the line of its first mistake."""
-    try:
-        return Settings.model_validate({key: top.get(key) for key in top}, context=root)
-    except ValidationError as failure:
-        # A key with a dot and no quotes is wrong as a key too, but its value shows the cause.
-        errors = failure.errors()
-        error = next((each for each in errors if "[key]" not in each["loc"]), errors[0])
-    keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]
-    if error["type"] == "at_key":
-        keys.append(error["ctx"]["key"])
-    if error["type"] in _MESSAGES:
-        is_item = isinstance(error["loc"][-1], int)
-        cause = _MESSAGES["list_type" if is_item else error["type"]].format_map(error)
-    else:
-        cause = error["msg"].removeprefix("Value error, ")
-    raise top.inner(*keys[:-1]).error(keys[-1], cause)
+    @model_validator(mode="after")
+    def _check_embedded_extensions(self) -> "Settings":
+        known = self.cuda.names if self.cuda else []
+        owners: dict[tuple[str, ...], Cuda | Profile | None] = {("cuda",): self.cuda}
+        owners |= {("profiles", name): profile for name, profile in self.profiles.items()}
+        for keys, owner in owners.items():
+            for name in (owner and owner.embed) or ():
+                if name not in known:
+                    cause = f"names {name}, which is not an extension; {suggest(name, known)}"
+                    raise fault(cause, *keys, "embed")
+        return self
