@@ -27,6 +27,6 @@ def require_packages() -> None:
 if __name__ == "__main__":
     require_packages()
     sys.path.insert(0, str(ROOT / "src"))
-    from cholkit.grade.command import evaluate
+    from cholkit.evaluate import evaluate
 
     evaluate()

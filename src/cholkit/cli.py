@@ -11,9 +11,9 @@ from cholkit.terminal import escape_controls
 # Loaded on use, so that each command imports only what it needs.
 _COMMANDS = {
     "build": "cholkit.build_command:build",
-    "compare": "cholkit.grade.compare:compare",
+    "compare": "cholkit.compare:compare",
     "doctor": "cholkit.doctor.command:doctor",
-    "eval": "cholkit.grade.command:evaluate",
+    "eval": "cholkit.evaluate:evaluate",
     "history": "cholkit.history.command:history",
     "init": "cholkit.init.command:init",
     "lint": "cholkit.build_command:lint",

@@ -270,9 +270,9 @@ def test_only_like_runs_compete(run, difference):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"version": 1, "ti', "is damaged: Invalid JSON"),
-        (json.dumps(RECORD | {"run": {}}), "is damaged: run."),
-        ('{"version": 2}', "has version 2, and this cholkit reads version 1"),
+        ('{"version": 1, "ti', "invalid JSON"),
+        (json.dumps(RECORD | {"run": {}}), "`run.submission` is missing"),
+        ('{"version": 2}', "`version` is 2"),
     ],
 )
 def test_a_damaged_record_hides_no_other(run, text, cause):
@@ -282,7 +282,7 @@ def test_a_damaged_record_hides_no_other(run, text, cause):
     save(5)
     result = run("history")
     assert [line.split()[0] for line in lines(result)[2:]] == ["1", "4"]
-    assert result.stderr.count("warning") == 1 and f"2/record.json {cause}" in result.stderr
+    assert result.stderr.count("warning") == 1 and f"2/record.json: {cause}" in result.stderr
     assert cause in run("compare", "1", "2").stderr
 
 

@@ -48,7 +48,7 @@ def test_a_failed_write_keeps_the_earlier_json(run):
     write_output(Path("run.json"), b"earlier")
     # The staged files are larger than the results, so the limit starts after the run.
     before = (
-        "from cholkit.grade import command as c; "
+        "from cholkit import evaluate as c; "
         "c.grade = lambda *a, grade=c.grade: (grade(*a), limit())[0]"
     )
     assert_fails_and_changes_nothing(*EVAL, "run.json", largest_file=100, before=before)

@@ -10,7 +10,8 @@ import yaml
 from click.testing import CliRunner
 
 from cholkit.cli import main
-from cholkit.grade import command, machine
+from cholkit.evaluate import evaluate
+from cholkit.grade import machine
 from cholkit.grade.machine import Machine
 from cholkit.paths import builtin_project
 
@@ -60,7 +61,7 @@ def grade(tmp_path, monkeypatch):
     def grade(*arguments, **task):
         (FOLDER / "task.yml").write_text(yaml.safe_dump(TASK | task, sort_keys=False))
         options = ["--problem", str(FOLDER), "--json", "run.json"]
-        result = CliRunner().invoke(command.evaluate, [*options, *arguments])
+        result = CliRunner().invoke(evaluate, [*options, *arguments])
         assert result.exception is None or isinstance(result.exception, SystemExit)
         result.json = json.loads(Path("run.json").read_text()) if Path("run.json").exists() else {}
         result.lines = [" ".join(line.split()) for line in result.output.splitlines()]
@@ -119,11 +120,11 @@ def test_what_cannot_run_is_refused_at_once(grade, arguments, task, cause):
     assert result.exit_code != 0 and cause in result.output and "importing" not in result.output
 
 
-def test_a_board_with_the_same_axes_takes_shapes_and_its_json_keeps_every_key(grade):
+def test_a_board_with_the_same_axes_takes_shapes_and_gets_no_metric_of_ours(grade):
     (FOLDER.parent / "eval.py").write_text(EVALUATOR.replace("size: ", "batch: "))
     result = grade("benchmark", "--shape", "3x8", benchmarks=[{"batch": 1, "n": 2, "seed": 5}])
     assert result.exit_code == 0 and "3x8 pass 3.0 0.0 3" in result.lines
-    assert "units" not in result.output and result.json["rows"][0]["units"] is None
+    assert "units" not in result.output and "units" not in result.json["rows"][0]
 
 
 def test_without_a_gpu_only_test_is_tried(grade, monkeypatch):

@@ -14,7 +14,7 @@ import yaml
 from click.testing import CliRunner
 
 from cholkit.errors import CholkitError
-from cholkit.grade import command
+from cholkit.evaluate import evaluate
 from cholkit.grade.problem import Problem
 from cholkit.paths import builtin_project
 
@@ -66,7 +66,7 @@ def grade(tmp_path, monkeypatch):
         body = textwrap.indent(textwrap.dedent(body), "    ")
         source = f"import os, sys, time\n{top}\ndef run(mode, i, say):\n{body}\n"
         Path("submission.py").write_text(source)
-        result = CliRunner().invoke(command.evaluate, ["--json", "out/run.json", *arguments])
+        result = CliRunner().invoke(evaluate, ["--json", "out/run.json", *arguments])
         assert result.exception is None or isinstance(result.exception, SystemExit)
         saved = Path("out/run.json")
         result.json = json.loads(saved.read_text()) if saved.exists() else {"rows": []}
@@ -295,7 +295,7 @@ def test_timing_without_a_gpu_is_an_error(grade, monkeypatch, mode):
 
 
 def test_missing_torch_is_named(grade, monkeypatch):
-    monkeypatch.setattr(command, "find_spec", lambda name: None)
+    monkeypatch.setattr("cholkit.grade.machine.find_spec", lambda name: None)
     assert "grading needs torch" in grade().output
 
 

@@ -11,12 +11,12 @@ import pytest
 from click.testing import CliRunner
 
 from cholkit.cli import main
-from cholkit.grade.cases import Axes
+from cholkit.formats.cases import Axes
+from cholkit.formats.ranking import Ranking, Time
+from cholkit.formats.results import load_runs
 from cholkit.grade.comparison import line_up, name_runs
 from cholkit.grade.problem import Problem
-from cholkit.grade.ranking import Ranking, Time
 
-load_runs = pytest.importorskip("cholkit.grade.saved", exc_type=ModuleNotFoundError).load_runs
 h100_floor_ns = Problem.builtin().declaration.floor.time_ns
 
 
@@ -117,21 +117,21 @@ def test_runs_of_one_file_are_told_apart_or_labelled():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "is not a file of"),
-        ("[1]", "should be an object"),
-        ("{}", "version: Field required"),
-        ({"version": 2}, "has version 2"),
-        ({"runs": []}, "runs: List should have at least 1 item"),
+        ("", "invalid JSON"),
+        ("[1]", "must hold a JSON object"),
+        ("{}", "`version` is missing"),
+        ({"version": 2}, "`version` is 2"),
+        ({"runs": []}, "`runs` List should have at least 1 item"),
         ({"mode": "test"}, "is a run of test"),
         (
             {"rows": [{"phase": "benchmark", "case": {}, "status": "pass", "mean_ns": "1"}]},
-            "rows.0.mean_ns: Input should be a valid number",
+            "`rows[0].mean_ns` must be a number",
         ),
         (
             {"rows": [{"phase": "benchmark", "case": {}, "status": "pass", "units": math.nan}]},
-            "rows.0.units: Input should be a finite number",
+            "`rows[0].units` must be a finite number",
         ),
-        ({"runs": [{"submission": 1}]}, "runs.0.submission: Input should be a valid string"),
+        ({"runs": [{"submission": 1}]}, "`runs[0].submission` must be a string"),
         ({"rows": [{"phase": "benchmark", "case": {"size": 1}, "status": "fail"}]}, "in common"),
     ],
 )
@@ -148,7 +148,7 @@ def test_bad_file_names_the_cause(content, cause):
 def test_comparing_imports_neither_torch_nor_matplotlib():
     code = (
         "import sys; sys.modules.update(torch=None, matplotlib=None)\n"
-        "from cholkit.grade.compare import compare; compare()"
+        "from cholkit.compare import compare; compare()"
     )
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", code, save("a", {32: 10})]

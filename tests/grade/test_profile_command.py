@@ -10,8 +10,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from cholkit import evaluate as command
 from cholkit.cli import main
-from cholkit.grade import command
 from cholkit.paths import builtin_project
 
 HARNESS = """

@@ -5,8 +5,8 @@ from dataclasses import replace
 import click
 import pytest
 
+from cholkit.formats.ranking import Ranking
 from cholkit.grade.problem import Problem, declaration_by_name
-from cholkit.grade.ranking import Ranking
 from cholkit.grade.selection import plan_phases
 
 OURS = Problem.builtin()

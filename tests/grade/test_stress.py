@@ -16,11 +16,10 @@ from inputs import FAMILIES, generate_input
 from popcorn_io import parse_case
 from stress_inputs import PLAIN_FAMILIES, STRESS_FAMILIES, generate_stress_input
 
+from cholkit.formats.results import Phase, Row, Run, Status
 from cholkit.grade.harness.pipe import Pipe
-from cholkit.grade.problem import BUILTIN, Problem
+from cholkit.grade.problem import Problem
 from cholkit.grade.protocol import Transcript, spec_text
-from cholkit.grade.ranking import Ranking
-from cholkit.grade.results import Phase, Row, Run, Status
 from cholkit.grade.sweep_report import sweep_notes
 from cholkit.paths import builtin_project
 
@@ -51,7 +50,7 @@ def stress(kernel, cases, hardware=None):
     file = io.StringIO()
     parsed = [parse_case(line, None, STRESS_FAMILIES) for line in spec_text(cases).splitlines()]
     run_cases(Harness(kernel, hardware or find_device(), Pipe(file)), MODES["stress"], parsed)
-    phase = Phase("stress", [Row(case) for case in cases])
+    phase = Phase(name="stress", rows=[Row(case=case) for case in cases])
     transcript = Transcript(phase, DECLARATION.metrics, 0, lambda index: None)
     for line in file.getvalue().splitlines():
         transcript.feed(line)
@@ -59,8 +58,8 @@ def stress(kernel, cases, hardware=None):
 
 
 def notes(phase, program):
-    run = Run("a.py", "stress", None, False, BUILTIN, DECLARATION, Ranking.GEOM)
-    return sweep_notes(run, phase, DECLARATION.modes["stress"].sweep, program)
+    run = Run(submission="a.py", mode="stress")
+    return sweep_notes(run, phase, DECLARATION, DECLARATION.modes["stress"].sweep, program)
 
 
 def test_plan_covers_the_ranked_shapes_and_the_families():
@@ -123,17 +122,17 @@ def test_case_that_torch_fails_does_not_count(device):
 def test_large_case_is_left_out_without_a_gpu(monkeypatch):
     monkeypatch.delenv("CHOLKIT_ANY_SIZE", raising=False)
     rows = stress(lambda data: 1 / 0, stress_cases([(1, 32768)]), CPU)
-    (note,) = notes(Phase("stress", rows), [])
+    (note,) = notes(Phase(name="stress", rows=rows), [])
     assert note.startswith("not run: 1x32768: without a GPU")
 
 
 def test_narrow_pass_and_crash_get_a_command():
     case = parse_case_name("1x8:grid:2:3")
     rows = [
-        Row(case, Status.PASS, metrics={"units": 15}),
-        Row(case, Status.PASS, metrics={"units": 16}),
+        Row(case=case, status=Status.PASS, units=15),
+        Row(case=case, status=Status.PASS, units=16),
     ]
-    phase = Phase("stress", [*rows, Row(case, Status.CRASH)], error="killed")
+    phase = Phase(name="stress", rows=[*rows, Row(case=case, status=Status.CRASH)], error="killed")
     command = "  cholkit eval stress --submission a.py --case 1x8:grid:2:3"
     assert notes(phase, ["cholkit", "eval"]) == [
         "narrow pass: 1x8:grid:2:3: 16 units",

@@ -7,9 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from cholkit.cli import main
+from cholkit.formats.results import load_runs
 from cholkit.grade.outputs import write_runs
-
-load_runs = pytest.importorskip("cholkit.grade.saved", exc_type=ModuleNotFoundError).load_runs
 
 FOLDER = Path(__file__).with_name("results_v1")
 MODES = ["test", "benchmark", "leaderboard", "stress", "validate", "profile"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cholkit.grade.ranking import Time
+from cholkit.formats.ranking import Time
 from cholkit.tune.results import Kind, Outcome, Results
 from cholkit.tune.search import Search, Verdict
 from tests.tune.helpers import CANDIDATES, choice, dataflow

@@ -2,12 +2,12 @@
 
 from string import ascii_uppercase
 
-import click
 from rich.text import Text
 
+from cholkit.formats.ranking import Time
 from cholkit.grade.comparison import NOISE_ERRORS, NOISE_FRACTION, Comparison, Line, within_noise
-from cholkit.grade.ranking import Time
 from cholkit.grade.tables import microseconds, new_table, print_table
+from cholkit.terminal import say
 
 NOISE_MARK = "~"
 
@@ -17,7 +17,7 @@ def print_comparison(comparison: Comparison) -> None:
     for letter, entry in zip(letters, comparison.entries, strict=True):
         where = f" on {entry.run.device}" if entry.run.device else ""
         torch = f", torch {entry.run.torch}" if entry.run.torch else ""
-        click.echo(f"{letter}: {entry.name}, {entry.timing}{where}{torch}")
+        say(f"{letter}: {entry.name}, {entry.timing}{where}{torch}")
     with_baseline = any(line.baseline for line in comparison.lines)
     others = letters[1:] + [comparison.declaration.baseline] * with_baseline
     headers = [header for name in others for header in (f"{name} µs", f"{name}/A")]
@@ -25,15 +25,15 @@ def print_comparison(comparison: Comparison) -> None:
     for line in [*comparison.lines, comparison.score]:
         style = "bold" if line is comparison.score else None
         table.add_row(line.label, *_cells(line, with_baseline), style=style)
-    click.echo()
+    say("")
     print_table(table)
     if others:
-        click.echo(
+        say(
             f"Above 1, A is faster. {NOISE_MARK} is within the noise: "
             f"{NOISE_ERRORS} standard errors, or {NOISE_FRACTION:.0%}."
         )
     for caution in comparison.cautions:
-        click.echo(caution)
+        say(caution)
 
 
 def _letter(index: int) -> str:

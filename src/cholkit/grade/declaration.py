@@ -1,10 +1,10 @@
-"""What a problem may declare beyond the leaderboard's format. docs/boards.md has an example."""
+"""What a problem may declare beyond the leaderboard's format. docs/evaluator.md has an example."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cholkit.grade.cases import Axes, Case, Shape
+from cholkit.formats.cases import Axes, Case, Shape
 
 __all__ = ["Axes", "Case", "CaseNames", "Declaration", "Floor", "Metric", "Mode", "Shape", "Sweep"]
 
@@ -95,8 +95,3 @@ class Declaration:
 
     def covers(self, board: str) -> bool:
         return self.board.lower() in board.lower()
-
-    def lent_to(self, name: str) -> "Declaration":
-        """For a folder that declares nothing. Axes and metrics apply only where it has them."""
-        floor = self.floor if self.covers(name) else None
-        return Declaration(name, name, self.axes, self.metrics, floor=floor)

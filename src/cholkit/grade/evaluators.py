@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cholkit.formats.ranking import Ranking
+from cholkit.formats.results import TIMED
 from cholkit.grade.declaration import Mode
 from cholkit.grade.problem import Problem
-from cholkit.grade.ranking import Ranking
-from cholkit.grade.results import TIMED
 
 HARNESS = "cholkit.grade.harness"
 REFERENCE = "reference.py"  # Where the harness finds a board's inputs and checker.

@@ -1,7 +1,9 @@
 """Asks torch what it runs on, for the evaluators that do not say."""
 
+import sys
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 
 from cholkit.errors import CholkitError
 from cholkit.probe import Unavailable, ask_package
@@ -18,6 +20,11 @@ class Machine:
     @property
     def has_gpu(self) -> bool:
         return self.device != CPU
+
+
+def require_torch(work: str) -> None:
+    if find_spec("torch") is None:
+        raise CholkitError(f"{work} needs torch: run `{sys.executable} -m pip install torch`")
 
 
 @cache

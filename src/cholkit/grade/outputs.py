@@ -10,8 +10,9 @@ import click
 
 from cholkit.errors import CholkitError
 from cholkit.files import check_output, write_output
+from cholkit.formats.results import Run, Runs
 from cholkit.grade.comparison import Comparison
-from cholkit.grade.results import JSON_VERSION, Run
+from cholkit.terminal import say
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -44,8 +45,7 @@ def check_plot(path: Path, inputs: Sequence[Path], role: str) -> None:
 
 def write_runs(path: Path, runs: Sequence[Run], several: bool) -> None:
     """`several` is what was asked for, so that an interrupt does not change the file's form."""
-    documents = [run.to_document() for run in runs]
-    document = {"version": JSON_VERSION, "runs": documents} if several else documents[0]
+    document = (Runs(runs=list(runs)) if several else runs[0]).model_dump()
     write_output(path, json.dumps(document, indent=2).encode() + b"\n")
 
 
@@ -53,4 +53,4 @@ def write_plot(comparison: Comparison, path: Path) -> None:
     from cholkit.grade.plot import save_plot  # Nothing else may need matplotlib.
 
     save_plot(comparison, path)
-    click.echo(f"wrote {path}", err=True)
+    say(f"wrote {path}", err=True)

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from cholkit.files import write_output
+from cholkit.formats.ranking import Time
 from cholkit.grade.comparison import Comparison, Line
-from cholkit.grade.ranking import Time
 
 INK, MUTED, GRID, FLOOR, BAND = "#1f2933", "#66727f", "#e6e9ed", "#d5dbe2", "#f1f5fb"
 FIRST = "#1462c4"

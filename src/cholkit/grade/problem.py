@@ -3,19 +3,23 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from cholkit.errors import CholkitError
-from cholkit.grade.cases import Case, Shape
+from cholkit.formats.cases import Axes, Case, Shape, plain_value
+from cholkit.formats.ranking import Ranking
+from cholkit.formats.results import BUILTIN
 from cholkit.grade.declaration import Declaration
 from cholkit.grade.declared import load_declaration
-from cholkit.grade.ranking import Ranking
 from cholkit.paths import builtin_project
 
-BUILTIN = "cholkit's own"  # The name of the problem that ships with cholkit.
+BUILTIN_BOARD = "cholesky"  # In a folder's name, it asks for the built-in problem's floor.
+# The keys of the linear algebra boards. They apply to a case only if it has them.
+BATCHED = Axes(("batch", "n"), "BxN", shown=["case"], hidden=["cond", "seed"])
 SUBMISSION_MARK = "@SUBMISSION@"
 WORKBENCH_MARK = "@CHOLKIT@"  # Stands for the package, so that the staged files can import it.
 DEFAULT_TIMEOUT_S = 180
@@ -75,6 +79,8 @@ class Problem:
             )
         except KeyError as error:
             raise CholkitError(f"{path} lacks the key {error}") from None
+        except RecursionError:
+            raise CholkitError(f"cannot read {path}: its values are nested too deeply") from None
         except (OSError, TypeError, ValueError, yaml.YAMLError) as error:
             raise CholkitError(f"cannot read {path}: {error}") from None
 
@@ -147,10 +153,13 @@ def link_workbench(folder: Path) -> None:
         link.symlink_to(Path(__file__).resolve().parents[1])
 
 
+@cache
 def declaration_by_name(name: str) -> Declaration:
     """For a problem whose folder declares nothing, or is not at hand."""
-    own = Problem.builtin().declaration
-    return own if name == BUILTIN else own.lent_to(name)
+    if name == BUILTIN:
+        return Problem.builtin().declaration
+    floor = declaration_by_name(BUILTIN).floor if BUILTIN_BOARD in name.lower() else None
+    return Declaration(name, name, BATCHED, floor=floor)
 
 
 def _builtin_folder() -> Path:
@@ -171,7 +180,7 @@ def _cases(task: dict[str, Any], key: str) -> list[Case]:
     cases = task.get(key) or []
     if not (isinstance(cases, list) and all(isinstance(case, dict) for case in cases)):
         raise ValueError(f"{key} is not a list of mappings")
-    return cases
+    return list(map(plain_value, cases))
 
 
 def _ranking(task: dict[str, Any]) -> Ranking:

@@ -14,6 +14,7 @@ from cholkit.children.output import LineReader, Log
 from cholkit.children.start import supervised
 
 POLL_S = 0.05
+INTERRUPTED = 130  # A command's exit code.
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ import re
 import signal
 from collections.abc import Callable, Sequence
 
+from pydantic import ValidationError
+
 from cholkit.children.output import shorten
-from cholkit.grade.cases import Case
+from cholkit.formats.cases import Case, spec_line
+from cholkit.formats.results import FAILURES, Phase, Profile, Row, Status
 from cholkit.grade.declaration import Metric
 from cholkit.grade.process import Ending
-from cholkit.grade.profile.records import Profile
-from cholkit.grade.results import FAILURES, Phase, Row, Status
 
 ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
 TIME_KEYS = ("mean", "std", "err", "best", "worst", "baseline")
@@ -29,8 +30,16 @@ EXIT_MEANINGS = {
 
 
 def spec_text(cases: Sequence[Case]) -> str:
-    lines = ("; ".join(f"{key}: {value}" for key, value in case.items()) for case in cases)
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{spec_line(case)}\n" for case in cases)
+
+
+def new_phase(name: str, cases: Sequence[Case], metrics: Sequence[Metric]) -> Phase:
+    """Every declared metric has a key in every row, measured or not."""
+    unmeasured = dict.fromkeys(metric.name for metric in metrics)
+    rows = [Row(case=case) for case in cases]
+    for row in rows:
+        row.metrics.update(unmeasured)
+    return Phase(name=name, rows=rows)
 
 
 class Transcript:
@@ -77,7 +86,7 @@ class Transcript:
         elif key == "computed-by" and value == "torch":
             self._computed_by_torch.add(index)
         elif key == "profile":
-            row.profile = Profile.parse(value)
+            row.profile = _profile(value)
         elif key in self._metric_names:
             row.metrics[self._metric_names[key]] = _number(value)
         elif key == "runs":
@@ -124,6 +133,16 @@ def describe_exit(code: int) -> str:
         return f"was killed by signal {-code} ({signal.strsignal(-code)})"
     meaning = f" ({EXIT_MEANINGS[code]})" if code in EXIT_MEANINGS else ""
     return f"exited with code {code}{meaning}"
+
+
+def _profile(text: str) -> Profile | None:
+    """Anything else under that key is no profile."""
+    try:
+        profile = Profile.model_validate_json(text)
+    except ValidationError:
+        return None
+    profile.kernels.sort(key=lambda kernel: -kernel.total_ns)
+    return profile
 
 
 def _number(text: str) -> float | None:

@@ -3,36 +3,37 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import click
-
 from cholkit.children.output import log_excerpt
-from cholkit.grade.cases import Axes
-from cholkit.grade.declaration import Sweep
+from cholkit.formats.cases import Axes
+from cholkit.formats.results import FAILURES, Phase, Run, Status
+from cholkit.grade.declaration import Declaration
 from cholkit.grade.evaluators import PROFILE
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.display import print_kernels
 from cholkit.grade.protocol import describe_exit
-from cholkit.grade.results import FAILURES, Phase, Run, Status
 from cholkit.grade.sweep_report import sweep_notes, sweep_table
 from cholkit.grade.tables import case_table, microseconds, print_table
+from cholkit.terminal import say
 
 SWEEP_PROGRESS_ROWS = 250
 
 
 class Report:
-    def __init__(self, program: Sequence[str]) -> None:
+    def __init__(self, declaration: Declaration, program: Sequence[str]) -> None:
+        self._declaration = declaration
         self._program = program  # The start of a command that repeats a case.
         self._shown: set[str] = set()
 
     def progress(self, text: str) -> None:
-        click.echo(text, err=True)
+        say(text, err=True)
 
-    def row(self, run: Run, phase: Phase, index: int) -> None:
+    def row(self, phase: Phase, index: int) -> None:
         row = phase.rows[index]
+        mode = self._declaration.modes.get(phase.name)
         position = f"{phase.name} {index + 1}/{len(phase.rows)}"
-        if _sweep(run) is None:
-            outcome = f"{microseconds(row.mean_ns)} µs" if row.mean_ns else row.status
-            self.progress(f"{position} {run.declaration.axes.label(row.case)}: {outcome}")
+        if not (mode and mode.sweep):
+            outcome = f"{microseconds(row.mean_ns)} µs" if row.mean_ns and row.time else row.status
+            self.progress(f"{position} {self._declaration.axes.label(row.case)}: {outcome}")
         elif (index + 1) % SWEEP_PROGRESS_ROWS == 0 and row.status is not Status.NOT_RUN:
             failed = sum(each.status in FAILURES for each in phase.rows)
             self.progress(f"{position}: {failed} failed so far")
@@ -55,15 +56,24 @@ class Report:
     def phase(self, run: Run, phase: Phase, ending: Ending) -> None:
         self._relay(ending)
         where = f" on {run.device}, torch {run.torch}" if run.device else ""
-        click.echo(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
-        axes, sweep = run.declaration.axes, _sweep(run)
+        say(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
+        declaration = self._declaration
+        mode = declaration.modes.get(run.mode)
+        sweep = mode.sweep if mode else None
         if run.mode == "profile":
-            print_kernels(phase, axes, run.declaration.modes.get(run.mode, PROFILE))
+            print_kernels(phase, declaration.axes, mode or PROFILE)
         elif any(row.status is not Status.NOT_RUN for row in phase.rows):
-            print_table(sweep_table(run, phase, sweep) if sweep else case_table(phase, run))
-        notes = sweep_notes(run, phase, sweep, self._program) if sweep else row_notes(phase, axes)
+            print_table(
+                sweep_table(phase, declaration, sweep)
+                if sweep
+                else case_table(phase, run, declaration)
+            )
+        if sweep:
+            notes = sweep_notes(run, phase, declaration, sweep, self._program)
+        else:
+            notes = row_notes(phase, declaration.axes)
         for line in [*notes, _summary(phase)]:
-            click.echo(line)
+            say(line)
 
     def _relay(self, ending: Ending) -> None:
         """Pass on what the child printed, unless an earlier child printed the same."""
@@ -72,11 +82,6 @@ class Report:
             if excerpt and excerpt not in self._shown:
                 self._shown.add(excerpt)
                 self.progress(f"{name} of the child process:\n{excerpt}")
-
-
-def _sweep(run: Run) -> Sweep | None:
-    mode = run.declaration.modes.get(run.mode)
-    return mode.sweep if mode else None
 
 
 def row_notes(phase: Phase, axes: Axes) -> list[str]:

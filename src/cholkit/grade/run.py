@@ -9,16 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from cholkit.errors import CholkitError
-from cholkit.grade.cases import Case
+from cholkit.formats.cases import Case
+from cholkit.formats.results import Run
 from cholkit.grade.evaluators import find_evaluator, ncu_target, uses_harness
 from cholkit.grade.machine import find_machine
 from cholkit.grade.problem import Problem, link_workbench
 from cholkit.grade.process import child_environment, run_child
 from cholkit.grade.profile.ncu import find_ncu
 from cholkit.grade.profile.ncu_phase import NcuPlan, run_ncu
-from cholkit.grade.protocol import Transcript, spec_text
+from cholkit.grade.protocol import Transcript, new_phase, spec_text
 from cholkit.grade.report import Report
-from cholkit.grade.results import Phase, Row, Run
 
 IMPORT_TIMEOUT_S = 120
 
@@ -45,14 +45,21 @@ def has_gpu_driver() -> bool:
 
 def grade(problem: Problem, request: Request, report: Report) -> Run:
     """Run the mode's phases up to the first that fails. The result keeps every finished row."""
-    asked = str(request.submission), request.mode, request.seed, request.quick
-    run = Run(*asked, problem.name, problem.declaration, problem.ranking)
+    run = Run(
+        submission=str(request.submission),
+        mode=request.mode,
+        seed=request.seed,
+        quick=request.quick,
+        problem=problem.name,
+        ranking_by=problem.ranking,
+    )
+    metrics = problem.declaration.metrics
     by_harness = [uses_harness(problem, phase, request.quick) for phase in request.plan]
     # Without NVIDIA's driver, only torch knows whether there is another maker's card.
     names_device = problem.declaration.names_device or (all(by_harness) and has_gpu_driver())
-    environment = _environment(request, _check_device(run, names_device, report))
+    environment = _environment(request, _check_device(run, problem, names_device, report))
     launches = request.ncu_launches
-    ncu = NcuPlan(find_ncu(), ncu_target(problem), launches) if launches else None
+    ncu = NcuPlan(find_ncu(), ncu_target(problem), launches, metrics) if launches else None
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
         problem.stage(request.submission, folder)
@@ -64,16 +71,16 @@ def grade(problem: Problem, request: Request, report: Report) -> Run:
         for phase_name, cases in request.plan.items():
             if not run.passed:
                 break
-            run.phases.append(Phase(phase_name, [Row(case) for case in cases]))
+            run.phases.append(new_phase(phase_name, cases, metrics))
             _run_last_phase(run, problem, folder, environment, report)
         if ncu and not run.interrupted:
             _run_ncu_phase(run, ncu, problem, folder, environment, report)
     return run
 
 
-def _check_device(run: Run, names_device: bool, report: Report) -> bool:
+def _check_device(run: Run, problem: Problem, names_device: bool, report: Report) -> bool:
     """Say whether there may be a GPU, and refuse a mode that cannot do without."""
-    modes = run.declaration.modes
+    modes = problem.declaration.modes
     cpu_modes = ["test", *(name for name, mode in modes.items() if not mode.needs_gpu)]
     if names_device:  # The evaluator does, so torch need not be started to ask.
         if run.mode not in cpu_modes and not has_gpu_driver():
@@ -106,9 +113,9 @@ def _run_last_phase(
     phase = run.phases[-1]
     spec_file = folder / f"{phase.name}-cases.txt"
     spec_file.write_text(spec_text([row.case for row in phase.rows]), encoding="utf-8")
-    on_row = partial(report.row, run, phase)
+    on_row = partial(report.row, phase)
     evaluator = find_evaluator(problem, phase.name, run.quick)
-    transcript = Transcript(phase, run.declaration.metrics, evaluator.timeout_s, on_row)
+    transcript = Transcript(phase, problem.declaration.metrics, evaluator.timeout_s, on_row)
     report.progress(f"{phase.name}: starting")
     command = [*evaluator.command, phase.name, str(spec_file)]
     ending = run_child(command, folder, environment, transcript.time_limit, transcript.feed)

@@ -8,7 +8,7 @@ from typing import TypeVar
 import click
 
 from cholkit.errors import CholkitError
-from cholkit.grade.cases import Case, Shape
+from cholkit.formats.cases import Case, Shape
 from cholkit.grade.evaluators import REFERENCE, uses_harness
 from cholkit.grade.problem import Problem
 from cholkit.grade.where import Where

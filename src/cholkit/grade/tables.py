@@ -1,23 +1,33 @@
 """The tables that have a line for each case."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import click
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cholkit.grade.declaration import Metric
-from cholkit.grade.results import FAILURES, Phase, Row, Run, Status
+from cholkit.formats.results import FAILURES, Phase, Row, Run, Status
+from cholkit.grade.declaration import Declaration, Metric
+from cholkit.terminal import escape_controls
 
 COLOURS = {Status.PASS: "green", Status.TORCH: "yellow", **dict.fromkeys(FAILURES, "red")}
 
 
+class _TextTable(Table):
+    """Rich passes on the escape sequences in a cell, which may come from a child or a file."""
+
+    def add_row(self, *cells: RenderableType | None, **options: Any) -> None:
+        escaped = (escape_controls(cell) if isinstance(cell, str) else cell for cell in cells)
+        super().add_row(*escaped, **options)
+
+
 def new_table(names: Sequence[str], figures: Sequence[str]) -> Table:
-    table = Table(*names, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = _TextTable(*names, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for header in figures:
-        table.add_column(header, justify="right")
+        table.add_column(escape_controls(header), justify="right")
     return table
 
 
@@ -35,22 +45,24 @@ def printable(text: str) -> str:
     return text.encode(encoding, "replace").decode(encoding)
 
 
-def case_table(phase: Phase, run: Run) -> Table:
-    beside = [f"{run.declaration.baseline} µs", "speed-up"]
+def case_table(phase: Phase, run: Run, declaration: Declaration) -> Table:
+    beside = [f"{declaration.baseline} µs", "speed-up"]
     headers = ["time µs", "± %", "runs"] if any(row.mean_ns for row in phase.rows) else []
     if headers and any(row.baseline_ns for row in phase.rows):
         headers += beside
-    mode = run.declaration.modes.get(phase.name)
-    metrics = mode.columns if mode else run.declaration.columns
+    mode = declaration.modes.get(phase.name)
+    metrics = mode.columns if mode else declaration.columns
     headings = [heading for metric in metrics for heading in _metric_headings(metric, beside)]
     table = new_table(["case", "result"], headers + headings)
     for row in phase.rows:
         cells = _timing_cells(row)[: len(headers)]
         cells += [cell for metric in metrics for cell in _metric_cells(metric, row)]
-        table.add_row(run.declaration.axes.label(row.case), _result(row), *cells)
-    if score := phase.score_ns(run.ranking):
-        total = Row({}, mean_ns=score, baseline_ns=phase.baseline_score_ns(run.ranking))
-        table.add_row(run.ranking.caption, "", *_timing_cells(total)[: len(headers)], style="bold")
+        table.add_row(declaration.axes.label(row.case), _result(row), *cells)
+    if score := phase.score_ns(run.ranking_by):
+        total = Row(case={}, mean_ns=score, baseline_ns=phase.baseline_score_ns(run.ranking_by))
+        table.add_row(
+            run.ranking_by.caption, "", *_timing_cells(total)[: len(headers)], style="bold"
+        )
     return table
 
 

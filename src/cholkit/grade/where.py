@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from cholkit.grade.cases import Case
+from cholkit.formats.cases import Case
 
 
 class Where:

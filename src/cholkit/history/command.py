@@ -22,7 +22,7 @@ def history(number: int | None, result: JsonResult) -> None:
     best = best_numbers(records)
     if number:
         record = load_record(home, number)
-        result.update(to_document(record, best), run=record.run.to_document())
+        result.update(to_document(record, best), run=record.run.model_dump())
         print_record(record)
         return
     result.update(records=[to_document(record, best) for record in records], unreadable=faults)

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from cholkit.grade.cases import ALL_CASES
+from cholkit.formats.cases import ALL_CASES
+from cholkit.grade.problem import declaration_by_name
 from cholkit.grade.report import row_notes
 from cholkit.grade.tables import case_table, microseconds, new_table, print_table
 from cholkit.history.records import Record
@@ -82,12 +83,13 @@ def print_record(record: Record) -> None:
     for name, value in facts.items():
         if value:
             say(f"{name:8}{value}")
+    declaration = declaration_by_name(run.problem)
     for phase in run.phases:
         verdict = "passed" if phase.passed else phase.error or "failed"
         say(f"\n{phase.name}: {verdict}")
         if phase.rows:
-            print_table(case_table(phase, run))
-        for note in row_notes(phase, run.declaration.axes):
+            print_table(case_table(phase, run, declaration))
+        for note in row_notes(phase, declaration.axes):
             say(note)
 
 

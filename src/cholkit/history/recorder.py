@@ -13,7 +13,7 @@ from cholkit.bundle.directives import directives
 from cholkit.children.start import supervised
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
-from cholkit.grade.results import Run
+from cholkit.formats.results import Run
 from cholkit.history.store import RECORD, VERSION, add_entry, find_home
 from cholkit.terminal import warn
 
@@ -33,8 +33,8 @@ class Runner(StrEnum):
 class Recorder:
     """Made before a run, since its user may commit or edit while it lasts."""
 
-    def __init__(self, file: Path, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, file: Path, runner: Runner, board: str) -> None:
+        self._runner, self._board = runner, board
         self._time = datetime.now(UTC)
         self._home = None if os.environ.get(OFF_SWITCH) else find_home(file)
         self._commit, self._is_modified = _git_state(self._home) if self._home else (None, False)
@@ -58,12 +58,11 @@ class Recorder:
             "modified": self._is_modified,
             "sha256": hashlib.sha256(run.source).hexdigest(),
             "runner": self._runner,
-            "board": directives(run.source).get("leaderboard", run.declaration.board),
+            "board": directives(run.source).get("leaderboard", self._board),
             "submission_id": submission_id,
-            "run": run.to_document(),
+            "run": run.model_dump(),
         }
-        # YAML may put a date into a case.
-        text = json.dumps(record, indent=2, default=str)
+        text = json.dumps(record, indent=2)
         try:
             if self._entry:
                 write_atomically(self._entry / RECORD, f"{text}\n".encode())

@@ -4,24 +4,21 @@ import hashlib
 import os
 from collections.abc import Callable, Hashable, Sequence
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import AwareDatetime, Field, InstanceOf, ValidationError
+from pydantic import AwareDatetime, Field
 
 from cholkit.errors import CholkitError
-from cholkit.grade.comparison import Entry
-from cholkit.grade.declaration import Declaration
-from cholkit.grade.problem import declaration_by_name
-from cholkit.grade.results import TIMED, Run
-from cholkit.grade.saved import Header, SavedRun, Schema, check_version, first_fault
+from cholkit.formats.reading import Stored, from_json, read_text
+from cholkit.formats.results import TIMED, Run
 from cholkit.history.recorder import Runner
-from cholkit.history.store import FOLDER, RECORD, VERSION, entries
+from cholkit.history.store import FOLDER, RECORD, entries
 from cholkit.paths import SUBMISSION
 
 
-class _Facts(Schema):
+class _SavedRecord(Stored):
     time: AwareDatetime = Field(
         ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC)
     )
@@ -31,15 +28,11 @@ class _Facts(Schema):
     runner: Runner
     board: str
     submission_id: str | None
+    run: Run
 
 
-class _SavedRecord(_Facts):
-    run: SavedRun
-
-
-class Record(_Facts):
+class Record(_SavedRecord):
     folder: Path
-    run: InstanceOf[Run]
 
     @property
     def number(self) -> int:
@@ -57,14 +50,14 @@ class Record(_Facts):
     @property
     def score_ns(self) -> float | None:
         timed = [phase for phase in self.run.phases if phase.name in TIMED]
-        return timed[-1].score_ns(self.run.ranking) if timed and self.run.passed else None
+        return timed[-1].score_ns(self.run.ranking_by) if timed and self.run.passed else None
 
     @property
     def conditions(self) -> Hashable:
         """All that must be equal before two scores say which file is faster."""
         run = self.run
-        cases = frozenset(Entry("", run).rows)
-        task = self.board, run.problem, run.ranking, cases, run.seed
+        cases = frozenset(run.timed_rows)
+        task = self.board, run.problem, run.ranking_by, cases, run.seed
         return task, self.runner, run.device, run.mode, run.quick
 
 
@@ -72,17 +65,16 @@ def load_record(home: Path, number: int) -> Record:
     folder = home / FOLDER / str(number)
     if not os.path.lexists(folder / RECORD):
         raise CholkitError(f"{home} has no record {number}; `cholkit history` lists its records")
-    return _load(folder, declaration_by_name)
+    return _load(folder)
 
 
 def load_records(home: Path, warn: Callable[[str], None]) -> list[Record]:
     """Those that can be read. `warn` hears of each of the others."""
-    declare = cache(declaration_by_name)  # Slower than reading a record.
     records = []
     for folder in entries(home):
         try:
             if os.path.lexists(folder / RECORD):
-                records.append(_load(folder, declare))
+                records.append(_load(folder))
         except CholkitError as error:
             warn(str(error))
     return records
@@ -97,14 +89,6 @@ def best_numbers(records: Sequence[Record]) -> set[int]:
     return set(best.values())
 
 
-def _load(folder: Path, declare: Callable[[str], Declaration]) -> Record:
+def _load(folder: Path) -> Record:
     path = folder / RECORD
-    try:
-        text = path.read_bytes()
-        check_version(path, Header.model_validate_json(text), VERSION)
-        saved = _SavedRecord.model_validate_json(text)
-    except OSError as error:
-        raise CholkitError(f"cannot read {path}: {error.strerror}") from None
-    except ValidationError as error:
-        raise CholkitError(f"{path} is damaged: {first_fault(error)}") from None
-    return Record(folder=folder, **saved.named("run"), run=saved.run.read(declare))
+    return Record(folder=folder, **dict(from_json(_SavedRecord, read_text(path), str(path))))

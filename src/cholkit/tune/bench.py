@@ -10,6 +10,7 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Protocol
 
 import torch
@@ -18,6 +19,8 @@ from cholkit.errors import CholkitError
 from cholkit.grade.board import CheckError, Kernel
 from cholkit.grade.harness import devices
 from cholkit.grade.harness.timing import Plan, Stats
+from cholkit.paths import nvcc_path
+from cholkit.probe import Unavailable, nvcc_release
 
 Message = dict[str, Any]
 
@@ -67,7 +70,12 @@ class Bench(ABC):
             # The checker usually takes more memory than any engine does.
             too_large = isinstance(error, torch.OutOfMemoryError) and request["kind"] == "check"
             cause = (kind + str(error)).partition("\n")[0][:200]
-        return {"error": cause, "too_large": too_large, "spoilt": not self._is_sound()}
+        return {
+            "error": cause,
+            "wrong": not kind,
+            "too_large": too_large,
+            "spoilt": not self._is_sound(),
+        }
 
     def probe(self, request: Message) -> Message:
         """Which of these engines cannot be had. It may compile them."""
@@ -128,6 +136,15 @@ def _describe(device: devices.Device) -> Message:
     }
 
 
+def _compilers() -> Message:
+    versions = {"triton": "", "nvcc": ""}
+    with suppress(ImportError):
+        versions["triton"] = importlib.import_module("triton").__version__
+    with suppress(Unavailable):
+        versions["nvcc"] = nvcc_release(nvcc_path())
+    return versions
+
+
 def serve(bench_type: type[Bench], requests: Iterable[str]) -> Iterator[Message]:
     dispatcher = bench_type.find_dispatcher(importlib.import_module("submission"))
     device = devices.find_device()
@@ -141,7 +158,7 @@ def serve(bench_type: type[Bench], requests: Iterable[str]) -> Iterator[Message]
     except (CholkitError, ValueError) as error:
         yield {"error": str(error)}
         return
-    yield {**card, "torch": torch.__version__}
+    yield {**card, "torch": torch.__version__, **_compilers()}
     yield from (bench.answer(json.loads(line)) for line in requests)
 
 

@@ -8,10 +8,9 @@ import click
 
 from cholkit.bundle.project import TUNE_PROFILE
 from cholkit.errors import CholkitError
-from cholkit.grade.cases import Shape
-from cholkit.grade.command import INTERRUPTED
+from cholkit.formats.cases import Shape
 from cholkit.grade.outputs import check_writable
-from cholkit.grade.process import termination_as_interrupt
+from cholkit.grade.process import INTERRUPTED, termination_as_interrupt
 from cholkit.grade.run import has_gpu_driver
 from cholkit.paths import default_project, is_packaged
 from cholkit.staleness import refresh

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TypeVar
 
+from cholkit.formats.cases import Shape
 from cholkit.formats.routes import Box
-from cholkit.grade.cases import Shape
 from cholkit.routing import Span
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import click
 
-from cholkit.grade.cases import Shape, shape_text
-from cholkit.grade.ranking import Time
+from cholkit.formats.cases import Shape, shape_text
+from cholkit.formats.ranking import Time
 from cholkit.grade.tables import microseconds, new_table, print_table
 from cholkit.tune.results import Kind, Outcome, Trial
 from cholkit.tune.search import Verdict

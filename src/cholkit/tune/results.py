@@ -9,8 +9,8 @@ from typing import Any
 
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
-from cholkit.grade.cases import Shape
-from cholkit.grade.ranking import Time
+from cholkit.formats.cases import Shape
+from cholkit.formats.ranking import Time
 from cholkit.routing import Choice
 
 VERSION = 1

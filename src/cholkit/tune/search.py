@@ -7,9 +7,9 @@ trial that they lack. So resuming needs no code, and a discarded candidate is si
 from dataclasses import dataclass
 
 from cholkit.formats.candidates import Candidates
-from cholkit.grade.cases import Shape
+from cholkit.formats.cases import Shape
+from cholkit.formats.ranking import Time
 from cholkit.grade.comparison import within_noise
-from cholkit.grade.ranking import Time
 from cholkit.routing import Choice
 from cholkit.tune.results import Kind, Results, Trial
 

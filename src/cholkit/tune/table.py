@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from cholkit.bundle.routes import CheckedTable
 from cholkit.formats.candidates import Candidates
+from cholkit.formats.cases import Shape
 from cholkit.formats.reading import Key
 from cholkit.formats.routes import Box
-from cholkit.grade.cases import Shape
 from cholkit.routing import DEFAULT_AXES, Choice, Route, Span
 from cholkit.tune.partition import Cells, join, slabs
 from cholkit.tune.worker import Card

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from cholkit.bundle.project import read_settings, remembered_problem
 from cholkit.errors import CholkitError
-from cholkit.grade.cases import Axes, Case, Shape
-from cholkit.grade.problem import BUILTIN, Problem
+from cholkit.formats.cases import Axes, Case, Shape
+from cholkit.formats.results import BUILTIN
+from cholkit.grade.problem import Problem
 from cholkit.routing import Span
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cholkit.errors import CholkitError
-from cholkit.grade.cases import Shape, shape_text
+from cholkit.formats.cases import Shape, shape_text
 from cholkit.tune import report
 from cholkit.tune.project import Project
 from cholkit.tune.results import Outcome, Results, Trial, load_results

@@ -13,6 +13,7 @@ from typing import Any
 
 from cholkit.children.output import log_excerpt
 from cholkit.errors import CholkitError
+from cholkit.grade.machine import require_torch
 from cholkit.grade.problem import Problem, link_workbench
 from cholkit.grade.process import child_environment, run_child
 from cholkit.grade.protocol import describe_exit
@@ -33,11 +34,14 @@ class Card:
     capability: int
     shared_memory: int
     torch: str
+    triton: str = ""
+    nvcc: str = ""
     table: str = ""  # Where the file reads this card's tuned table as it runs, if it does.
 
 
 def converse(problem: Problem, submission: Path, dialogue: Dialogue) -> None:
     """Hold one dialogue with one child. If the child hangs or dies, the last reply says so."""
+    require_torch("tuning")
     with tempfile.TemporaryDirectory(prefix="cholkit-") as name:
         folder = Path(name).resolve()
         problem.stage(submission, folder)
@@ -55,7 +59,8 @@ def converse(problem: Problem, submission: Path, dialogue: Dialogue) -> None:
     if ending.interrupted:
         raise KeyboardInterrupt
     hang = f"no answer within {exchange.limit_s:g} s"
-    exchange.close(hang if ending.timed_out else f"the process {describe_exit(ending.exit_code)}")
+    cause = hang if ending.timed_out else f"the process {describe_exit(ending.exit_code)}"
+    exchange.close(cause, ending.timed_out)
     if exchange.refusal:
         raise CholkitError(f"{exchange.refusal}\n{log_excerpt(ending.stderr)}".rstrip())
 
@@ -77,9 +82,11 @@ class _Exchange:
             self._asked = time.monotonic()
             os.write(self._requests, json.dumps(request).encode() + b"\n")
 
-    def close(self, cause: str) -> None:
+    def close(self, cause: str, timed_out: bool) -> None:
         """Blame the child's end on the request that it left unanswered, if there is one."""
-        self._deliver({"error": cause, "spoilt": True})
+        self._deliver(
+            {"error": cause, "spoilt": True, "timed_out": timed_out, "died": not timed_out}
+        )
 
     def _deliver(self, reply: Message) -> Message | None:
         if self._is_over:

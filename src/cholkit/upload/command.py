@@ -75,7 +75,9 @@ def submit(
 
 
 def _send(result: JsonResult, request: Request, file: Path, data: bytes) -> None:
-    recorder = Recorder(file, Runner.MODAL if request.is_local else Runner.SERVER)
+    recorder = Recorder(
+        file, Runner.MODAL if request.is_local else Runner.SERVER, request.leaderboard
+    )
 
     def record(reply: Reply) -> Outcome:
         outcome = Outcome.of(request, reply)

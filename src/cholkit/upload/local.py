@@ -2,8 +2,8 @@
 
 import re
 
-from cholkit.grade.ranking import Ranking
-from cholkit.grade.results import Status
+from cholkit.formats.ranking import Ranking
+from cholkit.formats.results import Status
 from cholkit.upload.result import PHASES, Result, Run
 from cholkit.upload.rows import read_rows
 

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cholkit.grade import results
-from cholkit.grade.cases import ALL_CASES
-from cholkit.grade.declaration import Declaration
-from cholkit.grade.ranking import Ranking
-from cholkit.grade.results import Phase, Row, Status
+from cholkit.formats import results
+from cholkit.formats.cases import ALL_CASES
+from cholkit.formats.ranking import Ranking
+from cholkit.formats.results import Phase, Row, Status
 from cholkit.upload.client import Reply, Request
 from cholkit.upload.failures import Failure, Kind, explain, judge
 from cholkit.upload.local import read_local_result
@@ -48,15 +47,14 @@ class Outcome:
         request, result, failure = self.request, self.result, self.failure
         phases = [_phase(run) for run in result.runs] if result else []
         if failure and all(phase.passed for phase in phases):
-            phases.append(Phase("upload", [], error=failure.message))
+            phases.append(Phase(name="upload", error=failure.message))
         return results.Run(
-            name,
-            request.mode,
+            submission=name,
+            mode=request.mode,
             seed=None,
             quick=False,
             problem=request.leaderboard,
-            declaration=Declaration(request.leaderboard, request.leaderboard),
-            ranking=result.ranking if result else Ranking.GEOM,
+            ranking_by=result.ranking if result else Ranking.GEOM,
             device=request.gpu,
             interrupted=failure is not None and failure.kind is Kind.UNKNOWN,
             phases=phases,
@@ -77,6 +75,6 @@ def _read(request: Request, reply: Reply) -> Result | None:
 def _phase(run: Run) -> Phase:
     rows = list(run.rows)
     if not rows and run.passed and run.score_ns:
-        rows = [Row(ALL_CASES, Status.PASS, mean_ns=run.score_ns)]
+        rows = [Row(case=ALL_CASES, status=Status.PASS, mean_ns=run.score_ns)]
     error = "missing from the result" if run.passed is None else run.error
-    return Phase(run.name, rows, run.passed is True, error)
+    return Phase(name=run.name, rows=rows, passed=run.passed is True, error=error)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cholkit.grade.ranking import Ranking
-from cholkit.grade.results import Row
+from cholkit.formats.ranking import Ranking
+from cholkit.formats.results import Row
 from cholkit.upload.rows import read_rows
 
 PHASES = ("test", "benchmark", "leaderboard")

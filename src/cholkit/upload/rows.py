@@ -2,8 +2,8 @@
 
 import re
 
-from cholkit.grade.cases import Case
-from cholkit.grade.results import Row, Status
+from cholkit.formats.cases import Case, parse_case
+from cholkit.formats.results import Row, Status
 
 _NANOSECONDS = {"ns": 1.0, "µs": 1e3, "ms": 1e6}
 _FIGURE = r"[0-9]+(?:\.[0-9]+)?"
@@ -18,23 +18,26 @@ def read_rows(text: str) -> list[Row]:
             spec, mean, error, unit = timed.groups()
             mean_ns = float(mean) * _NANOSECONDS[unit]
             err_ns = float(error) * _NANOSECONDS[unit] if error else None
-            rows.append(Row(_case(spec), Status.PASS, mean_ns=mean_ns, err_ns=err_ns))
+            rows.append(Row(case=_case(spec), status=Status.PASS, mean_ns=mean_ns, err_ns=err_ns))
         elif judged := _JUDGED.fullmatch(paragraph):
             mark, spec, message = judged.groups()
-            rows.append(Row(_case(spec), Status.PASS if mark == "✅" else Status.FAIL, message))
+            rows.append(
+                Row(
+                    case=_case(spec),
+                    status=Status.PASS if mark == "✅" else Status.FAIL,
+                    message=message,
+                )
+            )
         elif rows and rows[-1].message:  # A message may hold blank lines.
             rows[-1].message += f"\n\n{paragraph}"
         else:  # A benchmark that ended before it had a time.
-            rows.append(Row(_case(paragraph)))
+            rows.append(Row(case=_case(paragraph)))
     return rows
 
 
 def _case(spec: str) -> Case:
     """As task.yml gives it, so that it lines up with the same case of a local run."""
-    pairs = [re.fullmatch(r"\s*(\w+): *(.*?)\s*", part) for part in spec.split(";")]
-    if not all(pairs):
+    try:
+        return parse_case(spec)
+    except ValueError:
         return {"spec": spec}
-    return {
-        pair[1]: int(pair[2]) if re.fullmatch(r"[+-]?[0-9]+", pair[2]) else pair[2]
-        for pair in filter(None, pairs)
-    }

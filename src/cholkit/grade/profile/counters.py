@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from cholkit.formats.results import KernelCounters
 from cholkit.grade.profile.ncu_csv import Launch
-from cholkit.grade.profile.records import KernelCounters
 
 DURATION = "gpu__time_duration.sum"
 READ = "dram__bytes_read.sum"

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-import click
 from rich.table import Table
 
-from cholkit.grade.cases import Axes
+from cholkit.formats.cases import Axes
+from cholkit.formats.results import KernelCounters, KernelTime, Phase, Profile, Route, Status
 from cholkit.grade.declaration import Mode
 from cholkit.grade.profile.counters import PEAKS
 from cholkit.grade.profile.names import short_name
-from cholkit.grade.profile.records import KernelCounters, KernelTime, Profile, Route
-from cholkit.grade.results import Phase, Status
 from cholkit.grade.tables import microseconds, new_table, print_table
+from cholkit.terminal import say
 
 
 def print_kernels(phase: Phase, axes: Axes, mode: Mode) -> None:
@@ -20,28 +19,28 @@ def print_kernels(phase: Phase, axes: Axes, mode: Mode) -> None:
         if row.profile:
             values = [(metric, row.metrics.get(metric.name)) for metric in mode.columns]
             figures = [metric.text(value) for metric, value in values if value is not None]
-            click.echo(f"\n{label}: {', '.join([row.status, *figures])}")
+            say(f"\n{label}: {', '.join([row.status, *figures])}")
             _print_profile(row.profile, mode.glosses)
         elif row.counters:
-            click.echo(f"\n{label}")
+            say(f"\n{label}")
             print_table(_counter_table(row.counters))
         if row.message and row.status in (Status.PASS, Status.UNCOUNTED):
-            click.echo(row.message)  # The report's notes give the other rows' reasons.
+            say(row.message)  # The report's notes give the other rows' reasons.
     if any(row.profile or row.counters for row in phase.rows):
-        click.echo()
+        say("")
 
 
 def _print_profile(profile: Profile, glosses: Mapping[str, str]) -> None:
     if profile.route:
-        click.echo(f"route: {_describe(profile.route)}")
+        say(f"route: {_describe(profile.route)}")
     for name, tally in profile.tallies.items():
         if tally:
             counts = (f"{count} {glosses.get(label, label)}" for label, count in tally.items())
-            click.echo(f"{name}: {', '.join(counts)}")
+            say(f"{name}: {', '.join(counts)}")
     if profile.kernels:
         print_table(_time_table(profile.kernels))
     else:
-        click.echo("torch's profiler saw no work on the GPU: there was none, or CUPTI cannot trace")
+        say("torch's profiler saw no work on the GPU: there was none, or CUPTI cannot trace")
 
 
 def _describe(route: Route) -> str:

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cholkit.formats.results import Phase, Row, Status
+from cholkit.grade.declaration import Metric
 from cholkit.grade.process import Ending, run_child
 from cholkit.grade.profile.counters import add_up
 from cholkit.grade.profile.ncu import LOG_NAME, explain_failure, ncu_command
 from cholkit.grade.profile.ncu_csv import Launch, parse_launches
-from cholkit.grade.protocol import spec_text
-from cholkit.grade.results import Phase, Row, Status
+from cholkit.grade.protocol import new_phase, spec_text
 
 DEFAULT_LAUNCH_COUNT = 200
 MARKER = "spin_kernel"  # The target launches it before each case's call.
@@ -20,6 +21,7 @@ class NcuPlan:
     program: str
     target: Sequence[str]  # The command that shows it the calls, less the spec file.
     launch_count: int  # Of all cases together, markers included.
+    metrics: Sequence[Metric]
 
 
 def run_ncu(
@@ -32,7 +34,7 @@ def run_ncu(
     """Measure the cases that the phase `profile` traced."""
     # The cap is for the whole process, so a case of many launches must not come before the others.
     traced = sorted(traced, key=_launches)
-    phase = Phase("ncu", [Row(row.case) for row in traced])
+    phase = new_phase("ncu", [row.case for row in traced], plan.metrics)
     spec_file = folder / "ncu-cases.txt"
     spec_file.write_text(spec_text([row.case for row in traced]), encoding="utf-8")
     command = ncu_command(plan.program, plan.launch_count, [*plan.target, spec_file.name])

@@ -1,13 +1,48 @@
-"""A case, and the axes that give it a shape and a label."""
+"""A case, its line in a spec file, and the axes that give it a shape and a label."""
 
+import ast
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-Case = dict[str, int | str]
+Case = dict[str, Any]  # With values that JSON can hold.
 Shape = tuple[int, ...]  # A size for each axis.
 # Stands for the cases of a ranked upload, of which the client gives only the score.
 ALL_CASES: Case = {"cases": "all"}
+
+
+def spec_line(case: Case) -> str:
+    return "; ".join(f"{key}: {value}" for key, value in case.items())
+
+
+def parse_case(line: str) -> Case:
+    """Read a line such as `m: 128; n: 256; seed: 7`, with the values that task.yml had."""
+    case = {}
+    for part in line.split(";"):
+        if not (pair := re.fullmatch(r"([\w.-]+):(.*)", part.strip())):
+            raise ValueError(f"{line!r} is not a case: {part.strip()!r} is not `KEY: VALUE`")
+        case[pair[1]] = _value(pair[2].strip())
+    return case
+
+
+def _value(text: str) -> Any:
+    try:
+        value = ast.literal_eval(text)
+    except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+        return text
+    return plain_value(value) if isinstance(value, int | float | list | tuple) else text
+
+
+def plain_value(value: object) -> Any:
+    """What JSON cannot hold, such as a date, becomes the text that a spec file shows for it."""
+    if isinstance(value, list | tuple):
+        return list(map(plain_value, value))
+    if isinstance(value, dict):
+        return {str(key): plain_value(item) for key, item in value.items()}
+    is_finite = isinstance(value, float) and math.isfinite(value)
+    return value if is_finite or isinstance(value, int | None) else str(value)
 
 
 def shape_text(shape: Shape) -> str:

@@ -2,47 +2,34 @@
 
 import sys
 from collections.abc import Sequence
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from cholkit.bundle.project import remembered_problem
 from cholkit.errors import CholkitError
+from cholkit.formats.results import TIMED, Run
 from cholkit.grade.comparison import has_times, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
+from cholkit.grade.machine import require_torch
 from cholkit.grade.outputs import check_plot, check_writable, plot_option, write_plot, write_runs
 from cholkit.grade.problem import Problem
-from cholkit.grade.process import termination_as_interrupt
+from cholkit.grade.process import INTERRUPTED, termination_as_interrupt
 from cholkit.grade.profile.ncu_phase import DEFAULT_LAUNCH_COUNT
 from cholkit.grade.report import Report
-from cholkit.grade.results import TIMED, Run
 from cholkit.grade.run import Request, grade
 from cholkit.grade.selection import check_mode, plan_phases
 from cholkit.grade.submissions import check_board, default_submission
 from cholkit.history.recorder import Recorder, Runner
 from cholkit.staleness import refresh
+from cholkit.terminal import escape_controls, say
 
 # Mixed with a case's seed, a larger secret could overflow the generator's 64 bits.
 MAX_SEED = 2**32 - 1
 MAX_LAUNCH_COUNT = 10**6
-INTERRUPTED = 130
-
-# The help describes the default problem.
-DEFAULT = Problem.builtin().declaration
-CASE_FORMS = {name: mode.case_names.form for name, mode in DEFAULT.modes.items() if mode.case_names}
-MODES_HELP = "\n".join(
-    [f"\b\nFurther modes of {DEFAULT.title}:"]
-    + [f"  {name:10}{mode.summary}" for name, mode in DEFAULT.modes.items()]
-)
-
-shape_option = partial(
-    click.option, "--shape", "shape_texts", metavar=DEFAULT.axes.form, multiple=True
-)
 
 
-@click.command("eval", epilog=MODES_HELP)
+@click.command("eval")
 @click.argument("mode", required=False)
 @click.option(
     "--submission",
@@ -57,16 +44,22 @@ shape_option = partial(
     "folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Another board's problem folder, with its task.yml.  "
-    f"[default: `problem` of ./submission.toml, else {DEFAULT.title}]",
+    "[default: `problem` of ./submission.toml, else cholkit's own]",
 )
-@shape_option(help="Run only this shape. May be repeated.")
+@click.option(
+    "--shape",
+    "shape_texts",
+    metavar="SHAPE",
+    multiple=True,
+    help="Run only this shape: a size for each axis, as in 16x512. May be repeated.",
+)
 @click.option(
     "--case",
     "case_texts",
-    metavar="|".join(dict.fromkeys(["N", *CASE_FORMS.values()])),
+    metavar="N|NAME",
     multiple=True,
-    help="Run only the mode's Nth case, counted from 1, or this named case of "
-    f"{' or '.join(CASE_FORMS)}. May be repeated.",
+    help="Run only the mode's Nth case, counted from 1, or a case by the name that a report "
+    "gives it. May be repeated.",
 )
 @click.option(
     "--where",
@@ -107,8 +100,8 @@ def evaluate(
 ) -> None:
     """Grade a submission with the leaderboard's inputs, checks and timing.
 
-    MODE is test, benchmark, leaderboard, profile or one that the problem declares. The default is
-    test, and benchmark with --quick.
+    MODE is test, benchmark, leaderboard, profile or one that the problem declares: cholkit's own
+    has stress and validate. The default is test, and benchmark with --quick.
     """
     mode = mode or ("benchmark" if quick else "test")
     launches = _ncu_launches(mode, ncu, launch_count)
@@ -117,8 +110,7 @@ def evaluate(
         problem = Problem.load(folder) if folder else Problem.builtin()
         check_mode(problem, mode, quick)
         plan = plan_phases(problem, mode, quick, shape_texts, case_texts, where_texts)
-        if find_spec("torch") is None:
-            raise CholkitError(f"grading needs torch: run `{sys.executable} -m pip install torch`")
+        require_torch("grading")
         home = problem.declaration.home or problem.folder
         is_named = bool(submissions)
         submissions = submissions or [default_submission(home)]
@@ -132,9 +124,9 @@ def evaluate(
             Request(path, mode, plan, any_size, seed, quick, launches) for path in submissions
         ]
         runs = _grade_in_turn(problem, requests, json_file, _program(folder))
-        _conclude(runs, plot_file)
+        _conclude(problem, runs, plot_file)
     except (CholkitError, OSError) as error:
-        raise click.ClickException(str(error)) from None
+        raise click.ClickException(escape_controls(str(error))) from None
     if not all(run.passed for run in runs):
         sys.exit(INTERRUPTED if runs[-1].interrupted else 1)
 
@@ -145,9 +137,9 @@ def _grade_in_turn(
     """A file that fails does not stop the next. An interrupt does."""
     runs = []
     for request in requests:
-        recorder = Recorder(request.submission, Runner.EVAL)
+        recorder = Recorder(request.submission, Runner.EVAL, problem.declaration.board)
         with termination_as_interrupt():
-            runs.append(grade(problem, request, Report(program)))
+            runs.append(grade(problem, request, Report(problem.declaration, program)))
         recorder.save(runs[-1])
         if json_file:
             write_runs(json_file, runs, several=len(requests) > 1)
@@ -156,20 +148,20 @@ def _grade_in_turn(
     return runs
 
 
-def _conclude(runs: Sequence[Run], plot_file: Path | None) -> None:
-    entries = name_runs(runs)
+def _conclude(problem: Problem, runs: Sequence[Run], plot_file: Path | None) -> None:
+    entries = name_runs(runs, declaration=problem.declaration)
     comparison = line_up(entries) if any(map(has_times, runs)) else None
     if len(runs) > 1:
-        click.echo()
+        say("")
         if comparison:
             print_comparison(comparison)
         else:
             for entry in entries:
-                click.echo(f"{entry.name}: {'passed' if entry.run.passed else 'FAILED'}")
+                say(f"{entry.name}: {'passed' if entry.run.passed else 'FAILED'}")
     if plot_file and comparison:
         write_plot(comparison, plot_file)
     elif plot_file:
-        click.echo(f"no case was timed, so {plot_file} was not written", err=True)
+        say(f"no case was timed, so {plot_file} was not written", err=True)
 
 
 def _ncu_launches(mode: str, ncu: bool, launch_count: int | None) -> int | None:
