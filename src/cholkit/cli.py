@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from cholkit import __version__
 from cholkit.errors import CholkitError
 from cholkit.terminal import escape_controls
 
@@ -37,15 +38,15 @@ class _Commands(click.Group):
         except CholkitError as error:
             raise click.ClickException(escape_controls(str(error))) from None
         except click.ClickException as error:
-            error.message = escape_controls(error.message)
+            error.message = escape_controls(error.message)  # type: ignore[misc]
             raise
-        except ModuleNotFoundError as error:
+        except ModuleNotFoundError as error:  # Such as torch, which is only an extra.
             raise click.ClickException(
                 f"this command needs the package {error.name}, which is not installed"
             ) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="cholkit")
+@click.version_option(__version__, prog_name="cholkit")
 def main() -> None:
     """Bundle modular GPU kernels into one leaderboard file, and grade it."""

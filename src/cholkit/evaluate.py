@@ -8,6 +8,7 @@ import click
 
 from cholkit.bundle.project import remembered_problem
 from cholkit.errors import CholkitError
+from cholkit.formats.history import Runner
 from cholkit.formats.results import TIMED, Run
 from cholkit.grade.comparison import has_times, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
@@ -20,7 +21,7 @@ from cholkit.grade.report import Report
 from cholkit.grade.run import Request, grade
 from cholkit.grade.selection import check_mode, plan_phases
 from cholkit.grade.submissions import check_board, default_submission
-from cholkit.history.recorder import Recorder, Runner
+from cholkit.history.recorder import Recorder
 from cholkit.staleness import refresh
 from cholkit.terminal import escape_controls, say
 

@@ -233,7 +233,7 @@ def test_an_impossible_date_is_named(run, time):
     save(9), save(5, record={"time": time})
     assert best(run) == [1]
     for result in (run("history"), run("history", "2")):
-        assert "2/record.json" in result.stderr and "time" in result.stderr.partition(".json")[2]
+        assert f"2/record.json: `time` is in the year {int(time[:4])}," in result.stderr
 
 
 @pytest.mark.parametrize("words", [["history"], ["history", "1"], ["compare", "1", "2"]])

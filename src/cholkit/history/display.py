@@ -7,15 +7,15 @@ from cholkit.formats.cases import ALL_CASES
 from cholkit.grade.problem import declaration_by_name
 from cholkit.grade.report import row_notes
 from cholkit.grade.tables import case_table, microseconds, new_table, print_table
-from cholkit.history.records import Record
+from cholkit.history.records import Entry
 from cholkit.paths import SUBMISSION
-from cholkit.terminal import escape_controls, say
+from cholkit.terminal import say
 
 SHORT_HASH = 7
 HEADINGS = ["#", "time", "commit", "file", "board", "card", "runner", "mode", "id", "result"]
 
 
-def print_list(records: Sequence[Record], best: Collection[int]) -> None:
+def print_list(records: Sequence[Entry], best: Collection[int]) -> None:
     table = new_table(HEADINGS, ["cases", "score µs", ""])
     for record in records:
         is_best = record.number in best
@@ -36,12 +36,11 @@ def print_list(records: Sequence[Record], best: Collection[int]) -> None:
         ]
         if record.copy_state != "intact":
             cells[-1] = f"copy {record.copy_state}"
-        shown = (escape_controls(cell or "") for cell in cells)
-        table.add_row(*shown, style="bold" if is_best else None)
+        table.add_row(*cells, style="bold" if is_best else None)
     print_table(table)
 
 
-def to_document(record: Record, best: Collection[int]) -> dict[str, Any]:
+def to_document(record: Entry, best: Collection[int]) -> dict[str, Any]:
     run = record.run
     return {
         "number": record.number,
@@ -64,7 +63,7 @@ def to_document(record: Record, best: Collection[int]) -> dict[str, Any]:
     }
 
 
-def print_record(record: Record) -> None:
+def print_record(record: Entry) -> None:
     run = record.run
     state = "" if record.copy_state == "intact" else f" ({record.copy_state})"
     facts = {
@@ -93,13 +92,13 @@ def print_record(record: Record) -> None:
             say(note)
 
 
-def _mode(record: Record) -> str:
+def _mode(record: Entry) -> str:
     run = record.run
     seed = "" if run.seed is None else f", seed {run.seed}"
     return f"{'quick ' * run.quick}{run.mode}{seed}"
 
 
-def _case_count(record: Record) -> str:
+def _case_count(record: Entry) -> str:
     """Of the last phase that has cases."""
     for phase in reversed(record.run.phases):
         if phase.rows:
@@ -107,7 +106,7 @@ def _case_count(record: Record) -> str:
     return ""
 
 
-def _verdict(record: Record) -> str:
+def _verdict(record: Entry) -> str:
     if record.run.interrupted:
         return "unfinished"
     return "passed" if record.run.passed else "failed"

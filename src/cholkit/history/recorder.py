@@ -1,33 +1,24 @@
-"""Writes a record. Grading imports this, so it needs neither pydantic nor git."""
+"""Writes the record of a run."""
 
 import hashlib
-import json
 import os
 import re
 import subprocess
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
 
 from cholkit.bundle.directives import directives
 from cholkit.children.start import supervised
 from cholkit.errors import CholkitError
 from cholkit.files import write_atomically
+from cholkit.formats.history import Record, Runner
 from cholkit.formats.results import Run
-from cholkit.history.store import RECORD, VERSION, add_entry, find_home
+from cholkit.history.store import RECORD, add_entry, find_home
 from cholkit.terminal import warn
 
 OFF_SWITCH = "CHOLKIT_NO_HISTORY"
 GIT_STATUS = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
 GIT_TIMEOUT_S = 10
-
-
-class Runner(StrEnum):
-    """What ran the file."""
-
-    EVAL = "eval"
-    SERVER = "server"
-    MODAL = "modal"
 
 
 class Recorder:
@@ -51,23 +42,21 @@ class Recorder:
         """
         if self._home is None:
             return
-        record = {
-            "version": VERSION,
-            "time": self._time.isoformat(timespec="seconds"),
-            "commit": self._commit,
-            "modified": self._is_modified,
-            "sha256": hashlib.sha256(run.source).hexdigest(),
-            "runner": self._runner,
-            "board": directives(run.source).get("leaderboard", self._board),
-            "submission_id": submission_id,
-            "run": run.model_dump(),
-        }
-        text = json.dumps(record, indent=2)
+        record = Record(
+            time=self._time,
+            commit=self._commit,
+            modified=self._is_modified,
+            sha256=hashlib.sha256(run.source).hexdigest(),
+            runner=self._runner,
+            board=directives(run.source).get("leaderboard", self._board),
+            submission_id=submission_id,
+            run=run,
+        ).to_bytes()
         try:
             if self._entry:
-                write_atomically(self._entry / RECORD, f"{text}\n".encode())
+                write_atomically(self._entry / RECORD, record)
             else:
-                self._entry = add_entry(self._home, f"{text}\n".encode(), run.source)
+                self._entry = add_entry(self._home, record, run.source)
         except (CholkitError, OSError) as error:
             warn(f"this run is not in the history: {error}")
 

@@ -3,35 +3,20 @@
 import hashlib
 import os
 from collections.abc import Callable, Hashable, Sequence
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import AwareDatetime, Field
-
 from cholkit.errors import CholkitError
-from cholkit.formats.reading import Stored, from_json, read_text
-from cholkit.formats.results import TIMED, Run
-from cholkit.history.recorder import Runner
+from cholkit.formats.history import Record
+from cholkit.formats.reading import from_json, read_text
 from cholkit.history.store import FOLDER, RECORD, entries
 from cholkit.paths import SUBMISSION
 
 
-class _SavedRecord(Stored):
-    time: AwareDatetime = Field(
-        ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC)
-    )
-    commit: str | None
-    modified: bool
-    sha256: str
-    runner: Runner
-    board: str
-    submission_id: str | None
-    run: Run
+class Entry(Record):
+    """A record in its numbered folder."""
 
-
-class Record(_SavedRecord):
     folder: Path
 
     @property
@@ -49,8 +34,8 @@ class Record(_SavedRecord):
 
     @property
     def score_ns(self) -> float | None:
-        timed = [phase for phase in self.run.phases if phase.name in TIMED]
-        return timed[-1].score_ns(self.run.ranking_by) if timed and self.run.passed else None
+        timed = self.run.timed_phase
+        return timed.score_ns(self.run.ranking_by) if timed and self.run.passed else None
 
     @property
     def conditions(self) -> Hashable:
@@ -61,14 +46,14 @@ class Record(_SavedRecord):
         return task, self.runner, run.device, run.mode, run.quick
 
 
-def load_record(home: Path, number: int) -> Record:
+def load_record(home: Path, number: int) -> Entry:
     folder = home / FOLDER / str(number)
     if not os.path.lexists(folder / RECORD):
         raise CholkitError(f"{home} has no record {number}; `cholkit history` lists its records")
     return _load(folder)
 
 
-def load_records(home: Path, warn: Callable[[str], None]) -> list[Record]:
+def load_records(home: Path, warn: Callable[[str], None]) -> list[Entry]:
     """Those that can be read. `warn` hears of each of the others."""
     records = []
     for folder in entries(home):
@@ -80,7 +65,7 @@ def load_records(home: Path, warn: Callable[[str], None]) -> list[Record]:
     return records
 
 
-def best_numbers(records: Sequence[Record]) -> set[int]:
+def best_numbers(records: Sequence[Entry]) -> set[int]:
     """Under each set of conditions, the lowest score with an intact copy; of equals, the first."""
     best: dict[Hashable, int] = {}
     for record in sorted(records, key=lambda record: (record.score_ns or 0, record.number)):
@@ -89,6 +74,6 @@ def best_numbers(records: Sequence[Record]) -> set[int]:
     return set(best.values())
 
 
-def _load(folder: Path) -> Record:
+def _load(folder: Path) -> Entry:
     path = folder / RECORD
-    return Record(folder=folder, **dict(from_json(_SavedRecord, read_text(path), str(path))))
+    return Entry(folder=folder, **dict(from_json(Record, read_text(path), str(path))))

@@ -10,7 +10,6 @@ from cholkit.errors import CholkitError
 from cholkit.files import STATE, hide_from_git, write_atomically
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 
-VERSION = 1
 FOLDER = STATE / "history"
 RECORD = "record.json"
 NUMBER = re.compile(r"[1-9][0-9]*")

@@ -9,10 +9,11 @@ import click
 from cholkit.build_command import build_project, is_users, read_linted, save
 from cholkit.bundle.directives import directives
 from cholkit.errors import CholkitError
+from cholkit.formats.history import Runner
 from cholkit.formats.manifest import NAME
 from cholkit.grade.process import termination_as_interrupt
 from cholkit.grade.tables import printable
-from cholkit.history.recorder import Recorder, Runner
+from cholkit.history.recorder import Recorder
 from cholkit.paths import MANIFEST, SUBMISSION
 from cholkit.scripting import JsonCommand, JsonResult
 from cholkit.stamp import Origin, origin

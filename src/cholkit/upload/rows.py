@@ -21,13 +21,8 @@ def read_rows(text: str) -> list[Row]:
             rows.append(Row(case=_case(spec), status=Status.PASS, mean_ns=mean_ns, err_ns=err_ns))
         elif judged := _JUDGED.fullmatch(paragraph):
             mark, spec, message = judged.groups()
-            rows.append(
-                Row(
-                    case=_case(spec),
-                    status=Status.PASS if mark == "✅" else Status.FAIL,
-                    message=message,
-                )
-            )
+            status = Status.PASS if mark == "✅" else Status.FAIL
+            rows.append(Row(case=_case(spec), status=status, message=message))
         elif rows and rows[-1].message:  # A message may hold blank lines.
             rows[-1].message += f"\n\n{paragraph}"
         else:  # A benchmark that ended before it had a time.
