@@ -25,62 +25,47 @@ WITH_FAST_RUNG = True
 WITH_REPLAY = False
 
 CUDA_SOURCE = r"""
-#line 2 "kernels_cu/api.h"
-// What Python calls. Tensors arrive as addresses, which keeps torch's headers out of the build.
+#line 2 "kernels_cu/potrf/tile/api.h"
+// What Python calls in a module that has the tile kernel. Tensors arrive as addresses, which keeps
+// torch's headers out of the build.
 #include <cstdint>
+#include <memory>
+#include <tuple>
 
 using Address = uintptr_t;
-
-// A contiguous tensor's memory.
-struct Buffer {
-  Address address;
-  int64_t bytes;
-};
 
 // Throws if the driver cannot run this build on that card.
 void check_device(int device);
 
-// Queue 0 is the default one. These launches are as short as the call, so it takes bare addresses.
-void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
+// All of a launch but its addresses.
+struct PanelPlan;
 
-// Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
-// A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
-struct Panel {
-  int batch, n, first, width;
-  int group, band;   // See dataflow::Schedule.
-  bool fast;         // Whether the matrices start on the fast rung.
-  bool resume;       // Whether earlier launches have tried that rung, and left their marks.
-  bool folded;       // Whether the folded kernel should try it first, if it can.
-  double tolerance;  // The residual, in units, that the fast rung must prove.
-  bool by_columns;   // Whether a whole matrix's factor is column-major. See kLikeLapack.
-
-  int64_t tile_bytes() const;
-  int64_t stamp_bytes() const;
-};
+// Plans columns `first` to `first + width` of a batch. A panel that is the whole matrix climbs the
+// ladder; a narrower one only marks the failures. Also returns the bytes of its tiles and stamps.
+std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
+    int device, int batch, int n, int first, int width,
+    int group, int band,  // See dataflow::Schedule.
+    bool fast,            // Whether the matrices start on the fast rung.
+    bool resume,          // Whether earlier launches have tried that rung, and left their marks.
+    bool folded,          // Whether the folded kernel should try it first, if it can.
+    bool by_columns,      // Whether a whole matrix's factor is column-major.
+    double tolerance,     // The residual, in units, that the fast rung must prove.
+    int saved_rows, int saved_columns);  // See dataflow::SavedOperands. Zeros if it saves none.
 
 int64_t ticket_bytes();
 
-// Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
-// batch share its stamps, and each needs fresh tickets.
-struct Counters {
-  Buffer tickets, stamps;
-};
+// Queue 0 is the default one. `info` may be 0, and so may the last two if no operands are saved.
+//
+// Tickets and stamps must start as zeros, and be left to this function ever after. The panels of
+// one batch share its stamps, and each needs fresh tickets.
+void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address input,
+                  Address output, Address info, Address tiles, Address tickets, Address stamps,
+                  Address halves, Address unscale);
+#line 4 "kernels_cu/api.h"
+// What Python calls in the leaderboard's module.
+int largest_resident();
 
-// A batch, its factors, and the workspace for their operands.
-struct Tensors {
-  Buffer input, output, tiles;
-  Buffer info;  // Optional. See kLikeLapack.
-};
-
-// Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
-// columns, it leaves none.
-struct Saved {
-  Buffer halves, unscale;
-  int rows, columns;
-};
-
-void factor_panel(int device, Address queue, const Panel& panel, const Counters& counters,
-                  const Tensors& tensors, const Saved& saved);
+void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
 #line 2 "kernels_cu/arch/ptx.cuh"
 // All inline PTX is in this folder, behind small wrappers that the tests' emulator replaces.
 #include <cstdint>
@@ -659,11 +644,17 @@ enum Rung {
   kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
 };
 
-// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
-#ifndef CHOLKIT_TOP_RUNG
-#define CHOLKIT_TOP_RUNG kLifted
-#endif
-constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
+// A module's root includes this file first. In the namespace `traits` it then states those of the
+// following that its kernels read:
+//
+//   kFastRung         Whether the fast rung is compiled.
+//   kTopRung          No matrix climbs past this. A failure there runs to the end, and leaves NaN
+//                     on the diagonal.
+//   kLikeLapack       Whether a launch can write `info`, and column-major factors.
+//   kEagerRefinement  Whether solves are refined sooner, and from their rounded solution. Without
+//                     it, the accurate rung fails some nearly singular matrices that FP32 factors.
+//   kShortSums        Whether sums between a tile's sections span 32 columns, and not 64. The
+//                     longer ones' truncation fails some matrices of equal entries.
 
 // A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
 __device__ __forceinline__ Fragment for_rung(Rung rung, const Fragment& block, int n) {
@@ -672,6 +663,23 @@ __device__ __forceinline__ Fragment for_rung(Rung rung, const Fragment& block, i
   return Fragment::of(
       [&](int r, int c) { return block.at[r][c] * (Fragment::on_diagonal(r, c) ? lift : 1); });
 }
+#line 4 "kernels_cu/api.cu"
+// The root of the leaderboard's module: every rung, and row-major factors with no `info`.
+// Only for timing the ladder. With a lower one, factors can be wrong.
+#ifndef CHOLKIT_TOP_RUNG
+#define CHOLKIT_TOP_RUNG kLifted
+#endif
+
+// common/ladder.cuh says what each means.
+namespace traits {
+constexpr bool kFastRung = true;
+constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
+constexpr bool kLikeLapack = false;
+constexpr bool kEagerRefinement = true;
+constexpr bool kShortSums = true;
+}  // namespace traits
+
+// From the simplest family to the largest, which is the order to read them in.
 #line 4 "kernels_cu/arch/launch.cuh"
 // The host's side of a launch.
 #include <cstdint>
@@ -695,6 +703,13 @@ static void allow_shared_memory(int device) {
   allowed |= uint64_t(1) << device;
 }
 
+inline int multiprocessors(int device) {
+#line 30 "kernels_cu/arch/launch.cuh"
+  int count;
+  check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device));
+  return count;
+}
+
 // A GPU, which is current for this object's lifetime, and the queue that its launches go to.
 class Device {
  public:
@@ -706,12 +721,7 @@ class Device {
     if (previous_ != index_) cudaSetDevice(previous_);
   }
 
-  int multiprocessors() const {
-#line 41 "kernels_cu/arch/launch.cuh"
-    int count;
-    check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, index_));
-    return count;
-  }
+  int multiprocessors() const { return ::multiprocessors(index_); }
 
   // Throws if the driver cannot run this build on this card.
   template <auto Kernel>
@@ -1169,7 +1179,14 @@ constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 template <class Operand>
 __device__ __forceinline__ bool is_large(const Split& inverse) {
   constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
-#line 29 "kernels_cu/common/pivot.cuh"
+  // Off the diagonal, a solve starts to cancel at an entry of 3. Words 1 and 2 hold about half of
+  // those entries.
+  if constexpr (traits::kEagerRefinement && Operand::kIsSplit) {
+    constexpr uint32_t kFours = half_bits(2) * 0x10001;
+    Half weighted = inverse.parts[0];
+    for (int i = 1; i <= 2; ++i) weighted.words[i] = ptx::fma_f16x2(weighted.words[i], kFours, 0);
+    return weighted.reaches(kTwelve);
+  }
   return inverse.parts[0].reaches(kTwelve);
 }
 
@@ -1278,7 +1295,8 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
     meanwhile();
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
     if (hint::rarely(large)) {
-#line 140 "kernels_cu/common/pivot.cuh"
+      // The residual is that of the halves, so those are what it corrects.
+      if (traits::kEagerRefinement) solved = split(solved).widened();
       gemm_subtract(block, split(solved), pivot.factor_halves());
       hint::reload_shared();
       solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;
@@ -1475,7 +1493,7 @@ template <int Strips, Fit F>
 __global__ void __launch_bounds__(32 * Strips, kBlocksAtOnce<Strips>)
     kernel(const float* input, float* output, int n) {
   const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
-  if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
+  if (traits::kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
 }
 
 template <int Strips, Fit F>
@@ -1554,7 +1572,7 @@ __global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
     kernel(const float* input, float* output, int batch, int n) {
   if (matrix_index() >= batch) return;
   const bool sound = attempt<F, kAccurate>(input, output, n);
-  if (kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
+  if (traits::kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
 }
 
 template <Fit F>
@@ -2157,10 +2175,6 @@ struct SavedOperands {
 // The arguments of one launch of the tile kernel, and where they put things.
 namespace dataflow {
 
-// The library's build has only the accurate rung, and adds like_lapack.cuh.
-#line 15 "kernels_cu/potrf/tile/job.cuh"
-constexpr bool kLikeLapack = false;
-#line 18 "kernels_cu/potrf/tile/job.cuh"
 struct Job {
   const float* input;
   float* output;
@@ -2530,10 +2544,10 @@ struct Accumulators {
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
   }
 
-  // Subtracts the first section's products. With no lifted rung to mend truncation, sums are short.
+  // Subtracts the first section's products.
   __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
                                                         DiagonalTile<Split>& against) {
-    constexpr int kWidth = Slice<Split>::kWidth, kDepth = kTopRung == kAccurate ? kWidth : kSection;
+    constexpr int kWidth = Slice<Split>::kWidth, kDepth = traits::kShortSums ? kWidth : kSection;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared();
 #pragma unroll
@@ -2659,7 +2673,7 @@ struct Consumer {
   __device__ __forceinline__ void run() {
     mark(kBegun);
     if (has_diagonal) blank(posted, strip);
-    if (kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
+    if (traits::kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
     if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
     load();
     if (!has_tile) ends.signals.release();
@@ -2670,7 +2684,7 @@ struct Consumer {
     if (has_diagonal) potrf_tile();
     judge();
     mark(kJudged);
-    if (kLikeLapack && job.by_columns)
+    if (traits::kLikeLapack && job.by_columns)
       job.aligned ? store_by_columns<kAligned>() : store_by_columns<kUnaligned>();
     else if (!stale)
       job.aligned ? store<kAligned>() : store<kUnaligned>();
@@ -2759,7 +2773,7 @@ __device__ __forceinline__ void consume(const Job& job, Shared& shared) {
     if (task.kind == Task::kStop) break;
     if (task.kind == Task::kPause)
       ends.inputs.release();
-    else if (!kLikeLapack && task.rung == kFast)
+    else if (traits::kFastRung && task.rung == kFast)
       Consumer<Rounded>{task, job, shared, ends}.run();
     else
       Consumer<Split>{task, job, shared, ends}.run();
@@ -2950,10 +2964,10 @@ __device__ __forceinline__ void Consumer<Operand>::judge() {
     const float worst = measure();
     sound &= worst <= ends.limits.acquire();
     ends.limits.release();
-  } else if (kLikeLapack && hint::rarely(!sound && job.info)) {
+  } else if (traits::kLikeLapack && hint::rarely(!sound && job.info)) {
     job.report_failure(task.matrix, top(), factored.factor);
   }
-  if (hint::rarely(ptx::vote_any(!sound) && task.rung < kTopRung))
+  if (hint::rarely(ptx::vote_any(!sound) && task.rung < traits::kTopRung))
     job.give_up_rung(task.matrix, task.base);
   else
     job.count_passed(task.rung, task.base, 1);
@@ -2996,7 +3010,7 @@ namespace dataflow {
 class UpperZeros {
  public:
   __device__ __forceinline__ UpperZeros(const Job& job, int matrix, int row) : n_(job.n) {
-    const bool to_left = kLikeLapack && job.by_columns;
+    const bool to_left = traits::kLikeLapack && job.by_columns;
     const Place place = job.place(matrix, row, to_left ? 0 : row + 1);
     first_ = job.output + place.offset;
     rows_ = min(kTile, n_ - place.top), length_ = to_left ? place.top : n_ - place.left;
@@ -3019,7 +3033,7 @@ class UpperZeros {
 // The tiles below a diagonal tile share out its zeros. By columns, the tiles to its left do.
 __device__ __forceinline__ void write_early_zeros(const Job& job, const Task& task,
                                                   const Shared& shared) {
-  const bool to_left = kLikeLapack && job.by_columns;
+  const bool to_left = traits::kLikeLapack && job.by_columns;
   const int row = to_left ? task.row : task.column, below = task.column + 1;
   if (task.matrix * job.schedule.columns + row >= job.early_zeros) return;
   UpperZeros(job, task.matrix, row)
@@ -3069,7 +3083,8 @@ class InputWarp {
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
       if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
-      !kLikeLapack && task.rung == kFast ? help_poll<Rounded>(task) : help_poll<Split>(task);
+      const bool is_fast = traits::kFastRung && task.rung == kFast;
+      is_fast ? help_poll<Rounded>(task) : help_poll<Split>(task);
       const Task again = inputs_.slot();  // Reading it again leaves the poll all of the registers.
       ptx::sync_warp();
       if (again.column == 0) write_early_zeros(job_, again, shared_);
@@ -3144,7 +3159,7 @@ class OperandProducer {
       if (task.kind != Task::kPause) load_input(task);
       if (task.kind == Task::kPause || task.column < 0)
         tasks_.release();
-      else if (!kLikeLapack && task.rung == kFast)
+      else if (traits::kFastRung && task.rung == kFast)
         produce<Rounded>(task);
       else
         produce<Split>(task);
@@ -3483,7 +3498,7 @@ __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
 }
 
 }  // namespace dataflow
-#line 13 "kernels_cu/potrf/tile/kernel.cuh"
+#line 10 "kernels_cu/potrf/tile/kernel.cuh"
 // The tile kernel: one persistent launch factors a batch, or one wide panel of it.
 //
 // Thread blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers
@@ -3491,8 +3506,6 @@ __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
 // tickets, which running thread blocks hold, so no number of resident ones can deadlock.
 //
 // Each warp has one role. shared.cuh draws how they are connected.
-#include <algorithm>
-
 namespace dataflow {
 
 // Warps' indices. The consumers come first.
@@ -3540,12 +3553,114 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   }
 }
 
-inline void launch(const Device& device, const Job& job) {
-  const int tasks = job.schedule.batch * job.schedule.tasks_per_matrix();
-  device.launch<kernel, Shared>(std::min(tasks, device.multiprocessors()), 32 * kWarps, job);
+inline void launch(const Device& device, int blocks, const Job& job) {
+  device.launch<kernel, Shared>(blocks, 32 * kWarps, job);
 }
 
 }  // namespace dataflow
+#line 5 "kernels_cu/potrf/tile/host.cuh"
+// Checks and plans a launch of the tile kernel, once, so that each call only adds its addresses.
+#include <algorithm>
+
+struct PanelPlan {
+  int device, blocks;
+  bool folded;
+  dataflow::Job job;
+};
+
+// The module's root defines it, since it knows which kernels there are.
+static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::Job& job);
+
+namespace {
+
+void require(bool holds, const char* rule) {
+  if (!holds) throw std::invalid_argument(rule);
+}
+
+// The size of the fewest equal shares of `total` that are no larger than `limit`.
+int even_share(int total, int limit) { return ceil_div(total, ceil_div(total, limit)); }
+
+dataflow::Schedule schedule_for(int batch, int height, int width, int group, int band) {
+  using dataflow::kTile;
+  require(batch > 0 && width > 0 && height > 0,
+          "a panel must hold at least one column of one matrix");
+  require(group > 0, "a group must hold at least one matrix");
+  require(band > 0, "a band must hold at least one row");
+  const int rows = ceil_div(height, kTile), columns = ceil_div(std::min(width, height), kTile);
+  return {batch, rows, columns, even_share(batch, group),
+          std::max(columns, even_share(rows, ceil_div(band, kTile)))};
+}
+
+// A launch's end has time for about 100 MB of zeros. Marked matrices have theirs already, and a
+// small matrix's accurate products hide its own.
+int early_zeros(const dataflow::Job& job, bool folded) {
+  constexpr int kTile = dataflow::kTile, kLateTiles = (24 << 20) / (kTile * kTile);
+  const dataflow::Schedule& schedule = job.schedule;
+  const bool is_small = schedule.rows * kTile <= 640;
+  const bool none_late = job.resume || folded || (job.start != kFast && is_small);
+  const int late = none_late ? 0 : kLateTiles * schedule.columns / schedule.tasks_per_matrix();
+  return std::max(0, schedule.batch * schedule.columns - late);
+}
+
+int64_t tile_bytes(const dataflow::Schedule& schedule) {
+  using namespace dataflow;
+  const int64_t batch = schedule.batch;
+  const int64_t records = kTraced * kStrips * schedule.tiles_before(schedule.rows);
+  return (batch * schedule.tiles_kept() + 1) * sizeof(AnyRung<OperandTile>) +
+         batch * records * sizeof(TraceRecord);
+}
+
+template <class T>
+void point(T*& pointer, Address address) {
+  pointer = reinterpret_cast<T*>(address);
+}
+
+}  // namespace
+
+void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
+
+int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
+
+std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
+    int device, int batch, int n, int first, int width, int group, int band, bool fast, bool resume,
+    bool folded, bool by_columns, double tolerance, int saved_rows, int saved_columns) {
+  using namespace dataflow;
+  require(traits::kFastRung || !fast, "this build has no fast rung");
+  require(traits::kLikeLapack || !by_columns, "this build has no column-major factors");
+  require(first >= 0 && first % kTile == 0 && (width % kTile == 0 || width >= n - first),
+          "a panel's width must be a multiple of 128");
+  require(saved_columns == 0 ||
+              (saved_rows % kTile == 0 && saved_rows >= n && saved_columns >= first + width),
+          "the saved operands must cover the panel's whole tiles");
+  Job job = {};
+  job.schedule = schedule_for(batch, n - first, width, group, band);
+  job.n = n, job.first = first;
+  job.start = fast ? kFast : kAccurate;
+  job.top = width < n ? job.start : std::max(job.start, traits::kTopRung);
+  job.resume = resume;
+  job.saved.rows = saved_rows, job.saved.columns = saved_columns;
+  job.by_columns = by_columns;
+  job.early_zeros = early_zeros(job, folded);
+  job.limits = ResidualLimits::of(n, tolerance);
+
+  const int tasks = batch * job.schedule.tasks_per_matrix();
+  const PanelPlan plan = {device, std::min(tasks, multiprocessors(device)), folded && width >= n,
+                          job};
+  const int64_t stamps = 1 + int64_t(batch) * ceil_div(n, kTile);
+  return {std::make_shared<PanelPlan>(plan), tile_bytes(job.schedule), stamps * sizeof(Counter)};
+}
+
+void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address input,
+                  Address output, Address info, Address tiles, Address tickets, Address stamps,
+                  Address halves, Address unscale) {
+  require(traits::kLikeLapack || !info, "this build writes no `info`");
+  dataflow::Job job = plan->job;
+  point(job.input, input), point(job.output, output), point(job.info, info);
+  point(job.tiles, tiles), point(job.tickets, tickets), point(job.stamps, stamps);
+  point(job.saved.halves, halves), point(job.saved.unscale, unscale);
+  job.aligned = rows_are_aligned(job.input, job.output, job.n);
+  launch_panel(Device(plan->device, queue), *plan, job);
+}
 #line 6 "kernels_cu/potrf/folded.cuh"
 // The fast rung at n = 512 for large batches: one thread block factors one matrix.
 //
@@ -3635,7 +3750,7 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   global.store(strip, rows.undo(factor));
   global.finish();
 
-  if (kTopRung == kFast || (sound && allowed >= 0)) return;
+  if (traits::kTopRung == kFast || (sound && allowed >= 0)) return;
   // Between launches, the counter of tickets holds only the epoch.
   const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
   *job.matrix_stamp(blockIdx.x) = *job.failure() = next_rung;
@@ -3649,244 +3764,238 @@ inline bool try_launch(const Device& device, const dataflow::Job& job) {
 }
 
 }  // namespace folded
-#line 10 "kernels_cu/api.cu"
-// Checks the arguments from Python and picks a kernel for them.
-//
-// The includes go from the simplest family to the largest, which is the order to read them in.
-namespace {
+#line 24 "kernels_cu/api.cu"
+constexpr int kMostStrips = 16;
 
-void require(bool holds, const char* rule) {
-  if (!holds) throw std::invalid_argument(rule);
-}
+int largest_resident() { return kMostStrips * kBlock; }
 
-// The start of a buffer that must hold at least `bytes`.
-template <class T>
-T* checked(const Buffer& buffer, int64_t bytes, const char* name) {
-  if (buffer.bytes < bytes)
-    throw std::invalid_argument(std::string(name) + " has " + std::to_string(buffer.bytes) +
-                                " bytes, but needs " + std::to_string(bytes));
-  return reinterpret_cast<T*>(buffer.address);
-}
-
-// The size of the fewest equal shares of `total` that are no larger than `limit`.
-int even_share(int total, int limit) { return ceil_div(total, ceil_div(total, limit)); }
-
-dataflow::Schedule schedule_for(const Panel& panel) {
-  using namespace dataflow;
-  const int height = panel.n - panel.first;
-  require(panel.batch > 0 && panel.width > 0 && panel.first >= 0 && height > 0,
-          "a panel must hold at least one column of one matrix");
-  require(panel.first % kTile == 0 && (panel.width % kTile == 0 || panel.width >= height),
-          "a panel's width must be a multiple of 128");
-  require(panel.group > 0, "a group must hold at least one matrix");
-  require(panel.band > 0, "a band must hold at least one row");
-  const int rows = ceil_div(height, kTile);
-  const int columns = ceil_div(std::min(panel.width, height), kTile);
-  return {panel.batch, rows, columns, even_share(panel.batch, panel.group),
-          std::max(columns, even_share(rows, ceil_div(panel.band, kTile)))};
-}
-
-dataflow::SavedOperands saved_operands(const Panel& panel, const Saved& saved) {
-  if (saved.columns == 0) return {};
-  require(saved.rows % dataflow::kTile == 0 && saved.rows >= panel.n &&
-              saved.columns >= panel.first + panel.width,
-          "the saved operands must cover the panel's whole tiles");
-  const int64_t rows = int64_t(panel.batch) * saved.rows;
-  const int parts = panel.fast ? Rounded::kParts : Split::kParts;
-  return {checked<uint16_t>(saved.halves, rows * parts * saved.columns * 2, "halves"),
-          checked<float>(saved.unscale, rows * sizeof(float), "unscale"), saved.rows,
-          saved.columns};
-}
-
-// A launch's end has time for about 100 MB of zeros. Marked matrices have theirs already, and a
-// small matrix's accurate products hide its own.
-int early_zeros(const Panel& panel, const dataflow::Schedule& schedule) {
-  constexpr int kTile = dataflow::kTile, kLateTiles = (24 << 20) / (kTile * kTile);
-  const bool is_small = schedule.rows * kTile <= 640;
-  const bool none_late = panel.resume || panel.folded || (!panel.fast && is_small);
-  const int late = none_late ? 0 : kLateTiles * schedule.columns / schedule.tasks_per_matrix();
-  return std::max(0, schedule.batch * schedule.columns - late);
-}
-
-}  // namespace
-
-void check_device(int device) { Device(device, 0).load<dataflow::kernel>(); }
-
-#line 73 "kernels_cu/api.cu"
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n) {
-  resident::launch<2, 4, 8, 12, 16>(Device(device, queue), reinterpret_cast<float*>(input),
-                                    reinterpret_cast<float*>(output), batch, n);
-}
-#line 79 "kernels_cu/api.cu"
-int64_t Panel::tile_bytes() const {
-  using namespace dataflow;
-  const Schedule schedule = schedule_for(*this);
-  const int64_t records = kTraced * kStrips * schedule.tiles_before(schedule.rows);
-  return (int64_t(batch) * schedule.tiles_kept() + 1) * sizeof(AnyRung<OperandTile>) +
-         batch * records * sizeof(TraceRecord);
+  resident::launch<2, 4, 8, 12, kMostStrips>(Device(device, queue), reinterpret_cast<float*>(input),
+                                             reinterpret_cast<float*>(output), batch, n);
 }
 
-int64_t Panel::stamp_bytes() const {
-  return (1 + int64_t(batch) * ceil_div(n, dataflow::kTile)) * sizeof(dataflow::Counter);
-}
-
-int64_t ticket_bytes() { return sizeof(dataflow::Tickets); }
-
-void factor_panel(int device_index, Address queue, const Panel& panel, const Counters& counters,
-                  const Tensors& tensors, const Saved& saved) {
-  using namespace dataflow;
-  if (kLikeLapack ? panel.fast : panel.by_columns || tensors.info.address)
-    throw std::invalid_argument("a build has either the fast rung, or `info` and `by_columns`");
-  const int64_t bytes = int64_t(panel.batch) * panel.n * panel.n * sizeof(float);
-  Job job;
-  job.schedule = schedule_for(panel);
-  job.input = checked<float>(tensors.input, bytes, "input");
-  job.output = checked<float>(tensors.output, bytes, "output");
-  job.n = panel.n, job.first = panel.first;
-  job.aligned = rows_are_aligned(job.input, job.output, panel.n);
-  job.start = panel.fast ? kFast : kAccurate;
-  job.top = panel.width < panel.n ? job.start : std::max(job.start, kTopRung);
-  job.resume = panel.resume;
-  job.tiles = checked<AnyRung<OperandTile>>(tensors.tiles, panel.tile_bytes(), "tiles");
-  job.tickets = checked<Tickets>(counters.tickets, ticket_bytes(), "tickets");
-  job.stamps = checked<Counter>(counters.stamps, panel.stamp_bytes(), "stamps");
-  job.saved = saved_operands(panel, saved);
-  job.info = checked<int>(tensors.info, tensors.info.address ? 4l * panel.batch : 0, "info");
-  job.by_columns = panel.by_columns;
-  job.early_zeros = early_zeros(panel, job.schedule);
-  job.limits = ResidualLimits::of(panel.n, panel.tolerance);
-
-  const Device device(device_index, queue);
-#line 119 "kernels_cu/api.cu"
-  if (panel.folded && panel.width >= panel.n) job.resume = folded::try_launch(device, job);
-#line 121 "kernels_cu/api.cu"
-  if (!job.resume || job.top > job.start) launch(device, job);
+static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::Job& job) {
+  if (plan.folded) job.resume = folded::try_launch(device, job);
+  if (!job.resume || job.top > job.start) dataflow::launch(device, plan.blocks, job);
 }
 """
 
 CPP_SOURCE = r"""
-#line 1 "kernels_cu/bindings.cpp"
-// The Python module.
+#line 2 "kernels_cu/python_module.h"
+// Makes C++ functions into those of a Python module, through CPython's limited API alone. So one
+// build serves every Python from 3.11 and every torch, and a call fetches little into a cold CPU.
 //
-// The GPU waits while a call's code is fetched into a cold CPU, so a call does little. What
-// outlives it is a bound structure, and its own three tensors are read directly.
-#include <pybind11/pybind11.h>
+// Arguments are positional. A call holds the GIL throughout.
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
 
-#include <algorithm>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <typeinfo>
+#include <vector>
 
-#line 2 "kernels_cu/api.h"
-// What Python calls. Tensors arrive as addresses, which keeps torch's headers out of the build.
-#include <cstdint>
-
-using Address = uintptr_t;
-
-// A contiguous tensor's memory.
-struct Buffer {
-  Address address;
-  int64_t bytes;
-};
-
-// Throws if the driver cannot run this build on that card.
-void check_device(int device);
-
-// Queue 0 is the default one. These launches are as short as the call, so it takes bare addresses.
-void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
-
-// Columns `first` to `first + width` of a batch, and how the tile kernel should run on them.
-// A panel that is the whole matrix climbs the ladder; a narrower one only marks the failures.
-struct Panel {
-  int batch, n, first, width;
-  int group, band;   // See dataflow::Schedule.
-  bool fast;         // Whether the matrices start on the fast rung.
-  bool resume;       // Whether earlier launches have tried that rung, and left their marks.
-  bool folded;       // Whether the folded kernel should try it first, if it can.
-  double tolerance;  // The residual, in units, that the fast rung must prove.
-  bool by_columns;   // Whether a whole matrix's factor is column-major. See kLikeLapack.
-
-  int64_t tile_bytes() const;
-  int64_t stamp_bytes() const;
-};
-
-int64_t ticket_bytes();
-
-// Tickets and stamps must start as zeros, and be left to factor_panel ever after. The panels of one
-// batch share its stamps, and each needs fresh tickets.
-struct Counters {
-  Buffer tickets, stamps;
-};
-
-// A batch, its factors, and the workspace for their operands.
-struct Tensors {
-  Buffer input, output, tiles;
-  Buffer info;  // Optional. See kLikeLapack.
-};
-
-// Where a panel leaves its operands for the later ones; see dataflow::SavedOperands. With no
-// columns, it leaves none.
-struct Saved {
-  Buffer halves, unscale;
-  int rows, columns;
-};
-
-void factor_panel(int device, Address queue, const Panel& panel, const Counters& counters,
-                  const Tensors& tensors, const Saved& saved);
-#line 11 "kernels_cu/bindings.cpp"
+// Unnamed, because the loader may merge an exported function's variables across two builds.
 namespace {
 
-namespace py = pybind11;
-using Tensor = py::handle;
+struct PythonError {};  // Python's own exception is set already.
 
-Buffer buffer(Tensor tensor) {
-  static const py::handle data_ptr = PyUnicode_InternFromString("data_ptr");
-  static const py::handle nbytes = PyUnicode_InternFromString("nbytes");
-  return {tensor.attr(data_ptr)().cast<Address>(), tensor.attr(nbytes).cast<int64_t>()};
+template <class T>
+T* not_null(T* result) {
+  if (!result) throw PythonError{};
+  return result;
 }
 
-Counters counters(Tensor tickets, Tensor stamps) { return {buffer(tickets), buffer(stamps)}; }
-
-Counters counters_in_one(Tensor both) {
-  const auto [address, bytes] = buffer(both);
-  const int64_t tickets = std::min(ticket_bytes(), bytes);
-  return {{address, tickets}, {address + tickets, bytes - tickets}};
+template <class T>
+T unless_failed(T result) {
+  if (result == T(-1) && PyErr_Occurred()) throw PythonError{};
+  return result;
 }
 
-Saved saved(Tensor halves, Tensor unscale) {
-  const auto size = halves.attr("size");
-  return {buffer(halves), buffer(unscale), size(-2).cast<int>(), size(-1).cast<int>()};
+using Owned = std::unique_ptr<PyObject, void (*)(PyObject*)>;
+Owned owned(PyObject* object) { return {not_null(object), Py_DecRef}; }
+
+template <class T>
+T from_python(PyObject* object, T*) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return unless_failed(PyObject_IsTrue(object));
+  } else if constexpr (std::is_same_v<T, double>) {
+    return unless_failed(PyFloat_AsDouble(object));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return not_null(PyUnicode_AsUTF8AndSize(object, nullptr));
+  } else if constexpr (std::is_unsigned_v<T>) {
+    return unless_failed(PyLong_AsUnsignedLong(object));
+  } else {
+    const long value = unless_failed(PyLong_AsLong(object));
+    if (value != T(value)) throw std::invalid_argument(std::to_string(value) + " is too large");
+    return value;
+  }
 }
 
-void factor_tensors(int device, Address queue, const Panel& panel, const Counters& counters,
-                    Tensor input, Tensor output, Tensor tiles, Tensor info, const Saved& saved) {
-  const Tensors tensors = {buffer(input), buffer(output), buffer(tiles),
-                           info.is_none() ? Buffer{} : buffer(info)};
-  factor_panel(device, queue, panel, counters, tensors, saved);
+template <class T>
+std::vector<T> from_python(PyObject* sequence, std::vector<T>*) {
+  std::vector<T> items(unless_failed(PySequence_Size(sequence)));
+  for (size_t i = 0; i < items.size(); ++i)
+    items[i] = from_python(owned(PySequence_GetItem(sequence, i)).get(), &items[i]);
+  return items;
+}
+
+// Python holds a shared pointer as an opaque capsule, which is named after its type.
+template <class T>
+const std::shared_ptr<T>& from_python(PyObject* capsule, std::shared_ptr<T>*) {
+  void* held = not_null(PyCapsule_GetPointer(capsule, typeid(T*).name()));
+  return *static_cast<std::shared_ptr<T>*>(held);
+}
+
+template <class T>
+PyObject* to_python(const std::shared_ptr<T>& pointer) {
+  const auto destroy = [](PyObject* capsule) {
+    delete static_cast<std::shared_ptr<T>*>(PyCapsule_GetPointer(capsule, typeid(T*).name()));
+  };
+  return PyCapsule_New(new std::shared_ptr<T>(pointer), typeid(T*).name(), destroy);
+}
+
+PyObject* to_python(long value) { return PyLong_FromLong(value); }
+
+template <class... T>
+PyObject* to_python(const std::tuple<T...>& items) {
+  const auto pack = [](const T&... item) {
+    return PyTuple_Pack(sizeof...(T), owned(to_python(item)).get()...);
+  };
+  return std::apply(pack, items);
+}
+
+template <auto Function>
+struct Bound;
+
+template <class Result, class... Parameters, Result (*Function)(Parameters...)>
+struct Bound<Function> {
+  static PyObject* call(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+    constexpr Py_ssize_t kCount = sizeof...(Parameters);
+    if (count != kCount)
+      return PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", kCount, count);
+    try {
+      // Braces convert from left to right.
+      const std::tuple<Converted<Parameters>...> converted{
+          from_python(*arguments++, Tag<Parameters>())...};
+      if constexpr (std::is_void_v<Result>)
+        return std::apply(Function, converted), Py_NewRef(Py_None);
+      else
+        return to_python(std::apply(Function, converted));
+    } catch (const PythonError&) {
+    } catch (const std::invalid_argument& error) {
+      PyErr_SetString(PyExc_ValueError, error.what());
+    } catch (const std::exception& error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
+    }
+    return nullptr;
+  }
+
+ private:
+  template <class T>
+  using Tag = std::decay_t<T>*;
+  template <class T>
+  using Converted = decltype(from_python(nullptr, Tag<T>()));
+};
+
+struct Module {
+  PyObject* object;
+
+  template <auto Function>
+  void function(const char* name) const {
+    const auto call = reinterpret_cast<PyCFunction>(&Bound<Function>::call);
+    static PyMethodDef methods[] = {{name, call, METH_FASTCALL}, {}};
+    unless_failed(PyModule_AddFunctions(object, methods));
+  }
+
+  void constant(const char* name, long value) const {
+    unless_failed(PyModule_AddIntConstant(object, name, value));
+  }
+};
+
+// The file that includes this one defines it.
+void define(Module module);
+
+int fill_module(PyObject* module) {
+  try {
+    return define({module}), 0;
+  } catch (const PythonError&) {
+    return -1;
+  }
 }
 
 }  // namespace
 
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
-  using namespace py::literals;
-  const py::module_local local;  // So that two builds of this file can live in one process.
-  py::class_<Panel>(module, "Panel", local)
-      .def(py::init<int, int, int, int, int, int, bool, bool, bool, double, bool>(), "batch"_a,
-           "n"_a, "first"_a, "width"_a, "group"_a, "band"_a = 1 << 30, "fast"_a = false,
-           "resume"_a = false, "folded"_a = false, "tolerance"_a = 0, "by_columns"_a = false)
-      .def_property_readonly("tile_bytes", &Panel::tile_bytes)
-      .def_property_readonly("stamp_bytes", &Panel::stamp_bytes);
-  py::class_<Counters>(module, "Counters", local)
-      .def(py::init(&counters_in_one), "both"_a, py::keep_alive<1, 2>())
-      .def(py::init(&counters), "tickets"_a, "stamps"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>());
-  py::class_<Saved>(module, "Saved", local).def(py::init(&saved), "halves"_a, "unscale"_a);
+// Through a second macro, so that the name is expanded before it is pasted.
+#define CHOLKIT_PASTE(prefix, name) prefix##name
+#define CHOLKIT_INIT(name) CHOLKIT_PASTE(PyInit_, name)
 
-  module.attr("TICKET_BYTES") = ticket_bytes();
-  module.def("check_device", check_device, "device"_a);
-#line 62 "kernels_cu/bindings.cpp"
-  module.def("factor_resident", factor_resident);
-#line 64 "kernels_cu/bindings.cpp"
-  module.def("factor_panel", factor_tensors, "device"_a, "queue"_a, "panel"_a, "counters"_a,
-             "input"_a, "output"_a, "tiles"_a, "info"_a = py::none(), "saved"_a = Saved{});
+PyMODINIT_FUNC CHOLKIT_INIT(TORCH_EXTENSION_NAME)() {
+  static PyModuleDef_Slot slots[] = {{Py_mod_exec, reinterpret_cast<void*>(fill_module)}, {}};
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "kernels", nullptr, 0, nullptr, slots};
+  return PyModuleDef_Init(&definition);
 }
+#line 2 "kernels_cu/potrf/tile/api.h"
+// What Python calls in a module that has the tile kernel. Tensors arrive as addresses, which keeps
+// torch's headers out of the build.
+#include <cstdint>
+#include <memory>
+#include <tuple>
+
+using Address = uintptr_t;
+
+// Throws if the driver cannot run this build on that card.
+void check_device(int device);
+
+// All of a launch but its addresses.
+struct PanelPlan;
+
+// Plans columns `first` to `first + width` of a batch. A panel that is the whole matrix climbs the
+// ladder; a narrower one only marks the failures. Also returns the bytes of its tiles and stamps.
+std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
+    int device, int batch, int n, int first, int width,
+    int group, int band,  // See dataflow::Schedule.
+    bool fast,            // Whether the matrices start on the fast rung.
+    bool resume,          // Whether earlier launches have tried that rung, and left their marks.
+    bool folded,          // Whether the folded kernel should try it first, if it can.
+    bool by_columns,      // Whether a whole matrix's factor is column-major.
+    double tolerance,     // The residual, in units, that the fast rung must prove.
+    int saved_rows, int saved_columns);  // See dataflow::SavedOperands. Zeros if it saves none.
+
+int64_t ticket_bytes();
+
+// Queue 0 is the default one. `info` may be 0, and so may the last two if no operands are saved.
+//
+// Tickets and stamps must start as zeros, and be left to this function ever after. The panels of
+// one batch share its stamps, and each needs fresh tickets.
+void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address input,
+                  Address output, Address info, Address tiles, Address tickets, Address stamps,
+                  Address halves, Address unscale);
+#line 5 "kernels_cu/potrf/tile/bindings.h"
+// The tile kernel's part of a Python module.
+static void define_tile_kernel(Module module) {
+  module.constant("TICKET_BYTES", ticket_bytes());
+  module.function<check_device>("check_device");
+  module.function<plan_panel>("plan_panel");
+  module.function<factor_panel>("factor_panel");
+}
+#line 4 "kernels_cu/api.h"
+// What Python calls in the leaderboard's module.
+int largest_resident();
+
+void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
+#line 4 "kernels_cu/bindings.cpp"
+// The leaderboard's Python module.
+namespace {
+
+void define(Module module) {
+  define_tile_kernel(module);
+  module.constant("LARGEST_RESIDENT", largest_resident());
+  module.function<factor_resident>("factor_resident");
+}
+
+}  // namespace
 """
 
 ROUTE_TABLES = {
@@ -4265,9 +4374,6 @@ Engine = Callable[[torch.Tensor], torch.Tensor]
 class Policy:
     may_round: bool  # Whether a route may start on the fast rung.
     queue: Callable[[int], int]  # The handle of a device's queue, for the CUDA launches.
-    # Where the tile kernel's counters stay between calls, which spares a launch that zeroes them.
-    # That is safe on one queue only. With None, each call has its own.
-    kept_counters: dict[object, tuple[int, object]] | None
     # What serves a route that asks for graph replay. Without it, the plain Triton engine does.
     replayed: Callable[[], Engine] | None = None
 
@@ -4277,15 +4383,6 @@ def default_queue(device: int) -> int:
 
 
 # ---- end runtime/policy.py ----
-
-
-# ---- begin runtime/cuda_engines.py ----
-# The host's side of the CUDA engines.
-
-from itertools import pairwise
-from types import ModuleType
-
-# ---- end runtime/cuda_engines.py ----
 
 
 # ---- begin kernels_triton/panel_update.py ----
@@ -4389,129 +4486,194 @@ def update_panel(
 # ---- end kernels_triton/panel_update.py ----
 
 
-# ---- resume runtime/cuda_engines.py ----
+# ---- begin runtime/cuda_engines.py ----
+# The host's side of the CUDA engines. Each public function plans the engine of its name.
+#
+# The GPU waits while a call's code is fetched into a cold CPU. So planning checks the sizes and
+# looks everything up, and a call is left with little but an allocation and a launch.
+
+from itertools import pairwise
+from types import ModuleType
+from typing import NamedTuple, Protocol
 
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 DATAFLOW_TILE = 128
+ANY_BAND = 1 << 30
 
-Info = torch.Tensor | None  # Where the accurate rung names each matrix's first failed minor.
-
-
-@functools.lru_cache(maxsize=1024)
-def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int,
-    fast: int, folded: bool, tolerance: float, by_columns: bool,
-) -> tuple[object, int, int]:  # fmt: skip
-    """A panel, and the sizes of its tiles and of its stamps in bytes."""
-    panel = kernels.Panel(
-        batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance, by_columns=by_columns
-    )
-    return panel, panel.tile_bytes, panel.stamp_bytes
+# What stays on a card between calls on its default queue. Larger batches allocate their own.
+KEPT_COUNTER_BYTES = 1 << 20
+KEPT_TILE_BYTES = 68 << 20
+_kept_memory: dict[object, torch.Tensor] = {}
 
 
-@functools.cache
-def _one_float(device: int) -> torch.Tensor:
-    return torch.empty((), dtype=torch.float32, device=device if device >= 0 else "cpu")
+class Run(Protocol):
+    def __call__(self, data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        """The factors of a contiguous float32 batch, which must have the planned shape and device.
 
-
-@functools.lru_cache(maxsize=1024)
-def _like(device: int, size: int) -> torch.Tensor:
-    """A view of one float. On a cold CPU, a second `empty_like` beats a first `new_empty`."""
-    return _one_float(device).expand(size // 4)
+        A build with LAPACK's conventions writes each matrix's first failed minor into `info`.
+        """
 
 
 @dataclass(frozen=True)
-class CudaEngines:
-    """Each public method is the engine of that name. It takes a contiguous batch, and settings."""
-
+class Launcher:
     kernels: ModuleType
-    policy: Policy
+    device: int  # -1 is the emulator.
+    # From a device to the handle of its current queue. With None, all work goes to the default
+    # queue, whose launches run one at a time and can therefore share a workspace.
+    current_queue: Callable[[int], int] | None
+    update: Callable[..., None]  # The product that updates a wide panel.
     tolerance: float = BOARD_TOLERANCE
-    update: Callable[..., None] = update_panel
 
-    def resident(self, data: torch.Tensor) -> torch.Tensor:
-        batch, n, _ = data.shape
-        factor, device = torch.empty_like(data), data.get_device()
-        queue = self.policy.queue(device)
-        self.kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
+
+class Panel(NamedTuple):
+    """The arguments of `plan_panel`, which kernels_cu/potrf/tile/api.h explains."""
+
+    batch: int
+    n: int
+    first: int
+    width: int
+    group: int
+    band: int = ANY_BAND
+    fast: int = False
+    resume: bool = False
+    folded: bool = False
+    by_columns: bool = False
+    tolerance: float = BOARD_TOLERANCE
+    saved_rows: int = 0
+    saved_columns: int = 0
+
+
+def resident(launcher: Launcher, batch: int, n: int) -> Run:
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    if n > kernels.LARGEST_RESIDENT:
+        raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
+    launch, empty_like = kernels.factor_resident, torch.empty_like
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        if info is not None:
+            raise ValueError("this build writes no `info`")
+        factor, queue = empty_like(data), current_queue(device) if current_queue else 0
+        launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
         return factor
 
-    def dataflow(
-        self, data: torch.Tensor, fast: int, group: int,
-        *, folded: bool = False, info: Info = None, by_columns: bool = False,
-    ) -> torch.Tensor:  # fmt: skip
-        """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
-        kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
-        panel, *sizes = _whole_panel(
-            kernels, batch, n, group, fast, folded, self.tolerance, by_columns
-        )
-        factor, queue = torch.empty_like(data), self.policy.queue(device)
-        tiles, counters = self._workspace(data, device, *sizes)
-        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info)
-        return factor
+    return run
 
-    def folded(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
-        """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
-        return self.dataflow(data, fast, group, folded=True)
 
-    def wide(
-        self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int,
-        *, info: Info = None,
-    ) -> torch.Tensor:  # fmt: skip
-        """Left-looking: one large product updates each panel, and the tile kernel factors it.
+def dataflow(
+    launcher: Launcher, batch: int, n: int, by_columns: bool = False, *, fast: int, group: int
+) -> Run:
+    """The whole matrix as one panel."""
+    return _whole_panel(launcher, Panel(
+        batch, n, 0, n, group, fast=fast, by_columns=by_columns, tolerance=launcher.tolerance
+    ))  # fmt: skip
 
-        The last panel takes up to `tail` columns, since short products leave much of the card idle.
-        """
-        batch, n, _ = data.shape
-        width += -width % DATAFLOW_TILE
-        if n <= (tail := max(tail, width)):
-            return self.dataflow(data, fast, group, info=info)
-        kernels, firsts = self.kernels, range(0, n - tail + width, width)
-        rows = n + -n % DATAFLOW_TILE
+
+def folded(launcher: Launcher, batch: int, n: int, *, fast: int, group: int) -> Run:
+    """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
+    panel = Panel(batch, n, 0, n, group, fast=fast, folded=True, tolerance=launcher.tolerance)
+    return _whole_panel(launcher, panel)
+
+
+def wide(
+    launcher: Launcher, batch: int, n: int,
+    *, fast: int, width: int, tail: int, band: int, group: int,
+) -> Run:  # fmt: skip
+    """Left-looking: one large product updates each panel, and the tile kernel factors it.
+
+    The last panel takes up to `tail` columns, since short products leave much of the card idle.
+    """
+    width += -width % DATAFLOW_TILE
+    if n <= (tail := max(tail, width)):
+        return dataflow(launcher, batch, n, fast=fast, group=group)
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    firsts, rows = range(0, n - tail + width, width), n + -n % DATAFLOW_TILE
+
+    def plan(first: int, end: int, resume: bool = False) -> tuple[object, int, int]:
+        saved = (rows, firsts[-1]) if end < n else (0, 0)
+        planned: tuple[object, int, int] = kernels.plan_panel(device, *Panel(
+            batch, n, first, end - first, group, band, fast, resume, False, False,
+            launcher.tolerance, *saved,
+        ))  # fmt: skip
+        return planned
+
+    panels = [(first, end, *plan(first, end)[:2]) for first, end in pairwise([*firsts, n])]
+    climb, climb_bytes, stamp_bytes = plan(0, n, resume=True)
+    # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
+    ticket_bytes = kernels.TICKET_BYTES
+    stamps_at = (len(panels) + 1) * ticket_bytes
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
         factor = torch.empty_like(data)
         halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
         unscale = data.new_empty((batch, rows))
-        device = data.get_device()
-        settings = {"group": group, "band": band, "fast": fast, "tolerance": self.tolerance}
-        climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
+        counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
+        queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
+        tensors = data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr()
 
-        # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
-        tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
-        stamps = data.new_zeros(climb.stamp_bytes, dtype=torch.uint8)
+        def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
+            tiles = data.new_empty(tile_bytes // 4)
+            workspace = tiles.data_ptr(), start + index * ticket_bytes, start + stamps_at
+            kernels.factor_panel(panel, queue, *tensors, *workspace, *saved)
 
-        def launch(panel: Any, **saved: object) -> None:
-            tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
-            queue, counters = self.policy.queue(device), kernels.Counters(next(tickets), stamps)
-            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info, **saved)
-
-        for first, end in pairwise([*firsts, n]):
+        saved = halves.data_ptr(), unscale.data_ptr()
+        for index, (first, end, panel, tile_bytes) in enumerate(panels):
             if first > 0:
-                self.update(data, factor, halves, unscale, first, end)
-            panel = kernels.Panel(batch, n, first, end - first, **settings)
-            if end < n:
-                launch(panel, saved=kernels.Saved(halves, unscale))
-            else:
-                launch(panel)
+                launcher.update(data, factor, halves, unscale, first, end)
+            launch(index, panel, tile_bytes, saved if end < n else (0, 0))
 
         # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
         del halves
-        launch(climb)
+        launch(len(panels), climb, climb_bytes, (0, 0))
         return factor
 
-    def _workspace(
-        self, data: torch.Tensor, device: int, tile_bytes: int, stamp_bytes: int
-    ) -> tuple[torch.Tensor, object]:
-        """Tiles and counters. Kept counters carry their epoch along, so are zeroed only once."""
-        kept, key = self.policy.kept_counters, (self.kernels, device)
-        if kept is None:  # Then no tensor may outlive the call, not even `_like`'s float.
-            return data.new_empty(tile_bytes // 4), self._counters(data, stamp_bytes)
-        if key not in kept or kept[key][0] < stamp_bytes:
-            kept[key] = stamp_bytes, self._counters(data, stamp_bytes)
-        return torch.empty_like(_like(device, tile_bytes)), kept[key][1]
+    return run
 
-    def _counters(self, data: torch.Tensor, stamp_bytes: int) -> object:
-        size = self.kernels.TICKET_BYTES + stamp_bytes
-        return self.kernels.Counters(data.new_zeros(size, dtype=torch.uint8))
+
+def _kept(device: int, size: int, make: Callable[..., torch.Tensor]) -> torch.Tensor:
+    """Never freed or replaced, even if two threads ask at once, since plans hold its address."""
+    if (key := (device, size, make)) not in _kept_memory:
+        memory = make(size // 4, dtype=torch.float32, device=device if device >= 0 else "cpu")
+        _kept_memory.setdefault(key, memory)
+    return _kept_memory[key]
+
+
+def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
+    launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
+
+    def run_alone(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        factor, tiles = empty_like(data), data.new_empty(tile_bytes // 4)
+        counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
+        queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
+        launch(
+            plan, queue, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            tiles.data_ptr(), tickets, tickets + ticket_bytes, 0, 0,
+        )  # fmt: skip
+        return factor
+
+    if current_queue or ticket_bytes + stamp_bytes > KEPT_COUNTER_BYTES:
+        return run_alone
+
+    # Kept counters carry their epoch along, so they are zeroed only once.
+    counters = _kept(device, KEPT_COUNTER_BYTES, torch.zeros)
+    tickets = counters.data_ptr()
+    stamps = tickets + ticket_bytes
+    if tile_bytes <= KEPT_TILE_BYTES:
+        like_tiles, address = None, _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr()
+    else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
+        like_tiles, address = counters[0].expand(tile_bytes // 4), 0
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        factor = empty_like(data)
+        tiles = None if like_tiles is None else empty_like(like_tiles)
+        launch(
+            plan, 0, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,
+        )  # fmt: skip
+        return factor
+
+    return run
 
 
 # ---- end runtime/cuda_engines.py ----
@@ -4554,7 +4716,6 @@ from pathlib import Path
 # What to compile for one extension: at first use, ahead of time, in a check or for a wheel.
 
 import hashlib
-from typing import NamedTuple
 
 # ---- end cholkit/build_spec.py ----
 
@@ -5219,9 +5380,12 @@ class Dispatcher:
                 return factor_blocked
             return self.policy.replayed() if self.policy.replayed else None
         kernels = load_kernels(_card(device)[0], device)
-        if kernels is not None and hasattr(CudaEngines, name):
-            method = getattr(CudaEngines(kernels, self.policy), name)
-            return functools.partial(method, **self._permitted(settings))
+        planners: dict[str, Any] = {f.__name__: f for f in (resident, dataflow, folded, wide)}
+        if kernels is not None and name in planners:
+            launcher = Launcher(kernels, device, None, update_panel)
+            plan = functools.partial(planners[name], launcher, **self._permitted(settings))
+            planned = functools.cache(plan)
+            return lambda data: planned(*data.shape[:2])(data)
         return None
 
     def compile_for_card(self, device: int) -> None:
@@ -5356,7 +5520,7 @@ CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 
 def _policy() -> Policy:
     """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, queue=default_queue, kept_counters={})
+    policy = Policy(WITH_FAST_RUNG, queue=default_queue)
     return policy
 
 

@@ -3,7 +3,6 @@
 It prints one line for each target, and exits non-zero if any is missed.
 """
 
-import functools
 import importlib
 import statistics
 import time
@@ -17,7 +16,8 @@ from timing import Kernel
 
 from benchmarks.measure import Finding, microseconds, report
 from cholkit.grade.problem import Problem
-from runtime.cuda_engines import CudaEngines
+from kernels_triton.panel_update import update_panel
+from runtime import cuda_engines
 
 RANKED = [(int(case["batch"]), int(case["n"])) for case in Problem.builtin().benchmarks]
 SMALL = [(batch, n) for batch, n in RANKED if n <= 256]
@@ -36,8 +36,8 @@ def times_of_builds(*switches: tuple[str, ...]) -> Iterator[tuple[str, list[floa
     builds = [submission.build_kernels(10 * major + minor, *each) for each in switches]
     for batch, n in RANKED:
         name, settings = dispatcher.route(0, batch, n)
-        methods = [getattr(CudaEngines(build, dispatcher.policy), name) for build in builds]
-        engines: list[Kernel] = [functools.partial(method, **settings) for method in methods]
+        launchers = [cuda_engines.Launcher(build, 0, None, update_panel) for build in builds]
+        engines = [getattr(cuda_engines, name)(each, batch, n, **settings) for each in launchers]
         yield f"{batch}x{n}", microseconds(engines, generate_input(batch, n, 2, 0))
 
 

@@ -15,7 +15,7 @@ from inputs import generate_input
 
 from cholkit.errors import CholkitError
 from cholkit.files import write_output
-from runtime.cuda_engines import BOARD_TOLERANCE
+from runtime.cuda_engines import Panel
 
 TILE, STRIPS = 128, 8
 # The fields of TraceRecord, in kernels_cu/common/trace.cuh.
@@ -23,16 +23,17 @@ FIELDS = range(11)
 BEGUN, LOADED, FED, SUMMED, RECEIVED, SOLVED, PIVOT_BEGUN, PIVOT_DONE, JUDGED, ENDED, BLOCK = FIELDS
 
 
-def trace(kernels: ModuleType, data: torch.Tensor, **settings: int) -> torch.Tensor:
+def trace(kernels: ModuleType, data: torch.Tensor, **settings: Any) -> torch.Tensor:
     """One launch's records, as [matrix, row, column, strip, field]. Zeros where no task starts."""
     batch, n, _ = data.shape
-    panel = kernels.Panel(batch, n, 0, n, **{"tolerance": BOARD_TOLERANCE, **settings})
+    panel = Panel(batch, n, 0, n, **settings)
+    plan, tile_bytes, stamp_bytes = kernels.plan_panel(data.get_device(), *panel)
     factor = torch.empty_like(data)
-    sizes = panel.tile_bytes, kernels.TICKET_BYTES, panel.stamp_bytes
+    sizes = tile_bytes, kernels.TICKET_BYTES, stamp_bytes
     workspaces = [data.new_zeros(size, dtype=torch.uint8) for size in sizes]
-    counters = kernels.Counters(*workspaces[1:])
+    addresses = [each.data_ptr() for each in workspaces]
     for _ in range(3):  # The first launches load the code and raise the clocks.
-        kernels.factor_panel(data.get_device(), 0, panel, counters, data, factor, workspaces[0])
+        kernels.factor_panel(plan, 0, data.data_ptr(), factor.data_ptr(), 0, *addresses, 0, 0)
 
     side = -(-n // TILE)
     rows, columns = torch.tril_indices(side, side, device="cpu")

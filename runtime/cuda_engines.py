@@ -1,135 +1,192 @@
-"""The host's side of the CUDA engines."""
+"""The host's side of the CUDA engines. Each public function plans the engine of its name.
 
-import functools
+The GPU waits while a call's code is fetched into a cold CPU. So planning checks the sizes and
+looks everything up, and a call is left with little but an allocation and a launch.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from types import ModuleType
-from typing import Any
+from typing import NamedTuple, Protocol
 
 import torch
 
-from kernels_triton.panel_update import update_panel
-from runtime.policy import Policy
-
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 DATAFLOW_TILE = 128
+ANY_BAND = 1 << 30
 
-Info = torch.Tensor | None  # Where the accurate rung names each matrix's first failed minor.
-
-
-@functools.lru_cache(maxsize=1024)
-def _whole_panel(
-    kernels: ModuleType, batch: int, n: int, group: int,
-    fast: int, folded: bool, tolerance: float, by_columns: bool,
-) -> tuple[object, int, int]:  # fmt: skip
-    """A panel, and the sizes of its tiles and of its stamps in bytes."""
-    panel = kernels.Panel(
-        batch, n, 0, n, group, fast=fast, folded=folded, tolerance=tolerance, by_columns=by_columns
-    )
-    return panel, panel.tile_bytes, panel.stamp_bytes
+# What stays on a card between calls on its default queue. Larger batches allocate their own.
+KEPT_COUNTER_BYTES = 1 << 20
+KEPT_TILE_BYTES = 68 << 20
+_kept_memory: dict[object, torch.Tensor] = {}
 
 
-@functools.cache
-def _one_float(device: int) -> torch.Tensor:
-    return torch.empty((), dtype=torch.float32, device=device if device >= 0 else "cpu")
+class Run(Protocol):
+    def __call__(self, data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        """The factors of a contiguous float32 batch, which must have the planned shape and device.
 
-
-@functools.lru_cache(maxsize=1024)
-def _like(device: int, size: int) -> torch.Tensor:
-    """A view of one float. On a cold CPU, a second `empty_like` beats a first `new_empty`."""
-    return _one_float(device).expand(size // 4)
+        A build with LAPACK's conventions writes each matrix's first failed minor into `info`.
+        """
 
 
 @dataclass(frozen=True)
-class CudaEngines:
-    """Each public method is the engine of that name. It takes a contiguous batch, and settings."""
-
+class Launcher:
     kernels: ModuleType
-    policy: Policy
+    device: int  # -1 is the emulator.
+    # From a device to the handle of its current queue. With None, all work goes to the default
+    # queue, whose launches run one at a time and can therefore share a workspace.
+    current_queue: Callable[[int], int] | None
+    update: Callable[..., None]  # The product that updates a wide panel.
     tolerance: float = BOARD_TOLERANCE
-    update: Callable[..., None] = update_panel
 
-    def resident(self, data: torch.Tensor) -> torch.Tensor:
-        batch, n, _ = data.shape
-        factor, device = torch.empty_like(data), data.get_device()
-        queue = self.policy.queue(device)
-        self.kernels.factor_resident(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
+
+class Panel(NamedTuple):
+    """The arguments of `plan_panel`, which kernels_cu/potrf/tile/api.h explains."""
+
+    batch: int
+    n: int
+    first: int
+    width: int
+    group: int
+    band: int = ANY_BAND
+    fast: int = False
+    resume: bool = False
+    folded: bool = False
+    by_columns: bool = False
+    tolerance: float = BOARD_TOLERANCE
+    saved_rows: int = 0
+    saved_columns: int = 0
+
+
+def resident(launcher: Launcher, batch: int, n: int) -> Run:
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    if n > kernels.LARGEST_RESIDENT:
+        raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
+    launch, empty_like = kernels.factor_resident, torch.empty_like
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        if info is not None:
+            raise ValueError("this build writes no `info`")
+        factor, queue = empty_like(data), current_queue(device) if current_queue else 0
+        launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
         return factor
 
-    def dataflow(
-        self, data: torch.Tensor, fast: int, group: int,
-        *, folded: bool = False, info: Info = None, by_columns: bool = False,
-    ) -> torch.Tensor:  # fmt: skip
-        """The whole matrix as one panel. The GPU may be idle until this ends, so it does little."""
-        kernels, (batch, n, _), device = self.kernels, data.shape, data.get_device()
-        panel, *sizes = _whole_panel(
-            kernels, batch, n, group, fast, folded, self.tolerance, by_columns
-        )
-        factor, queue = torch.empty_like(data), self.policy.queue(device)
-        tiles, counters = self._workspace(data, device, *sizes)
-        kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info)
-        return factor
+    return run
 
-    def folded(self, data: torch.Tensor, fast: int, group: int) -> torch.Tensor:
-        """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
-        return self.dataflow(data, fast, group, folded=True)
 
-    def wide(
-        self, data: torch.Tensor, fast: int, width: int, tail: int, band: int, group: int,
-        *, info: Info = None,
-    ) -> torch.Tensor:  # fmt: skip
-        """Left-looking: one large product updates each panel, and the tile kernel factors it.
+def dataflow(
+    launcher: Launcher, batch: int, n: int, by_columns: bool = False, *, fast: int, group: int
+) -> Run:
+    """The whole matrix as one panel."""
+    return _whole_panel(launcher, Panel(
+        batch, n, 0, n, group, fast=fast, by_columns=by_columns, tolerance=launcher.tolerance
+    ))  # fmt: skip
 
-        The last panel takes up to `tail` columns, since short products leave much of the card idle.
-        """
-        batch, n, _ = data.shape
-        width += -width % DATAFLOW_TILE
-        if n <= (tail := max(tail, width)):
-            return self.dataflow(data, fast, group, info=info)
-        kernels, firsts = self.kernels, range(0, n - tail + width, width)
-        rows = n + -n % DATAFLOW_TILE
+
+def folded(launcher: Launcher, batch: int, n: int, *, fast: int, group: int) -> Run:
+    """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
+    panel = Panel(batch, n, 0, n, group, fast=fast, folded=True, tolerance=launcher.tolerance)
+    return _whole_panel(launcher, panel)
+
+
+def wide(
+    launcher: Launcher, batch: int, n: int,
+    *, fast: int, width: int, tail: int, band: int, group: int,
+) -> Run:  # fmt: skip
+    """Left-looking: one large product updates each panel, and the tile kernel factors it.
+
+    The last panel takes up to `tail` columns, since short products leave much of the card idle.
+    """
+    width += -width % DATAFLOW_TILE
+    if n <= (tail := max(tail, width)):
+        return dataflow(launcher, batch, n, fast=fast, group=group)
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    firsts, rows = range(0, n - tail + width, width), n + -n % DATAFLOW_TILE
+
+    def plan(first: int, end: int, resume: bool = False) -> tuple[object, int, int]:
+        saved = (rows, firsts[-1]) if end < n else (0, 0)
+        planned: tuple[object, int, int] = kernels.plan_panel(device, *Panel(
+            batch, n, first, end - first, group, band, fast, resume, False, False,
+            launcher.tolerance, *saved,
+        ))  # fmt: skip
+        return planned
+
+    panels = [(first, end, *plan(first, end)[:2]) for first, end in pairwise([*firsts, n])]
+    climb, climb_bytes, stamp_bytes = plan(0, n, resume=True)
+    # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
+    ticket_bytes = kernels.TICKET_BYTES
+    stamps_at = (len(panels) + 1) * ticket_bytes
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
         factor = torch.empty_like(data)
         halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
         unscale = data.new_empty((batch, rows))
-        device = data.get_device()
-        settings = {"group": group, "band": band, "fast": fast, "tolerance": self.tolerance}
-        climb = kernels.Panel(batch, n, 0, n, **settings, resume=True)
+        counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
+        queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
+        tensors = data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr()
 
-        # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
-        tickets = iter(data.new_zeros((len(firsts) + 1, kernels.TICKET_BYTES), dtype=torch.uint8))
-        stamps = data.new_zeros(climb.stamp_bytes, dtype=torch.uint8)
+        def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
+            tiles = data.new_empty(tile_bytes // 4)
+            workspace = tiles.data_ptr(), start + index * ticket_bytes, start + stamps_at
+            kernels.factor_panel(panel, queue, *tensors, *workspace, *saved)
 
-        def launch(panel: Any, **saved: object) -> None:
-            tiles = data.new_empty(panel.tile_bytes, dtype=torch.uint8)
-            queue, counters = self.policy.queue(device), kernels.Counters(next(tickets), stamps)
-            kernels.factor_panel(device, queue, panel, counters, data, factor, tiles, info, **saved)
-
-        for first, end in pairwise([*firsts, n]):
+        saved = halves.data_ptr(), unscale.data_ptr()
+        for index, (first, end, panel, tile_bytes) in enumerate(panels):
             if first > 0:
-                self.update(data, factor, halves, unscale, first, end)
-            panel = kernels.Panel(batch, n, first, end - first, **settings)
-            if end < n:
-                launch(panel, saved=kernels.Saved(halves, unscale))
-            else:
-                launch(panel)
+                launcher.update(data, factor, halves, unscale, first, end)
+            launch(index, panel, tile_bytes, saved if end < n else (0, 0))
 
         # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
         del halves
-        launch(climb)
+        launch(len(panels), climb, climb_bytes, (0, 0))
         return factor
 
-    def _workspace(
-        self, data: torch.Tensor, device: int, tile_bytes: int, stamp_bytes: int
-    ) -> tuple[torch.Tensor, object]:
-        """Tiles and counters. Kept counters carry their epoch along, so are zeroed only once."""
-        kept, key = self.policy.kept_counters, (self.kernels, device)
-        if kept is None:  # Then no tensor may outlive the call, not even `_like`'s float.
-            return data.new_empty(tile_bytes // 4), self._counters(data, stamp_bytes)
-        if key not in kept or kept[key][0] < stamp_bytes:
-            kept[key] = stamp_bytes, self._counters(data, stamp_bytes)
-        return torch.empty_like(_like(device, tile_bytes)), kept[key][1]
+    return run
 
-    def _counters(self, data: torch.Tensor, stamp_bytes: int) -> object:
-        size = self.kernels.TICKET_BYTES + stamp_bytes
-        return self.kernels.Counters(data.new_zeros(size, dtype=torch.uint8))
+
+def _kept(device: int, size: int, make: Callable[..., torch.Tensor]) -> torch.Tensor:
+    """Never freed or replaced, even if two threads ask at once, since plans hold its address."""
+    if (key := (device, size, make)) not in _kept_memory:
+        memory = make(size // 4, dtype=torch.float32, device=device if device >= 0 else "cpu")
+        _kept_memory.setdefault(key, memory)
+    return _kept_memory[key]
+
+
+def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
+    launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
+
+    def run_alone(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        factor, tiles = empty_like(data), data.new_empty(tile_bytes // 4)
+        counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
+        queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
+        launch(
+            plan, queue, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            tiles.data_ptr(), tickets, tickets + ticket_bytes, 0, 0,
+        )  # fmt: skip
+        return factor
+
+    if current_queue or ticket_bytes + stamp_bytes > KEPT_COUNTER_BYTES:
+        return run_alone
+
+    # Kept counters carry their epoch along, so they are zeroed only once.
+    counters = _kept(device, KEPT_COUNTER_BYTES, torch.zeros)
+    tickets = counters.data_ptr()
+    stamps = tickets + ticket_bytes
+    if tile_bytes <= KEPT_TILE_BYTES:
+        like_tiles, address = None, _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr()
+    else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
+        like_tiles, address = counters[0].expand(tile_bytes // 4), 0
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        factor = empty_like(data)
+        tiles = None if like_tiles is None else empty_like(like_tiles)
+        launch(
+            plan, 0, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,
+        )  # fmt: skip
+        return factor
+
+    return run

@@ -12,7 +12,8 @@ from runtime.embedded import ROUTE_TABLES, WITH_CUDA
 from runtime.policy import Engine, Policy
 
 if WITH_CUDA:
-    from runtime.cuda_engines import CudaEngines
+    from kernels_triton.panel_update import update_panel
+    from runtime.cuda_engines import Launcher, dataflow, folded, resident, wide
     from runtime.extension import load_kernels
 
 
@@ -47,9 +48,12 @@ class Dispatcher:
             return self.policy.replayed() if self.policy.replayed else None
         if WITH_CUDA:
             kernels = load_kernels(_card(device)[0], device)
-            if kernels is not None and hasattr(CudaEngines, name):
-                method = getattr(CudaEngines(kernels, self.policy), name)
-                return functools.partial(method, **self._permitted(settings))
+            planners: dict[str, Any] = {f.__name__: f for f in (resident, dataflow, folded, wide)}
+            if kernels is not None and name in planners:
+                launcher = Launcher(kernels, device, None, update_panel)
+                plan = functools.partial(planners[name], launcher, **self._permitted(settings))
+                planned = functools.cache(plan)
+                return lambda data: planned(*data.shape[:2])(data)
         return None
 
     def compile_for_card(self, device: int) -> None:

@@ -22,7 +22,7 @@ CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
 
 def _policy() -> Policy:
     """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, queue=default_queue, kept_counters={})
+    policy = Policy(WITH_FAST_RUNG, queue=default_queue)
     if WITH_REPLAY:
         policy.replayed = replayed_engine
     return policy

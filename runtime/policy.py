@@ -13,9 +13,6 @@ Engine = Callable[[torch.Tensor], torch.Tensor]
 class Policy:
     may_round: bool  # Whether a route may start on the fast rung.
     queue: Callable[[int], int]  # The handle of a device's queue, for the CUDA launches.
-    # Where the tile kernel's counters stay between calls, which spares a launch that zeroes them.
-    # That is safe on one queue only. With None, each call has its own.
-    kept_counters: dict[object, tuple[int, object]] | None
     # What serves a route that asks for graph replay. Without it, the plain Triton engine does.
     replayed: Callable[[], Engine] | None = None
 

@@ -23,6 +23,15 @@ static void allow_shared_memory(int device) {
   allowed |= uint64_t(1) << device;
 }
 
+inline int multiprocessors(int device) {
+#ifdef CHOLKIT_MULTIPROCESSORS
+  return CHOLKIT_MULTIPROCESSORS;
+#endif
+  int count;
+  check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device));
+  return count;
+}
+
 // A GPU, which is current for this object's lifetime, and the queue that its launches go to.
 class Device {
  public:
@@ -34,14 +43,7 @@ class Device {
     if (previous_ != index_) cudaSetDevice(previous_);
   }
 
-  int multiprocessors() const {
-#ifdef CHOLKIT_MULTIPROCESSORS
-    return CHOLKIT_MULTIPROCESSORS;
-#endif
-    int count;
-    check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, index_));
-    return count;
-  }
+  int multiprocessors() const { return ::multiprocessors(index_); }
 
   // Throws if the driver cannot run this build on this card.
   template <auto Kernel>

@@ -8,11 +8,17 @@ enum Rung {
   kLifted,    // The same with a raised diagonal, for a matrix that is definite only up to roundoff.
 };
 
-// No matrix climbs past this. A failure there runs to the end, and leaves NaN on the diagonal.
-#ifndef CHOLKIT_TOP_RUNG
-#define CHOLKIT_TOP_RUNG kLifted
-#endif
-constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
+// A module's root includes this file first. In the namespace `traits` it then states those of the
+// following that its kernels read:
+//
+//   kFastRung         Whether the fast rung is compiled.
+//   kTopRung          No matrix climbs past this. A failure there runs to the end, and leaves NaN
+//                     on the diagonal.
+//   kLikeLapack       Whether a launch can write `info`, and column-major factors.
+//   kEagerRefinement  Whether solves are refined sooner, and from their rounded solution. Without
+//                     it, the accurate rung fails some nearly singular matrices that FP32 factors.
+//   kShortSums        Whether sums between a tile's sections span 32 columns, and not 64. The
+//                     longer ones' truncation fails some matrices of equal entries.
 
 // A diagonal block of a matrix of order n, as a rung sees it. The lift costs at most 4 units.
 __device__ __forceinline__ Fragment for_rung(Rung rung, const Fragment& block, int n) {

@@ -16,16 +16,14 @@ constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 template <class Operand>
 __device__ __forceinline__ bool is_large(const Split& inverse) {
   constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
-#ifdef CHOLKIT_LIBRARY
-  // With no lifted rung to mend a failure, the library also refines from an entry of 3 off the
-  // diagonal, where a solve starts to cancel. Words 1 and 2 hold about half of those entries.
-  if constexpr (Operand::kIsSplit) {
+  // Off the diagonal, a solve starts to cancel at an entry of 3. Words 1 and 2 hold about half of
+  // those entries.
+  if constexpr (traits::kEagerRefinement && Operand::kIsSplit) {
     constexpr uint32_t kFours = half_bits(2) * 0x10001;
     Half weighted = inverse.parts[0];
     for (int i = 1; i <= 2; ++i) weighted.words[i] = ptx::fma_f16x2(weighted.words[i], kFours, 0);
     return weighted.reaches(kTwelve);
   }
-#endif
   return inverse.parts[0].reaches(kTwelve);
 }
 
@@ -134,9 +132,8 @@ __device__ __forceinline__ Operand trsm(Fragment& block, Pivot&& pivot, Wait wai
     meanwhile();
     // An inverse alone loses accuracy on a nearly singular pivot. One step of refinement mends it.
     if (hint::rarely(large)) {
-#ifdef CHOLKIT_LIBRARY
-      solved = split(solved).widened();  // The residual is that of the halves, so correct those.
-#endif
+      // The residual is that of the halves, so those are what it corrects.
+      if (traits::kEagerRefinement) solved = split(solved).widened();
       gemm_subtract(block, split(solved), pivot.factor_halves());
       hint::reload_shared();
       solved -= product<1>({split(block)}, {pivot.inverse_halves()}) * -kUndo;

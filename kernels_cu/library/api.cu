@@ -1,5 +1,13 @@
-// Picks one of the library's own kernels.
+// The root of the library's kernels for small matrices.
 #include "api.h"
+#include "../common/ladder.cuh"
+
+// common/ladder.cuh says what each means.
+namespace traits {
+constexpr Rung kTopRung = kAccurate;
+constexpr bool kEagerRefinement = true;
+}  // namespace traits
+
 #include "tiny.cuh"
 #include "resident.cuh"
 #include "transpose.cuh"

@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   global.store(strip, rows.undo(factor));
   global.finish();
 
-  if (kTopRung == kFast || (sound && allowed >= 0)) return;
+  if (traits::kTopRung == kFast || (sound && allowed >= 0)) return;
   // Between launches, the counter of tickets holds only the epoch.
   const uint64_t next_rung = job.tickets->drawn.value + dataflow::kRungStep;
   *job.matrix_stamp(blockIdx.x) = *job.failure() = next_rung;

@@ -1,27 +1,39 @@
 // The Python module of the library's solves.
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
+#include "../python_module.h"
 #include "api.h"
 
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
-  namespace py = pybind11;
-  using namespace py::literals;
-  const py::module_local local;  // So that two builds of this file can live in one process.
-  py::enum_<Engine>(module, "Engine", local)
-      .value("tiny", Engine::kTiny)
-      .value("trsv", Engine::kTrsv)
-      .value("resident", Engine::kResident)
-      .value("dataflow", Engine::kDataflow);
-  py::class_<System>(module, "System", local)
-      .def(
-          py::init<Engine, std::vector<int64_t>, int, int, bool, bool, Strides, Strides, Strides>(),
-          "engine"_a, "batch"_a, "n"_a, "columns"_a, "upper"_a, "unit"_a, "triangle"_a, "sides"_a,
-          "solutions"_a)
-      .def_property_readonly("counter_bytes", &System::counter_bytes);
-  module.def("check_device", check_device);
-  module.def("trsm", trsm);
-  module.def("potrs", potrs);
-  module.def("potri", potri);
-  module.def("potrf_backward", potrf_backward);
+namespace {
+
+Engine engine_named(const std::string& name) {
+  if (name == "tiny") return Engine::kTiny;
+  if (name == "trsv") return Engine::kTrsv;
+  if (name == "resident") return Engine::kResident;
+  if (name == "dataflow") return Engine::kDataflow;
+  throw std::invalid_argument("the solves have no engine named " + name);
 }
+
+// Also returns the bytes that each call needs for its counters.
+std::tuple<std::shared_ptr<System>, int64_t> plan_system(
+    const std::string& engine, const std::vector<int64_t>& batch, int n, int columns, bool upper,
+    bool unit, const Strides& triangle, const Strides& sides, const Strides& solutions) {
+  const auto system = std::make_shared<System>(
+      System{engine_named(engine), batch, n, columns, upper, unit, triangle, sides, solutions});
+  return {system, system->counter_bytes()};
+}
+
+template <auto Routine>
+void solve(int device, Address queue, const std::shared_ptr<System>& system, Address counters,
+           Address triangle, Address sides, Address solutions) {
+  Routine(device, queue, *system, counters, triangle, sides, solutions);
+}
+
+void define(Module module) {
+  module.function<check_device>("check_device");
+  module.function<plan_system>("plan_system");
+  module.function<solve<trsm>>("trsm");
+  module.function<solve<potrs>>("potrs");
+  module.function<solve<potri>>("potri");
+  module.function<solve<potrf_backward>>("potrf_backward");
+}
+
+}  // namespace

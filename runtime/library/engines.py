@@ -22,7 +22,7 @@ def _current_stream(device: int) -> int:
 
 
 # Calls may overlap on two streams or be captured in a graph, so they share nothing.
-POLICY = Policy(may_round=False, queue=_current_stream, kept_counters=None)
+POLICY = Policy(may_round=False, queue=_current_stream)
 
 
 def run_small(kernels: ModuleType, layout: Layout, data: torch.Tensor) -> FactorAndInfo:
@@ -44,7 +44,7 @@ def run_dataflow(
     engine: Callable[..., torch.Tensor], layout: Layout, data: torch.Tensor
 ) -> FactorAndInfo:
     info = data.new_empty(layout.shape[:-2], dtype=torch.int32)
-    factor = engine(_row_major_batch(layout, data), info=info, by_columns=layout.output_by_columns)
+    factor = engine(_row_major_batch(layout, data), info=info)
     return factor.as_strided_(layout.shape, layout.strides), info
 
 

@@ -5,22 +5,21 @@ from collections.abc import Callable
 from types import ModuleType
 
 from cholkit.loader import EXTENSION_ERRORS, load_extension
-from runtime.embedded import CPP_SOURCE, CUDA_SOURCE, EXTENSIONS
+from runtime.embedded import EXTENSIONS
 from runtime.extension import NVCC_OPTIONS, check_driver, nvcc_flags
 from runtime.library.cards import KIB, Card, card_of
 from runtime.library.fallback import give_up
 
-# The C++ text and the CUDA text of each. The tile kernel is the leaderboard's.
+# The C++ text and the CUDA text of each.
 PARTS = {
     name: (EXTENSIONS[name]["cpp_source"], EXTENSIONS[name]["cuda_source"])
-    for name in ("library", "solves")
+    for name in ("library", "solves", "tiles")
 }
-PARTS["tiles"] = "#define CHOLKIT_LIBRARY\n" + CPP_SOURCE, CUDA_SOURCE
 
 
 def switches_for(card: Card) -> list[str]:
     """The macros of its builds."""
-    switches = ["CHOLKIT_TOP_RUNG=kAccurate", "CHOLKIT_LIBRARY"]
+    switches = []
     if card.runs_sm80_code:
         kib = 163 if card.shared_memory >= 163 * KIB else 99
         switches += ["CHOLKIT_SM80", f"CHOLKIT_SHARED_KIB={kib}"]

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -26,7 +26,7 @@ from runtime.tensors import suits_engines
 if WITH_CUDA:
     from kernels_triton.panel_update import update_panel
     from kernels_triton.panel_update_sm80 import update_panel_sm80
-    from runtime.cuda_engines import CudaEngines
+    from runtime.cuda_engines import Launcher, dataflow, wide
     from runtime.library.kernels import load_part
 
 LARGEST_TINY = 16
@@ -111,10 +111,12 @@ def plan_of_choice(device: int, layout: Layout, choice: Choice) -> Plan | None:
             return Plan(name, reason, small)
 
         update = update_panel_sm80 if card_of(device).runs_sm80_code else update_panel
-        method = getattr(CudaEngines(kernels, POLICY, update=update), name)
-        engine = functools.partial(method, fast=0, **dict(choice.settings))
+        planned = Launcher(kernels, device, POLICY.queue, update), layout.batch, layout.n
+        settings: dict[str, Any] = {"fast": 0, **dict(choice.settings)}
         if name == "dataflow":
+            engine = dataflow(*planned, layout.output_by_columns, **settings)
             return Plan(name, reason, functools.partial(run_dataflow, engine, layout))
         if transposer := load_part("library", device):
+            engine = wide(*planned, **settings)
             return Plan(name, reason, functools.partial(run_wide, engine, transposer, layout))
     return None

@@ -101,9 +101,9 @@ def _dense_plan(
         # Such a solve is mostly products, as the factorization is.
         if engine == "dataflow" and routes_of(card).route(batch, system.n).choice.engine == "torch":
             return SolvePlan("torch", f"this card's route for {batch}x{system.n}")
-        described = kernels.System(getattr(kernels.Engine, engine), **system._asdict())
+        described, counter_bytes = kernels.plan_system(engine, *system)
         launch, layout = getattr(kernels, routine.name), (result.shape, result.stride())
-        run = functools.partial(_run_solve, launch, described, described.counter_bytes, layout)
+        run = functools.partial(_run_solve, launch, described, counter_bytes, layout)
         if routine.name != "potri" or engine == "tiny":
             return SolvePlan(engine, reason, run)
         # The sides of a larger inverse are its workspace.

@@ -1,72 +1,62 @@
 """Compiles the real CUDA sources for the CPU, with this folder's files in place of the PTX."""
 
-import fcntl
-import hashlib
+import functools
 import importlib.util
 import os
 import platform
-import shutil
 import subprocess
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 
-import torch
+from tests.compile_cache import made_once, with_headers
 
 EMULATOR = Path(__file__).parent
 SOURCES = EMULATOR.parent.parent / "kernels_cu"
 SANITIZERS = ["-fsanitize=address,alignment", "-fno-sanitize-recover=all"]
 FLAGS = ["-std=c++17", "-fPIC", "-fno-strict-aliasing"]
 FLAGS += ["-fvisibility=hidden", "-march=native"] if platform.machine() == "x86_64" else []
-HEADERS = [Path(torch.__file__).parent / "include", sysconfig.get_path("include")]
-PYTHON_FLAGS = ["-DTORCH_EXTENSION_NAME=emulated", *(f"-I{path}" for path in HEADERS)]
+PYTHON_FLAGS = ["-DTORCH_EXTENSION_NAME=emulated", f"-I{sysconfig.get_path('include')}"]
 
 
-def build_emulated_kernels(base, switches=(), part="."):
+def build_emulated_kernels(switches=(), part="."):
     """The same Python module as nvcc's, for CPU tensors. `part` is the folder of its root files.
 
-    It is built once under the temporary folder `base`, or once for all of xdist's workers.
     In a process that has loaded AddressSanitizer, it is built for that.
     """
-    base = base.parent if base.name.startswith("popen-gw") else base
     checked = ["-O1", *SANITIZERS] if "libasan" in os.environ.get("LD_PRELOAD", "") else ["-O2"]
-    sources = made_once(base, "sources", copy_sources)
-
-    def compiled(*arguments):
-        def compile_to(path):
-            subprocess.run(["g++", *FLAGS, *arguments, "-o", path], cwd=sources, check=True)
-
-        return made_once(base, arguments, compile_to)
-
-    # The bindings take as long as the kernels, and most switches do not reach them.
+    root, bindings = f"{part}/api.cu", f"{part}/bindings.cpp"
     defines = [f"-D{switch}" for switch in switches]
-    own = [define for define in defines if define == "-DCHOLKIT_LIBRARY"]
     jobs = [
-        [*checked, *defines, "-include", "machine.h", "-x", "c++", f"{part}/api.cu"],
-        [*checked, "machine.cpp"],
-        [*own, *PYTHON_FLAGS, f"{part}/bindings.cpp"],
+        ([root, "machine.h"], [*checked, *defines, "-include", "machine.h", "-x", "c++", root]),
+        (["machine.cpp"], [*checked, "machine.cpp"]),
+        ([bindings], [*PYTHON_FLAGS, bindings]),
     ]
     with ThreadPoolExecutor() as threads:
-        objects = list(threads.map(lambda job: compiled("-c", *job), jobs))
-    library = compiled("-shared", *checked, *objects)
-    # Pybind11 remembers a module by its whole name.
-    loader = ExtensionFileLoader(f"{library.stem}.emulated", str(library))
+        objects = list(threads.map(lambda job: compiled(job[0], ["-c", *job[1]]), jobs))
+    library = compiled([], ["-shared", *checked, *map(str, objects)])
+    loader = ExtensionFileLoader("emulated", str(library))
     kernels = importlib.util.module_from_spec(importlib.util.spec_from_loader(loader.name, loader))
     loader.exec_module(kernels)
     return kernels
 
 
-def copy_sources(folder):
-    shutil.copytree(SOURCES, folder)
-    shutil.copytree(EMULATOR, folder, dirs_exist_ok=True)
+def compiled(roots, arguments):
+    texts = with_headers(roots, EMULATOR, SOURCES)
+
+    def compile_to(path):
+        for name, text in texts.items():
+            (path.parent / name).parent.mkdir(parents=True, exist_ok=True)
+            (path.parent / name).write_text(text, "utf-8")
+        subprocess.run(["g++", *FLAGS, *arguments, "-o", path], cwd=path.parent, check=True)
+
+    return made_once((compiler(), FLAGS, arguments, texts), compile_to)
 
 
-def made_once(base, recipe, make):
-    """The path that `make` fills, for all processes that ask for this recipe."""
-    path = base / f"emulator_{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
-    with path.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
-            make(path)
-    return path
+@functools.cache
+def compiler():
+    """Its predefined macros, which name its version and this processor's instructions."""
+    return sorted(
+        subprocess.check_output(["g++", *FLAGS, "-dM", "-E", "-xc++", os.devnull]).splitlines()
+    )

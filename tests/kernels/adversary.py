@@ -7,9 +7,7 @@ It prints each recipe that beats the last. test_residual.py keeps the best that 
 
 import random
 import sys
-import tempfile
 from dataclasses import astuple, dataclass, fields, replace
-from pathlib import Path
 
 import torch
 
@@ -87,8 +85,7 @@ def search(engine, seed, steps, start=None):
 
 
 def main(seed, steps):
-    with tempfile.TemporaryDirectory() as folder:
-        kernels = build_emulated_kernels(Path(folder))
+    kernels = build_emulated_kernels()
     for recipe, units in search(
         lambda a: run("dataflow", kernels, a, fast=1, group=1), seed, steps
     ):

@@ -4,19 +4,20 @@ import pytest
 import torch
 
 from kernels_triton.blocked import factor_blocked
+from runtime import cuda_engines
 from tests import matrices
 from tests.emulator.build import build_emulated_kernels
 from tests.kernels.engines import run
 
 
 @pytest.fixture(scope="session")
-def build_kernels(device, request, tmp_path_factory):
+def build_kernels(device, request):
     """Builds the CUDA module: with nvcc on a GPU, and otherwise for the emulator."""
     if device == "cuda":
         major, minor = torch.cuda.get_device_capability()
         build = request.getfixturevalue("submission").build_kernels
         return functools.partial(build, 10 * major + minor)
-    return lambda *switches: build_emulated_kernels(tmp_path_factory.getbasetemp(), switches)
+    return lambda *switches: build_emulated_kernels(switches)
 
 
 @pytest.fixture(scope="session")
@@ -60,5 +61,6 @@ def assert_is_factor(engine_name):
 
 @pytest.fixture(autouse=True)
 def poisoned_outputs(monkeypatch):
-    """An entry that a kernel never writes must not pass for a zero."""
+    """An entry that a kernel never writes must not pass for a zero, or for an earlier call's."""
+    monkeypatch.setattr(cuda_engines, "KEPT_TILE_BYTES", 0)
     monkeypatch.setattr(torch, "empty_like", lambda like: torch.full_like(like, torch.nan))

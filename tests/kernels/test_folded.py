@@ -15,14 +15,19 @@ UNTOUCHED = 0x55
 @pytest.fixture
 def tile_kernel_worked(kernels, monkeypatch):
     """Whether the latest call wrote an operand to its workspace, as only the tile kernel does."""
-    launch, latest = kernels.factor_panel, []
+    plan, launch, latest = kernels.plan_panel, kernels.factor_panel, []
 
-    def marked(*arguments):
-        *_, tiles, _ = arguments
-        latest[:] = [tiles.view(torch.uint8).fill_(UNTOUCHED)]
-        launch(*arguments)
+    def marked(device, *panel):
+        planned = plan(device, *panel)
+        place = device if device >= 0 else "cpu"
+        latest[:] = [torch.full((planned[1],), UNTOUCHED, dtype=torch.uint8, device=place)]
+        return planned
 
-    monkeypatch.setattr(kernels, "factor_panel", marked)
+    def with_marked_tiles(*arguments):
+        launch(*arguments[:5], latest[0].data_ptr(), *arguments[6:])
+
+    monkeypatch.setattr(kernels, "plan_panel", marked)
+    monkeypatch.setattr(kernels, "factor_panel", with_marked_tiles)
     return lambda: bool((latest[0] != UNTOUCHED).any())
 
 

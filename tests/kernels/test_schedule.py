@@ -5,6 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runtime.cuda_engines import Panel
 from tests.kernels.engines import run
 from tests.matrices import (
     KINDS,
@@ -67,33 +68,8 @@ def test_a_bad_setting_is_named(kernels, setting):
 @pytest.mark.parametrize("n", [257, 385, 513, 641])
 def test_the_tiles_fit_the_documented_workspace(kernels, n):
     """These sizes waste the most of their last tiles."""
-    panel = kernels.Panel(batch=1000, n=n, first=0, width=n, group=1)
-    assert panel.tile_bytes + panel.stamp_bytes < 1.25 * 1000 * n * n * 4
-
-
-@pytest.mark.parametrize("name", ["output", "tiles", "tickets", "stamps", "halves", "unscale"])
-def test_a_short_buffer_is_named(kernels, name):
-    data = board_input(2, 256)
-    panel = kernels.Panel(batch=2, n=256, first=0, width=128, group=1)
-    buffers = {
-        "output": torch.empty_like(data),
-        "tiles": data.new_empty(panel.tile_bytes // 4),
-        "tickets": data.new_zeros(kernels.TICKET_BYTES // 4),
-        "stamps": data.new_zeros(panel.stamp_bytes // 4),
-        "halves": data.new_empty((2, 2, 256, 128), dtype=torch.float16),
-        "unscale": data.new_empty((2, 256)),
-    }
-
-    def launch(output, tiles, tickets, stamps, halves, unscale):
-        counters, saved = kernels.Counters(tickets, stamps), kernels.Saved(halves, unscale)
-        kernels.factor_panel(
-            data.get_device(), 0, panel, counters, data, output, tiles, None, saved
-        )
-
-    launch(**buffers)
-    short = buffers[name][1:]
-    with pytest.raises(ValueError, match=f"{name} has {short.nbytes} bytes, but needs"):
-        launch(**{**buffers, name: short})
+    _, tile_bytes, stamp_bytes = kernels.plan_panel(0, *Panel(1000, n, 0, n, group=1))
+    assert tile_bytes + stamp_bytes < 1.25 * 1000 * n * n * 4
 
 
 def test_a_poll_ends_when_a_posted_word_looks_blank(build_kernels, device):

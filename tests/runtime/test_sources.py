@@ -8,8 +8,7 @@ import pytest
 import torch
 
 from cholkit.bundle.project import read_settings
-from runtime import embedded, linalg
-from runtime.cuda_engines import CudaEngines
+from runtime import cuda_engines, embedded, linalg
 from tests.matrices import assert_is_factor, board_input
 
 ROOT = Path(__file__).parents[2]
@@ -44,9 +43,8 @@ def test_the_cuda_text_is_the_same_program(submission):
 def test_each_declared_engine_is_a_method_with_its_settings():
     declared = read_settings(ROOT).routes.engines
     methods = {
-        name: inspect.getfullargspec(method).args[2:]
-        for name, method in inspect.getmembers(CudaEngines, inspect.isfunction)
-        if not name.startswith("_") and name not in CudaEngines.__dataclass_fields__
+        name: inspect.getfullargspec(getattr(cuda_engines, name)).kwonlyargs
+        for name in ("resident", "dataflow", "folded", "wide")
     }
     assert {**methods, "triton": ["replay"]} == {k: v.settings for k, v in declared.items()}
 

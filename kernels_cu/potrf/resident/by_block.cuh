@@ -85,7 +85,7 @@ template <int Strips, Fit F>
 __global__ void __launch_bounds__(32 * Strips, kBlocksAtOnce<Strips>)
     kernel(const float* input, float* output, int n) {
   const bool sound = attempt<Strips, F, kAccurate>(input, output, n);
-  if (kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
+  if (traits::kTopRung == kLifted && ptx::sync_block_any(!sound)) retry<Strips>(input, output, n);
 }
 
 template <int Strips, Fit F>

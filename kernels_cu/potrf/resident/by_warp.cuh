@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(32 * kWarps, 32 / kWarps)
     kernel(const float* input, float* output, int batch, int n) {
   if (matrix_index() >= batch) return;
   const bool sound = attempt<F, kAccurate>(input, output, n);
-  if (kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
+  if (traits::kTopRung == kLifted && ptx::vote_any(!sound)) retry(input, output, n);
 }
 
 template <Fit F>

@@ -40,10 +40,10 @@ struct Accumulators {
     if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
   }
 
-  // Subtracts the first section's products. With no lifted rung to mend truncation, sums are short.
+  // Subtracts the first section's products.
   __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
                                                         DiagonalTile<Split>& against) {
-    constexpr int kWidth = Slice<Split>::kWidth, kDepth = kTopRung == kAccurate ? kWidth : kSection;
+    constexpr int kWidth = Slice<Split>::kWidth, kDepth = traits::kShortSums ? kWidth : kSection;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared();
 #pragma unroll

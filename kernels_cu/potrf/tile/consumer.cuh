@@ -53,7 +53,7 @@ struct Consumer {
   __device__ __forceinline__ void run() {
     mark(kBegun);
     if (has_diagonal) blank(posted, strip);
-    if (kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
+    if (traits::kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
     if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
     load();
     if (!has_tile) ends.signals.release();
@@ -64,7 +64,7 @@ struct Consumer {
     if (has_diagonal) potrf_tile();
     judge();
     mark(kJudged);
-    if (kLikeLapack && job.by_columns)
+    if (traits::kLikeLapack && job.by_columns)
       job.aligned ? store_by_columns<kAligned>() : store_by_columns<kUnaligned>();
     else if (!stale)
       job.aligned ? store<kAligned>() : store<kUnaligned>();
@@ -153,7 +153,7 @@ __device__ __forceinline__ void consume(const Job& job, Shared& shared) {
     if (task.kind == Task::kStop) break;
     if (task.kind == Task::kPause)
       ends.inputs.release();
-    else if (!kLikeLapack && task.rung == kFast)
+    else if (traits::kFastRung && task.rung == kFast)
       Consumer<Rounded>{task, job, shared, ends}.run();
     else
       Consumer<Split>{task, job, shared, ends}.run();

@@ -45,10 +45,10 @@ __device__ __forceinline__ void Consumer<Operand>::judge() {
     const float worst = measure();
     sound &= worst <= ends.limits.acquire();
     ends.limits.release();
-  } else if (kLikeLapack && hint::rarely(!sound && job.info)) {
+  } else if (traits::kLikeLapack && hint::rarely(!sound && job.info)) {
     job.report_failure(task.matrix, top(), factored.factor);
   }
-  if (hint::rarely(ptx::vote_any(!sound) && task.rung < kTopRung))
+  if (hint::rarely(ptx::vote_any(!sound) && task.rung < traits::kTopRung))
     job.give_up_rung(task.matrix, task.base);
   else
     job.count_passed(task.rung, task.base, 1);

@@ -29,7 +29,8 @@ class InputWarp {
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
       if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
-      !kLikeLapack && task.rung == kFast ? help_poll<Rounded>(task) : help_poll<Split>(task);
+      const bool is_fast = traits::kFastRung && task.rung == kFast;
+      is_fast ? help_poll<Rounded>(task) : help_poll<Split>(task);
       const Task again = inputs_.slot();  // Reading it again leaves the poll all of the registers.
       ptx::sync_warp();
       if (again.column == 0) write_early_zeros(job_, again, shared_);

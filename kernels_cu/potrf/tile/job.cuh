@@ -8,13 +8,6 @@
 
 namespace dataflow {
 
-// The library's build has only the accurate rung, and adds like_lapack.cuh.
-#ifdef CHOLKIT_LIBRARY
-constexpr bool kLikeLapack = true;
-#else
-constexpr bool kLikeLapack = false;
-#endif
-
 struct Job {
   const float* input;
   float* output;

@@ -13,11 +13,6 @@
 #include "operand_producer.cuh"
 #include "scheduler.cuh"
 #include "solve.cuh"
-#ifdef CHOLKIT_LIBRARY
-#include "like_lapack.cuh"
-#endif
-
-#include <algorithm>
 
 namespace dataflow {
 
@@ -66,9 +61,8 @@ __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__
   }
 }
 
-inline void launch(const Device& device, const Job& job) {
-  const int tasks = job.schedule.batch * job.schedule.tasks_per_matrix();
-  device.launch<kernel, Shared>(std::min(tasks, device.multiprocessors()), 32 * kWarps, job);
+inline void launch(const Device& device, int blocks, const Job& job) {
+  device.launch<kernel, Shared>(blocks, 32 * kWarps, job);
 }
 
 }  // namespace dataflow

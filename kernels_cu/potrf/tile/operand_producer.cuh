@@ -18,7 +18,7 @@ class OperandProducer {
       if (task.kind != Task::kPause) load_input(task);
       if (task.kind == Task::kPause || task.column < 0)
         tasks_.release();
-      else if (!kLikeLapack && task.rung == kFast)
+      else if (traits::kFastRung && task.rung == kFast)
         produce<Rounded>(task);
       else
         produce<Split>(task);

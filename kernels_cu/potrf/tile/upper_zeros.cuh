@@ -11,7 +11,7 @@ namespace dataflow {
 class UpperZeros {
  public:
   __device__ __forceinline__ UpperZeros(const Job& job, int matrix, int row) : n_(job.n) {
-    const bool to_left = kLikeLapack && job.by_columns;
+    const bool to_left = traits::kLikeLapack && job.by_columns;
     const Place place = job.place(matrix, row, to_left ? 0 : row + 1);
     first_ = job.output + place.offset;
     rows_ = min(kTile, n_ - place.top), length_ = to_left ? place.top : n_ - place.left;
@@ -34,7 +34,7 @@ class UpperZeros {
 // The tiles below a diagonal tile share out its zeros. By columns, the tiles to its left do.
 __device__ __forceinline__ void write_early_zeros(const Job& job, const Task& task,
                                                   const Shared& shared) {
-  const bool to_left = kLikeLapack && job.by_columns;
+  const bool to_left = traits::kLikeLapack && job.by_columns;
   const int row = to_left ? task.row : task.column, below = task.column + 1;
   if (task.matrix * job.schedule.columns + row >= job.early_zeros) return;
   UpperZeros(job, task.matrix, row)

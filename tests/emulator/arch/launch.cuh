@@ -5,6 +5,8 @@
 #include "../machine.h"
 #include "card.cuh"
 
+inline int multiprocessors(int) { return machine::multiprocessors(); }
+
 class Device {
  public:
   Device(int, uintptr_t) {}

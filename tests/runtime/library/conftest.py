@@ -21,7 +21,7 @@ ROUTES = {
     "triton": {},
     "torch": {},
 }
-FOLDERS = {"tiles": ".", "library": "library", "solves": "solves"}
+FOLDERS = {"tiles": "tiles", "library": "library", "solves": "solves"}
 
 
 @pytest.fixture(scope="session")
@@ -66,7 +66,7 @@ def card(library, device):
 
 
 @pytest.fixture(scope="session")
-def build_for(library, device, tmp_path_factory):
+def build_for(library, device):
     """One of the library's CUDA modules: nvcc's on a GPU, and otherwise the emulator's."""
 
     @functools.cache
@@ -74,7 +74,7 @@ def build_for(library, device, tmp_path_factory):
         if device == "cuda":
             return library.build_part(part, card, *switches)
         switches = (*library.switches_for(card), *switches)
-        return build_emulated_kernels(tmp_path_factory.getbasetemp(), switches, FOLDERS[part])
+        return build_emulated_kernels(switches, FOLDERS[part])
 
     return build
 

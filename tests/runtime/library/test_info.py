@@ -98,19 +98,3 @@ def test_a_long_diagonal_is_searched_to_its_end(library, device):
         info = torch.tensor(known, dtype=torch.int32, device=device)
         library.record_failed_minors(factors, info)
         assert info.tolist() == expected
-
-
-@pytest.mark.parametrize("routed", ["dataflow"], indirect=True)
-def test_no_call_shares_its_counters(routed, build_part, monkeypatch):
-    make, tickets = build_part("tiles").Counters, []
-
-    def recorded(*tensors):
-        tickets.append(tensors[0])
-        return make(*tensors)
-
-    monkeypatch.setattr(build_part("tiles"), "Counters", recorded)
-    for _ in range(2):
-        routed.cholesky(well_conditioned(1, 72))
-    first, second = tickets
-    assert first.data_ptr() != second.data_ptr()
-    assert first.any() and torch.equal(first, second)

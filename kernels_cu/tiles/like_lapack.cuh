@@ -1,10 +1,10 @@
-// What only the library's build of the tile kernel does: `info`, and column-major factors.
+// What the tile kernel does under traits::kLikeLapack: `info`, and column-major factors.
 #pragma once
-#include "consumer.cuh"
+#include "../potrf/tile/consumer.cuh"
 
 namespace dataflow {
 
-static_assert(kTopRung == kAccurate, "a lifted matrix would have no `info`");
+static_assert(traits::kTopRung == kAccurate, "a lifted matrix would have no `info`");
 
 // A bad pivot spoils every later one, but their strips may report in any order.
 __device__ __forceinline__ void Job::report_failure(int matrix, int top,

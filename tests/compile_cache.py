@@ -1,0 +1,48 @@
+"""Keeps what the tests compile, by its content, so that a second run compiles nothing."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from filelock import FileLock
+
+HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cholkit-tests")
+LIFETIME = 14 * 24 * 3600  # Seconds without a use.
+
+
+def made_once(recipe, make):
+    """The file that `make(path)` writes. `recipe` must hold everything that it depends on."""
+    path = HOME / hashlib.sha256(repr(recipe).encode()).hexdigest()[:24]
+    HOME.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            drop_unused()
+            with tempfile.TemporaryDirectory(dir=HOME) as folder:
+                make(Path(folder, "made"))
+                Path(folder, "made").rename(path)
+        path.touch()
+    return path
+
+
+def drop_unused():
+    for path in HOME.iterdir():
+        try:
+            if path.stat().st_mtime < time.time() - LIFETIME:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        except FileNotFoundError:  # Another run was quicker.
+            pass
+
+
+def with_headers(roots, *folders):
+    """The text of these files and of all that they include, by name. Earlier folders hide later."""
+    texts, names = {}, list(roots)
+    while names:
+        if (name := os.path.normpath(names.pop())) not in texts:
+            texts[name] = next(f / name for f in folders if (f / name).exists()).read_text("utf-8")
+            included = re.findall(r'^#include "(.+)"', texts[name], re.MULTILINE)
+            names += [Path(name).parent / header for header in included]
+    return texts
