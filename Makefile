@@ -3,8 +3,10 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MODE = test
 DRY_RUN =
+CARDS =
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: submission library submit test lint test-gpu sanitize format
+.PHONY: submission library submit wheels test test-quick lint test-gpu sanitize format
 
 submission: .venv/build.stamp
 	$(BIN)/python build_submission.py
@@ -18,8 +20,17 @@ submit: export SUBMIT_MODE := $(value MODE)
 submit: .venv/build.stamp
 	$(BIN)/python -m cholkit submit --mode="$$SUBMIT_MODE" $(if $(DRY_RUN),--dry-run)
 
+# Into dist/: cholkit, and its compiled kernels. CARDS="90 100" names fewer cards than all six.
+wheels: submission .venv/dev.stamp
+	$(BIN)/python -m hatchling build -t wheel
+	$(BIN)/python -m cholkit.kernels_wheel $(CARDS)
+
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
+	$(PYTEST)
+
+test-quick: .venv/dev.stamp
+	$(BIN)/ruff check --quiet .
+	$(PYTEST) -m "not slow"
 
 # Separate runs of mypy: eval/ and benchmarks/ import from eval/, and each example from its folder.
 lint: .venv/dev.stamp
@@ -51,9 +62,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 # The package lists submission.py as data, so the file must exist even before its first build.
+# Black is the dev extra's, which made the committed file.
 .venv/build.stamp: pyproject.toml | $(BIN)/python
 	@touch -a submission.py
-	$(PIP) --editable .
+	$(PIP) --editable . $(shell grep -o 'black==[0-9.]*' pyproject.toml)
 	@touch $@
 
 .venv/dev.stamp: .venv/build.stamp

@@ -2,12 +2,14 @@
 
 import os
 import shlex
+import subprocess
 import sysconfig
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from cholkit.build_spec import BuildSpec
+from cholkit.errors import CholkitError
 from cholkit.toolchain import Toolkit
 
 _STANDARD = "-std=c++20"
@@ -69,6 +71,26 @@ def link_command(
             flags += [f"-L{torch / 'lib'}", f"-Wl,-rpath,{torch / 'lib'}"]
             flags += [f"-l{name}" for name in names if (torch / f"lib/lib{name}.so").exists()]
     return [*host_compiler(), "-shared", *map(str, objects), *flags, "-o", str(output)]
+
+
+def build_without_torch(spec: BuildSpec, toolkit: Toolkit, folder: Path) -> Path:
+    """A library in `folder` that serves every torch, and every Python from 3.11 on."""
+    spec = spec._replace(cpp_flags=[*spec.cpp_flags, "-DPy_LIMITED_API=0x030B0000"])
+    library, commands, objects = folder / f"{spec.name}.so", [], []
+    units = ("main.cpp", cpp_command), ("cuda.cu", cuda_command)
+    for (name, compiler), text in zip(units, spec.texts(), strict=True):
+        (folder / name).write_text(text, "utf-8")
+        objects.append(folder / f"{name}.o")
+        commands.append(compiler(spec, toolkit, Path(name), objects[-1], with_torch=False))
+    toolkit.link_missing_names(folder)
+    for command in *commands, link_command(spec, toolkit, objects, library, with_torch=False):
+        try:
+            subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT, errors="replace")
+        except OSError as error:
+            raise CholkitError(f"cannot run {command[0]}: {error.strerror}") from None
+        except subprocess.CalledProcessError as error:
+            raise CholkitError(f"{command[0]} failed on {spec.name}:\n{error.output}") from None
+    return library
 
 
 def torch_folder() -> Path | None:

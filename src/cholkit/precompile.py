@@ -6,7 +6,8 @@ from cholkit.card import capability_of
 from cholkit.errors import CholkitError
 
 
-def _capability(gpu: str) -> int:
+def parse_card(gpu: str) -> int:
+    """The capability of H100, 90, 9.0 or sm_90."""
     digits = gpu.removeprefix("sm_").replace(".", "")
     capability = int(digits) if digits.isdecimal() else capability_of(gpu)
     if capability is None:
@@ -18,7 +19,7 @@ def _capability(gpu: str) -> int:
 @click.option(
     "--gpu",
     "capabilities",
-    type=_capability,
+    type=parse_card,
     metavar="CARD",
     multiple=True,
     help="A card such as H100, or a compute capability such as 90. May be repeated.  "

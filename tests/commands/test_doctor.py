@@ -6,6 +6,9 @@ import sys
 
 import pytest
 
+from cholkit import __version__
+from cholkit.doctor import checks, command
+
 TORCH = """
 from types import SimpleNamespace as Names
 __version__ = {!r}
@@ -17,7 +20,10 @@ version, cuda = Names(cuda={!r}), Names(is_available=lambda: {})
 def doctor(run, install, tmp_path, monkeypatch):
     """Reports by name, on a machine that has only the given packages and installed programs."""
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr("cholkit.paths.DEFAULT_CUDA_HOME", str(tmp_path))
+    monkeypatch.setattr("cholkit.toolchain.DEFAULT_CUDA_HOME", str(tmp_path))
+    libraries = [entry for entry in sys.path if "-packages" not in entry]
+    monkeypatch.setattr("sys.path", [*libraries, str(tmp_path)])
+    monkeypatch.delitem(command.CHECKS, "build")
     for name in ("CUDA_HOME", "CUDA_PATH", "CXX"):
         monkeypatch.delenv(name, raising=False)
 
@@ -25,6 +31,7 @@ def doctor(run, install, tmp_path, monkeypatch):
         for name in ("torch", "triton"):
             absent = f"raise ModuleNotFoundError('No module named {name}')"
             (tmp_path / f"{name}.py").write_text(packages.get(name, absent))
+        checks._ask_torch.cache_clear()
         result = run("doctor")
         assert result.exit_code == 0
         entries = re.findall(r"^\w.*(?:\n .*)?", result.stdout, re.MULTILINE)
@@ -33,13 +40,10 @@ def doctor(run, install, tmp_path, monkeypatch):
     return report
 
 
-def test_a_bare_machine_gets_a_remedy_for_everything(doctor, monkeypatch):
-    for name in ("black", "kernelguard"):
-        monkeypatch.setitem(sys.modules, name, None)
+def test_a_bare_machine_gets_a_remedy_for_everything(doctor):
     report = doctor()
     assert {"GPU", "nvcc", "ninja", "torch", "Triton", "client"} <= report.keys()
     assert all(entry.startswith("gap ") and " -> " in entry for entry in report.values())
-    assert "lacks black, kernelguard" in report["bundler"]
 
 
 def test_a_complete_machine_has_no_gap(doctor, install, tmp_path):
@@ -62,14 +66,35 @@ def test_cuda_home_outranks_path_and_may_be_too_old(doctor, install, monkeypatch
 
 @pytest.mark.parametrize(
     ("capabilities", "release", "needed"),
-    [("9.0 10.3", "12.8", "12.9"), ("10.3", "12.9", None), ("10.0", "12.8", None)],
+    [
+        ("9.0 10.3", "12.8", "12.9"),
+        ("10.3", "12.9", None),
+        ("10.0", "12.8", None),
+        ("12.1", "12.8", "12.9"),
+    ],
 )
-def test_a_b300_needs_a_later_nvcc(doctor, install, capabilities, release, needed):
+def test_some_cards_need_a_later_nvcc(doctor, install, capabilities, release, needed):
     answer = f"{capabilities!r}.split() if 'compute_cap' in sys.argv[1] else ['Card, 1 MiB']"
     install("nvidia-smi", f"import sys; print(*({answer}), sep='\\n')")
     install("nvcc", f"print('release {release}')")
     entry = doctor()["nvcc"]
     assert f"install CUDA {needed} or later" in entry if needed else entry.startswith("ok ")
+
+
+@pytest.mark.parametrize(("version", "mark"), [(__version__, "ok"), ("0.0.1", "gap")])
+def test_the_wheel_of_kernels_must_be_of_this_release(doctor, tmp_path, version, mark):
+    (folder := tmp_path / f"cholkit_kernels-{version}.dist-info").mkdir()
+    (folder / "METADATA").write_text(f"Name: cholkit_kernels\nVersion: {version}\n")
+    assert doctor()["kernels"].startswith(f"{mark} kernels the wheel of kernels {version}")
+
+
+@pytest.mark.slow
+def test_the_toolchain_is_proved_by_a_build(monkeypatch):
+    finding = checks.CHECKS["build"]()
+    assert finding.found.startswith("built") and finding.remedy is None
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "--no-such-option")
+    finding = checks.CHECKS["build"]()
+    assert "Unknown option '--no-such-option'" in finding.found and finding.remedy
 
 
 def test_a_broken_driver_is_quoted(doctor, install):

@@ -1,31 +1,26 @@
 """One check for each thing that building, grading or uploading needs."""
 
+import contextlib
+import functools
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
-from pathlib import Path
+from importlib import metadata
 
-from cholkit.paths import nvcc_path
-from cholkit.probe import (
-    Unavailable,
-    ask,
-    ask_cards,
-    ask_package,
-    nvcc_release,
-    older,
-    release_numbers,
-)
+from cholkit import __version__
+from cholkit.build_commands import host_compiler
+from cholkit.prebuilt import KERNELS_PACKAGE
+from cholkit.probe import Unavailable, ask, ask_cards, ask_package, older
+from cholkit.toolchain import cuda_release, find_ninja, find_toolkit, least_nvcc
 from cholkit.upload.client import CLIENT, INSTALL, REGISTER
 
-LEAST_NVCC = "12.8"
-# By compute capability, for the cards that nvcc learnt of later. 10.3 is the B300's.
-LEAST_NVCC_OF_CARD = {"10.3": "12.9", "11.0": "13.0"}
 LEAST_TORCH = "2.11"
 LEAST_TRITON = "3.6"
+BUILD_TIMEOUT_S = 300
 
-_FALLBACK = "until then the slower Triton engine serves"
+_EXTRA = "install cholkit's extra `linalg` or `eval`"
 
 
 @dataclass(frozen=True)
@@ -43,49 +38,72 @@ def _gpu() -> Finding:
     return Finding("; ".join(cards))
 
 
-def _least_nvcc() -> str:
-    """The oldest release that compiles for every card of this machine."""
+def _newest_card() -> int | None:
+    """The capability of the card here that needs the latest nvcc."""
     try:
-        cards = ask_cards("compute_cap")
+        cards = [card.replace(".", "") for card in ask_cards("compute_cap")]
     except Unavailable:
-        return LEAST_NVCC
-    return max((LEAST_NVCC_OF_CARD.get(card, LEAST_NVCC) for card in cards), key=release_numbers)
+        return None
+    capabilities = [int(card) for card in cards if card.isdecimal()]
+    return max(capabilities, key=lambda card: cuda_release(least_nvcc(card)), default=None)
+
+
+@functools.cache
+def _ask_torch() -> list[str]:
+    return ask_package(
+        "torch", "torch.__version__", "torch.version.cuda", "torch.cuda.is_available()"
+    )
 
 
 def _nvcc() -> Finding:
-    least = _least_nvcc()
-    remedy = f"install CUDA {least} or later and point CUDA_HOME at it; {_FALLBACK}"
-    nvcc = nvcc_path()
-    try:
-        release = nvcc_release(nvcc)
-    except Unavailable as cause:
-        return Finding(str(cause), remedy)
-    return Finding(f"{release} at {nvcc}", remedy if older(release, least) else None)
+    capability, torch_cuda = _newest_card(), None
+    with contextlib.suppress(Unavailable):
+        torch_cuda = _ask_torch()[1].replace("None", "") or None
+    least = least_nvcc(capability)
+    remedy = f"install CUDA {least} or later and point CUDA_HOME at it, or unset that and {_EXTRA}"
+    if not (toolkit := find_toolkit(capability, torch_cuda)):
+        return Finding("no working nvcc was found", remedy)
+    found = f"{'.'.join(map(str, toolkit.release))} at {toolkit.nvcc}"
+    return Finding(found, remedy if toolkit.release < cuda_release(least) else None)
 
 
 def _host_compiler() -> Finding:
-    compiler = os.environ.get("CXX", "").split() or ["c++"]
     try:
-        return Finding(ask(*compiler, "--version").splitlines()[0])
+        return Finding(ask(*host_compiler(), "--version").splitlines()[0])
     except Unavailable as cause:
         return Finding(str(cause), "install g++; both nvcc and Triton need a host compiler")
 
 
 def _ninja() -> Finding:
     try:
-        return Finding(ask("ninja", "--version"))
+        return Finding(ask(find_ninja() or "ninja", "--version"))
     except Unavailable as cause:
-        scripts = Path(sys.executable).parent
-        step = f"put {scripts} on PATH" if (scripts / "ninja").exists() else "`pip install ninja`"
-        return Finding(str(cause), f"{step}; {_FALLBACK}")
+        return Finding(str(cause), _EXTRA)
+
+
+def _build() -> Finding:
+    command = [sys.executable, "-P", "-m", "cholkit.doctor.trial", str(_newest_card() or 90)]
+    try:
+        return Finding(ask(*command, timeout_s=BUILD_TIMEOUT_S).splitlines()[-1])
+    except Unavailable as cause:
+        remedy = f"close the gaps above; for the whole error, run {shlex.join(command)}"
+        return Finding(str(cause), remedy)
+
+
+def _kernels() -> Finding | None:
+    """None without the wheel of kernels, which is optional."""
+    try:
+        version = metadata.version(KERNELS_PACKAGE)
+    except metadata.PackageNotFoundError:
+        return None
+    remedy = f"install the wheel of kernels of cholkit {__version__}; changed kernels are compiled"
+    return Finding(f"the wheel of kernels {version}", None if version == __version__ else remedy)
 
 
 def _torch() -> Finding:
     install = f"`pip install 'torch>={LEAST_TORCH}'`; grading needs it, and building does not"
     try:
-        version, cuda, sees_gpu = ask_package(
-            "torch", "torch.__version__", "torch.version.cuda", "torch.cuda.is_available()"
-        )
+        version, cuda, sees_gpu = _ask_torch()
     except Unavailable as cause:
         return Finding(str(cause), install)
     if older(version, LEAST_TORCH):
@@ -107,14 +125,6 @@ def _triton() -> Finding:
     return Finding(version, install if older(version, LEAST_TRITON) else None)
 
 
-def _bundler() -> Finding:
-    packages = ("black", "jinja2", "kernelguard", "libcst", "pydantic")
-    if missing := [name for name in packages if not find_spec(name)]:
-        remedy = "reinstall cholkit with pip, or run `make submission`; grading works without them"
-        return Finding(f"lacks {', '.join(missing)}", remedy)
-    return Finding(", ".join(packages))
-
-
 def _client() -> Finding:
     try:
         return Finding(ask(CLIENT, "--version"))
@@ -129,14 +139,15 @@ def _login() -> Finding:
     return Finding("~/.popcorn.yaml was not found", f"to upload, {REGISTER}")
 
 
-CHECKS: dict[str, Callable[[], Finding]] = {
+CHECKS: dict[str, Callable[[], Finding | None]] = {
     "GPU": _gpu,
     "nvcc": _nvcc,
     "C++": _host_compiler,
     "ninja": _ninja,
     "torch": _torch,
     "Triton": _triton,
-    "bundler": _bundler,
+    "build": _build,
+    "kernels": _kernels,
     "client": _client,
     "login": _login,
 }

@@ -1,13 +1,12 @@
 """The `doctor` command."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import click
 
 from cholkit.doctor.board import check_board
-from cholkit.doctor.checks import CHECKS, Finding
+from cholkit.doctor.checks import CHECKS
 
 
 @click.command()
@@ -20,10 +19,7 @@ from cholkit.doctor.checks import CHECKS, Finding
 )
 def doctor(folder: Path | None) -> None:
     """Report the GPU, compilers, packages and client, and what to do about each gap."""
-    checks: dict[str, Callable[[], Finding | None]] = {
-        **CHECKS,
-        "board": partial(check_board, folder),
-    }
+    checks = CHECKS | {"board": partial(check_board, folder)}
     width = max(map(len, checks))
     for name, check in checks.items():
         if (finding := check()) is None:
