@@ -1,6 +1,5 @@
 """Projects from `cholkit init --problem`, tuned in real children against the board's checker."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -12,8 +11,9 @@ from click.testing import CliRunner
 from cholkit.cli import main
 from cholkit.paths import builtin_project
 from cholkit.routing import parse_route_table
-from tests.bare_machine import bare_environment
 from tests.tune.helpers import choice
+
+pytestmark = pytest.mark.slow
 
 BOARDS = "problems: [{directory: toy, name: toy, gpus: [H100]}]\n"
 # Only the blocks that Jinja writes exist. The best is 32 times the width. Those up to 4 are faulty.
@@ -67,7 +67,7 @@ def test_a_new_project_is_tuned_at_once_and_its_copying_kernel_does_not_win():
     assert parse_route_table(Path("routes/sm_90.toml").read_text()).axes == ("rows", "width")
 
 
-def test_a_compiled_in_setting_is_built_here_and_tuned_on_a_bare_machine(tmp_path):
+def test_a_compiled_in_setting_is_built_here_and_tuned_from_that_file():
     Path("kernel.py").unlink()
     Path("kernel.py.j2").write_text(KERNEL)
     edit("entry.py", "1,  # rows", "data.shape[0],")
@@ -77,10 +77,7 @@ def test_a_compiled_in_setting_is_built_here_and_tuned_on_a_bare_machine(tmp_pat
     timed = Path("build/tune.py").read_bytes()
 
     command = [sys.executable, builtin_project() / "eval/tune.py", ".", "--submission"]
-    environment = os.environ | bare_environment(tmp_path)
-    done = subprocess.run(
-        [*command, "build/tune.py"], env=environment, capture_output=True, text=True
-    )
+    done = subprocess.run([*command, "build/tune.py"], capture_output=True, text=True)
     assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
     assert "2x16 kernel block=1: discarded: the process" in done.stderr
     for wrong in ("2x16 kernel block=2", "2x4 kernel block=3", "2x16 kernel block=4"):

@@ -7,12 +7,12 @@ import pytest
 
 from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.text import split
+from cholkit.card import Card
 from cholkit.errors import SourceError
 from cholkit.formats.candidates import read_candidates
 from cholkit.formats.routes import Engine
-from cholkit.routing import parse_route_table
+from cholkit.routing import Route, Span, parse_route_table
 from cholkit.tune.table import plan_routes, table_text
-from cholkit.tune.worker import Card
 from tests.tune.helpers import choice
 
 AXES = ("m", "n", "k")
@@ -58,11 +58,20 @@ def candidates(text=CANDIDATES):
 def written(winners):
     (table,) = check_route_tables([split(INCUMBENT, "table")], ENGINES)
     text = table_text(
-        Card("GPU", 90, 0, ""), plan_routes(table, winners, SHAPES, candidates()), AXES
+        Card("GPU", 90, 0), plan_routes(table, winners, SHAPES, candidates(), table), AXES
     )
     check_route_tables([split(text, "table")], ENGINES)
     parsed = parse_route_table(text)
     return lambda *shape: parsed.route(*shape).choice
+
+
+def test_a_written_table_has_a_line_for_each_route_whatever_its_settings_hold():
+    odd = choice("a b", **{"block": (128, (64, 1), ()), "x.y": 'é,\n ]"""\x7f\u2028', "z": 1e30})
+    routes = [Route({"m": Span(2)}, odd), Route({}, choice("plain"))]
+    text = table_text(Card("GPU\nversion = 9", 90, 0), routes, AXES)
+    assert [route.choice for route in parse_route_table(text).routes] == [odd, choice("plain")]
+    assert '\n  { m = [2, inf], engine = "a b", settings = { block = [128, [64, 1], []], ' in text
+    assert text.endswith('\n  { engine = "plain" },\n]\n') and text.count("\n") == 10
 
 
 def test_limits_and_caps_hold_on_any_axis():

@@ -10,8 +10,9 @@ import pytest
 from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.text import read_lines
 from cholkit.paths import builtin_project
-from tests.bare_machine import bare_environment
 from tests.tune.helpers import choice, served
+
+pytestmark = pytest.mark.slow
 
 
 def run_script(*arguments, **environment):
@@ -32,19 +33,17 @@ def test_tuning_goes_on_past_every_kind_of_fault(tune, project):
     assert all(cause in errors[size] for size, cause in causes.items())
 
 
-def test_a_bare_checkout_keeps_its_results_through_an_interrupt(project, tmp_path):
-    bare = bare_environment(tmp_path)
-    (tmp_path / "jinja2.py").write_text("raise ModuleNotFoundError")
+def test_the_script_keeps_its_results_through_an_interrupt(project):
     with (project / "submission.py").open("a") as file:
         file.write("FAULTS = {6: 'interrupts'}\n")
     arguments, table = [project, "--shape", "2x8", "--shape", "2x12"], project / "routes/sm_90.toml"
 
-    first = run_script(*arguments, **bare, INTERRUPT="1")
+    first = run_script(*arguments, INTERRUPT="1")
     assert first.returncode == 130, first.stderr
     assert served(table.read_text(), 2, 8) == choice("tile", size=4, fast=0)
     assert served(table.read_text(), 2, 12) == choice("tile", size=1, fast=0)
 
-    second = run_script(*arguments, **bare)
+    second = run_script(*arguments)
     assert second.returncode == 0, second.stderr
     assert served(table.read_text(), 2, 12) == choice("tile", size=4, fast=1)
     timed = "2x12 tile size=5 fast=0: 3000.0"

@@ -7,10 +7,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from pytest import approx
 
 from cholkit.paths import builtin_project
 from cholkit.tune.project import Project
-from cholkit.tune.results import load_results
+from cholkit.tune.store import load_results
 from tests.tune.helpers import choice, served
 
 pytestmark = pytest.mark.usefixtures("requests")
@@ -35,6 +36,40 @@ def test_the_winners_are_shown_and_written_for_the_next_build(tune, project):
     assert routed(project / "routes/sm_90.toml") == BEST
     assert "2x8 tile size=4 fast=0 5000.0 2000.0 2.50x" in " ".join(result.stdout.split())
     assert "2/2 2x12: tile size=4 fast=1" in result.stderr
+
+
+def test_json_gives_each_shapes_outcome(tune, project):
+    document = json.loads(tune("--shape", "2x8", "--json", "-").stdout)
+    assert (document["version"], document["command"], document["ok"]) == (1, "tune", True)
+    row = {"shape": [2, 8], "status": "tuned", "before_ns": approx(5e6), "after_ns": approx(2e6)}
+    assert document["result"] == {
+        "axes": ["batch", "n"],
+        "card": {"name": "Stand-in", "capability": 90, "shared_memory": 1000},
+        "results": str(project / "build/tune.json"),
+        "table": str(project / "routes/sm_90.toml"),
+        "shapes": [row | {"winner": {"engine": "tile", "settings": {"size": 4, "fast": 0}}}],
+    }
+    unreached = json.loads(tune("--shape", "2x9", "--budget", 0, "--json", "-").stdout)["result"]
+    assert (unreached["table"], unreached["shapes"][0]["status"]) == (None, "not_reached")
+
+
+def test_json_does_not_replace_the_trials(tune, project):
+    result = tune("--shape", "2x8", "--json", project / "build/tune.json")
+    assert "--json would overwrite" in result.stderr
+    assert load_results(project / "build/tune.json").trials
+
+
+def test_a_list_is_tuned_and_reaches_its_engine_as_a_tuple(tune, project, requests):
+    for name, old, new in [
+        ("candidates.toml", "[1, 2, 3, 4, 5, 6, 7]", "[[1, 1], { value = [2, 2] }, [2, 3]]"),
+        ("routes/sm_90.toml", "size = 1", "size = [1, 1]"),
+    ]:
+        (project / name).write_text((project / name).read_text().replace(old, new))
+    lines = "one = tile; tile = lambda data, size, fast: one(data, {(2, 2): 4}.get(size, 1), 0)"
+    assert "2x8: tile size=[2, 2] fast=0" in tune("--shape", "2x8", lines=lines).stderr
+    assert "size = [2, 2]" in (project / "routes/sm_90.toml").read_text()
+    assert "resuming" in tune("--shape", "2x8").stderr
+    assert len(trials(requests)) == len(set(trials(requests)))
 
 
 def test_output_leaves_the_project_alone(tune, project, tmp_path):
@@ -136,7 +171,7 @@ def test_a_wheels_own_project_is_not_written_to(tune, project, tmp_path, monkeyp
         (["--output", "submission.py/table.toml"], "", "cannot write"),
         (["--output", "same", "--results", "same"], "", "name the same file"),
         (["--results", "routes/sm_90.toml"], "", "does not hold results"),
-        (["--results", "newer.json"], "", "has version 2"),
+        (["--results", "newer.json"], "", "`version` is 3, and"),
         (["--submission", "absent.py"], "", "there is no absent.py"),
     ],
 )
@@ -144,11 +179,11 @@ def test_bad_input_gets_one_error_and_changes_no_table(
     tune, project, monkeypatch, arguments, lines, cause
 ):
     monkeypatch.chdir(project)
-    (project / "newer.json").write_text('{"version": 2}')
-    before = {path: path.read_text() for path in project.glob("routes/*")}
+    (project / "newer.json").write_text('{"version": 3}')
+    before = {path: path.read_text() for path in project.glob("routes/*.toml")}
     result = tune("--shape", "2x8", *arguments, lines=lines)
     assert result.exit_code != 0 and cause in result.stderr.splitlines()[-1]
-    assert {path: path.read_text() for path in project.glob("routes/*")} == before
+    assert {path: path.read_text() for path in project.glob("routes/*.toml")} == before
 
 
 def test_a_project_without_routes_has_nothing_to_tune(tune, project):
@@ -161,15 +196,12 @@ def test_a_project_without_routes_has_nothing_to_tune(tune, project):
     ("axes", "cause"),
     [
         (["m", "n"], "axes are ['m', 'n'], but no benchmark of"),
-        (["batch", "m", "n"], "`version` must be 2, since the route tables' axes are"),
+        (["batch", "m", "n"], "axes are ['batch', 'm', 'n'], but no benchmark of"),
     ],
 )
-def test_axes_that_the_problem_or_the_candidates_lack_are_refused(tune, project, axes, cause):
-    for path in project.glob("routes/*"):
+def test_axes_that_the_problem_lacks_are_refused(tune, project, axes, cause):
+    for path in project.glob("routes/*.toml"):
         path.write_text(path.read_text().replace("version = 1", f"version = 2\naxes = {axes}"))
-    if len(axes) == 2:
-        candidates = project / "candidates.toml"
-        candidates.write_text(candidates.read_text().replace("version = 1", "version = 2"))
     result = tune()
     assert result.exit_code == 1 and cause in result.stderr
 
@@ -210,10 +242,10 @@ def test_results_with_their_keys_sorted_repeat_no_trial(tune, project, requests)
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("5.0", "NaN", "nan with an error of 1.0 is not a time"),
-        ("5.0", "0", "0.0 with an error of 1.0 is not a time"),
+        ("5.0", "NaN", "`trials[0]` has nan with an error of 1.0, which is not a time"),
+        ("5.0", "0", "0.0 with an error of 1.0, which is not a time"),
         ("5.0", "\n\n?", "line 3 column 1"),
-        ("setup", "stup", "it lacks the key 'setup'"),
+        ("setup", "stup", "`setup` is missing"),
     ],
 )
 def test_damaged_results_name_the_cause(tune, tmp_path, old, new, cause):
@@ -232,9 +264,10 @@ def test_compilation_is_announced_only_with_a_driver(tune, monkeypatch, has_driv
     assert result.exit_code == 0 and ("compiles" in result.stderr) == has_driver
 
 
-def test_version_1_results_are_read_whole(tmp_path):
-    load_results(VERSION_1).save(tmp_path / "copy.json")
-    assert (tmp_path / "copy.json").read_bytes() == VERSION_1.read_bytes()
+def test_version_1_results_are_read_whole():
+    saved = json.loads(VERSION_1.read_text())
+    kept = {"setup": True, "trials": {"__all__": set(saved["trials"][0])}}
+    assert {"version": 1, **load_results(VERSION_1).model_dump(mode="json", include=kept)} == saved
 
 
 def test_version_1_results_are_resumed(tune, project, requests):
@@ -243,8 +276,10 @@ def test_version_1_results_are_resumed(tune, project, requests):
     saved, before = project / "build/tune.json", trials(requests)
     setup = json.loads(saved.read_text())["setup"]
     saved.write_text(json.dumps(json.loads(VERSION_1.read_text()) | {"setup": setup}))
-    assert "resuming from 11 trials" in tune("--shape", "2x8").stderr
-    assert routed(project / "routes/sm_90.toml")[0] == BEST[0] and trials(requests) == before
+    assert "resuming from 10 trials" in tune("--shape", "2x8").stderr
+    assert routed(project / "routes/sm_90.toml")[0] == BEST[0]
+    (again,) = trials(requests)[len(before) :]  # The discard, whose conditions are unknown.
+    assert '"size": 7' in again
 
 
 FIRST_RELEASE = """
@@ -260,6 +295,7 @@ def test_a_file_from_the_first_releases_sources_is_tuned(tune, project):
     assert routed(project / "routes/sm_90.toml") == BEST
 
 
+@pytest.mark.slow
 def test_the_tune_profile_is_what_is_timed(tmp_path):
     root = shutil.copytree(builtin_project() / "runtime", tmp_path / "runtime").parent
     for name in ("submission.toml", "submission.py", "task.py", "kernels_cu", "kernels_triton"):

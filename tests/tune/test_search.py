@@ -1,21 +1,24 @@
 """The search, against times that a function makes up."""
 
+from dataclasses import replace
+
 import pytest
 
 from cholkit.formats.ranking import Time
-from cholkit.tune.results import Kind, Outcome, Results
+from cholkit.formats.tuning import Kind
+from cholkit.tune.results import Outcome, Results
 from cholkit.tune.search import Search, Verdict
 from tests.tune.helpers import CANDIDATES, choice, dataflow
 
 
-def search(cost, fails=lambda trial: False, err=0.0):
+def search(cost, fails=lambda trial: False, err=0.0, candidates=CANDIDATES):
     """The verdict at 64x1024, and the trials that led to it."""
     results = Results()
-    searching = Search((64, 1024), dataflow(), CANDIDATES, results)
-    while not isinstance(step := searching.step(), Verdict):
+    steps = Search((64, 1024), dataflow(), candidates, results).steps()
+    while not isinstance(step := next(steps), Verdict):
         assert step not in results.outcomes
         times = tuple(Time(cost(each, step.kind), err) for each in step.choices)
-        results.outcomes[step] = Outcome(error="failed") if fails(step) else Outcome(times)
+        results.add(step, Outcome((), "failed", is_proof=True) if fails(step) else Outcome(times))
     return step, list(results.outcomes)
 
 
@@ -64,3 +67,11 @@ def test_another_engine_is_searched_unless_it_starts_far_behind(start, wins):
 
 def test_nothing_wins_when_everything_fails():
     assert search(costs({}), lambda trial: True)[0].winner is None
+
+
+def test_the_work_is_linear_in_the_trials(monkeypatch):
+    lookups, measure = [], Search._measure
+    monkeypatch.setattr(Search, "_measure", lambda *a: lookups.append(a) or measure(*a))
+    values = CANDIDATES.values | {"height": {value: {} for value in range(1, 500)}}
+    _, trials = search(costs({}), candidates=replace(CANDIDATES, values=values))
+    assert len(trials) > 500 and len(lookups) < 3 * len(trials)

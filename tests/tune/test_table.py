@@ -2,9 +2,9 @@ import pytest
 
 from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.text import split
+from cholkit.card import Card
 from cholkit.errors import SourceError
 from cholkit.tune.table import check_limits, plan_routes, table_text
-from cholkit.tune.worker import Card
 from tests.tune.helpers import CANDIDATES, ENGINES, choice, dataflow, served
 
 hypothesis = pytest.importorskip("hypothesis")  # A GPU machine may lack it.
@@ -33,8 +33,8 @@ def read(text):
 
 
 def written(winners):
-    routes = plan_routes(read(INCUMBENT), winners, SHAPES, CANDIDATES)
-    return table_text(Card("Some GPU", 90, 1000, "2"), routes)
+    routes = plan_routes(read(INCUMBENT), winners, SHAPES, CANDIDATES, read(INCUMBENT))
+    return table_text(Card("Some GPU", 90, 1000), routes)
 
 
 def allowed_at(shape):

@@ -11,6 +11,7 @@ from cholkit.bundle.size import MAX_BYTES
 from cholkit.bundle.syntax import check_syntax
 from cholkit.bundle.text import Line, decode, join, read_bytes, split
 from cholkit.errors import CholkitError, Location, SourceError
+from cholkit.formats.reading import Key
 
 BANNED_WORD = "stream"
 
@@ -87,7 +88,9 @@ def _banned_word(lines: list[Line]) -> Iterator[SourceError]:
         found = re.search(rf"\w{{0,40}}{BANNED_WORD}\w{{0,40}}", line.text.lower())
         if found and line.origin not in reported:
             reported.add(line.origin)
-            place = "" if line.origin.line else " in this file's name"
+            place = (
+                "" if line.origin.line or isinstance(line.origin, Key) else " in this file's name"
+            )
             cause = f"`{found[0]}`{place}: the letters `{BANNED_WORD}` are banned, even in comments"
             yield SourceError(line.origin, cause)
 

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
+from cholkit.formats.cases import Shape
 from cholkit.formats.reading import (
     Document,
     Section,
@@ -19,8 +20,6 @@ from cholkit.formats.reading import (
 )
 from cholkit.formats.routes import Box, Count, Engine, Engines, Limited, Value, setting_names
 from cholkit.routing import DEFAULT_AXES, Choice, Setting
-
-Shape = tuple[int, ...]  # A size for each axis.
 
 
 @dataclass(frozen=True)

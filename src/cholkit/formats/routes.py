@@ -4,9 +4,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from cholkit.formats.reading import (
     Document,
@@ -25,7 +32,6 @@ from cholkit.routing import (
     Choice,
     Route,
     RouteTable,
-    Setting,
     Span,
     as_axes,
     as_setting,
@@ -35,7 +41,7 @@ from cholkit.routing import (
 
 Box = Mapping[str, Span]  # By axis. One that it leaves out is unlimited.
 Count = Annotated[int, Field(ge=0)]
-Value = Annotated[Setting, PlainValidator(as_setting)]
+Value = Annotated[Any, AfterValidator(as_setting)]
 
 
 class Limited(Section, extra="allow"):

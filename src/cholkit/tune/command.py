@@ -12,20 +12,20 @@ from cholkit.formats.cases import Shape
 from cholkit.grade.outputs import check_writable
 from cholkit.grade.process import INTERRUPTED, termination_as_interrupt
 from cholkit.grade.run import has_gpu_driver
-from cholkit.paths import default_project, is_packaged
+from cholkit.paths import default_project
+from cholkit.scripting import JsonCommand, JsonResult
 from cholkit.staleness import refresh
 from cholkit.tune import report
+from cholkit.tune.output import Output
 from cholkit.tune.project import Project
-from cholkit.tune.table import plan_routes, table_text
 from cholkit.tune.target import Target
-from cholkit.tune.tuner import Job, Tuner
-from cholkit.tune.worker import Card
+from cholkit.tune.tuner import Job, Start, Tuner
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 RESULTS = Path("build", "tune.json")
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("project_dir", required=False, type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--budget",
@@ -79,6 +79,7 @@ def tune(
     profile: str,
     submission: Path | None,
     timeout: int,
+    result: JsonResult,
 ) -> None:
     """Time the candidate engines on this GPU, and write its route table.
 
@@ -90,14 +91,17 @@ def tune(
         target = Target.load(project.root, folder, project.candidates.axes)
         shapes = _shapes(project, target, shape_texts)
         results = results or project.home / RESULTS.with_stem(profile)
+        click.get_current_context().params["results"] = results  # So that --json spares it.
+        result.update(axes=target.axes.names, results=results, card=None, shapes=[], table=None)
         if profile == TUNE_PROFILE and project.submission.is_file():
             refresh(project.submission, is_named=submission is not None)
         if submission is None:
             project = project.built_for_tuning()
         _check_outputs(project, output, results)
-        status = _run(Tuner(Job(project, target, shapes, results, budget, timeout)), output)
-    except (CholkitError, OSError) as error:
-        raise click.ClickException(str(error)) from None
+        job = Job(project, target, shapes, results, budget, timeout)
+        status = _run(Tuner(job), Output(job, output), result)
+    except OSError as error:
+        raise CholkitError(str(error)) from None
     sys.exit(status)
 
 
@@ -111,14 +115,16 @@ def _shapes(project: Project, target: Target, texts: Sequence[str]) -> list[Shap
 
 def _check_outputs(project: Project, output: Path | None, results: Path) -> None:
     inputs = [path for path in project.inputs if path.exists()]
-    if output:
-        if output.resolve() == results.resolve():
-            raise click.UsageError("--output and --results name the same file")
-        check_writable("--output", output, inputs, "an input")
-    check_writable("--results", results, inputs, "an input")
+    if output and output.resolve() == results.resolve():
+        raise click.UsageError("--output and --results name the same file")
+    for option, path in (("--output", output), ("--results", results)):
+        if path and path.exists() and not path.is_file():  # Both are read again, and merged.
+            raise CholkitError(f"{option} names {path}, which is not a regular file")
+        if path:
+            check_writable(option, path, inputs, "an input")
 
 
-def _run(tuner: Tuner, output: Path | None) -> int:
+def _run(tuner: Tuner, output: Output, result: JsonResult) -> int:
     """Tune, write what was decided however the run ends, and return the exit status."""
     if has_gpu_driver():
         report.say("starting; this compiles any CUDA engines that are not cached")
@@ -129,38 +135,16 @@ def _run(tuner: Tuner, output: Path | None) -> int:
         report.say("interrupted")
         return INTERRUPTED
     finally:
-        if tuner.card:
+        if tuner.start:
             tuner.stop()
-            _conclude(tuner, tuner.card, output)
+            _conclude(tuner, tuner.start, output, result)
     return int(any(verdict.winner is None for verdict in tuner.verdicts.values()))
 
 
-def _conclude(tuner: Tuner, card: Card, output: Path | None) -> None:
-    job, project = tuner.job, tuner.job.project
-    report.summarize(job.shapes, tuner.verdicts, tuner.skipped)
-    if unreached := len(job.shapes) - len(tuner.verdicts) - len(tuner.skipped):
-        click.echo(f"shapes not reached: {unreached}; they keep their routes, and a rerun goes on")
-
-    in_use, incumbent = project.incumbent(card)
-    winners = {
-        shape: verdict.winner
-        for shape, verdict in tuner.verdicts.items()
-        if verdict.winner and verdict.winner != incumbent.route(*shape).choice
-    }
-    if card.table and not (winners or output):  # A copy would hide a later release's table.
-        output = in_use
-    output = output or project.default_output(card)
-    if not winners and output.resolve() == in_use.resolve():
-        click.echo(f"no rival won, so {output} is unchanged")
-        return
-    routes = plan_routes(incumbent, winners, job.landmarks, project.candidates)
-    project.write_table(output, table_text(card, routes, incumbent.axes))
-    if card.table:
-        is_read = output.resolve() == Path(card.table).resolve()
-        click.echo(f"wrote {output}; programs read {'it' if is_read else card.table} as they start")
-        return
-    advice = "build again" if project.is_bundled(output) else "put it among a project's routes"
-    click.echo(f"wrote {output}; {advice} to use it")
-    if is_packaged(project.root):
-        board = job.target.problem.declaration.board
-        click.echo(f"`cholkit init --board {board} DIR` makes one, with them in runtime/routes")
+def _conclude(tuner: Tuner, start: Start, output: Output, result: JsonResult) -> None:
+    shapes, verdicts, skipped = tuner.job.shapes, tuner.verdicts, tuner.skipped
+    rows = [report.shape_document(shape, verdicts.get(shape), shape in skipped) for shape in shapes]
+    result.update(card=start.card._asdict(), shapes=rows)
+    tried = {trial.shape for trial in start.ledger.store.fold()}
+    report.summarize(shapes, verdicts, skipped)
+    result["table"] = output.write(start, verdicts, tried)

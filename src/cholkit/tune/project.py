@@ -9,17 +9,16 @@ from cholkit.bundle.project import TUNE_PROFILE, read_settings
 from cholkit.bundle.routes import CheckedTable, check_route_tables
 from cholkit.bundle.syntax import parse_python
 from cholkit.bundle.text import Line, read_lines, relative_name, split
+from cholkit.card import Card
 from cholkit.errors import CholkitError
-from cholkit.files import write_atomically
+from cholkit.files import write_output
 from cholkit.formats.candidates import Candidates, read_candidates
-from cholkit.formats.manifest import NO_ROUTES
-from cholkit.formats.reading import read_text
+from cholkit.formats.manifest import NO_ROUTES, RouteFiles
+from cholkit.formats.reading import Key, read_text
 from cholkit.formats.routes import Engines
 from cholkit.paths import MANIFEST, SUBMISSION, is_packaged
 from cholkit.routing import table_for_card
-from cholkit.stamp import origin
-from cholkit.tune import report
-from cholkit.tune.worker import Card
+from cholkit.stamp import origin, stamped
 
 
 @dataclass(frozen=True)
@@ -36,14 +35,11 @@ class Project:
     @classmethod
     def load(cls, folder: Path, submission: Path | None, profile: str = TUNE_PROFILE) -> "Project":
         """Another profile is tuned for its own routes."""
-        root, settings = folder.resolve(), read_settings(folder)
-        section = () if profile == TUNE_PROFILE else ("profiles", profile)
-        owner = settings.profiles.get(profile) if section else settings
-        routes = owner.routes if owner else NO_ROUTES
+        root, routes = folder.resolve(), _routes(folder, profile)
         texts = {path: read_lines(root, path) for path in routes.tables}
-        tables = dict(zip(texts, check_route_tables(texts.values(), routes.engines), strict=True))
+        tables = _checked(texts, routes.engines)
         if not ((engines := routes.engines) and routes.candidates):
-            name = ".".join([*section, "routes"])
+            name = "routes" if profile == TUNE_PROFILE else f"profiles.{profile}.routes"
             needs = f"`directory`, `engines` and `candidates` under [{name}]"
             raise CholkitError(f"{folder / MANIFEST} has nothing to tune: that takes {needs}")
         if submission and not submission.is_file():
@@ -64,26 +60,21 @@ class Project:
     def routes_folder(self) -> Path:
         return next(iter(self.tables)).parent
 
+    def reread(self) -> "Project":
+        """With the route tables as they are now."""
+        texts = {
+            path: read_lines(self.root, path) for path in _routes(self.root, self.profile).tables
+        }
+        return replace(self, texts=texts, tables=_checked(texts, self.engines))
+
     def built_for_tuning(self) -> "Project":
-        """With the build of its profile, if this Python can bundle."""
         is_built = self.profile == TUNE_PROFILE and self.submission.is_file()
         if is_built and origin(self.submission.read_bytes()).is_users:
-            return self  # The user wrote it.
-        output = self.home / "build" / f"{self.profile}.py"
-        try:
-            from cholkit.bundle.build import bundle
-
-            write_atomically(output, bundle(self.root, self.profile, output=output))
-        except ImportError:
-            remedy = (
-                f"run `cholkit build --profile {self.profile}` where the bundler is installed, "
-                "and name that file with --submission"
-            )
-            if not is_built:
-                lack = self.submission if self.profile == TUNE_PROFILE else "bundler here"
-                raise CholkitError(f"there is no {lack}: {remedy}") from None
-            report.say(f"note: {SUBMISSION} may lack some candidates; to try them all, {remedy}")
             return self
+        from cholkit.bundle.build import bundle  # Late, since --submission needs none of it.
+
+        output = self.home / "build" / f"{self.profile}.py"
+        write_output(output, bundle(self.root, self.profile, output=output))
         return replace(self, submission=output, inputs=[*self.inputs, output])
 
     def kernels_digest(self) -> str:
@@ -94,23 +85,30 @@ class Project:
         kept = "\n".join(text for text in code if not text.startswith(routes))
         return hashlib.sha256(kept.encode()).hexdigest()[:16]
 
-    def incumbent(self, card: Card) -> tuple[Path, CheckedTable]:
+    def read_table(self, path: Path) -> CheckedTable:
+        """One from outside the project."""
+        (table,) = check_route_tables([split(read_text(path), str(path))], self.engines)
+        if table.axes != self.candidates.axes:
+            raise Key(str(path)).at("axes").error(f"must be {list(self.candidates.axes)}")
+        return table
+
+    def incumbent(self, card: Card, tuned_table: Path | None) -> tuple[Path, CheckedTable]:
         """The table in use on the card, which may be an earlier run's."""
-        if card.table and (path := Path(card.table)).is_file():
-            return path, check_route_tables([read_lines(Path(), path)], self.engines)[0]
+        if tuned_table and tuned_table.is_file():
+            return tuned_table, self.read_table(tuned_table)
         try:
             table = table_for_card(self.tables.values(), card.capability, card.shared_memory)
         except LookupError:
             raise CholkitError(f"no table in {self.routes_folder} fits the {card.name}") from None
         return next(pair for pair in self.tables.items() if pair[1] is table)
 
-    def default_output(self, card: Card) -> Path:
-        if card.table:
-            return Path(card.table)
+    def default_output(self, card: Card, tuned_table: Path | None) -> Path:
+        if tuned_table:
+            return tuned_table
         name = f"sm_{card.capability}"
         if is_packaged(self.root):
             return Path(f"{name}.toml")
-        path, table = self.incumbent(card)
+        path, table = self.incumbent(card, None)
         if (table.capability, table.shared_memory) == (card.capability, card.shared_memory):
             return path
         if self.routes_folder / f"{name}.toml" in self.tables:  # It is another card's.
@@ -125,4 +123,14 @@ class Project:
         others = [lines for at, lines in self.texts.items() if at.resolve() != path.resolve()]
         beside = others if self.is_bundled(path) else []
         check_route_tables([*beside, split(text, str(path))], self.engines)
-        write_atomically(path, text.encode())
+        write_output(path, stamped(text.encode()))
+
+
+def _routes(folder: Path, profile: str) -> RouteFiles:
+    settings = read_settings(folder)
+    owner = settings if profile == TUNE_PROFILE else settings.profiles.get(profile)
+    return owner.routes if owner else NO_ROUTES
+
+
+def _checked(texts: dict[Path, list[Line]], engines: Engines | None) -> dict[Path, CheckedTable]:
+    return dict(zip(texts, check_route_tables(texts.values(), engines), strict=True))

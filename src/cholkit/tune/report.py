@@ -1,20 +1,21 @@
 """Shows tuning: plain lines of progress on stderr, and a table of the winners on stdout."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
-import click
-
+from cholkit import terminal
 from cholkit.formats.cases import Shape, shape_text
 from cholkit.formats.ranking import Time
+from cholkit.formats.tuning import Kind
 from cholkit.grade.tables import microseconds, new_table, print_table
-from cholkit.tune.results import Kind, Outcome, Trial
+from cholkit.tune.results import Outcome, Trial, choice_document
 from cholkit.tune.search import Verdict
 
 NO_WINNER = "every candidate failed"
 
 
 def say(text: str) -> None:
-    click.echo(text, err=True)
+    terminal.say(text, err=True)
 
 
 def tried(trial: Trial, outcome: Outcome) -> None:
@@ -34,6 +35,8 @@ def misread(shape: Shape, found: Shape) -> None:
 
 def decided(position: str, shape: Shape, verdict: Verdict, left_s: float) -> None:
     say(f"{position} {shape_text(shape)}: {verdict.winner or NO_WINNER} ({left_s:.0f} s left)")
+    if verdict.winner and not verdict.time:
+        say("  it could not be timed, so it keeps its place; if it was slow, raise --timeout")
 
 
 def summarize(
@@ -50,6 +53,23 @@ def summarize(
         winner = str(verdict.winner or NO_WINNER)
         table.add_row(shape_text(shape), winner, _figure(before), _figure(after), gain)
     print_table(table)
+    if unreached := len(shapes) - len(verdicts) - len(skipped):
+        terminal.say(f"shapes not reached: {unreached}; they keep their routes until a rerun")
+
+
+def shape_document(shape: Shape, verdict: Verdict | None, is_skipped: bool) -> dict[str, Any]:
+    """A row of the summary, for `--json`."""
+    if verdict is None:
+        status, verdict = "skipped" if is_skipped else "not_reached", Verdict(None)
+    else:
+        status = "tuned" if verdict.time else "untimed" if verdict.winner else "failed"
+    return {
+        "shape": shape,
+        "status": status,
+        "winner": verdict.winner and choice_document(verdict.winner),
+        "before_ns": verdict.incumbent_time and verdict.incumbent_time.mean_ns,
+        "after_ns": verdict.time and verdict.time.mean_ns,
+    }
 
 
 def _figure(time: Time | None) -> str:

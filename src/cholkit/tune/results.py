@@ -1,25 +1,12 @@
-"""What has been measured, and the file that keeps it from one run to the next."""
+"""What has been measured, as the search looks it up."""
 
-import json
-import math
-from dataclasses import dataclass, field
-from enum import StrEnum
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from cholkit.errors import CholkitError
-from cholkit.files import write_atomically
 from cholkit.formats.cases import Shape
 from cholkit.formats.ranking import Time
+from cholkit.formats.tuning import Failure, Kind, SavedTrial
 from cholkit.routing import Choice
-
-VERSION = 1
-
-
-class Kind(StrEnum):
-    CHECK = "check"
-    TIME = "time"
-    DUEL = "duel"
 
 
 @dataclass(frozen=True)
@@ -28,68 +15,40 @@ class Trial:
     shape: Shape
     choices: tuple[Choice, ...]  # One, or in a duel the rival and then the incumbent.
 
+    @classmethod
+    def of(cls, saved: SavedTrial) -> "Trial":
+        choices = (Choice(each.engine, tuple(each.settings.items())) for each in saved.choices)
+        return cls(saved.kind, saved.shape, tuple(choices))
+
     def to_document(self) -> dict[str, Any]:
-        choices = [{"engine": c.engine, "settings": dict(c.settings)} for c in self.choices]
+        choices = list(map(choice_document, self.choices))
         return {"kind": self.kind, "shape": self.shape, "choices": choices}
+
+
+def choice_document(choice: Choice) -> dict[str, Any]:
+    return {"engine": choice.engine, "settings": dict(choice.settings)}
 
 
 @dataclass(frozen=True)
 class Outcome:
     times: tuple[Time, ...] = ()  # One for each choice, unless the trial is a check or failed.
     error: str | None = None
+    is_proof: bool = False  # Whether the error shows that the candidate cannot serve the shape.
 
     @classmethod
-    def of(cls, document: dict[str, Any]) -> "Outcome":
-        times = tuple(Time(float(mean), float(err)) for mean, err in document.get("times", ()))
-        return cls(times, document.get("error"))
+    def of(cls, saved: SavedTrial) -> "Outcome":
+        # A check comes first, so what raises only when it is timed has already served the shape.
+        raised = saved.failure is Failure.RAISED and saved.kind is Kind.CHECK
+        times = tuple(Time(*pair) for pair in saved.times)
+        return cls(times, saved.error, raised or saved.failure is Failure.WRONG)
 
-    def to_document(self) -> dict[str, Any]:
-        return {"times": [[time.mean_ns, time.err_ns] for time in self.times], "error": self.error}
 
-
-@dataclass
 class Results:
-    setup: str = ""  # The card, torch, kernels and problem that the outcomes hold for.
-    outcomes: dict[Trial, Outcome] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.outcomes: dict[Trial, Outcome] = {}
+        self.discards: dict[tuple[Shape, Choice], Outcome] = {}
 
-    def is_discarded(self, shape: Shape, choice: Choice) -> bool:
-        return any(
-            outcome.error is not None and (trial.shape, trial.choices[0]) == (shape, choice)
-            for trial, outcome in self.outcomes.items()
-        )
-
-    def save(self, path: Path) -> None:
-        trials = [key.to_document() | value.to_document() for key, value in self.outcomes.items()]
-        document = {"version": VERSION, "setup": self.setup, "trials": trials}
-        write_atomically(path, json.dumps(document).encode() + b"\n")
-
-
-def load_results(path: Path) -> Results:
-    if not path.exists():
-        return Results()
-    refusal = f"{path} does not hold results of `cholkit tune`"
-    remedy = "move it away, or name another file with --results"
-    try:
-        document = json.loads(path.read_bytes())
-        if (version := document["version"]) != VERSION:
-            raise CholkitError(f"{path} has version {version!r}, and not {VERSION}; {remedy}")
-        return Results(str(document["setup"]), dict(map(_entry, document["trials"])))
-    except OSError as error:
-        raise CholkitError(f"cannot read {path}: {error.strerror}") from None
-    except KeyError as error:
-        raise CholkitError(f"{refusal}: it lacks the key {error}; {remedy}") from None
-    except (AttributeError, OverflowError, TypeError, ValueError) as error:
-        raise CholkitError(f"{refusal}: {error}; {remedy}") from None
-
-
-def _entry(document: dict[str, Any]) -> tuple[Trial, Outcome]:
-    shape = tuple(map(int, document["shape"]))
-    choices = tuple(Choice(c["engine"], tuple(c["settings"].items())) for c in document["choices"])
-    trial, outcome = Trial(Kind(document["kind"]), shape, choices), Outcome.of(document)
-    is_timed = trial.kind is not Kind.CHECK and outcome.error is None
-    if not choices or len(outcome.times) != len(choices) * is_timed:
-        raise ValueError("the times do not match the choices")
-    for time in outcome.times:
-        if not (0 < time.mean_ns < math.inf and 0 <= time.err_ns < math.inf):
-            raise ValueError(f"{time.mean_ns} with an error of {time.err_ns} is not a time")
-    return trial, outcome
+    def add(self, trial: Trial, outcome: Outcome) -> None:
+        self.outcomes[trial] = outcome
+        if outcome.error is not None:
+            self.discards[trial.shape, trial.choices[0]] = outcome

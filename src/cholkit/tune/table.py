@@ -1,18 +1,20 @@
 """From the winners at a few shapes to a route table for all shapes."""
 
-import json
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import tomli_w
+
 from cholkit.bundle.routes import CheckedTable
+from cholkit.card import Card
 from cholkit.formats.candidates import Candidates
 from cholkit.formats.cases import Shape
 from cholkit.formats.reading import Key
 from cholkit.formats.routes import Box
-from cholkit.routing import DEFAULT_AXES, Choice, Route, Span
+from cholkit.routing import DEFAULT_AXES, ROUTE_FORMATS, Choice, Route, Span
+from cholkit.terminal import escape_controls
 from cholkit.tune.partition import Cells, join, slabs
-from cholkit.tune.worker import Card
 
 
 def check_limits(table: CheckedTable, candidates: Candidates, name: str) -> None:
@@ -35,26 +37,36 @@ def plan_routes(
     winners: Mapping[Shape, Choice],
     shapes: Collection[Shape],
     candidates: Candidates,
+    beaten: CheckedTable,
 ) -> list[Route]:
-    """`incumbent` with each winner in its territory. All `shapes` hold one, tuned or not."""
+    """`incumbent` with each winner in its territory. All `shapes` hold one, tuned or not.
+
+    `beaten` is the table that the winners were timed against, and checked in place of.
+    """
     axes, before = incumbent.axes, {shape: incumbent.route(*shape).choice for shape in shapes}
     claims = {
         shape: Route(_territory(axes, shape, before), winner) for shape, winner in winners.items()
     }
+    rivals = {shape: beaten.route(*shape).choice for shape in winners}
 
     def choose(corner: Shape) -> Choice:
-        old = incumbent.route(*corner).choice
+        old, first = incumbent.route(*corner).choice, beaten.route(*corner).choice
         for shape, claim in claims.items():
-            inside = candidates.holds(claim.spans, corner)
             # A winner has beaten one choice, and says nothing about the table's others.
-            if inside and old == before[shape] and candidates.allows(claim.choice, corner):
+            was_beaten = old == before[shape] and first == rivals[shape]
+            if was_beaten and _takes(claim, corner, candidates):
                 return claim.choice
         return old
 
-    layers = slabs(axes, _regions([*incumbent.routes, *claims.values()], candidates), choose)
+    routes = [*incumbent.routes, *beaten.routes, *claims.values()]
+    layers = slabs(axes, _regions(routes, candidates), choose)
     cells = join(axes[-1], [(span, _with_catch_all(cells)) for span, cells in layers])
     cells.sort(key=lambda cell: cell[0].keys() == {axes[-1]})
     return [Route(box, choice) for box, choice in cells]
+
+
+def _takes(claim: Route, shape: Shape, candidates: Candidates) -> bool:
+    return candidates.holds(claim.spans, shape) and candidates.allows(claim.choice, shape)
 
 
 def reach(shape: Shape, shapes: Collection[Shape]) -> Span:
@@ -68,37 +80,31 @@ def reach(shape: Shape, shapes: Collection[Shape]) -> Span:
 
 
 def table_text(card: Card, routes: Sequence[Route], axes: tuple[str, ...] = DEFAULT_AXES) -> str:
-    """In version 1 where that can hold it, so that an earlier cholkit still builds the project."""
-    values = [value for route in routes for _, value in route.choice.settings]
-    is_plain = axes == DEFAULT_AXES and all(type(value) is int and value >= 0 for value in values)
+    """With a line for each route."""
+    limits = {"capability": card.capability, "shared_memory": card.shared_memory}
     lines = [
-        f"# Written by `cholkit tune` on: {card.name}.",
+        f"# Written by `cholkit tune` on: {escape_controls(' '.join(card.name.split()))}.",
         "# The first route whose ranges hold the shape wins.",
-        *(["version = 1"] if is_plain else ["version = 2", f"axes = {json.dumps(axes)}"]),
-        f"capability = {card.capability}",
-        f"shared_memory = {card.shared_memory}",
+        *_pairs({"version": max(ROUTE_FORMATS), "axes": axes, **limits}),
         "route = [",
-        *(f"  {_route_text(route, is_plain)}," for route in routes),
+        *(f"  {_route_text(route)}," for route in routes),
         "]",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _route_text(route: Route, needs_n: bool) -> str:
-    spans = ({"n": route.spans["n"]} if needs_n else {}) | _limited(route.spans)
-    keys = [f"{axis} = {span}" for axis, span in spans.items()]
-    keys.append(f"engine = {_toml(route.choice.engine)}")
-    pairs = [
-        f"{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else _toml(name)} = {_toml(value)}"
-        for name, value in route.choice.settings
-    ]
-    if pairs:
-        keys.append(f"settings = {{ {', '.join(pairs)} }}")
-    return f"{{ {', '.join(keys)} }}"
+def _route_text(route: Route) -> str:
+    spans = {axis: [span.first, span.last] for axis, span in _limited(route.spans).items()}
+    pairs = _pairs({**spans, "engine": route.choice.engine})
+    if settings := _pairs(dict(route.choice.settings)):
+        pairs.append(f"settings = {{ {', '.join(settings)} }}")
+    return f"{{ {', '.join(pairs)} }}"
 
 
-def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _pairs(table: Mapping[str, object]) -> list[str]:
+    """Each `key = value` on one line. tomli_w gives every item of a list a line of its own."""
+    text = re.sub(r",\n *\]", "]", tomli_w.dumps(table))
+    return re.sub(r"\[\n *", "[", re.sub(r",\n *", ", ", text)).split("\n")[:-1]
 
 
 def _limited(box: Box) -> dict[str, Span]:

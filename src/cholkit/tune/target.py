@@ -50,10 +50,12 @@ class Target:
         resized = self.axes.resized(self.problem.benchmarks[0], shape)
         return next((case for case in self._benchmarks if self.axes.shape(case) == shape), resized)
 
-    def tests(self, sizes: Span) -> list[tuple[Shape, Case]]:
-        """The tests whose size on the last axis is in that range."""
+    def neighbours(self, shape: Shape, sizes: Span) -> list[tuple[Shape, Case]]:
+        """The tests with those sizes on the last axis, and the shape's other benchmarks."""
         shaped = [(self.axes.shape(case), case) for case in self.problem.tests]
-        return [(shape, case) for shape, case in shaped if shape and shape[-1] in sizes]
+        alike = [case for case in self.problem.benchmarks if self.axes.shape(case) == shape]
+        others = [(shape, case) for case in alike if case != self.case(shape)]
+        return [(at, case) for at, case in shaped if at and at[-1] in sizes] + others
 
     def fingerprint(self) -> str:
         """What saved trials must agree on, as an addition to their setup. Ours adds nothing."""

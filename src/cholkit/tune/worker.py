@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Generator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +25,6 @@ Message = dict[str, Any]
 # Yields each request with its time limit in seconds, and is sent the reply. Its first request is
 # None, and the reply to that describes the card.
 Dialogue = Generator[tuple[Message | None, float], Message, None]
-
-
-@dataclass(frozen=True)
-class Card:
-    name: str
-    capability: int
-    shared_memory: int
-    torch: str
-    triton: str = ""
-    nvcc: str = ""
-    table: str = ""  # Where the file reads this card's tuned table as it runs, if it does.
 
 
 def converse(problem: Problem, submission: Path, dialogue: Dialogue) -> None:
