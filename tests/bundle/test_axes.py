@@ -16,7 +16,7 @@ from cholkit.bundle.text import split
 from cholkit.errors import SourceError
 from cholkit.routing import Span, parse_route_table
 
-MANUAL = Path(__file__).resolve().parents[2] / "docs/bundler-routes.md"
+MANUAL = Path(__file__).resolve().parents[2] / "docs/routes.md"
 TABLE = re.search(r"(?s)```toml\n(.*?)```", MANUAL.read_text())[1]
 
 
@@ -48,9 +48,9 @@ def test_the_bundle_looks_routes_up_and_templates_read_them(project):
     look_up = project.run()["custom_kernel"]
     choice, seen = look_up((16, 1, 4096))
     assert choice == "split_k parts=8 atomic=True"
-    assert seen == (["m", "n", "k"], [1, 16], {"block": 128, "order": "rows", "waves": 1.5})
+    assert seen == (["m", "n", "k"], [1, 16], {"block": (128, 64), "order": "rows", "waves": 1.5})
     for shape in [(17, 1, 4096), (16, 4096, 4095)]:
-        assert look_up(shape)[0] == "tiled block=128 order=rows waves=1.5"
+        assert look_up(shape)[0] == "tiled block=[128, 64] order=rows waves=1.5"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ class Failure(StrEnum):
     RAISED = "raised"
     TIMEOUT = "timeout"
     DIED = "died"
-    UNAVAILABLE = "unavailable"  # For lack of memory, or because the build lacks the candidate.
+    UNAVAILABLE = "unavailable"  # For lack of memory, or because the build does not serve it.
 
 
 class SavedChoice(BaseModel, strict=True):

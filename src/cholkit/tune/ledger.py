@@ -70,5 +70,5 @@ def _failure(reply: Message) -> Failure:
     for flag, failure in flags.items():
         if reply.get(flag):
             return failure
-    is_unavailable = reply["error"].startswith(("OutOfMemoryError:", "LookupError:"))
+    is_unavailable = reply["error"].startswith(("OutOfMemoryError:", "LookupError:", "Unserved:"))
     return Failure.UNAVAILABLE if is_unavailable else Failure.RAISED
