@@ -6,8 +6,7 @@ from pathlib import Path
 from cholkit.bundle.cuda.survey import survey_cuda
 from cholkit.bundle.embedded import Inlined, assignments, inline_extensions
 from cholkit.bundle.manifest import Manifest, load_manifest
-from cholkit.bundle.python.finder import Finder
-from cholkit.bundle.python.survey import survey
+from cholkit.bundle.python.program import Program
 from cholkit.bundle.sources import LOADER, SUPPLIED_MODULES, Sources
 from cholkit.errors import CholkitError
 from cholkit.paths import MANIFEST
@@ -34,15 +33,14 @@ def bundle(
 
 def build_manifest(manifest: Manifest, output: Path | None = None) -> Build:
     sources = Sources(manifest)
-    finder = Finder(sources)
-    survey(finder)
+    program = Program(sources)
     survey_cuda(sources)
     extensions = inline_extensions(sources)
     constants = assignments(sources, extensions)
-    # Imported only now, so that sources which are too large do not wait for LibCST and black.
+    # Imported only now, so that sources which are too large do not wait for black and KernelGuard.
     from cholkit.bundle.assemble import assemble
 
-    data = assemble(finder, constants)
+    data = assemble(program, constants)
     if output is not None:
         _check_not_a_source(output, sources)
     uses_loader = SUPPLIED_MODULES[LOADER] in sources.paths

@@ -8,11 +8,10 @@ from typing import Any
 
 from cholkit.bundle.instances import Instances
 from cholkit.bundle.manifest import TEMPLATE_GLOBALS, Manifest
-from cholkit.bundle.python.flags import apply_flags
 from cholkit.bundle.routes import CheckedTable, check_route_tables
 from cholkit.bundle.size import MAX_BYTES, MAX_LIBRARY_BYTES, SizeLimit
 from cholkit.bundle.templating import Renderer
-from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, is_python, join, read_lines, relative_name
+from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, join, read_lines, relative_name
 from cholkit.errors import Location, SourceError
 from cholkit.formats.candidates import read_candidates
 
@@ -49,8 +48,7 @@ class Sources:
 
     def _read(self, path: Path) -> list[Line]:
         is_template = path.suffix == TEMPLATE_SUFFIX
-        lines = self._renderer.render(self.name(path)) if is_template else self._read_plain(path)
-        return apply_flags(lines, self.flags, self.manifest.embedded) if is_python(path) else lines
+        return self._renderer.render(self.name(path)) if is_template else self._read_plain(path)
 
     @functools.cached_property
     def flags(self) -> dict[str, bool]:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from types import CodeType
 
 from cholkit.bundle.text import Line, join
 from cholkit.errors import Location, SourceError
@@ -33,8 +34,12 @@ def check_syntax(lines: list[Line]) -> None:
         _ask_ruff(lines, error)
     else:
         # The parser alone lets some errors through, such as a `return` outside a function.
-        with _located(lines):
-            compile(tree, "<source>", "exec", dont_inherit=True)
+        compile_python(tree, lines)
+
+
+def compile_python(tree: ast.Module, lines: list[Line]) -> CodeType:
+    with _located(lines):
+        return compile(tree, "<source>", "exec", dont_inherit=True, optimize=0)
 
 
 def parse_python(lines: list[Line]) -> ast.Module:

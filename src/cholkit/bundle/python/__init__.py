@@ -1,6 +1,6 @@
-"""Join a project's Python modules into one namespace, keeping what they mean.
+"""Put a project's Python modules into one file, keeping what they mean.
 
-`survey` sizes the modules up. `scan` reads one into an `outline`, and `graph` follows the imports.
-`symbols` works out which variable each name means, and `naming` settles the clashes. `rewrite`
-edits each module to match, and `layout` puts the pieces in the order in which Python runs them.
+`program` follows the imports, and `refusals` stops what no file could honour. Then `branches` gives
+each module a branch of the file, from which Python imports it as a real module. Where `flatness`
+finds that nothing could tell the difference, `flat` writes the modules into one namespace instead.
 """

@@ -1,68 +1,111 @@
-"""From a module's name to its file."""
+"""From a module's name to its file, as Python would find it for the entry."""
 
 import functools
+import os
+import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from cholkit.bundle.sources import SUPPLIED_MODULES, Sources
-from cholkit.bundle.text import TEMPLATE_SUFFIX
+from cholkit.bundle.text import TEMPLATE_SUFFIX, is_python, join
+
+# Every Python has these before it looks at any folder.
+_BUILT_IN = {
+    *("abc", "atexit", "builtins", "codecs", "encodings", "errno", "faulthandler", "gc", "io"),
+    *("itertools", "marshal", "os", "posix", "pwd", "runpy", "site", "stat", "sys", "time"),
+}
 
 
 @dataclass(frozen=True)
 class Found:
     name: str
     path: Path | None = None  # None for the embedded module, or a package with no `__init__.py`
+    folders: tuple[Path, ...] = ()  # where a package's modules are
+    is_embedded: bool = False
 
     @property
     def package(self) -> str:
         """Where its relative imports start."""
-        is_package = self.path is None or self.path.name.startswith("__init__.py")
-        return self.name if is_package else self.name.rpartition(".")[0]
+        return self.name if self.folders else self.name.rpartition(".")[0]
 
 
 class Finder:
     def __init__(self, sources: Sources) -> None:
         self.sources, self.manifest = sources, sources.manifest
-        self.entry = self._at(self.manifest.entry)
-        self.original = functools.cache(self._original)
+        self.find = functools.cache(self._find)
+        self._search_path = tuple(dict.fromkeys([self._entry_base(), self.manifest.root]))
 
     def is_ours(self, name: str) -> bool:
-        """Whether the bundle is to hold the module, as opposed to importing it."""
-        top = name.partition(".")[0]
-        found = self.original(top)
-        if found is None or top in self.manifest.packages:
-            return False
-        # As in Python, a plain folder gives way to the standard library, and a file does not.
-        return found.path is not None or top not in sys.stdlib_module_names
+        """Whether the file is to hold the module, as opposed to importing it."""
+        return self.find(name.partition(".")[0]) is not None
 
-    def find(self, name: str, asker: Found) -> Found | None:
-        """The module, or the one that the profile or the engine puts in its place."""
-        found = self.original(name)
-        if found is None or found.path is None:
-            return found
-        path = self.manifest.variant.source(found.path, asker.path)
-        return found if path == found.path else self._at(path)
+    def at(self, path: Path) -> Found:
+        """The module that a file of the project is."""
+        base = next(each for each in self._search_path if path.is_relative_to(each))
+        stem = path.name.removesuffix(TEMPLATE_SUFFIX).removesuffix(".py")
+        is_package = stem == "__init__" and path.parent != base
+        parts = [*path.parent.relative_to(base).parts, *([] if is_package else [stem])]
+        name = ".".join(part.replace(".", "_") for part in parts)
+        return Found(name, path, (path.parent,) if is_package else ())
 
-    def with_packages(self, found: Found) -> list[Found]:
-        """What Python runs to import a module: the packages above it first."""
-        parts = found.name.split(".")
-        names = [".".join(parts[:depth]) for depth in range(1, len(parts))]
-        return [*(self.original(name) or Found(name) for name in names), found]
+    def compiled(self, name: str) -> Path | None:
+        """A file of the project from which Python could import the module, and we cannot."""
+        parent, _, last = name.rpartition(".")
+        files = (path for folder in self._folders(parent) for path in folder.glob(f"{last}.*"))
+        return min((path for path in files if path.suffix in (".so", ".pyc")), default=None)
 
-    def _original(self, name: str) -> Found | None:
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        """The Python files of the project, without environments and what a build writes."""
+        return sorted(self._walk())
+
+    def _walk(self) -> Iterator[Path]:
+        for folder, inner, names in os.walk(self.manifest.root):
+            inner[:] = [name for name in inner if name != "build" and not name.startswith(".")]
+            if "pyvenv.cfg" in names or "conda-meta" in inner:
+                inner.clear()
+            else:
+                yield from filter(is_python, (Path(folder, name) for name in names))
+
+    def _entry_base(self) -> Path:
+        """The folder that Python searches first: the entry's own, or the one above its package."""
+        root, base = self.manifest.root, self.manifest.entry.parent
+        if base == root:
+            return root
+        text, top = join(self.sources.read(self.manifest.entry)), base.relative_to(root).parts[0]
+        if re.search(rf"^[ \t]*(from|import) +{re.escape(top)}\b", text, re.MULTILINE):
+            return root
+        levels = max(map(len, re.findall(r"^[ \t]*from +(\.+)", text, re.MULTILINE)), default=0)
+        while base != root and (levels > 0 or self.sources.find(base / "__init__.py")):
+            base, levels = base.parent, levels - 1
+        return base
+
+    def _folders(self, package: str) -> tuple[Path, ...]:
+        if package:
+            return found.folders if (found := self.find(package)) else ()
+        return self._search_path
+
+    def _find(self, name: str) -> Found | None:
+        parent, _, last = name.rpartition(".")
         if name in SUPPLIED_MODULES:
             return Found(name, SUPPLIED_MODULES[name])
-        if name == self.manifest.embedded:
-            return Found(name)
-        base = self.manifest.root.joinpath(*name.split("."))
-        for candidate in (base / "__init__.py", Path(f"{base}.py")):
-            if path := self.sources.find(candidate):
+        if name in (*self.manifest.packages, *_BUILT_IN):
+            return None
+        is_standard = name in sys.stdlib_module_names
+        beside_entry = () if parent or is_standard else (self.manifest.entry.parent,)
+        places = [folder / last for folder in dict.fromkeys(self._folders(parent) + beside_entry)]
+        root, embedded = self.manifest.root, self.manifest.embedded or ""
+        if embedded and (name == embedded or root.joinpath(*embedded.split(".")) in places):
+            return Found(name, is_embedded=True)
+        for place in places:
+            if path := self.sources.find(place / "__init__.py"):
+                return Found(name, path, (place,))
+            if path := self.sources.find(Path(f"{place}.py")):
                 return Found(name, path)
-        given = (self.manifest.embedded or "", *SUPPLIED_MODULES)
-        is_package = base.is_dir() or any(each.startswith(f"{name}.") for each in given)
-        return Found(name) if is_package else None
-
-    def _at(self, path: Path) -> Found:
-        name = path.relative_to(self.manifest.root).as_posix().removesuffix(TEMPLATE_SUFFIX)
-        return Found(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."), path)
+        if any(each.startswith(f"{name}.") for each in (embedded, *SUPPLIED_MODULES)):
+            return Found(name, None, (root.joinpath(*name.split(".")), *places))
+        # As in Python, a plain folder gives way to the standard library, and a file does not.
+        folders = () if is_standard else tuple(filter(os.path.isdir, places))
+        return Found(name, None, folders) if folders else None

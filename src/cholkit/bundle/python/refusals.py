@@ -1,75 +1,145 @@
-"""Refuse a program that is wrong as it stands, or that one namespace cannot imitate."""
+"""Refuse a program that is wrong as it stands, or that needs more than one file can hold."""
+
+import ast
+import sys
+from collections.abc import Collection
+from pathlib import Path
 
 from cholkit.bundle.directives import DIRECTIVE_KEYS
 from cholkit.bundle.manifest import Manifest
-from cholkit.bundle.python.graph import Module
-from cholkit.bundle.python.symbols import Symbol, Symbols
+from cholkit.bundle.python.by_name import lookups
+from cholkit.bundle.python.module import Import, Module, last_name
+from cholkit.bundle.python.program import Program
 from cholkit.bundle.text import Line
 from cholkit.errors import Location, SourceError
+from cholkit.paths import MANIFEST
 
-# They describe one file, of which the bundle has several.
-_PER_FILE = ("__file__", "__path__", "__spec__", "__loader__", "__annotations__")
+_PLACES = ("__file__", "__path__")
+# With one of these, a program can bind names that its text does not show.
+_BINDS_ANY = r"\b(globals|locals|vars|exec|setattr|__dict__|__globals__|__getattr__)\b|import *\*"
+_CHANGES_PATH = r"\bsys\.path\b|\baddsitedir\b|\bfrom sys import .*\bpath\b"
 
 
-def check_program(symbols: Symbols) -> None:
-    graph = symbols.graph
-    for name, listed_at in graph.finder.manifest.variant.exports.items():
-        if not isinstance(symbols.meaning(graph.entry, name), Symbol):
-            where = Location(graph.entry.path)
+def check_program(program: Program, embedded: Collection[str]) -> None:
+    modules, entry = program.modules, program.entry
+    assigned = {name for module in modules for name in module.names.assigned_attributes}
+    is_open = any(module.mentions(_BINDS_ANY) for module in modules)
+
+    def defines(module: Module, name: str) -> bool:
+        if module.found.is_embedded:
+            return name in (*embedded, "*")
+        return is_open or name in module.names.bound or name in assigned or name.startswith("__")
+
+    for name, listed_at in program.manifest.variant.exports.items():
+        if name not in entry.names.bound and not (is_open and _may_bind(program, name)):
             why = f", which {listed_at} exports" if listed_at else ""
-            raise SourceError(where, f"the entry module must define `{name}`{why}")
-    is_alone = all(
-        each is graph.entry or not each.outline.has_code for each in graph.modules.values()
-    )
-    for module in graph.modules.values():
-        _check_named_imports(symbols, module, is_alone)
+            raise SourceError(Location(entry.path), f"the entry module must define `{name}`{why}")
+    is_alone = not any(each.has_code for each in modules if each is not entry)
+    for module in modules:
+        for each in module.imports:
+            where, may_fail = module.locate(each.alias), each.is_guarded or module.is_optional
+            if each.source is None:
+                _check_absent(program, each.module, where, may_fail)
+            elif each.attribute and not each.submodule and not may_fail:
+                if not defines(each.source, each.attribute):
+                    raise SourceError(where, f"{each.module} does not define `{each.attribute}`")
+            if each.source and each.attribute and not each.submodule:
+                _check_absent(program, f"{each.module}.{each.attribute}", where, may_fail=True)
+        for name in sorted(module.names.read.keys() & embedded):
+            if not defines(module, name):
+                cause = f"`{name}` is not bound in this module; import it"
+                raise SourceError(module.locate(module.names.read[name]), cause)
         if not is_alone:
-            _check_namespace_reads(module)
-        if module is not graph.entry and (hooks := module.outline.bindings.get("__getattr__")):
-            cause = "the bundle cannot call a module's `__getattr__`; bind the names themselves"
-            raise SourceError(module.locate(hooks[0].row), cause)
-        _check_defined(symbols, module)
-        for row in module.outline.directive_rows:
-            _check_directive(module.outline.lines[row], graph.finder.manifest)
+            _check_places(module)
+        for row in module.directive_rows:
+            _check_directive(module.lines[row], program.manifest)
+    _check_cycles(program.starts, {})
+    if any(module.mentions(_CHANGES_PATH) for module in modules):
+        _check_search_path(program)
 
 
-def _check_named_imports(symbols: Symbols, module: Module, is_alone: bool) -> None:
-    for name, row in module.outline.named_imports:
-        is_own = name == "__name__" and not is_alone
-        if is_own or name.startswith(".") or symbols.graph.finder.is_ours(name):
-            cause = "the bundle's modules cannot be looked up by name; write an import statement"
-            raise SourceError(module.locate(row), cause)
+def _may_bind(program: Program, name: str) -> bool:
+    return any(name in module.text for module in program.modules)
 
 
-def _check_namespace_reads(module: Module) -> None:
-    outline = module.outline
-    for name, row in outline.namespace_reads:
-        if name == "import *":
-            cause = "a star import hides which names it binds; list them"
-            raise SourceError(module.locate(row), cause)
-        if name not in outline.bindings:
-            cause = f"`{name}()` would see the names of every module; give it a dict of your own"
-            raise SourceError(module.locate(row), cause)
-    for use in outline.uses:
-        if use.name in _PER_FILE and use.name not in outline.bindings:
-            cause = f"`{use.name}` would describe the bundle, and the project's files are not there"
-            raise SourceError(module.locate(use.row), cause)
+def _check_absent(program: Program, name: str, where: Location, may_fail: bool) -> None:
+    """Refuse what the server would lack."""
+    manifest = program.manifest
+    if name.partition(".")[0] in (*manifest.packages, *sys.stdlib_module_names, ""):
+        if not program.finder.is_ours(name):
+            return
+    if compiled := program.finder.compiled(name):
+        raise SourceError(where, f"the file cannot carry {program.sources.name(compiled)}")
+    if may_fail:
+        return
+    if program.finder.is_ours(name):
+        path = name.replace(".", "/")
+        cause = f"cannot import {name}: there is no {path}.py"
+        if (manifest.root / f"{path}.pyi").is_file():
+            cause += f"; for the embedded names, `python.embedded` in {MANIFEST} must name it"
+        raise SourceError(where, cause)
+    allowed = ", ".join(("the standard library", *manifest.packages))
+    cause = f"{name} is not in the project, and the file may import only {allowed}"
+    raise SourceError(where, f"{cause}; see `python.packages` and `python.embedded` in {MANIFEST}")
 
 
-def _check_defined(symbols: Symbols, module: Module) -> None:
-    for each in module.outline.imports:
-        link = symbols.graph.links.get(each)
-        is_optional = each.is_guarded or module.is_optional
-        if link and link.source and not is_optional and not symbols.imported(each):
-            cause = f"{link.source.name} does not define `{link.attribute}`"
-            raise SourceError(module.locate(each.row), cause)
-    for use in module.outline.uses:
-        reference = symbols.follow(module, use)
-        if isinstance(source := reference.target, Module) and reference.unknown:
-            name = reference.unknown.name
-            # Other code may give a name to a module that is used as a value.
-            if name in _PER_FILE or not (use.is_hint or source in symbols.objects):
-                raise SourceError(module.locate(use.row), f"{source.name} does not define `{name}`")
+def _check_cycles(starts: list[Module], running: dict[Module, Import]) -> None:
+    """`running` holds the import that each module has reached."""
+    for module in starts:
+        for each in (each for each in module.imports if each.is_top):
+            running[module] = each
+            if each.source in running and each.attribute and not each.submodule:
+                lines = each.source.names.bound.get(each.attribute)
+                if lines and min(lines) > running[each.source].statement.lineno:
+                    steps = [step.name for step in running][list(running).index(each.source) :]
+                    cycle = " -> ".join([*steps, steps[0]])
+                    cause = f"`{each.attribute}` is not yet bound; import cycle: {cycle}"
+                    raise SourceError(module.locate(each.alias), cause)
+            _check_cycles(each.starts, running)
+        running.pop(module, None)
+
+
+def _check_search_path(program: Program) -> None:
+    """With another `sys.path`, a name may mean a file that the bundler would not choose."""
+    holders: dict[str, Path] = {}
+    for path in program.finder.files:
+        for place in (path, *path.relative_to(program.manifest.root).parents):
+            holders.setdefault(place.name.partition(".")[0], path)
+            if path not in program.sources.paths:
+                holders[place.name.partition(".")[0]] = path
+    outside = {*program.manifest.packages, *sys.stdlib_module_names, ""}
+    for module in program.modules:
+        asked: list[tuple[ast.expr | ast.alias, str | None]] = list(lookups(module))
+        asked += [
+            (e.alias, e.module) for e in module.imports if not getattr(e.statement, "level", 0)
+        ]
+        for node, name in asked:
+            top = (name or "").partition(".")[0]
+            if top in outside or (other := holders.get(top)) is None:
+                continue
+            found = program.finder.find(top)
+            if found is None or (
+                not (found.is_embedded or other in program.sources.paths)
+                and not any(map(other.is_relative_to, found.folders))
+            ):
+                cause = (
+                    f"the program changes `sys.path`, so {top} may be {program.sources.name(other)}"
+                )
+                raise SourceError(module.locate(node), f"{cause}; import that by its full name")
+
+
+def _check_places(module: Module) -> None:
+    if not module.mentions("|".join(_PLACES)):
+        return
+    ours = {each.variable for each in module.imports if each.source}
+    for node in ast.walk(module.tree):
+        if isinstance(node, ast.Name | ast.Attribute) and (name := last_name(node)) in _PLACES:
+            owner: ast.expr = node
+            while isinstance(owner, ast.Attribute):
+                owner = owner.value
+            if owner is node or last_name(owner) in ours:
+                cause = f"`{name}` would describe the bundle, and the project's files are not there"
+                raise SourceError(module.locate(node), cause)
 
 
 def _check_directive(line: Line, manifest: Manifest) -> None:
