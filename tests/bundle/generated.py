@@ -30,6 +30,18 @@ READS = [
     "def {tag}(x: type({name})): pass\nprint(type({tag}.__annotations__['x']))",
     "def step():\n    return {name}\nLATER.append(step)\nprint(step.__name__)",
 ]
+REFLECTION = [
+    "print(sorted(each for each in globals() if each in {names!r}), eval('{name}'))",
+    "import sys\nprint(getattr(sys.modules[__name__], '{name}'))",
+    "import enum\nclass Mode(enum.Enum):\n    A = {name}\nprint(Mode.A, Mode.__qualname__)",
+    "import pickle\nclass Box:\n    size = {name}\n"
+    "print(pickle.loads(pickle.dumps(Box)) is Box, Box.__module__ == __name__)",
+    "import dataclasses, typing\nT = type({name})\n@dataclasses.dataclass\nclass Row:\n"
+    "    x: 'T' = 1\nprint(Row(), typing.get_type_hints(Row))",
+    "def {tag}(): pass\nLATER.append(lambda: {tag}.__globals__['{name}'])",
+    "import inspect\ndef {tag}():\n    return {number}\n"
+    "print(inspect.getsource({tag}).split(), inspect.getmodule({tag}).{name})",
+]
 # Each imports `other` from `module`, and leaves `name` bound.
 IMPORTS = [
     "from {module} import {other}\n{name} = {other}\nLATER.append(lambda: {other})",
@@ -46,6 +58,14 @@ IMPORTS = [
     "{name} = 3\nimport {module}\ndef {tag}():\n    {other} = {module}.{other}\n"
     "    return {other}\nLATER.append({tag})",
     "{name} = 4\nif __name__ == '__main__':\n    from {module} import {other} as {name}",
+    "from {module} import *\n{name} = 5",
+    "import importlib\n{name} = importlib.import_module('{module}').{other}",
+    "import importlib.util\n{name} = len(importlib.util.find_spec('{module}').name)",
+    "import {module} as {tag}\nvars({tag})['{other}'] += 1\n{name} = len({tag}.__name__)",
+    # Both threads must see the module whole, although it sleeps while it is imported.
+    "from concurrent.futures import ThreadPoolExecutor\n{name} = 6\ndef {tag}(_):\n"
+    "    import slow\n    return slow.TABLE[0]\n"
+    "LATER.append(lambda: list(ThreadPoolExecutor(2).map({tag}, 'ab')))",
 ]
 IDLE = [
     "print('{tag}', os.environ.get('STEP'))\nos.environ['STEP'] = '{tag}'",
@@ -53,23 +73,32 @@ IDLE = [
     "print('''{tag}\n  text''')",
     "try:\n    import absent\nexcept ImportError as error:\n    print(error)",
 ]
+FIXED = {
+    "later.py": "LATER = []\n",
+    "slow.py": "import time\nTABLE = []\ntime.sleep(0.01)\nTABLE.append(1)\n",
+}
 KERNEL = "def custom_kernel(data):\n    return [each() for each in list(LATER)]\n"
 
 
 def python_project(seed):
     """Files by name. Each module imports only earlier ones, and a package precedes its modules."""
-    draw, files, bound = random.Random(seed), {"later.py": "LATER = []\n"}, {}
+    draw, files, bound = random.Random(seed), dict(FIXED), {}
     chosen = [module for module in MODULES if draw.random() < 0.7]
     for index, module in enumerate([*chosen, "app.entry"]):
         lines = ["from __future__ import annotations"] * (draw.random() < 0.2)
         lines += ["import os", "from later import LATER", f"print('{module}')"]
         names = []
         for step in range(draw.randint(3, 7)):
-            fields = {"name": draw.choice(NAMES), "tag": f"t{index}{step}"}
+            fields = {"name": draw.choice(NAMES), "names": NAMES, "tag": f"t{index}{step}"}
             fields |= {"number": draw.randrange(100), "value": draw.choice([*names, "7"])}
-            kinds = [BINDINGS, IDLE, *[READS] * 2 * bool(names), *[IMPORTS] * 3 * bool(bound)]
+            kinds = [
+                BINDINGS,
+                IDLE,
+                *[READS, REFLECTION] * bool(names),
+                *[IMPORTS] * 3 * bool(bound),
+            ]
             kind = draw.choice(kinds) if names else draw.choice([BINDINGS, *kinds[2:]])
-            if kind is READS:
+            if kind in (READS, REFLECTION):
                 fields["name"] = draw.choice(names)
             elif kind is IMPORTS:
                 fields["module"] = draw.choice(list(bound))
@@ -81,6 +110,84 @@ def python_project(seed):
         files[path] = "\n".join(lines) + "\n"
     files["app/entry.py"] += KERNEL
     return files
+
+
+# Projects of these are often flat, and otherwise just miss being so.
+NEARLY_FLAT = [
+    *["{own} = {number}", "from {module} import {other}\nLATER.append(lambda: {other})"] * 8,
+    *["import os", "from math import tau", "print('{own}')", "__all__ = ['{own}']"] * 3,
+    "{other} = {number}",
+    "def bump_{own}():\n    global {own}\n    {own} += 1\nLATER.append(bump_{own})",
+    "try:\n    print({other})\nexcept NameError:\n    print('unbound')",
+    "from cmath import sqrt\nLATER.append(lambda: sqrt(4))",
+    "from math import sqrt\nLATER.append(lambda: sqrt(4))",
+    "abs = float",
+    "LATER.append(lambda: abs(-1))",
+    "print([each for each in dir() if each.startswith('v')])",
+    "def f_{own}(x: int): pass\nprint(f_{own}.__annotations__)",
+]
+
+
+def nearly_flat_project(seed):
+    draw, files = random.Random(seed), dict(FIXED)
+    for index, path in enumerate(["m0.py", "m1.py", "m2.py", "app/entry.py"]):
+        lines = ["from __future__ import annotations"] * (draw.random() < 0.2)
+        lines += ["from later import LATER", f"v{index} = 0"]
+        lines += [f"from m{index - 1} import v{index - 1}"] * bool(index)
+        for _ in range(3 if index else 0):
+            other = draw.randrange(index)
+            fields = {"own": f"v{index}", "module": f"m{other}", "other": f"v{other}"}
+            lines.append(draw.choice(NEARLY_FLAT).format(**fields, number=draw.randrange(100)))
+        files[path] = "\n".join(lines) + "\n"
+    files["app/entry.py"] += KERNEL
+    return files
+
+
+TRITON_MODULE = """{future}
+import triton
+import triton.language as tl
+{imports}
+STEP = tl.constexpr({number})
+
+@triton.jit
+def helper(x):
+    {text}
+    return {call} + STEP
+
+@triton.jit
+def kernel(out, BLOCK: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    tl.store(out + at, helper(at))
+"""
+TRITON_IMPORTS = [
+    ("import {0}", "{0}.helper(x)"),
+    ("from {0} import helper as inner", "inner(x)"),
+    ("import {0}\nchosen = {0}", "chosen.helper(x) * {0}.STEP"),
+]
+TRITON_TEXTS = [
+    "pass",
+    '"""A helper.\n\n    In detail.\n    """',
+    'x += len("""\n{\n  a;\n}\n""")',
+    'x += len("""\n      a""")',
+]
+
+
+def triton_project(seed):
+    """Modules with kernels of the same names, each of which calls into the one before."""
+    draw, files = random.Random(seed), {}
+    for index in range(3):
+        imports, call = draw.choice(TRITON_IMPORTS) if index else ("", "x")
+        files[f"k{index}.py"] = TRITON_MODULE.format(
+            future="from __future__ import annotations" * draw.randrange(2),
+            imports=imports.format(f"k{index - 1}"),
+            call=call.format(f"k{index - 1}"),
+            number=draw.randrange(100),
+            text=draw.choice(TRITON_TEXTS),
+        )
+    eager = "from k2 import kernel\ndef custom_kernel(out):\n"
+    lazy = "def custom_kernel(out):\n    from k2 import kernel\n"
+    launch = "    kernel[(1,)](out, 4)\n    return out.tolist()\n"
+    return files | {"app/entry.py": draw.choice([eager, lazy]) + launch}
 
 
 WRAPPERS = [

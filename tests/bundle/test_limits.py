@@ -1,5 +1,7 @@
 """Sources that are too large or too deep. benchmarks/bundler.py times the refusals."""
 
+import re
+
 import pytest
 
 from cholkit.bundle.build import bundle
@@ -29,8 +31,8 @@ COMMENTS = f"# {'x' * 997}\n"
     ],
     ids=["one-module", "many-modules", "a-header-in-two-sources", "a-template"],
 )
-def test_large_sources_are_refused_before_any_is_parsed(project, monkeypatch, files, largest):
-    monkeypatch.delattr("libcst.parse_module")
+def test_large_sources_are_refused_before_the_slow_steps(project, monkeypatch, files, largest):
+    monkeypatch.delattr("cholkit.bundle.assemble.assemble")
     project.write(files)
     assert project.refusal().startswith(largest + TOO_LARGE)
 
@@ -77,6 +79,25 @@ def test_a_macro_that_loops_without_end_is_refused(project):
     loop = "{% for i in range(10**12) %}x{% endfor %}"
     project.write({"app/__init__.py.j2": f"{{% macro m() %}}\n{loop}{{% endmacro %}}{{{{ m() }}}}"})
     assert project.refusal().startswith("app/__init__.py.j2:2: template error: its ranges hold")
+
+
+@pytest.mark.parametrize("name", ["app/__init__.py.j2", "templates/submission.py.j2"])
+def test_loops_that_write_nothing_are_stopped(project, monkeypatch, name):
+    for module in ("templating", "frame"):
+        monkeypatch.setattr(f"cholkit.bundle.{module}.TIME_LIMIT_S", 0.1)
+    loops = "{% for a in n %}" * 3 + "{% endfor %}" * 3
+    project.write({name: "{% set n = [0] * 9999 %}\n" + loops})
+    cause = "template error: it is still running after the limit of 0.1 s"
+    assert project.refusal() == f"{name}:2: {cause}"
+
+
+def test_kernelguard_is_stopped_and_its_verdict_said_to_be_missing(project, cholkit, monkeypatch):
+    monkeypatch.setattr("cholkit.bundle.guard.TIME_LIMIT_S", 0.1)
+    project.replace("app/helper.py", "def", f"BLOB = '{'0123456789abcdef' * 2000}'\ndef")
+    built = cholkit("build", project.root)
+    assert built.exit_code == 0
+    assert re.search("app/helper.py:1: KernelGuard .* its verdict is missing", built.stderr)
+    assert "its verdict is missing" in cholkit("lint", project.root / "submission.py").stdout
 
 
 def test_a_deep_chain_of_imports_gets_a_message(project):

@@ -63,7 +63,7 @@ IDIOMS = {
         "typing.get_type_hints(f)",
         {"a.py": "print('must not run')\nT = str"},
     ),
-    "quoted types that are renamed": (
+    "quoted types that clash": (
         "import typing\nfrom a import f\nT = str",
         "typing.get_type_hints(f)",
         {"a.py": "import typing\nT = int\ndef f(x: 'list[T]', y: typing.Literal['T']): pass"},
@@ -125,6 +125,59 @@ IDIOMS = {
         "import app.embedded\nCUDA_SOURCE = 'mine'",
         "CUDA_SOURCE, app.embedded.TARGET_GPU",
         {"app/embedded.py": "TARGET_GPU = 'B200'"},
+    ),
+    "star imports": (
+        "from ops import *\nfrom a import *",
+        "gemm.N, public, '_private' in globals(), 'unlisted' in globals()",
+        {
+            "ops/__init__.py": "__all__ = ['gemm']\nunlisted = 1",
+            "ops/gemm.py": "N = 1",
+            "a.py": "public = _private = 2",
+        },
+    ),
+    "a package that loads its modules when asked": (
+        "import ops",
+        "ops.gemm.N",
+        {
+            "ops/__init__.py": "from importlib import import_module as load\n"
+            "def __getattr__(name): return load('.' + name, __name__)",
+            "ops/gemm.py": "N = 1",
+        },
+    ),
+    "modules chosen by name": (
+        "import importlib.util",
+        "[importlib.import_module(f'sm_{n}').N for n in (80, 90)], "
+        "[bool(importlib.util.find_spec(name)) for name in ('fast', 'absent')]",
+        {"sm_80.py": "N = 80", "sm_90.py": "N = 90", "fast.py": "", "script.py": "# upstream"},
+    ),
+    "a module that imports the entry": (
+        "N = 1\nfrom . import late\nN = 2",
+        "late.get(), late.N",
+        {"app/late.py": "from app import entry\nN = entry.N\ndef get(): return entry.N"},
+    ),
+    "a submodule that replaces a name of its package": (
+        "from ops import gemm as before\nfrom ops.gemm import N\nfrom ops import gemm",
+        "before, gemm.N",
+        {"ops/__init__.py": "gemm = 1", "ops/gemm.py": "N = 2"},
+    ),
+    "an import that is tried both ways": (
+        "try:\n    from ..a import N\nexcept ImportError:\n    from a import M as N",
+        "N",
+        {"a.py": "N, M = 1, 2"},
+    ),
+    "text that black would tidy": (
+        "from a import f, C\ndef g():\n  ' one '\n  if 1: '''\n\ttwo  \n '''",
+        "f.__doc__, C.__doc__, g.__doc__",
+        {"a.py": 'def f():\n  """\n\tall:  \n\n   x\\\n y"""\nclass C: \'"""_"""\'; x = 1'},
+    ),
+    "strings of several lines in a branch": (
+        "import a",
+        "a.f('é'), a.f.__doc__, a.TEXT, a.__doc__",
+        {
+            "a.py": "'''A\nmodule.'''\nimport functools\nTEXT = '''\n a\\\n'''\n\f\n"
+            "@functools.cache\ndef f(x):\n\t'''é\nb'''\n"
+            "\treturn 'é', rf'''\n{{\\d{x!r:>4}\n{x=}''' '\\\n', b'''\n'''"
+        },
     ),
 }
 

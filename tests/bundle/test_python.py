@@ -1,4 +1,4 @@
-"""Flattening Python modules."""
+"""The flat file, and what is refused."""
 
 import math
 import re
@@ -7,6 +7,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+NEW_PATH = "import sys; sys.path.insert(0, 'lib')"
 
 
 def test_the_bundle_runs_and_opens_with_the_directives(project):
@@ -69,11 +71,9 @@ def test_modules_may_repeat_a_binding_that_means_the_same(project):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("from app.other import *", "star import"),
-        ("from math import *", "star import"),
         ("from app.absent import x", "there is no app/absent.py"),
-        ("from app.other import absent", "app.other does not define `absent`"),
-        ("import app.other; app.other.absent", "app.other does not define `absent`"),
+        ("from app.other import absent", "app/other.py does not define `absent`"),
+        ("app.other.absent\nimport app.other", "app/other.py does not define `absent`"),
         ("from app.embedded import ABSENT", "app.embedded does not define `ABSENT`"),
         ("from app.entry import custom_kernel", "cycle: app.entry -> app.helper -> app.entry"),
         ("from ...up import x", "above its top package"),
@@ -83,46 +83,20 @@ def test_modules_may_repeat_a_binding_that_means_the_same(project):
         ("return 1", "syntax error"),
         ("print(TARGET_GPU)", "`TARGET_GPU` is not bound in this module"),
         ("open(__file__)", "`__file__` would describe the bundle"),
-        ("kernels = globals()", "`globals()` would see the names of every module"),
-        ("kernel = eval('double')", "`eval()` would see"),
-        ("def __getattr__(name): pass", "cannot call a module's `__getattr__`"),
-        ("names = dir()", "`dir()` would see"),
-        ("import importlib; importlib.import_module(f'app.{1}')", "cannot be looked up by name"),
-        ("import sys; sys.modules[__name__]", "cannot be looked up by name"),
-        ("custom_kernel = 1; print(f'{custom_kernel=}')", "which `=` in an f-string would show"),
-        ("def custom_kernel(f): return f.__qualname__", "app/helper.py:2 reads a `__qualname__`"),
-        ("class C: custom_kernel += 1\ncustom_kernel = 1", "this class may read the module's"),
+        ("print(app.__path__)\nimport app", "`__path__` would describe the bundle"),
+        ("try: import fast\nexcept ImportError: pass", "cannot carry fast.abi3.so"),
+        (f"try: import gemm\nexcept ImportError: pass\n{NEW_PATH}", "gemm may be lib/gemm.py"),
+        (f"import tile\n{NEW_PATH}", "tile may be lib/tile.py"),
+        (f"util.find_spec('gemm')\n{NEW_PATH}", "gemm may be lib/gemm.py"),
     ],
 )
-def test_what_cannot_be_flattened_is_refused_at_its_line(project, statement, cause):
-    project.write({"app/other.py": "VALUE = 1\n"})
+def test_what_no_file_could_honour_is_refused_at_its_line(project, statement, cause):
+    project.write({"app/other.py": "VALUE = 1\n", "fast.abi3.so": ""})
+    project.write({"lib/gemm.py": "", "lib/tile.py": "", "tile.py": ""})
     project.replace("app/helper.py", "def double", f"# A comment.\n{statement}\ndef double")
     message = project.refusal()
     assert message.startswith("app/helper.py:2: ")
     assert cause in message
-
-
-def test_a_submodule_may_not_replace_a_name_of_its_package(project):
-    project.write({"app/__init__.py": "helper = 1\n"})
-    assert project.refusal().startswith("app/entry.py:1: importing app.helper replaces the")
-
-
-def test_an_export_is_never_renamed(project):
-    project.replace("app/helper.py", "def double", "print(custom_kernel)\ndef double")
-    assert project.refusal().startswith("app/entry.py:4: the bundle must export `custom_kernel`")
-
-
-def test_only_the_names_that_clash_are_renamed(project):
-    variant = "import os\nBLOCK = {0}\nONLY_{0} = 1\ndef run():\n    return BLOCK\n"
-    project.write({"app/small.py": variant.format(32), "app/large.py": variant.format(128)})
-    project.write(
-        {"app/helper.py": "from app import small, large\ndouble = small.run, large.run\n"}
-    )
-    names = {name for name in project.run() if not name.startswith("__")}
-    assert names == {
-        *("TARGET_GPU", "CUDA_SOURCE", "CPP_SOURCE", "ROUTE_TABLES", "custom_kernel", "double"),
-        *("os", "BLOCK", "BLOCK_large", "run", "run_large", "ONLY_32", "ONLY_128"),
-    }
 
 
 def test_a_module_alone_may_look_at_its_own_namespace(project):
@@ -142,7 +116,7 @@ def test_only_the_entrys_main_block_runs_in_a_script(project, capsys):
 def test_an_outside_package_is_imported_after_the_code_that_prepares_it(project):
     project.write({"app/prepare.py": "import os\nos.environ['TRITON_INTERPRET'] = '1'\n"})
     project.write(
-        {"app/helper.py": "import app.prepare\nimport triton\nimport torch\ndouble = abs"}
+        {"app/helper.py": "from app.prepare import os\nimport triton\nimport torch\ndouble = abs"}
     )
     assert re.search(r"INTERPRET(?s:.*)\nimport triton\nimport torch\n", project.build())
 

@@ -131,6 +131,21 @@ def test_lint_shows_a_match_that_does_not_refuse_the_file(lint):
     assert "advisory: x.py: KernelGuard rule CUDA_GRAPH_PYTHON: " in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("code", "warns"),
+    [
+        ("torch.backends.cuda.matmul.fp32_precision = 'tf32'", True),
+        ("setattr(torch.backends, 'fp32_precision', 'tf32')", True),
+        ("fast = torch.backends.fp32_precision == 'tf32'", False),
+        ("# torch.backends.fp32_precision = 'tf32'", False),
+    ],
+)
+def test_lint_warns_of_setting_fp32_precision(lint, code, warns):
+    result = lint(KERNEL + code.encode())
+    assert result.exit_code == 0
+    assert ("advisory: x.py:3: once `fp32_precision` is set" in result.stdout) == warns
+
+
 NEW_SYNTAX = [
     "type Pair[T] = tuple[T, T]",
     "def first[T = int](items: list[T]) -> T: ...",

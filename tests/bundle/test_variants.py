@@ -80,7 +80,7 @@ def test_away_from_the_board_task_is_bundled(project):
         ("--profile fre", "app/unused.py", "", "no profile `fre`; did you mean `free`?"),
         ("--engine cuda", "app/unused.py", "", "no engine `cuda`; known: tile"),
         ("--profile free", "app/free.py", "x = 1", "app/free.py: the entry module must define"),
-        ("--engine tile", "app/tile.py", "x = 1", "app/entry.py:1: app.tile does not define"),
+        ("--engine tile", "app/tile.py", "x = 1", "app/entry.py:1: app/tile.py does not define"),
         ("--engine tile", "app/tile.py", "double = 'stream'", "app/tile.py:1: `stream`"),
         ("--profile free", "templates/library.py.j2", "{{ x }}", "templates/library.py.j2:1: "),
     ],

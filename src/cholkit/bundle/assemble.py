@@ -35,7 +35,7 @@ def assemble(program: Program, constants: dict[str, list[Line]]) -> bytes:
     data = stamped((join(lines) + "\n").encode())
     if for_leaderboard:
         rules.check(lines, len(data))
-        sources.notes += guard_gaps(lines)
+        sources.notes += [*guard_gaps(lines), *rules.precision_advice(draft)]
     return data
 
 

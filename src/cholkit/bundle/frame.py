@@ -5,8 +5,9 @@ import json
 import jinja2
 
 from cholkit.bundle.sources import Sources
-from cholkit.bundle.templating import template_error
+from cholkit.bundle.templating import TIME_LIMIT_S, template_error
 from cholkit.bundle.text import Line, join, read_lines
+from cholkit.bundle.timelimit import cpu_limit
 from cholkit.errors import Location
 from cholkit.paths import builtin_project
 
@@ -57,7 +58,8 @@ def _fill(template: list[Line], **values: object) -> str:
         lstrip_blocks=True,
     )
     try:
-        return jinja.from_string(join(template)).render(values)
+        with cpu_limit(TIME_LIMIT_S):
+            return jinja.from_string(join(template)).render(values)
     except Exception as error:  # An expression in a template may raise anything.
         name = template[0].origin.path
         raise template_error(error, {"<template>": name, "<unknown>": name}, name) from None

@@ -16,6 +16,9 @@ from cholkit.formats.reading import Key
 BANNED_WORD = "stream"
 
 _BYTE_ORDER_MARK = "\ufeff"
+_SETS_PRECISION = re.compile(
+    r"""[^#]*(\.fp32_precision\s*=(?!=)|setattr\([^,]*, *.fp32_precision)"""
+)
 
 
 class RuleViolations(CholkitError):
@@ -36,9 +39,18 @@ def lint_file(path: Path) -> bytes:
 
 
 def advice_on(data: bytes, name: str) -> list[str]:
-    """What KernelGuard remarks on a file that has passed the rules."""
+    """What deserves a warning in a file that has passed the rules."""
     first, *others = split(decode(data, name), name)
-    return guard_advice([Line(first.text.removeprefix(_BYTE_ORDER_MARK), first.origin), *others])
+    lines = [Line(first.text.removeprefix(_BYTE_ORDER_MARK), first.origin), *others]
+    return [*guard_advice(lines), *precision_advice(lines)]
+
+
+def precision_advice(lines: list[Line]) -> list[str]:
+    cause = (
+        "once `fp32_precision` is set, torch may raise when a checker reads `allow_tf32`, as the "
+        "cholesky board's does; set `allow_tf32` instead"
+    )
+    return [f"{line.origin}: {cause}" for line in lines if _SETS_PRECISION.match(line.text)]
 
 
 def check(lines: list[Line], size: int) -> None:

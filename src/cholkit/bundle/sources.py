@@ -20,7 +20,16 @@ _CHOLKIT = Path(__file__).resolve().parents[1]
 # The modules of cholkit that a project may import. They are bundled like its own.
 SUPPLIED_MODULES = {
     f"cholkit.{name}": _CHOLKIT / f"{name}.py"
-    for name in ("build_spec", "card", "dispatch", "loader", "prebuilt", "routing", "toolchain")
+    for name in (
+        "build_spec",
+        "card",
+        "dispatch",
+        "loader",
+        "prebuilt",
+        "progress",
+        "routing",
+        "toolchain",
+    )
 }
 
 

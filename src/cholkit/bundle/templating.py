@@ -12,7 +12,10 @@ from jinja2.lexer import TOKEN_DATA, TOKEN_VARIABLE_BEGIN, Token, TokenStream
 
 from cholkit.bundle.size import SizeLimit
 from cholkit.bundle.text import TEMPLATE_SUFFIX, Line, decode, join, split
+from cholkit.bundle.timelimit import cpu_limit
 from cholkit.errors import Location, SourceError
+
+TIME_LIMIT_S = 3  # Of CPU. A template that writes a megabyte needs a fraction of it.
 
 # Jinja keeps no source map. So a second rendering puts a mark, the index of an origin, ahead of
 # each line's text. A filter could see the marks, so only the first rendering's text is used.
@@ -60,7 +63,8 @@ class Renderer:
 
     def render(self, name: str) -> list[Line]:
         try:
-            text = self._generate(self._plain, name, is_counted=True)
+            with cpu_limit(TIME_LIMIT_S):
+                text = self._generate(self._plain, name, is_counted=True)
         except SourceError:
             raise
         except Exception as error:  # An expression in a template may raise anything.

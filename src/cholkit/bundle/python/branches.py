@@ -85,7 +85,7 @@ def _dispatcher_import(program: Program, module: Module) -> Iterator[str]:
 
 
 def _imports(module: Module) -> Iterator[_Edit]:
-    """An import stays as it is, unless a module has another name in the file than in the sources."""
+    """An import stays as it is, unless a module has another name in the file."""
     for statement, group in groupby(module.imports, lambda each: each.statement):
         imports = list(group)
         if imports[0].module == "__future__":  # Not allowed here. The importer puts it back.
@@ -142,16 +142,9 @@ def _strings(module: Module) -> Iterator[_Edit]:
             margin = " " * function.col_offset + _INDENT
             texts = (module.lines[row].text for row in rows)
             fits = all(text.startswith(margin) or not text.strip() for text in texts)
-            if not fits or (function.decorator_list and not is_docstring):
-                if not (module.new_syntax and _may_be_f_string(module, node)):
-                    yield node, "(" + "\n".join(_literals(node) or ['""']) + ")"
-
-
-def _may_be_f_string(module: Module, node: ast.expr) -> bool:
-    """Under syntax that is too new for this Python, the tree holds f-strings as blanks."""
-    return any("{" in module.lines[row].text for row in rows_of(node)) and "{" not in ast.unparse(
-        node
-    )
+            is_harmed = not fits or (function.decorator_list and not is_docstring)
+            if is_harmed and not module.is_blanked(node):
+                yield node, "(" + "\n".join(_literals(node) or ['""']) + ")"
 
 
 def _literals(node: ast.expr) -> list[str]:

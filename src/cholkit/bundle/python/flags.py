@@ -102,9 +102,10 @@ def _decided(
         is_alone = block is not tree.body and None not in branches
         for statement, branch in zip(block, branches, strict=True):
             waiting += blocks(statement)
-            if isinstance(statement, ast.If) and branch is not None:
-                if _is_plain(statement, branch, lines, is_top=block is tree.body):
-                    yield statement, branch, is_alone
+            if not isinstance(statement, ast.If) or branch is None:
+                continue
+            if _is_plain(statement, branch, lines, is_top=block is tree.body):
+                yield statement, branch, is_alone
 
 
 def _branch(node: ast.stmt, known: Mapping[str, bool], is_entry: bool) -> list[ast.stmt] | None:

@@ -137,9 +137,8 @@ def _annotations(modules: list[Module]) -> Iterator[Obstacle]:
 
 def _clashes(program: Program, embedded: Collection[str]) -> Iterator[Obstacle]:
     # What each name means: a module's own variable, or something from outside.
-    meanings: dict[str, tuple[Module | str, Location | str]] = {
-        name: ("", "the bundler") for name in embedded
-    }
+    meanings: dict[str, tuple[Module | str, Location | str]]
+    meanings = dict.fromkeys(embedded, ("", "the bundler"))
     patched = {name for module in program.modules for name in module.names.assigned_attributes}
     for module in program.modules:
         steady = steady_imports(module)
@@ -160,7 +159,8 @@ def _clashes(program: Program, embedded: Collection[str]) -> Iterator[Obstacle]:
     for name in program.by_name:
         parent, _, last = name.rpartition(".")
         if package := program.by_name.get(parent):
-            if line := package.names.read.get(last) or min(package.names.bound.get(last, [0])):
+            line = package.names.read.get(last) or min(package.names.bound.get(last, [0]))
+            if line:
                 yield package.locate(line), f"`{last}` is also a module of this package"
 
 

@@ -11,7 +11,7 @@ from types import CodeType
 
 from cholkit.bundle.directives import DIRECTIVE
 from cholkit.bundle.python.finder import Finder, Found
-from cholkit.bundle.python.flags import blocks, decide, is_never_true
+from cholkit.bundle.python.flags import blocks, decide, is_never_true, rows_of
 from cholkit.bundle.python.tokens import string_rows, without_new_syntax
 from cholkit.bundle.sources import SUPPLIED_MODULES
 from cholkit.bundle.syntax import check_syntax, compile_python, parse_python
@@ -81,6 +81,10 @@ class Module:
     def column(self, line: int, offset: int) -> int:
         """In characters, where the tree counts bytes."""
         return len(self._parsed[line - 1].text.encode()[:offset].decode())
+
+    def is_blanked(self, node: ast.expr) -> bool:
+        """Whether the tree may lack some of the node's text, for the sake of `new_syntax`."""
+        return any(self._parsed[row] != self.lines[row] for row in rows_of(node))
 
     def mentions(self, pattern: str) -> bool:
         """A quick test that can save a walk of the tree."""

@@ -2,12 +2,13 @@
 
 import ast
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from cholkit.bundle.directives import DIRECTIVE_KEYS
 from cholkit.bundle.manifest import Manifest
 from cholkit.bundle.python.by_name import lookups
+from cholkit.bundle.python.flatness import steady_imports
 from cholkit.bundle.python.module import Import, Module, last_name
 from cholkit.bundle.python.program import Program
 from cholkit.bundle.text import Line
@@ -27,24 +28,27 @@ def check_program(program: Program, embedded: Collection[str]) -> None:
 
     def defines(module: Module, name: str) -> bool:
         if module.found.is_embedded:
-            return name in (*embedded, "*")
+            return name in (*embedded, "*") or name.startswith("__")
         return is_open or name in module.names.bound or name in assigned or name.startswith("__")
 
     for name, listed_at in program.manifest.variant.exports.items():
-        if name not in entry.names.bound and not (is_open and _may_bind(program, name)):
+        if name not in entry.names.bound and not (is_open and any(name in m.text for m in modules)):
             why = f", which {listed_at} exports" if listed_at else ""
             raise SourceError(Location(entry.path), f"the entry module must define `{name}`{why}")
     is_alone = not any(each.has_code for each in modules if each is not entry)
-    for module in modules:
+    for module in reversed(modules):  # A fault in a module comes before its importers'.
         for each in module.imports:
             where, may_fail = module.locate(each.alias), each.is_guarded or module.is_optional
             if each.source is None:
                 _check_absent(program, each.module, where, may_fail)
-            elif each.attribute and not each.submodule and not may_fail:
-                if not defines(each.source, each.attribute):
-                    raise SourceError(where, f"{each.module} does not define `{each.attribute}`")
-            if each.source and each.attribute and not each.submodule:
-                _check_absent(program, f"{each.module}.{each.attribute}", where, may_fail=True)
+            elif each.attribute and not each.submodule:
+                if each.source.found.folders and each.attribute not in each.source.names.bound:
+                    _check_absent(program, f"{each.module}.{each.attribute}", where, may_fail=True)
+                if not (may_fail or defines(each.source, each.attribute)):
+                    raise _undefined(where, each.source, each.attribute)
+        for node, source in _module_attributes(program, module):
+            if not defines(source, node.attr):
+                raise _undefined(module.locate(node), source, node.attr)
         for name in sorted(module.names.read.keys() & embedded):
             if not defines(module, name):
                 cause = f"`{name}` is not bound in this module; import it"
@@ -58,16 +62,44 @@ def check_program(program: Program, embedded: Collection[str]) -> None:
         _check_search_path(program)
 
 
-def _may_bind(program: Program, name: str) -> bool:
-    return any(name in module.text for module in program.modules)
+def _undefined(where: Location, source: Module, name: str) -> SourceError:
+    return SourceError(where, f"{source.path} does not define `{name}`")
+
+
+def _module_attributes(program: Program, module: Module) -> Iterator[tuple[ast.Attribute, Module]]:
+    """Each `a.b.name` in which `a.b` is surely a module of ours, and `name` is surely needed."""
+    roots = {
+        name: each.submodule or program.by_name.get(each.module if each.alias.asname else name)
+        for name, each in steady_imports(module).items()
+        if each.source and (each.submodule or not each.attribute)
+    }
+    may_miss = module.is_optional or module.mentions("hasattr|getattr|except|suppress")
+    if not roots or may_miss or module.postpones_annotations:
+        return
+    scopes = (each for each in ast.walk(module.tree) if isinstance(each, ast.Name | ast.arg))
+    for each in (each for each in scopes if not isinstance(getattr(each, "ctx", None), ast.Load)):
+        roots.pop(each.arg if isinstance(each, ast.arg) else each.id, None)
+
+    def meaning(node: ast.expr) -> Module | None:
+        if not isinstance(node, ast.Attribute):
+            return roots.get(node.id) if isinstance(node, ast.Name) else None
+        package = meaning(node.value)
+        return program.by_name.get(f"{package.name}.{node.attr}") if package else None
+
+    for node in ast.walk(module.tree):
+        if isinstance(node, ast.Attribute) and (source := meaning(node.value)):
+            parent, _, last = source.name.rpartition(".")
+            is_hidden = parent and last in program.by_name[parent].names.bound
+            if not (is_hidden or meaning(node)):
+                yield node, source
 
 
 def _check_absent(program: Program, name: str, where: Location, may_fail: bool) -> None:
     """Refuse what the server would lack."""
     manifest = program.manifest
-    if name.partition(".")[0] in (*manifest.packages, *sys.stdlib_module_names, ""):
-        if not program.finder.is_ours(name):
-            return
+    is_given = name.partition(".")[0] in (*manifest.packages, *sys.stdlib_module_names, "")
+    if is_given and not program.finder.is_ours(name):
+        return
     if compiled := program.finder.compiled(name):
         raise SourceError(where, f"the file cannot carry {program.sources.name(compiled)}")
     if may_fail:
