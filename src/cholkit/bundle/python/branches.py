@@ -98,7 +98,7 @@ def _is_redirected(module: Module, each: Import) -> bool:
     if each.source is None:
         return False
     is_misplaced = module.is_entry or module.package != module.found.package
-    if is_misplaced and getattr(each.statement, "level", 0):
+    if is_misplaced and each.is_relative:
         return True
     given = each.submodule or each.source
     is_original = given.name.endswith("_original") and given.name != _written(each)

@@ -76,7 +76,7 @@ class _Layout:
             row = max(row, rows.start)
             if statement in plain:
                 steps = []
-                for each in imports[statement]:  # type: ignore[index]
+                for each in imports[statement]:
                     for started in each.starts:
                         if started.has_code:
                             write()

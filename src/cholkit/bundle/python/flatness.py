@@ -29,7 +29,7 @@ def why_not_flat(program: Program, embedded: Collection[str]) -> Obstacle | None
     return next(_obstacles(program, embedded), None)
 
 
-def plain_imports(module: Module) -> set[ast.stmt]:
+def plain_imports(module: Module) -> set[ast.Import | ast.ImportFrom]:
     """The import statements that have top-level lines to themselves."""
     body = module.tree.body
     crowded = {s for a, b in pairwise(body) if b.lineno - 1 in rows_of(a) for s in (a, b)}

@@ -42,6 +42,10 @@ class Import:
         return self.alias.name if isinstance(self.statement, ast.ImportFrom) else None
 
     @property
+    def is_relative(self) -> bool:
+        return isinstance(self.statement, ast.ImportFrom) and self.statement.level > 0
+
+    @property
     def variable(self) -> str:
         return self.alias.asname or self.alias.name.partition(".")[0]
 

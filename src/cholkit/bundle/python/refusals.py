@@ -142,9 +142,7 @@ def _check_search_path(program: Program) -> None:
     outside = {*program.manifest.packages, *sys.stdlib_module_names, ""}
     for module in program.modules:
         asked: list[tuple[ast.expr | ast.alias, str | None]] = list(lookups(module))
-        asked += [
-            (e.alias, e.module) for e in module.imports if not getattr(e.statement, "level", 0)
-        ]
+        asked += [(e.alias, e.module) for e in module.imports if not e.is_relative]
         for node, name in asked:
             top = (name or "").partition(".")[0]
             if top in outside or (other := holders.get(top)) is None:
