@@ -650,7 +650,8 @@ enum Rung {
 //   kFastRung         Whether the fast rung is compiled.
 //   kTopRung          No matrix climbs past this. A failure there runs to the end, and leaves NaN
 //                     on the diagonal.
-//   kLikeLapack       Whether a launch can write `info`, and column-major factors.
+//   kLikeLapack       Whether a launch can write `info` and column-major factors, and factors a
+//                     matrix with +Inf on its diagonal.
 //   kEagerRefinement  Whether solves are refined sooner, and from their rounded solution. Without
 //                     it, the accurate rung fails some nearly singular matrices that FP32 factors.
 //   kShortSums        Whether sums between a tile's sections span 32 columns, and not 64. The
@@ -2450,8 +2451,9 @@ struct ScheduledTask : Task {
   uint64_t base;  // That rung's first stamp.
 };
 
-enum Side { kOwnRow, kDiagonalRow };
-using TaskScales = float[2][kTile];
+// The columns of a task's diagonal tile are scaled as its rows are, unless the diagonal holds +Inf.
+enum Side { kOwnRow, kDiagonalRow, kOwnColumns = traits::kLikeLapack ? 2 : kOwnRow };
+using TaskScales = float[traits::kLikeLapack ? 3 : 2][kTile];
 
 // A task's first stages are its input. Then come the slices left of its tile, each with the same
 // slice of its column's diagonal tile's row. The last kKept are empty, for the solved tile.
@@ -2684,6 +2686,7 @@ struct Consumer {
     if (has_diagonal) potrf_tile();
     judge();
     mark(kJudged);
+    if (traits::kLikeLapack && has_diagonal) factored.factor = infinity_for_zero(factored.factor);
     if (traits::kLikeLapack && job.by_columns)
       job.aligned ? store_by_columns<kAligned>() : store_by_columns<kUnaligned>();
     else if (!stale)
@@ -2718,8 +2721,12 @@ struct Consumer {
   __device__ void judge();
   template <Fit F>
   __device__ void store();
+
+  // Only under traits::kLikeLapack.
   template <Fit F>
   __device__ void store_by_columns();
+  static __device__ Fragment zero_for_infinity(const Fragment& factor, const Fragment& inverse);
+  static __device__ Fragment infinity_for_zero(const Fragment& factor);
 
   __device__ int top() const { return job.entry_of(task.row) + strip * kBlock; }
 
@@ -2913,9 +2920,11 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
   if (!Operand::kIsSplit || hopeless) syrk(pivot, solved);
   shared.scratch.load_identity(kInverseGain<Operand>);
   potrf_block<false>(pivot, shared.scratch);
-  const Split inverse = shared.scratch.inverse_halves();
+  const Fragment inverse = shared.scratch.inverse();
+  const Split halves = split(inverse);
   const Fragment factor = shared.scratch.load_transposed(0);
-  hand_on(inverse, true, [&] { return factor; });
+  hand_on(halves, true,
+          [&] { return traits::kLikeLapack ? zero_for_infinity(factor, inverse) : factor; });
 }
 
 }  // namespace dataflow
@@ -3079,7 +3088,7 @@ class InputWarp {
         continue;
       }
       const float largest = produce_scales(task);
-      if (task.rung == kFast) produce_limit(task.matrix, largest);
+      if (traits::kFastRung && task.rung == kFast) produce_limit(task.matrix, largest);
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
       if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
@@ -3113,12 +3122,18 @@ class InputWarp {
     }
     TaskScales& scales = scales_.acquire();
     for (int i = 0; i < 2 * kEach; ++i) {
-      scales[i / kEach][i % kEach * 32 + ptx::lane()] = scale_for(entries[i]);
+      const int index = i % kEach * 32 + ptx::lane();
+      scales[i / kEach][index] = scale_for(entries[i]);
+      if (traits::kLikeLapack && i < kEach) scales[kOwnColumns][index] = scale_for(entries[i]);
       largest = larger(largest, fabsf(entries[i]));
     }
+    if (traits::kLikeLapack && hint::rarely(ptx::vote_any(!(largest <= FLT_MAX))))
+      scale_infinite_rows(task, scales);
     scales_.release();
     return largest;
   }
+
+  __device__ void scale_infinite_rows(const Task& task, TaskScales& scales) const;
 
   __device__ __forceinline__ void produce_limit(int matrix, float largest) {
     if (matrix != matrix_) norm_ = norm_lower_bound(job_.input + job_.start_of(matrix), job_.n);
@@ -3383,14 +3398,14 @@ __device__ __forceinline__ void Consumer<Operand>::load() {
     if (kSections > 1 && strip >= kSection) ends.stages.pass();
     const InputRows& input = ends.stages.acquire().rounded.input;
     Fragment pivot = {};
-    if (columns == kOwnRow) {
+    if (columns == kOwnColumns) {
       pivot = padded(rows.apply(input.pivot(strip), scales(columns, strip)), job.n - top());
       if (Operand::kIsSplit) pivot = for_rung(task.rung, pivot, job.n);
     }
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
       // Registers cannot be indexed by the strip.
-      const bool is_pivot = columns == kOwnRow && (k == strip || k == kStrips - 1);
+      const bool is_pivot = columns == kOwnColumns && (k == strip || k == kStrips - 1);
       const Fragment block = rows.apply(input.block(strip, k), scales(columns, k));
       to.at[k] =
           Fragment::of([&](int r, int c) { return is_pivot ? pivot.at[r][c] : block.at[r][c]; });
@@ -3399,7 +3414,7 @@ __device__ __forceinline__ void Consumer<Operand>::load() {
     if (kSections > 1 && strip < kSection) ends.stages.pass();
   };
   if (has_tile) load_tile(tile, kDiagonalRow);
-  if (has_diagonal) load_tile(diagonal, kOwnRow);
+  if (has_diagonal) load_tile(diagonal, kOwnColumns);
   ends.inputs.release();
 }
 
@@ -4214,6 +4229,8 @@ import triton.language as tl
 BLOCKED_PANEL = 256
 BLOCKED_STEP = 32
 BLOCKED_ROWS = 64
+# Both are as accurate as FP32. Triton has the faster one only for NVIDIA's cards.
+BLOCKED_PRECISION = tl.constexpr("ieee" if torch.version.hip else "tf32x3")
 
 
 @triton.jit
@@ -4228,15 +4245,16 @@ def _less_earlier_columns(
         depth = start + tl.arange(0, STEP)
         left = tl.load(factor + rows * n + depth[None, :], rows < n, 0.0)
         right = tl.load(factor + columns * n + depth[:, None], columns < n, 0.0)
-        block -= tl.dot(left, right, input_precision="tf32x3")
+        block -= tl.dot(left, right, input_precision=BLOCKED_PRECISION)
         start += STEP
     return block
 
 
 @triton.jit
 def _factor_step(
-    factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor, STEP: tl.constexpr
-) -> None:
+    factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor,
+    STEP: tl.constexpr, LIKE_LAPACK: tl.constexpr,
+) -> None:  # fmt: skip
     index = tl.arange(0, STEP)
     rows, columns = (first + index).to(tl.int64)[:, None], (first + index).to(tl.int64)[None, :]
     target = factor + rows * n + columns
@@ -4250,7 +4268,11 @@ def _factor_step(
         column = tl.sum(tl.where(current, block, 0.0), axis=1)
         pivot = tl.sum(tl.where(index == k, column, 0.0), axis=0)
         column = tl.where(index >= k, column / tl.sqrt_rn(pivot), 0.0)
-        block = tl.where(current, column[:, None], block - column[:, None] * column[None, :])
+        below = column
+        if LIKE_LAPACK:  # The root of +Inf is +Inf, and takes no part in the update.
+            below = tl.where(index > k, column, 0.0)
+            column = tl.where(index == k, tl.where(pivot == float("inf"), pivot, column), column)
+        block = tl.where(current, column[:, None], block - below[:, None] * below[None, :])
     tl.store(target, block, mask=lower)
     tl.debug_barrier()  # The program's other threads read this next.
 
@@ -4302,13 +4324,13 @@ def _start_panel(
 def _factor_corner(
     factor: tl.tensor, pending: tl.tensor,
     n: tl.tensor, panel: tl.tensor, end: tl.tensor,
-    ROWS: tl.constexpr, STEP: tl.constexpr,
+    ROWS: tl.constexpr, STEP: tl.constexpr, LIKE_LAPACK: tl.constexpr,
 ) -> None:  # fmt: skip
     matrix = tl.program_id(0).to(tl.int64)
     if tl.load(pending + matrix):
         own, first = factor + matrix * n * n, panel
         while first < end:
-            _factor_step(own, n, panel, first, STEP)
+            _factor_step(own, n, panel, first, STEP, LIKE_LAPACK)
             top = first + STEP
             while top < end:
                 _solve_step(own, n, panel, first, top, end, ROWS, STEP)
@@ -4331,7 +4353,9 @@ def _solve_below_corner(
             first += STEP
 
 
-def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, lift: float) -> None:
+def _attempt(
+    data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, lift: float, like_lapack: bool
+) -> None:
     """Factor the pending matrices, with their diagonals times `lift`."""
     batch, n, _ = data.shape
     for panel in range(0, n, BLOCKED_PANEL):
@@ -4340,7 +4364,9 @@ def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, li
         _start_panel[(batch * tiles[0] * tiles[1],)](
             data, factor, pending, n, panel, lift, *tiles, BLOCKED_ROWS, BLOCKED_STEP
         )
-        _factor_corner[(batch,)](factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP)
+        _factor_corner[(batch,)](
+            factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP, like_lapack
+        )
         if below := triton.cdiv(n - end, BLOCKED_ROWS):
             _solve_below_corner[(batch * below,)](
                 factor, pending, n, panel, end, below, BLOCKED_ROWS, BLOCKED_STEP
@@ -4348,14 +4374,17 @@ def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, li
 
 
 def factor_blocked(data: torch.Tensor, may_lift: bool = True) -> torch.Tensor:
-    """The lower factors of a contiguous batch of matrices."""
+    """The lower factors of a contiguous batch of matrices.
+
+    If it may not lift, it fails where LAPACK does, and so lets +Inf on the diagonal through.
+    """
     batch, n, _ = data.shape
     factor = torch.zeros_like(data)
     with torch.cuda.device_of(data):
-        _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0)
+        _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0, not may_lift)
         if may_lift:
             failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
-            _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
+            _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4), False)
     return factor
 
 
@@ -5574,4 +5603,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 8d68dbbbe694b43c2a972392d80e0a7d
+# cholkit knows by this digest whether the file was edited: 0674efc1a7c48cbbab7d230a41bfba1a

@@ -12,6 +12,8 @@ import triton.language as tl
 BLOCKED_PANEL = 256
 BLOCKED_STEP = 32
 BLOCKED_ROWS = 64
+# Both are as accurate as FP32. Triton has the faster one only for NVIDIA's cards.
+BLOCKED_PRECISION = tl.constexpr("ieee" if torch.version.hip else "tf32x3")
 
 
 @triton.jit
@@ -26,15 +28,16 @@ def _less_earlier_columns(
         depth = start + tl.arange(0, STEP)
         left = tl.load(factor + rows * n + depth[None, :], rows < n, 0.0)
         right = tl.load(factor + columns * n + depth[:, None], columns < n, 0.0)
-        block -= tl.dot(left, right, input_precision="tf32x3")
+        block -= tl.dot(left, right, input_precision=BLOCKED_PRECISION)
         start += STEP
     return block
 
 
 @triton.jit
 def _factor_step(
-    factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor, STEP: tl.constexpr
-) -> None:
+    factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor,
+    STEP: tl.constexpr, LIKE_LAPACK: tl.constexpr,
+) -> None:  # fmt: skip
     index = tl.arange(0, STEP)
     rows, columns = (first + index).to(tl.int64)[:, None], (first + index).to(tl.int64)[None, :]
     target = factor + rows * n + columns
@@ -48,7 +51,11 @@ def _factor_step(
         column = tl.sum(tl.where(current, block, 0.0), axis=1)
         pivot = tl.sum(tl.where(index == k, column, 0.0), axis=0)
         column = tl.where(index >= k, column / tl.sqrt_rn(pivot), 0.0)
-        block = tl.where(current, column[:, None], block - column[:, None] * column[None, :])
+        below = column
+        if LIKE_LAPACK:  # The root of +Inf is +Inf, and takes no part in the update.
+            below = tl.where(index > k, column, 0.0)
+            column = tl.where(index == k, tl.where(pivot == float("inf"), pivot, column), column)
+        block = tl.where(current, column[:, None], block - below[:, None] * below[None, :])
     tl.store(target, block, mask=lower)
     tl.debug_barrier()  # The program's other threads read this next.
 
@@ -100,13 +107,13 @@ def _start_panel(
 def _factor_corner(
     factor: tl.tensor, pending: tl.tensor,
     n: tl.tensor, panel: tl.tensor, end: tl.tensor,
-    ROWS: tl.constexpr, STEP: tl.constexpr,
+    ROWS: tl.constexpr, STEP: tl.constexpr, LIKE_LAPACK: tl.constexpr,
 ) -> None:  # fmt: skip
     matrix = tl.program_id(0).to(tl.int64)
     if tl.load(pending + matrix):
         own, first = factor + matrix * n * n, panel
         while first < end:
-            _factor_step(own, n, panel, first, STEP)
+            _factor_step(own, n, panel, first, STEP, LIKE_LAPACK)
             top = first + STEP
             while top < end:
                 _solve_step(own, n, panel, first, top, end, ROWS, STEP)
@@ -129,7 +136,9 @@ def _solve_below_corner(
             first += STEP
 
 
-def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, lift: float) -> None:
+def _attempt(
+    data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, lift: float, like_lapack: bool
+) -> None:
     """Factor the pending matrices, with their diagonals times `lift`."""
     batch, n, _ = data.shape
     for panel in range(0, n, BLOCKED_PANEL):
@@ -138,7 +147,9 @@ def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, li
         _start_panel[(batch * tiles[0] * tiles[1],)](
             data, factor, pending, n, panel, lift, *tiles, BLOCKED_ROWS, BLOCKED_STEP
         )
-        _factor_corner[(batch,)](factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP)
+        _factor_corner[(batch,)](
+            factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP, like_lapack
+        )
         if below := triton.cdiv(n - end, BLOCKED_ROWS):
             _solve_below_corner[(batch * below,)](
                 factor, pending, n, panel, end, below, BLOCKED_ROWS, BLOCKED_STEP
@@ -146,12 +157,15 @@ def _attempt(data: torch.Tensor, factor: torch.Tensor, pending: torch.Tensor, li
 
 
 def factor_blocked(data: torch.Tensor, may_lift: bool = True) -> torch.Tensor:
-    """The lower factors of a contiguous batch of matrices."""
+    """The lower factors of a contiguous batch of matrices.
+
+    If it may not lift, it fails where LAPACK does, and so lets +Inf on the diagonal through.
+    """
     batch, n, _ = data.shape
     factor = torch.zeros_like(data)
     with torch.cuda.device_of(data):
-        _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0)
+        _attempt(data, factor, data.new_ones(batch, dtype=torch.bool), 1.0, not may_lift)
         if may_lift:
             failed = factor.diagonal(0, 1, 2).sum(1).isfinite().logical_not()
-            _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4))
+            _attempt(data, factor, failed, 1 + min(4 * n * 2**-23, 2e-4), False)
     return factor

@@ -1,7 +1,7 @@
 """LAPACK's `info`, read off the factors' diagonals.
 
 In every engine a bad pivot or entry spoils its own row and later ones, never an earlier one. So the
-first diagonal entry that is not positive and finite closes the first leading minor that failed.
+first diagonal entry that is not positive closes the first leading minor that failed.
 """
 
 import torch
@@ -20,8 +20,7 @@ def _find_failed_minor(
     while start < n:
         rows = start + tl.arange(0, STEP)
         entries = tl.load(factor + (matrix * n + rows) * n + rows, rows < n, 1.0)
-        sound = (entries > 0) & (entries < float("inf"))
-        first_bad = tl.minimum(first_bad, tl.where(sound, n, rows))
+        first_bad = tl.minimum(first_bad, tl.where(entries > 0, n, rows))
         start += STEP
     row, known = tl.min(first_bad, axis=0), tl.load(info + matrix)
     tl.store(info + matrix, row + 1, row < tl.where(known > 0, known, n))

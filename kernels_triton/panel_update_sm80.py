@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-from kernels_triton.panel_update import update_panel_tile
+from .panel_update import update_panel_tile
 
 SM80_SIDE = tl.constexpr(128)
 SM80_DEPTH = tl.constexpr(32)

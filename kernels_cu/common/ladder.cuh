@@ -14,7 +14,8 @@ enum Rung {
 //   kFastRung         Whether the fast rung is compiled.
 //   kTopRung          No matrix climbs past this. A failure there runs to the end, and leaves NaN
 //                     on the diagonal.
-//   kLikeLapack       Whether a launch can write `info`, and column-major factors.
+//   kLikeLapack       Whether a launch can write `info` and column-major factors, and factors a
+//                     matrix with +Inf on its diagonal.
 //   kEagerRefinement  Whether solves are refined sooner, and from their rounded solution. Without
 //                     it, the accurate rung fails some nearly singular matrices that FP32 factors.
 //   kShortSums        Whether sums between a tile's sections span 32 columns, and not 64. The

@@ -1,6 +1,5 @@
 // The arguments of a launch that factors small matrices.
 #pragma once
-#include <cfloat>
 #include <cstdint>
 
 // Which of the two batches are column-major.
@@ -18,6 +17,5 @@ struct SmallBatch {
 };
 
 // A bad entry or pivot spoils the factor's diagonal in its own row, and never in an earlier one.
-__device__ __forceinline__ bool is_sound(float diagonal_entry) {
-  return diagonal_entry > 0 && diagonal_entry <= FLT_MAX;
-}
+// As in LAPACK, +Inf is sound.
+__device__ __forceinline__ bool is_sound(float diagonal_entry) { return diagonal_entry > 0; }

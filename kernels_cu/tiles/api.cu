@@ -12,6 +12,7 @@ constexpr bool kShortSums = true;
 
 #include "../potrf/tile/host.cuh"
 #include "like_lapack.cuh"
+#include "infinite_diagonal.cuh"
 
 // With one rung, there is no climb to resume.
 static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::Job& job) {

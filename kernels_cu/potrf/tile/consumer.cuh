@@ -64,6 +64,7 @@ struct Consumer {
     if (has_diagonal) potrf_tile();
     judge();
     mark(kJudged);
+    if (traits::kLikeLapack && has_diagonal) factored.factor = infinity_for_zero(factored.factor);
     if (traits::kLikeLapack && job.by_columns)
       job.aligned ? store_by_columns<kAligned>() : store_by_columns<kUnaligned>();
     else if (!stale)
@@ -98,8 +99,12 @@ struct Consumer {
   __device__ void judge();
   template <Fit F>
   __device__ void store();
+
+  // Only under traits::kLikeLapack.
   template <Fit F>
   __device__ void store_by_columns();
+  static __device__ Fragment zero_for_infinity(const Fragment& factor, const Fragment& inverse);
+  static __device__ Fragment infinity_for_zero(const Fragment& factor);
 
   __device__ int top() const { return job.entry_of(task.row) + strip * kBlock; }
 

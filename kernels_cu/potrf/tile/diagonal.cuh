@@ -130,9 +130,11 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_pivot() {
   if (!Operand::kIsSplit || hopeless) syrk(pivot, solved);
   shared.scratch.load_identity(kInverseGain<Operand>);
   potrf_block<false>(pivot, shared.scratch);
-  const Split inverse = shared.scratch.inverse_halves();
+  const Fragment inverse = shared.scratch.inverse();
+  const Split halves = split(inverse);
   const Fragment factor = shared.scratch.load_transposed(0);
-  hand_on(inverse, true, [&] { return factor; });
+  hand_on(halves, true,
+          [&] { return traits::kLikeLapack ? zero_for_infinity(factor, inverse) : factor; });
 }
 
 }  // namespace dataflow

@@ -25,7 +25,7 @@ class InputWarp {
         continue;
       }
       const float largest = produce_scales(task);
-      if (task.rung == kFast) produce_limit(task.matrix, largest);
+      if (traits::kFastRung && task.rung == kFast) produce_limit(task.matrix, largest);
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
       if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
@@ -59,12 +59,18 @@ class InputWarp {
     }
     TaskScales& scales = scales_.acquire();
     for (int i = 0; i < 2 * kEach; ++i) {
-      scales[i / kEach][i % kEach * 32 + ptx::lane()] = scale_for(entries[i]);
+      const int index = i % kEach * 32 + ptx::lane();
+      scales[i / kEach][index] = scale_for(entries[i]);
+      if (traits::kLikeLapack && i < kEach) scales[kOwnColumns][index] = scale_for(entries[i]);
       largest = larger(largest, fabsf(entries[i]));
     }
+    if (traits::kLikeLapack && hint::rarely(ptx::vote_any(!(largest <= FLT_MAX))))
+      scale_infinite_rows(task, scales);
     scales_.release();
     return largest;
   }
+
+  __device__ void scale_infinite_rows(const Task& task, TaskScales& scales) const;
 
   __device__ __forceinline__ void produce_limit(int matrix, float largest) {
     if (matrix != matrix_) norm_ = norm_lower_bound(job_.input + job_.start_of(matrix), job_.n);

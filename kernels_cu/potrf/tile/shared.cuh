@@ -26,8 +26,9 @@ struct ScheduledTask : Task {
   uint64_t base;  // That rung's first stamp.
 };
 
-enum Side { kOwnRow, kDiagonalRow };
-using TaskScales = float[2][kTile];
+// The columns of a task's diagonal tile are scaled as its rows are, unless the diagonal holds +Inf.
+enum Side { kOwnRow, kDiagonalRow, kOwnColumns = traits::kLikeLapack ? 2 : kOwnRow };
+using TaskScales = float[traits::kLikeLapack ? 3 : 2][kTile];
 
 // A task's first stages are its input. Then come the slices left of its tile, each with the same
 // slice of its column's diagonal tile's row. The last kKept are empty, for the solved tile.

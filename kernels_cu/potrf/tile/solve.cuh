@@ -14,14 +14,14 @@ __device__ __forceinline__ void Consumer<Operand>::load() {
     if (kSections > 1 && strip >= kSection) ends.stages.pass();
     const InputRows& input = ends.stages.acquire().rounded.input;
     Fragment pivot = {};
-    if (columns == kOwnRow) {
+    if (columns == kOwnColumns) {
       pivot = padded(rows.apply(input.pivot(strip), scales(columns, strip)), job.n - top());
       if (Operand::kIsSplit) pivot = for_rung(task.rung, pivot, job.n);
     }
 #pragma unroll
     for (int k = 0; k < kStrips; ++k) {
       // Registers cannot be indexed by the strip.
-      const bool is_pivot = columns == kOwnRow && (k == strip || k == kStrips - 1);
+      const bool is_pivot = columns == kOwnColumns && (k == strip || k == kStrips - 1);
       const Fragment block = rows.apply(input.block(strip, k), scales(columns, k));
       to.at[k] =
           Fragment::of([&](int r, int c) { return is_pivot ? pivot.at[r][c] : block.at[r][c]; });
@@ -30,7 +30,7 @@ __device__ __forceinline__ void Consumer<Operand>::load() {
     if (kSections > 1 && strip < kSection) ends.stages.pass();
   };
   if (has_tile) load_tile(tile, kDiagonalRow);
-  if (has_diagonal) load_tile(diagonal, kOwnRow);
+  if (has_diagonal) load_tile(diagonal, kOwnColumns);
   ends.inputs.release();
 }
 

@@ -35,6 +35,7 @@ def test_a_bad_entry_shows_in_its_own_row(routed, n):
     values = [torch.nan, torch.inf, -torch.inf, -1e30, -1e3]
     rows = ROWS[n][-3:] if n < 64 else [41]
     spoils = [(value, kind) for value in values for kind in range(3)]
+    spoils.remove((torch.inf, 0))  # That is no failure: see test_infinite_diagonal.py.
     matrices, orders = well_conditioned(len(spoils), n), []
     for i, (value, kind) in enumerate(spoils):
         row = rows[(i + i // 3) % len(rows)]
