@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PACKAGES = ("black", "click", "jinja2", "kernelguard", "libcst", "pydantic")
+PACKAGES = ("black", "click", "jinja2", "kernelguard", "pydantic")
 
 
 def main() -> None:

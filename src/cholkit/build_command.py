@@ -140,21 +140,20 @@ def _default_output(profile: str | None, engine: str | None) -> Path:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def lint(file: Path, result: JsonResult) -> None:
     """Check any submission against the leaderboard's rules."""
-    from cholkit.bundle.rules import advice_on
-
-    result["advice"] = advice = advice_on(read_linted(result, file), str(file))
-    for text in advice:
-        say(f"advisory: {text}")
+    read_linted(result, file)
     say(f"{file} meets the leaderboard's rules")
 
 
-def read_linted(result: JsonResult, file: Path) -> bytes:
-    from cholkit.bundle.rules import lint_file
+def read_linted(result: JsonResult, file: Path, err: bool = False) -> bytes:
+    """A file that has passed the rules. Advice on it is printed."""
+    from cholkit.bundle.rules import advice_on, lint_file
 
     result["file"] = file
     with _listing_violations(result):
         data = lint_file(file)
-    result.update(_measures(data))
+    result.update(_measures(data), advice=advice_on(data, str(file)))
+    for text in result["advice"]:
+        say(f"advisory: {text}", err)
     return data
 
 

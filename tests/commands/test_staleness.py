@@ -1,10 +1,13 @@
 """`eval` and `tune` never use a stale file in silence."""
 
+import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from cholkit.bundle.build import bundle
+from cholkit.cli import main
 from cholkit.errors import CholkitError
 
 BUILT, KERNEL = Path("submission.py"), Path("kernels_cu/api.cu")
@@ -21,13 +24,23 @@ def custom_kernel(data):
 """
 
 
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def built_project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    CliRunner().invoke(main, ["init", "--board", "cholesky", str(folder)], catch_exceptions=False)
+    (folder / "runtime/leaderboard.py").write_text(ENTRY)
+    (folder / KERNEL).write_text("__global__ void kernel() {}\n")
+    (folder / BUILT).write_bytes(bundle(folder))
+    return folder
+
+
 @pytest.fixture(params=["eval", "tune"])
-def use(request, run, monkeypatch):
+def use(request, run, built_project, monkeypatch):
     """Runs the command in a built project. `used` is the file that it would have measured."""
-    run("init", "--board", "cholesky", ".")
-    Path("runtime/leaderboard.py").write_text(ENTRY)
-    KERNEL.write_text("__global__ void kernel() {}\n")
-    BUILT.write_bytes(bundle(Path()))
+    shutil.copytree(built_project, ".", dirs_exist_ok=True)
     staged = []
 
     def stage(problem, submission, folder):

@@ -270,3 +270,12 @@ def test_a_script_learns_each_time(run, client):
     (benchmark,) = json.loads(done.stdout)["result"]["runs"]
     times = [(row["case"]["size"], row["mean_ns"]) for row in benchmark["cases"]]
     assert times == [(4, 4000), (16, 16000)] and TIMES in done.stderr
+
+
+def test_advice_is_shown_and_stops_no_upload(run, client):
+    uploads = client()
+    setting = 'import torch\ntorch.backends.cuda.matmul.fp32_precision = "tf32"\n'
+    Path("submission.py").write_text(SOURCE + setting)
+    result = run("submit", "--no-compile")
+    assert "advisory: " in result.stderr and "fp32_precision" in result.stderr
+    assert (result.exit_code, len(uploads())) == (0, 1)

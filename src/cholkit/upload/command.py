@@ -55,7 +55,7 @@ def submit(
     if local and mode == "profile":
         raise click.UsageError("--mode profile runs on GPU MODE's service, and not with --local")
     file = file or _default_file(result, gpu, compiles=not no_compile)
-    data = read_linted(result, file)
+    data = read_linted(result, file, err=True)
     named = directives(data)
     leaderboard = _name("leaderboard", leaderboard, named, file)
     request = Request(leaderboard, _name("gpu", gpu, named, file), mode, local, arguments)
