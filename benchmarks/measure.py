@@ -10,9 +10,11 @@ from typing import Any
 
 import click
 import torch
-from devices import find_device
-from timing import Kernel, Plan, Stats, take_turns, time_kernel
+from timing import Kernel, time_kernel
 from trials import input_count
+
+from cholkit.harness.devices import find_device
+from cholkit.harness.timing import Plan, Stats, take_turns
 
 Finding = tuple[str, bool]  # A line to print, and whether its target is met.
 

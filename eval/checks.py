@@ -11,7 +11,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from cholkit.grade.board import CheckError as CheckError
+from cholkit.harness.hooks import CheckError, check_plain
 
 FLOAT32 = torch.finfo(torch.float32)
 # Both limits are in units: multiples of n * eps * norm(A).
@@ -59,7 +59,8 @@ def frobenius_residual(matrices: Sequence[Tensor], factors: Sequence[Tensor]) ->
 
 
 def check_form(matrix: Tensor, factor: object) -> None:
-    """Require a tensor of the input's shape, dtype and device."""
+    """Require a plain tensor of the input's shape, dtype and device."""
+    check_plain(factor)
     if not isinstance(factor, Tensor):
         raise CheckError(f"the output is a {type(factor).__name__}, not a tensor")
     for name in ("shape", "dtype", "device"):

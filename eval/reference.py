@@ -1,9 +1,10 @@
 """The names that a submission may import from the board's `reference` module."""
 
 import torch
-from checks import CheckError, check_factors
+from checks import check_factors
 from inputs import generate_input
 
+from cholkit.harness.hooks import CheckError
 from task import input_t, output_t
 
 __all__ = ["check_implementation", "generate_input", "ref_kernel"]

@@ -1,32 +1,35 @@
 """Grade a submission from a checkout: `python eval/run.py --help`. The same as `cholkit eval`."""
 
 import os
+import pkgutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-REQUIRED = {"torch": "torch", "click": "click", "yaml": "PyYAML", "rich": "rich"}
 
 
-def require_packages() -> None:
-    """Return when this Python can run the evaluator; otherwise move to `.venv`, or explain."""
-    missing = [package for module, package in REQUIRED.items() if find_spec(module) is None]
-    if not missing:
-        return
-    python = ROOT / ".venv" / "bin" / "python"
-    # A broken .venv must not restart itself for ever.
-    if python.exists() and not os.environ.get("CHOLKIT_RESTARTED"):
-        os.execve(python, [str(python), *sys.argv], {**os.environ, "CHOLKIT_RESTARTED": "1"})
-    sys.exit(
-        f"Error: {sys.executable} lacks {', '.join(missing)}. "
-        "Install what is missing, or run `make test` to set up .venv."
-    )
+def run(command: str, **options: object) -> None:
+    """Run this checkout's command. If this Python lacks a package, move to `.venv`, or explain."""
+    sys.path.insert(0, str(ROOT / "src"))
+    try:
+        if find_spec("torch") is None:
+            raise ModuleNotFoundError(name="torch")
+        from cholkit.errors import CholkitError
+        from cholkit.terminal import escape_controls
+
+        try:
+            pkgutil.resolve_name(command)(**options)
+        except CholkitError as error:
+            sys.exit(f"Error: {escape_controls(str(error))}")
+    except ModuleNotFoundError as error:
+        python = ROOT / ".venv" / "bin" / "python"
+        # A broken .venv must not restart itself for ever.
+        if python.exists() and not os.environ.get("CHOLKIT_RESTARTED"):
+            os.execve(python, [str(python), *sys.argv], {**os.environ, "CHOLKIT_RESTARTED": "1"})
+        remedy = "Install it, or run `make test` to set up .venv."
+        sys.exit(f"Error: {sys.executable} lacks {error.name}. {remedy}")
 
 
 if __name__ == "__main__":
-    require_packages()
-    sys.path.insert(0, str(ROOT / "src"))
-    from cholkit.evaluate import evaluate
-
-    evaluate()
+    run("cholkit.evaluate:evaluate")

@@ -1,13 +1,14 @@
 """One case of `stress`: the board's checks, on an input that torch can factor."""
 
 import torch
-from checks import CheckError, ResidualError, check_factors, without_tf32
-from devices import Device
+from checks import ResidualError, check_factors, without_tf32
 from stress_inputs import generate_stress_input
 from timing import Kernel
 from torch import Tensor
-from trials import Fields, check_input
+from trials import check_input
 
+from cholkit.harness.devices import Device
+from cholkit.harness.hooks import CheckError, Fields
 from task import TestSpec
 
 

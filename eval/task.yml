@@ -3,20 +3,15 @@
 
 lang: py
 config:
-  main: harness.py
+  main: hooks.py
 
 files:
   - {name: submission.py, source: "@SUBMISSION@"}
   - {name: cholkit, source: "@CHOLKIT@"}
   - {name: task.py, source: ../task.py}
   - {name: checks.py, source: checks.py}
-  - {name: devices.py, source: devices.py}
-  - {name: engines.py, source: engines.py}
-  - {name: harness.py, source: harness.py}
+  - {name: hooks.py, source: hooks.py}
   - {name: inputs.py, source: inputs.py}
-  - {name: ncu_target.py, source: ncu_target.py}
-  - {name: popcorn_io.py, source: popcorn_io.py}
-  - {name: profile_case.py, source: profile_case.py}
   - {name: reference.py, source: reference.py}
   - {name: rungs.py, source: rungs.py}
   - {name: stress.py, source: stress.py}

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-from devices import Device
 from torch import Tensor
 
-from cholkit.grade.harness.timing import BASELINE, QUICK, Plan, Stats, time_ns
-
-__all__ = ["BASELINE", "QUICK", "Plan", "Stats"]
+from cholkit.harness.devices import Device
+from cholkit.harness.timing import Plan, Stats, time_ns
 
 Kernel = Callable[[Tensor], Tensor]
 
 REHEARSAL = Plan(20, max_timed_s=0.1, check_every_repeat=False)
-BENCHMARK = Plan(200, max_timed_s=10)
-RANKED = Plan(1000, max_timed_s=30)
+BASELINE = Plan(10, max_wall_s=0.1, check_every_repeat=False, discarded_repeats=1)
 
 
 def time_kernel(
@@ -34,11 +31,3 @@ def time_kernel(
         outputs[:] = [kernel(data) for data in inputs]
 
     return plan.sample(lambda: time_ns(call, device) / len(inputs), lambda: check(outputs))
-
-
-def take_turns(
-    kernels: Sequence[Kernel], measure: Callable[[Kernel], Stats], rounds: int
-) -> list[list[float]]:
-    """Each kernel's mean in each round. In turns, so that a drifting clock meets them all."""
-    means = [[measure(kernel).mean for kernel in kernels] for _ in range(rounds)]
-    return [list(of_kernel) for of_kernel in zip(*means, strict=True)]

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from checks import CheckError, without_tf32
+from checks import without_tf32
 from inputs import Source
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
+
+from cholkit.harness.hooks import CheckError
 
 SAMPLES = 48
 RATE = 0.15

@@ -1,26 +1,28 @@
 """One case, tested or timed. A trial returns the protocol's keys for its row, or raises."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
+import torch
 from checks import check_factors, check_form, check_separate, check_unchanged, frobenius_residual
-from devices import Device
 from inputs import generate_input
 from reference import ref_kernel
-from timing import BASELINE, REHEARSAL, Kernel, Plan, time_kernel
+from timing import BASELINE, REHEARSAL, Kernel, time_kernel
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from cholkit.harness.devices import Device
+from cholkit.harness.hooks import Fields, Workload
+from cholkit.harness.timing import Plan, Stats
 from task import TestSpec
-
-Fields = dict[str, object]
 
 MAX_INPUTS = 50
 INPUT_BYTES = 256 << 20
 SEED_STEP = 42
+# An engine may keep state, so its first call does not speak for the later ones.
+TUNER_CHECKED_INPUTS = 3
 
 
 class CholeskyWatch(TorchDispatchMode):  # type: ignore[no-untyped-call]
@@ -65,36 +67,52 @@ def benchmark_inputs(spec: TestSpec) -> list[Tensor]:
     return [generate_input(**each) for each in specs]
 
 
-def rehearse(kernel: Kernel, inputs: Sequence[Tensor], device: Device) -> None:
-    """Run a case in advance, to raise the clocks and fill the allocator's pool."""
-    originals = [data.clone() for data in inputs]
-    time_kernel(kernel, inputs, _call_on_clones(kernel, inputs, device), device, REHEARSAL)
-    check_unchanged(originals, inputs)
+class Inputs(Workload):
+    """The board's workload: a repeat calls the kernel once on each input, with no clone between."""
 
+    def __init__(self, spec: TestSpec, device: Device, is_first: bool) -> None:
+        self._device, self._is_first = device, is_first
+        self._inputs = benchmark_inputs(spec)
+        self._originals = [data.clone() for data in self._inputs]
+        self.data, self.calls = self._inputs[0], len(self._inputs)
 
-def run_benchmark(kernel: Kernel, inputs: Sequence[Tensor], device: Device, plan: Plan) -> Fields:
-    originals = [data.clone() for data in inputs]
-    residuals: list[float] = []
+    def benchmark(self, kernel: Kernel, plan: Plan) -> Fields:
+        inputs, originals, device = self._inputs, self._originals, self._device
+        residuals: list[float] = []
 
-    def check(outputs: list[Tensor]) -> None:
-        _check_ownership(originals, inputs, outputs)
-        residuals.append(check_factors(originals, outputs))
+        def check(outputs: list[Tensor]) -> None:
+            _check_ownership(originals, inputs, outputs)
+            residuals.append(check_factors(originals, outputs))
 
-    outputs = _call_on_clones(kernel, inputs, device)
-    if plan.check_every_repeat:
-        residuals.append(check_factors(originals, outputs))
-    stats = time_kernel(kernel, inputs, outputs, device, plan, check)
-    frobenius = frobenius_residual(originals, outputs)
-    return {"units": max(residuals), "frobenius": frobenius, **asdict(stats)}
+        if self._is_first:
+            self.rehearse(kernel)
+        outputs = _call_on_clones(kernel, inputs, device)
+        if plan.check_every_repeat:
+            residuals.append(check_factors(originals, outputs))
+        stats = time_kernel(kernel, inputs, outputs, device, plan, check)
+        frobenius = frobenius_residual(originals, outputs)
+        return {"units": max(residuals), "frobenius": frobenius, **asdict(stats)}
 
+    def rehearse(self, kernel: Kernel) -> None:
+        """Run the case in advance, to raise the clocks and fill the allocator's pool."""
+        outputs = _call_on_clones(kernel, self._inputs, self._device)
+        time_kernel(kernel, self._inputs, outputs, self._device, REHEARSAL)
+        check_unchanged(self._originals, self._inputs)
 
-def time_torch(inputs: Sequence[Tensor], device: Device) -> Fields:
-    """Torch's time on the same inputs. Its failure, for lack of memory say, fails no case."""
-    try:
-        return {"baseline": time_kernel(ref_kernel, inputs, [], device, BASELINE).mean}
-    except RuntimeError as error:
-        print(f"Warning: torch could not be timed: {error}", file=sys.stderr)
-        return {}
+    def time(self, kernel: Kernel, plan: Plan) -> Stats:
+        stats = time_kernel(kernel, self._inputs, [], self._device, plan)
+        check_unchanged(self._originals, self._inputs)
+        return stats
+
+    def time_baseline(self) -> Stats:
+        return time_kernel(ref_kernel, self._inputs, [], self._device, BASELINE)
+
+    def test(self, kernel: Kernel) -> None:
+        for data in self._inputs[:TUNER_CHECKED_INPUTS]:
+            check_input(kernel, data, self._device, second_call=True)
+
+    def is_intact(self) -> bool:
+        return all(map(torch.equal, self._originals, self._inputs))
 
 
 def _call_on_clones(

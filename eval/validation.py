@@ -5,14 +5,15 @@ import time
 from dataclasses import dataclass, field
 
 import torch
-from checks import CheckError, check_form, frobenius_residual
-from devices import Device
+from checks import check_form, frobenius_residual
 from reference import ref_kernel
 from timing import Kernel
 from torch import Tensor
 from training import DAMPINGS, Regression, train
-from trials import CholeskyWatch, Fields
+from trials import CholeskyWatch
 
+from cholkit.harness.devices import Device
+from cholkit.harness.hooks import CheckError, Fields
 from task import TestSpec
 
 UPPER_LIMIT = 1e-5

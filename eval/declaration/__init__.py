@@ -58,5 +58,6 @@ DECLARATION = Declaration(
     baseline="torch",
     quick=True,
     names_device=True,
+    hooks=True,
     home=Path(__file__).resolve().parents[2],
 )

@@ -11,7 +11,7 @@ arguments = sys.argv[1:]
 options = dict(zip(arguments[1::2], arguments[2::2], strict=False))
 with open(os.environ["NCU_CALLS"], "a") as calls:
     print(json.dumps(arguments), file=calls)
-assert Path(arguments[-2]).is_file() or Path(arguments[-2].replace(".", "/") + ".py").is_file()
+assert arguments[-2] == "ncu" and Path(arguments[-3].replace("cholkit.", "cholkit/")).exists()
 
 names = []
 for n in map(int, re.findall(r"\bn: (\d+)", Path(arguments[-1]).read_text())):

@@ -15,16 +15,14 @@ import yaml
 from click.testing import CliRunner
 
 from cholkit.cli import main
-from cholkit.grade.board import Board, CheckError, parse_case
 from cholkit.grade.evaluators import find_evaluator
-from cholkit.grade.harness import ncu_target
-from cholkit.grade.harness.__main__ import serve
-from cholkit.grade.harness.devices import CPU
-from cholkit.grade.harness.pipe import Exit, Pipe
-from cholkit.grade.harness.timing import Plan
 from cholkit.grade.machine import Machine
 from cholkit.grade.problem import Problem
-from tests.bare_machine import bare_environment
+from cholkit.harness import child
+from cholkit.harness.devices import CPU
+from cholkit.harness.hooks import BRIEF, CheckError, Hooks
+from cholkit.harness.pipe import Exit, Pipe
+from cholkit.harness.timing import Plan
 
 # As on the pmpp boards, the output's buffer is part of the input, and the checker writes to it.
 REFERENCE = """
@@ -49,17 +47,17 @@ TASK = {
 }
 # Without CUDA, torch's profiler does not start.
 NO_TRACE = """
-from cholkit.grade.harness import trials
-trials.trace_kernels = lambda call, device: []
+from cholkit.harness import profiling
+profiling.trace_kernels = lambda call, device: []
 """
 CASE = {"n": 4, "seed": 1}
 CARD = replace(CPU, name="Card", is_gpu=True)
 # The harness, which takes a CPU for a card.
 ON_ANY_DEVICE = """
 import dataclasses, runpy
-from cholkit.grade.harness import devices
+from cholkit.harness import devices
 devices.CPU = dataclasses.replace(devices.CPU, name="Card", is_gpu=True)
-runpy.run_module("cholkit.grade.harness", run_name="__main__")
+runpy.run_module("cholkit.harness", run_name="__main__")
 """
 
 
@@ -68,14 +66,14 @@ def reference(monkeypatch):
     names = {}
     exec(REFERENCE, names)
     monkeypatch.setitem(sys.modules, "reference", module := SimpleNamespace(**names))
-    monkeypatch.setattr("cholkit.grade.harness.timing.MIN_WALL_S", 0)
-    monkeypatch.setattr("cholkit.grade.harness.timing.TARGET_ERROR", 10)
+    monkeypatch.setattr("cholkit.harness.timing.MIN_WALL_S", 0)
+    monkeypatch.setattr("cholkit.harness.timing.TARGET_ERROR", 10)
     return module
 
 
 @pytest.fixture
 def board(reference):
-    return Board.load(CPU)
+    return Hooks(CPU)
 
 
 @pytest.fixture
@@ -83,7 +81,7 @@ def harness(reference, tmp_path, monkeypatch):
     def harness(kernel, phase="benchmark", device=CARD):
         monkeypatch.setitem(sys.modules, "submission", SimpleNamespace(custom_kernel=kernel))
         (tmp_path / "cases").write_text("n: 4; seed: 1\nn: 5; seed: 2\n")
-        code = serve(phase, tmp_path / "cases", device, Pipe(file := io.StringIO()))
+        code = child.serve(Hooks, phase, tmp_path / "cases", device, Pipe(file := io.StringIO()))
         return code, dict(line.split(": ", 1) for line in file.getvalue().splitlines())
 
     return harness
@@ -108,8 +106,8 @@ def saved_rows():
     return json.loads(Path("run.json").read_text())["rows"]
 
 
-def test_values_have_the_types_that_the_boards_evaluators_give():
-    case = parse_case("m: [1, 2]; nomask: False; kind: a_b; p: 0.5; seed: 3", secret=4)
+def test_values_have_the_types_that_the_boards_evaluators_give(board):
+    case = board.read_case("m: [1, 2]; nomask: False; kind: a_b; p: 0.5; seed: 3", 4, "test")
     assert case == {"m": (1, 2), "nomask": "False", "kind": "a_b", "p": 0.5, "seed": 31}
 
 
@@ -122,35 +120,35 @@ def test_an_input_from_the_global_generator_follows_the_seed(board):
     ("right", "wrong", "cause"),
     [((True, "1 ulp"), (False, "off"), "off"), ("", "off", "off"), (True, False, "refuses")],
 )
-def test_each_form_of_verdict_is_understood(board, right, wrong, cause):
-    board = replace(board, check_implementation=lambda data, output: output)
+def test_each_form_of_verdict_is_understood(board, reference, right, wrong, cause):
+    reference.check_implementation = lambda data, output: output
     board.check(None, right)
     with pytest.raises(CheckError, match=cause):
         board.check(None, wrong)
 
 
 def test_a_kernel_may_overwrite_its_input(board):
-    assert board.time(lambda data: data[0]["x"].mul_(2), board.make_input(CASE), Plan(3)).runs == 3
+    assert board.load(CASE).time(lambda data: data[0]["x"].mul_(2), Plan(3)).runs == 3
 
 
 @pytest.mark.parametrize(("seconds", "runs"), [(0.1, 3), (0.3, 1)])
 def test_a_slow_call_is_timed_once(board, monkeypatch, seconds, runs):
-    monkeypatch.setattr("cholkit.grade.board.time_ns", lambda call, device: seconds * 1e9)
-    assert board.time(board.ref_kernel, board.make_input(CASE), checked=False).runs == runs
+    monkeypatch.setattr("cholkit.harness.hooks.time_ns", lambda call, device: seconds * 1e9)
+    assert board.load(CASE).time_baseline().runs == runs
 
 
 def test_no_answer_is_left_in_the_input_for_an_idle_kernel(board):
-    data = board.make_input(CASE)
-    board.time(board.ref_kernel, data)
+    workload = board.load(CASE)
+    workload.time(board.reference.ref_kernel, BRIEF)
     with pytest.raises(CheckError, match="not doubled"):
-        board.time(lambda data: data[1], data)
+        workload.time(lambda data: data[1], BRIEF)
 
 
 @pytest.mark.parametrize("factors", [[3, 2, 2, 2, 2], [2, 2, 2, 2, 3]])
 def test_the_first_call_and_the_last_are_checked(board, factors):
     factors = iter(factors)
     with pytest.raises(CheckError):
-        board.time(lambda data: data[0]["x"] * next(factors), board.make_input(CASE))
+        board.load(CASE).time(lambda data: data[0]["x"] * next(factors), BRIEF)
 
 
 def test_the_secret_reaches_the_inputs_and_not_the_submission(harness, board, monkeypatch):
@@ -181,7 +179,7 @@ def test_the_harness_does_not_time_a_cpu(harness):
 
 
 def test_a_wrong_output_keeps_its_profile(harness, monkeypatch):
-    monkeypatch.setattr("cholkit.grade.harness.trials.trace_kernels", lambda call, _: [len(call())])
+    monkeypatch.setattr("cholkit.harness.profiling.trace_kernels", lambda call, _: [len(call())])
     code, keys = harness(lambda data: data[1], "profile")
     assert (code, keys["test.1.error"]) == (Exit.WRONG_RESULT, "not doubled")
     assert json.loads(keys["test.1.profile"]) == {"kernels": [5]}
@@ -191,9 +189,11 @@ def test_ncu_is_shown_the_boards_inputs(harness, tmp_path, monkeypatch):
     harness(print)
     sizes = []
     monkeypatch.setattr(
-        ncu_target, "show_calls", lambda _, inputs, __: sizes.extend(len(y) for _, y in inputs)
+        child, "show_calls", lambda _, inputs, __: sizes.extend(len(y) for _, y in inputs)
     )
-    ncu_target.main(tmp_path / "cases")
+    monkeypatch.setattr("sys.argv", ["harness", "ncu", str(tmp_path / "cases")])
+    with pytest.raises(SystemExit):
+        child.main(Hooks)
     assert sizes == [4, 5]
 
 
@@ -203,17 +203,13 @@ def test_a_limit_for_the_last_case_is_given_to_each(cholkit):
     assert limits == [180, 3 * 180]
 
 
-def test_quick_times_every_case_on_a_bare_machine_and_compares(
-    device, cholkit, tmp_path, monkeypatch
-):
-    for name, value in bare_environment(tmp_path).items():
-        monkeypatch.setenv(name, value)
+@pytest.mark.slow
+def test_quick_times_every_case_and_compares(device, cholkit):
     result = cholkit("eval", "--quick", "--problem", ".", "--json", "run.json")
     assert result.exit_code == 1 and "fail: n=24 seed=5: not doubled" in result.output
     timed = [bool(row["mean_ns"] and row["baseline_ns"]) for row in saved_rows()]
     assert timed == [True, False, True] and "reference µs" in result.output
     assert json.loads(Path("run.json").read_text())["torch"] == torch.__version__
-    pytest.importorskip("pydantic", reason="compare needs it, and a GPU machine may lack it")
     assert "reference/A" in cholkit("compare", "run.json").output
 
 
@@ -223,6 +219,7 @@ def test_without_nvidias_driver_torch_is_asked_for_a_card(cholkit, monkeypatch):
     assert "torch 9.9 finds none" in cholkit("eval", "--quick", "--problem", ".").output
 
 
+@pytest.mark.slow
 def test_profile_and_ncu_run_the_chosen_cases(device, cholkit, tmp_path, monkeypatch):
     words = shlex.join([sys.executable, str(Path(__file__).with_name("stand_in_ncu.py"))])
     (ncu := tmp_path / "ncu").write_text(f'#!/bin/sh\nexec {words} "$@"\n')

@@ -1,6 +1,8 @@
 """`--problem` and several `--submission`s, on a stand-in for another board's problem folder."""
 
+import datetime
 import json
+import math
 import signal
 import sys
 from pathlib import Path
@@ -13,6 +15,7 @@ from cholkit.cli import main
 from cholkit.evaluate import evaluate
 from cholkit.grade import machine
 from cholkit.grade.machine import Machine
+from cholkit.grade.problem import declaration_by_name
 from cholkit.paths import builtin_project
 
 # As the boards' evaluators may, it names no device, reports a case only when it is over, leaves
@@ -131,9 +134,47 @@ def test_without_a_gpu_only_test_is_tried(grade, monkeypatch):
     monkeypatch.setattr("cholkit.grade.run.find_machine", lambda: Machine("CPU", "9.9"))
     assert "benchmark needs a GPU" in grade("benchmark").output
     result = grade()
-    assert result.exit_code == 0 and "torch finds no GPU" in result.output
+    assert result.exit_code == 0 and "on CPU" in result.output
 
 
+def test_a_board_that_needs_a_gpu_gets_one_line(grade, monkeypatch):
+    monkeypatch.setattr("cholkit.grade.run.find_machine", lambda: Machine("CPU", "9.9"))
+    Path("submission.py").write_text("raise AssertionError('Torch not compiled with CUDA enabled')")
+    result = grade()
+    assert result.exit_code == 1 and "Traceback" not in result.output
+    assert result.lines[-1] == "Error: test of sum_py needs a GPU, and torch 9.9 finds none"
+    Path("submission.py").write_text("raise NameError('typo')")
+    assert "NameError: typo" in grade().output
+
+
+def test_another_board_runs_nothing_of_ours(grade, monkeypatch):
+    declaration_by_name.cache_clear()
+    monkeypatch.setattr("cholkit.grade.problem.load_declaration", lambda path: pytest.fail(path))
+    assert grade("benchmark").exit_code == 0
+    assert CliRunner().invoke(main, ["compare", "run.json"]).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "saved"),
+    [
+        (datetime.date(2026, 7, 30), "2026-07-30"),
+        ([datetime.date(2026, 7, 30), 1], ["2026-07-30", 1]),
+        (math.inf, "inf"),
+        (b"x", "b'x'"),
+    ],
+)
+def test_a_value_that_json_lacks_is_saved_as_its_text(grade, value, saved):
+    result = grade("benchmark", benchmarks=[{"size": 1, "x": value}])
+    assert result.exit_code == 0 and result.json["rows"][0]["case"] == {"size": 1, "x": saved}
+
+
+def test_a_case_that_holds_itself_is_refused(grade):
+    case = {"size": 1}
+    case["x"] = [case]
+    assert "nested too deeply" in grade(tests=[case]).output
+
+
+@pytest.mark.slow
 def test_machine_is_what_torch_says():
     import torch
 

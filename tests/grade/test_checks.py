@@ -1,8 +1,10 @@
 import pytest
 import torch
-from checks import CheckError, check_factors, check_separate, check_unchanged
+from checks import check_factors, check_separate, check_unchanged
 from reference import check_implementation, generate_input, ref_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
+
+from cholkit.harness.hooks import CheckError
 
 N = 16
 UNIT = N * 2.0**-23  # For the identity, whose norm is 1.

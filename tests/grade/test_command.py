@@ -134,6 +134,26 @@ def test_failure_is_shown_as_text_and_gives_no_score(grade):
     assert "geometric" not in result.output and result.json["phases"][0]["geomean_ns"] is None
 
 
+@pytest.mark.parametrize("mode", ["test", "benchmark", "profile"])
+def test_nothing_that_a_child_sends_or_prints_reaches_the_terminal_as_a_control(grade, mode):
+    body = r"""
+        import json
+        text = "a\x1b]0;title\x07\x9b2Jb"
+        print(text), print(text, file=sys.stderr), say(f"device: {text}"), say(f"torch: {text}")
+        kernels = [{"name": text, "launches": 1, "total_ns": 1}]
+        profile = {"kernels": kernels, "route": {"engine": text, "settings": {}}, text: {text: 1}}
+        say(f"test.{i}.profile: {json.dumps(profile)}")
+        if i == 1:
+            say(f"error: {text}")
+        return text
+        """
+    cases = [{"batch": 1, "n": n, "case": "\x1b[2J"} for n in (1, 2)]
+    result = grade(mode, body=body, tests=cases, benchmarks=cases)
+    assert r"a\x1b]0;title\x07\x9b2Jb" in result.output and r"\x1b[2J" in result.output
+    assert not set("\x1b\x07\x9b") & set(result.output)
+    assert result.json["rows"][0]["message"] == "a\x1b]0;title\x07\x9b2Jb"
+
+
 @pytest.mark.parametrize(
     ("crash", "causes"),
     [
@@ -220,6 +240,7 @@ def test_a_warning_amid_megabytes_is_shown_and_the_rest_is_counted(grade):
     assert "  Warning: no nvcc\n  [1999975 lines left out]\n  noise\n" in result.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("descriptor", "ending", "mebibytes"),
     [("1", "", 1024), ("2", "\n", 256), ("FD", "", 256), ("FD", "\n", 256)],

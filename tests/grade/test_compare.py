@@ -145,6 +145,37 @@ def test_bad_file_names_the_cause(content, cause):
     assert "b.json" in result.output or cause == "in common"
 
 
+def test_a_file_saved_with_a_byte_order_mark_and_crlf_loads():
+    path = Path(save("a", {32: 10}))
+    plain = run(str(path)).output
+    text = json.dumps(json.loads(path.read_text()), indent=1)
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert run(str(path)).output == plain and "32.00x" in plain
+
+
+def test_json_gives_the_table_to_a_script():
+    files = save("a", {32: 10, 128: 40}), save("b", {32: 20, 128: None})
+    result = run(*files, "--json", "-")
+    document = json.loads(result.stdout)
+    assert (document["version"], document["command"], document["ok"]) == (1, "compare", True)
+    found = document["result"]
+    assert [(each["name"], each["passed"]) for each in found["runs"]] == [
+        ("a.py", True),
+        ("b.py", False),
+    ]
+    small, large = found["cases"]
+    assert small["times"][1] == {"mean_ns": 2e4, "err_ns": 0, "ratio": 2, "within_noise": False}
+    assert (large["case"]["n"], large["times"][1], large["baseline"]["ratio"]) == (128, None, 32)
+    assert found["score"]["times"][0]["mean_ns"] == pytest.approx(2e4)
+    assert "4x32" in result.stderr
+
+
+def test_json_names_a_damaged_file():
+    Path("b.json").write_text("{")
+    document = json.loads(run("b.json", "--json", "-").stdout)
+    assert not document["ok"] and document["error"]["file"] == "b.json"
+
+
 def test_comparing_imports_neither_torch_nor_matplotlib():
     code = (
         "import sys; sys.modules.update(torch=None, matplotlib=None)\n"

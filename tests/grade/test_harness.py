@@ -7,11 +7,11 @@ import itertools
 import pytest
 import torch
 import trials
-from devices import CPU, find_device
-from harness import MODES, Harness, main, run_cases, serve
-from popcorn_io import parse_case
+from hooks import CholeskyHooks
 
-from cholkit.grade.harness.pipe import Exit, Pipe
+from cholkit.harness.child import Session, main, serve
+from cholkit.harness.devices import CPU, find_device
+from cholkit.harness.pipe import Exit, Pipe
 
 factor = torch.linalg.cholesky
 SMALL = "batch: 2; n: 8; cond: 2; seed: 1"
@@ -26,16 +26,18 @@ def hardware(device):
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
     monkeypatch.setattr("trials.MAX_INPUTS", 2)
-    monkeypatch.setattr("cholkit.grade.harness.timing.MIN_WALL_S", 0)
-    monkeypatch.setattr("cholkit.grade.harness.timing.TARGET_ERROR", 10)
+    monkeypatch.setattr("cholkit.harness.timing.MIN_WALL_S", 0)
+    monkeypatch.setattr("cholkit.harness.timing.TARGET_ERROR", 10)
     monkeypatch.delenv("CHOLKIT_QUICK", raising=False)
     monkeypatch.delenv("CHOLKIT_ANY_SIZE", raising=False)
 
 
 def grade(kernel, mode, hardware, lines=(SMALL,), rehearsed=False):
     file = io.StringIO()
-    harness = Harness(kernel, hardware, Pipe(file), rehearsed)
-    code = run_cases(harness, MODES[mode], [parse_case(line, None) for line in lines])
+    hooks = CholeskyHooks(hardware)
+    hooks.rehearsed = rehearsed
+    cases = [(line, hooks.read_case(line, None, mode)) for line in lines]
+    code = Session(hooks, kernel, Pipe(file), may_audit=False).run(mode, cases)
     return code, dict(line.split(": ", 1) for line in file.getvalue().splitlines())
 
 
@@ -130,7 +132,7 @@ def test_quick_checks_each_case_once(monkeypatch, hardware):
 
 def test_only_the_first_case_is_rehearsed(monkeypatch):
     rehearsed = []
-    monkeypatch.setattr("trials.rehearse", lambda _, inputs, __: rehearsed.append(len(inputs[0])))
+    monkeypatch.setattr("trials.Inputs.rehearse", lambda self, _: rehearsed.append(len(self.data)))
     grade(factor, "benchmark", CPU, [SMALL, "batch: 3; n: 8; cond: 2; seed: 1"])
     assert rehearsed == [2]
 
@@ -201,12 +203,16 @@ def test_only_small_cases_are_called_twice_without_a_gpu(monkeypatch, any_size, 
     ("mode", "code", "cause"),
     [("benchmark", Exit.CUDA_FAILURE, "needs a GPU"), ("test", Exit.BAD_SPEC, "cannot read")],
 )
-def test_run_that_cannot_start_says_why(tmp_path, mode, code, cause):
+def test_run_that_cannot_start_says_why(tmp_path, monkeypatch, mode, code, cause):
+    monkeypatch.setattr("os.environ", {})  # Without a GPU it turns on the interpreter.
     file = io.StringIO()
-    assert serve(mode, tmp_path / "absent", CPU, Pipe(file)) == code
+    assert serve(CholeskyHooks, mode, tmp_path / "absent", CPU, Pipe(file)) == code
     assert cause in file.getvalue()
 
 
 def test_missing_pipe_has_its_exit_code(monkeypatch):
     monkeypatch.delenv("POPCORN_FD", raising=False)
-    assert main(["test", "cases"], CPU) == Exit.NO_PIPE
+    monkeypatch.setattr("sys.argv", ["hooks.py", "test", "cases"])
+    with pytest.raises(SystemExit) as ending:
+        main(CholeskyHooks)
+    assert ending.value.code == Exit.NO_PIPE

@@ -2,9 +2,11 @@
 
 import pytest
 import torch
+from hooks import CholeskyHooks
 from inputs import FAMILIES, generate_input
-from popcorn_io import parse_case
 from trials import benchmark_inputs
+
+from cholkit.harness.devices import CPU
 
 BATCH, N, COND, SEED = 3, 24, 4, 11
 
@@ -66,7 +68,10 @@ def test_benchmark_inputs_fill_256_mib_with_seeds_42_apart(monkeypatch, batch, n
 
 @pytest.mark.parametrize(("secret", "seed"), [(None, 10), (0, 65), (3, 101)])
 def test_secret_is_mixed_into_the_seed(secret, seed):
-    assert parse_case("batch: 1; n: 2; cond: 2; seed: 10", secret).spec["seed"] == seed
+    assert (
+        CholeskyHooks(CPU).read_case("batch: 1; n: 2; cond: 2; seed: 10", secret, "test")["seed"]
+        == seed
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,4 +86,4 @@ def test_secret_is_mixed_into_the_seed(secret, seed):
 )
 def test_bad_spec_names_the_cause(line, cause):
     with pytest.raises(ValueError, match=cause):
-        parse_case(line, None)
+        CholeskyHooks(CPU).read_case(line, None, "test")

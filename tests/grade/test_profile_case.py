@@ -1,20 +1,20 @@
 """The children's side of `profile`, with stand-ins for the profilers."""
 
 import json
+import sys
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
 import torch
-from devices import CPU
-from profile_case import run_profile
+from hooks import CholeskyHooks
 from reference import ref_kernel
 from rungs import count_rungs
 from torch.autograd import DeviceType
 from torch.autograd.profiler_util import FunctionEvent
 
-from cholkit.grade.harness.ncu_target import show_calls
-from cholkit.grade.harness.trials import WARM_UP_CALLS
+from cholkit.harness.devices import CPU
+from cholkit.harness.profiling import WARM_UP_CALLS, profile_case, show_calls
 from tests.matrices import board_input, rung_of
 
 SPEC = {"batch": 2, "n": 32, "cond": 2, "seed": 1}
@@ -34,12 +34,11 @@ def profile(monkeypatch):
         event("tile", 20, 30),
     ]
     profiler = SimpleNamespace(events=lambda: events)
-    monkeypatch.setattr(
-        "cholkit.grade.harness.kernel_trace.profile", lambda **_: nullcontext(profiler)
-    )
+    monkeypatch.setattr("cholkit.harness.profiling.profile", lambda **_: nullcontext(profiler))
 
     def profile(module=None, kernel=ref_kernel):
-        fields = run_profile(kernel, module, SPEC, CPU)
+        monkeypatch.setitem(sys.modules, "submission", module)
+        fields = profile_case(CholeskyHooks(CPU), kernel, SPEC)
         return fields | json.loads(fields["profile"])
 
     return profile
@@ -51,17 +50,6 @@ def our_file(engine, kernels):
 
     served = "an engine" if kernels or engine == "triton" else None
     return SimpleNamespace(DISPATCHER=SimpleNamespace(route=route, engine=lambda *_: served))
-
-
-def first_release(engine, kernels):
-    route = SimpleNamespace(engine=engine, settings={"fast": 0})
-    table = SimpleNamespace(route=lambda batch, n: {(2, 32): route}[batch, n])
-    return SimpleNamespace(
-        _card=lambda device: (90, table),
-        load_kernels=lambda capability: kernels,
-        CUDA_DRIVERS={"wide": print},
-        triton_engine=lambda **settings: print,
-    )
 
 
 def test_only_the_gpus_work_is_added_up(profile):
@@ -77,15 +65,11 @@ def test_only_the_gpus_work_is_added_up(profile):
         (our_file("wide", "built"), {"engine": "wide", "settings": {"fast": 0}}),
         (our_file("wide", None), {"engine": "triton", "settings": {}, "in_place_of": "wide"}),
         (our_file("triton", None), {"engine": "triton", "settings": {"fast": 0}}),
-        (first_release("wide", "built"), {"engine": "wide", "settings": {"fast": 0}}),
-        (first_release("wide", None), {"engine": "triton", "settings": {}, "in_place_of": "wide"}),
         (SimpleNamespace(DISPATCHER="another thing"), None),
         (SimpleNamespace(), None),
     ],
 )
-def test_route_and_rungs_come_only_from_a_file_that_has_them(profile, monkeypatch, module, route):
-    card = SimpleNamespace(major=9, minor=0)
-    monkeypatch.setattr("torch.cuda.get_device_properties", lambda device: card)
+def test_route_and_rungs_come_only_from_a_file_that_has_them(profile, module, route):
     fields, rungs = profile(module), {"accurate": 2} if route else None
     assert (fields["status"], fields["route"], fields["rungs"]) == ("pass", route, rungs)
 
@@ -96,7 +80,7 @@ def test_a_wrong_factor_fails_and_keeps_its_kernels(profile):
 
 
 def test_an_input_that_torch_fails_too_does_not_count(profile, monkeypatch):
-    monkeypatch.setattr("profile_case.generate_stress_input", lambda spec: -torch.eye(4)[None])
+    monkeypatch.setattr("hooks.generate_stress_input", lambda spec: -torch.eye(4)[None])
     assert profile()["status"] == "uncounted"
 
 

@@ -32,7 +32,6 @@ TASK = {
     "files": [
         {"name": "submission.py", "source": "@SUBMISSION@"},
         {"name": "harness.py", "source": "harness.py"},
-        {"name": "ncu_target.py", "source": "harness.py"},
     ],
     "config": {"main": "harness.py"},
     "ranking_by": "geom",

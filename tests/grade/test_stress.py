@@ -10,17 +10,18 @@ import pytest
 import torch
 from declaration import DECLARATION
 from declaration.stress_plan import case_name, parse_case_name, stress_cases
-from devices import CPU, find_device
-from harness import MODES, Harness, run_cases
+from hooks import CholeskyHooks
 from inputs import FAMILIES, generate_input
-from popcorn_io import parse_case
 from stress_inputs import PLAIN_FAMILIES, STRESS_FAMILIES, generate_stress_input
 
+from cholkit.formats.cases import spec_line
 from cholkit.formats.results import Phase, Row, Run, Status
-from cholkit.grade.harness.pipe import Pipe
 from cholkit.grade.problem import Problem
-from cholkit.grade.protocol import Transcript, spec_text
+from cholkit.grade.protocol import Transcript
 from cholkit.grade.sweep_report import sweep_notes
+from cholkit.harness.child import Session
+from cholkit.harness.devices import CPU, find_device
+from cholkit.harness.pipe import Pipe
 from cholkit.paths import builtin_project
 
 FOLDER = builtin_project() / "eval"
@@ -48,8 +49,9 @@ def blocked(rounding, dtype=torch.float32, width=64):
 
 def stress(kernel, cases, hardware=None):
     file = io.StringIO()
-    parsed = [parse_case(line, None, STRESS_FAMILIES) for line in spec_text(cases).splitlines()]
-    run_cases(Harness(kernel, hardware or find_device(), Pipe(file)), MODES["stress"], parsed)
+    hooks = CholeskyHooks(hardware or find_device())
+    parsed = [(line, hooks.read_case(line, None, "stress")) for line in map(spec_line, cases)]
+    Session(hooks, kernel, Pipe(file)).run("stress", parsed)
     phase = Phase(name="stress", rows=[Row(case=case) for case in cases])
     transcript = Transcript(phase, DECLARATION.metrics, 0, lambda index: None)
     for line in file.getvalue().splitlines():
@@ -97,6 +99,7 @@ def test_mixed_batch_has_one_hard_matrix(device):
     assert torch.allclose(mixed[2], 1.12 * (0.95 + 0.05 * torch.eye(8, device=device)))
 
 
+@pytest.mark.slow
 def test_tf32_updates_fail_where_accurate_ones_pass(device, monkeypatch):
     monkeypatch.setenv("CHOLKIT_ANY_SIZE", "1")
     cases = stress_cases([(3, 257)])
@@ -143,6 +146,7 @@ def test_narrow_pass_and_crash_get_a_command():
     ]
 
 
+@pytest.mark.slow
 def test_printed_command_repeats_the_failure(device, tmp_path):
     source = "import torch\ndef custom_kernel(a): return torch.linalg.cholesky(a).half().float()"
     (tmp_path / "it's mine.py").write_text(source)

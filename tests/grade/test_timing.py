@@ -4,8 +4,10 @@ import weakref
 
 import pytest
 import torch
-from devices import Device
-from timing import BENCHMARK, QUICK, RANKED, Plan, Stats, take_turns, time_kernel
+from timing import time_kernel
+
+from cholkit.harness.devices import Device
+from cholkit.harness.timing import BENCHMARK, QUICK, RANKED, Plan, Stats, take_turns
 
 
 class Bench:

@@ -5,11 +5,12 @@ import math
 import pytest
 import torch
 import validation
-from checks import CheckError
-from devices import CPU, find_device
 from reference import ref_kernel
 from training import Regression, hadamard, train
 from validation import median_wall_ns, run_validation
+
+from cholkit.harness.devices import CPU, find_device
+from cholkit.harness.hooks import CheckError
 
 SPEC = {"batch": 3, "n": 64, "cond": 0, "seed": 1}
 

@@ -10,9 +10,10 @@ import pytest
 import torch
 from click.testing import CliRunner
 
+from cholkit.card import card_of
 from cholkit.cli import main
+from cholkit.harness.bench import serve
 from cholkit.paths import builtin_project
-from cholkit.tune.bench import serve
 
 FILES = {
     "submission.toml": """\
@@ -81,20 +82,22 @@ def requests(monkeypatch):
     """Runs the worker in this process, which saves importing torch. Lists what it was asked."""
     monkeypatch.syspath_prepend(builtin_project() / "eval")
     monkeypatch.setattr("inputs.torch.cuda.is_available", lambda: False)
-    worker, asked = importlib.import_module("tune_worker"), []
+    hooks, asked = importlib.import_module("hooks").CholeskyHooks, []
 
     def converse(problem, submission, dialogue):
         module = ModuleType("stand_in")
         exec(submission.read_text(), vars(module))
         module.install(monkeypatch.setattr)
         monkeypatch.setitem(sys.modules, "submission", module)
+        card_of.cache_clear()
         next(dialogue)
         with suppress(StopIteration):
-            for reply in serve(worker.CholeskyBench, iter(lambda: json.dumps(asked[-1]), None)):
+            for reply in serve(hooks, iter(lambda: json.dumps(asked[-1]), None)):
                 asked.append(dialogue.send(reply)[0])
 
     monkeypatch.setattr("cholkit.tune.tuner.converse", converse)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # On a busy machine, threads make tiny calls very slow.
     yield asked
+    card_of.cache_clear()
     torch.set_num_threads(threads)

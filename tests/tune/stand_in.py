@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import torch
 import trials
 
-from cholkit.grade.harness import devices
+from cholkit.harness import devices
 
 CARD = {"major": 9, "minor": 0, "shared_memory_per_block_optin": 1000}
 FAULTS = {}
@@ -31,7 +31,9 @@ def install(assign):
     device = devices.Device("Stand-in", True, lambda: None, lambda: None, Event)
     assign(devices, "find_device", lambda: device)
     assign(trials, "MAX_INPUTS", 2)
-    assign(torch.cuda, "get_device_properties", lambda index: SimpleNamespace(**CARD))
+    assign(
+        torch.cuda, "get_device_properties", lambda index: SimpleNamespace(name="Stand-in", **CARD)
+    )
 
 
 def factor(data, milliseconds):

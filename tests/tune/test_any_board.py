@@ -90,3 +90,28 @@ def test_a_compiled_in_setting_is_built_here_and_tuned_from_that_file():
     assert "BLOCKS = [128, 512]\n" in Path("submission.py").read_text()
     rerun = cholkit("tune", "--budget", "0")
     assert Path("build/tune.py").read_bytes() != timed and "resuming from" in rerun.stderr
+
+
+TUNE_WORKER = """
+from cholkit.harness.child import main
+from cholkit.harness.hooks import CheckError, Hooks
+
+class Strict(Hooks):
+    def check(self, data, output):
+        raise CheckError("the folder's own check")
+
+main(Strict)
+"""
+
+
+@pytest.mark.slow
+def test_a_folder_may_bring_hooks_for_tuning_alone(tmp_path):
+    (tmp_path / "problems/toy/tune_worker.py").write_text(TUNE_WORKER)
+    result = CliRunner().invoke(main, ["tune", "--shape", "2x4"])
+    assert result.exit_code == 1 and "discarded: the folder's own check" in result.stderr
+
+
+def test_without_torch_the_cause_is_named(monkeypatch):
+    monkeypatch.setattr("cholkit.grade.machine.find_spec", lambda name: None)
+    result = CliRunner().invoke(main, ["tune"])
+    assert result.exit_code == 1 and "Error: tuning needs torch: run" in result.stderr

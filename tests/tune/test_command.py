@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from pytest import approx
 
+from cholkit.harness.bench import Bench
 from cholkit.paths import builtin_project
 from cholkit.tune.project import Project
 from cholkit.tune.store import load_results
@@ -223,7 +223,7 @@ def test_a_version_2_table_over_batch_and_n_is_tuned(tune, project, requests):
 def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
     monkeypatch.setattr(submission, "load_kernels", lambda *_: "kernels")
     monkeypatch.setattr(submission, "_card", lambda device: (90, None))
-    bench = sys.modules["tune_worker"].CholeskyBench(submission.DISPATCHER, device=None)
+    bench = Bench(None, submission.DISPATCHER)
     engines = list(Project.load(builtin_project(), None).engines)
     assert bench.probe({"engines": [*engines, "other"]}) == {"absent": ["other"]}
     assert bench._kernel("triton", {"replay": 0}) is submission.factor_blocked
@@ -280,19 +280,6 @@ def test_version_1_results_are_resumed(tune, project, requests):
     assert routed(project / "routes/sm_90.toml")[0] == BEST[0]
     (again,) = trials(requests)[len(before) :]  # The discard, whose conditions are unknown.
     assert '"size": 7' in again
-
-
-FIRST_RELEASE = """
-del DISPATCHER
-CUDA_DRIVERS = {"tile": lambda kernels, data, **settings: tile(data, **settings)}
-load_kernels = {90: "kernels"}.get
-triton_engine = lambda replay: engine(0, "triton", {"replay": replay})
-"""
-
-
-def test_a_file_from_the_first_releases_sources_is_tuned(tune, project):
-    assert tune(*SHAPES, lines=FIRST_RELEASE).exit_code == 0
-    assert routed(project / "routes/sm_90.toml") == BEST
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ def supervised(
     with ours, ours.makefile() as reports:
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-S", SUPERVISOR, str(theirs.fileno()), *command],
+                [sys.executable, "-P", SUPERVISOR, str(theirs.fileno()), *command],
                 pass_fds=[theirs.fileno(), *pass_fds],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,  # Out of reach of a signal to our whole group.

@@ -1,6 +1,6 @@
 """Runs a command, and kills all of its descendants when it ends or when cholkit does.
 
-This is a script, `supervisor.py DESCRIPTOR COMMAND...`, and imports only the standard library. The
+This is a script, `supervisor.py DESCRIPTOR COMMAND...`, and imports nothing of cholkit. The
 descriptor is a socket whose other end the kernel closes however cholkit dies. Two lines go back on
 it: the errno of starting the command, and then its exit code.
 """
@@ -14,7 +14,6 @@ import sys
 import threading
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 
@@ -77,13 +76,13 @@ def _kill(pid: int) -> bool:
 
 
 def _children() -> list[int]:
-    children = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):  # It may have ended meanwhile.
-            parent = (process / "stat").read_bytes().rpartition(b")")[2].split()[1]
-            if int(parent) == os.getpid():
-                children.append(int(process.name))
-    return children
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return []
+    import psutil  # Only now: few commands leave an orphan, and each would wait for the import.
+
+    return [child.pid for child in psutil.Process().children()]
 
 
 if __name__ == "__main__":

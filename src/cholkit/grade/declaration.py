@@ -85,6 +85,7 @@ class Declaration:
     quick: bool = False  # The evaluator heeds CHOLKIT_QUICK.
     names_device: bool = False  # The evaluator sends `device` and `torch`.
     home: Path | None = None  # Where its own submission.py is, if not in its folder.
+    hooks: bool = False  # The evaluator is cholkit's harness, with hooks of the problem's own.
 
     def __post_init__(self) -> None:
         modes = self.modes.values()

@@ -9,9 +9,8 @@ from cholkit.formats.results import TIMED
 from cholkit.grade.declaration import Mode
 from cholkit.grade.problem import Problem
 
-HARNESS = "cholkit.grade.harness"
+HARNESS = "cholkit.harness"
 REFERENCE = "reference.py"  # Where the harness finds a board's inputs and checker.
-NCU_TARGET = "ncu_target.py"
 PROFILE = Mode("List the kernels of one call.")
 PROFILE_TIMEOUT_S = 900
 
@@ -32,7 +31,7 @@ def uses_harness(problem: Problem, phase: str, quick: bool) -> bool:
 def find_evaluator(problem: Problem, phase: str, quick: bool) -> Evaluator:
     if not uses_harness(problem, phase, quick):
         return Evaluator([sys.executable, problem.main], problem.timeouts[phase])
-    command = [sys.executable, "-m", HARNESS]
+    command = harness_command(problem)
     if phase == "profile":
         return Evaluator(command, PROFILE_TIMEOUT_S)
     # A board that ranks by the last benchmark set its limit for that one alone.
@@ -40,6 +39,6 @@ def find_evaluator(problem: Problem, phase: str, quick: bool) -> Evaluator:
     return Evaluator(command, shares * problem.timeouts[phase])
 
 
-def ncu_target(problem: Problem) -> list[str]:
-    own = NCU_TARGET in problem.files
-    return [sys.executable, *([NCU_TARGET] if own else ["-m", f"{HARNESS}.ncu_target"])]
+def harness_command(problem: Problem) -> list[str]:
+    """With the problem's hooks, if it has any. The phase and a file follow."""
+    return [sys.executable, *([problem.main] if problem.declaration.hooks else ["-m", HARNESS])]

@@ -15,16 +15,16 @@ from cholkit.formats.cases import Case, spec_line
 from cholkit.formats.results import FAILURES, Phase, Profile, Row, Status
 from cholkit.grade.declaration import Metric
 from cholkit.grade.process import Ending
+from cholkit.harness.pipe import Exit
 
 ROW_KEY = re.compile(r"(?:test|benchmark)\.([0-9]+)\.([\w-]+)")
 TIME_KEYS = ("mean", "std", "err", "best", "worst", "baseline")
 FACT_KEYS = ("check", "device", "torch", "error", "test-count", "benchmark-count")
 MESSAGE_CHARACTERS = 20_000
-WRONG_RESULT = 112
 EXIT_MEANINGS = {
-    110: "a CUDA failure",
-    111: "no result pipe",
-    113: "a bad case",
+    Exit.CUDA_FAILURE: "a CUDA failure",
+    Exit.NO_PIPE: "no result pipe",
+    Exit.BAD_SPEC: "a bad case",
     114: "a timeout",
 }
 
@@ -106,7 +106,7 @@ class Transcript:
         """Give the verdict, and blame an early end on the row that was running."""
         phase = self.phase
         phase.seconds = ending.seconds
-        phase.error = self._early_end(ending)
+        phase.error = self.early_end(ending)
         if phase.error and self._unfinished and not ending.interrupted:
             self._unfinished.status = Status.TIMEOUT if ending.timed_out else Status.CRASH
         phase.passed = (
@@ -116,14 +116,14 @@ class Transcript:
             and not any(row.status in FAILURES for row in phase.rows)
         )
 
-    def _early_end(self, ending: Ending) -> str | None:
+    def early_end(self, ending: Ending) -> str | None:
         if ending.interrupted:
             return "interrupted"
         if ending.timed_out:
             return f"timed out after {self.timeout_s:g} s"
         if "error" in self.facts:
             return self.facts["error"]
-        if ending.exit_code not in (0, WRONG_RESULT):
+        if ending.exit_code not in (Exit.OK, Exit.WRONG_RESULT):
             return f"the process {describe_exit(ending.exit_code)}"
         return None if "check" in self.facts else "the process ended without a verdict"
 

@@ -51,10 +51,10 @@ class Report:
                 f"import: {describe_exit(ending.exit_code)} after {ending.seconds:.1f} s; "
                 "going on, as the server does"
             )
-        self._relay(ending)
+        self.relay(ending)
 
     def phase(self, run: Run, phase: Phase, ending: Ending) -> None:
-        self._relay(ending)
+        self.relay(ending)
         where = f" on {run.device}, torch {run.torch}" if run.device else ""
         say(f"\n{phase.name}{' (quick)' if run.quick else ''} of {run.submission}{where}")
         declaration = self._declaration
@@ -75,7 +75,7 @@ class Report:
         for line in [*notes, _summary(phase)]:
             say(line)
 
-    def _relay(self, ending: Ending) -> None:
+    def relay(self, ending: Ending) -> None:
         """Pass on what the child printed, unless an earlier child printed the same."""
         for name, text in (("stdout", ending.stdout), ("stderr", ending.stderr)):
             excerpt = log_excerpt(text)

@@ -12,13 +12,13 @@ from typing import Any
 
 from cholkit.children.output import log_excerpt
 from cholkit.errors import CholkitError
+from cholkit.grade.evaluators import harness_command
 from cholkit.grade.machine import require_torch
 from cholkit.grade.problem import Problem, link_workbench
 from cholkit.grade.process import child_environment, run_child
 from cholkit.grade.protocol import describe_exit
 
-SCRIPT = "tune_worker.py"  # In a problem's folder, it takes the place of BOARD_BENCH.
-BOARD_BENCH = "cholkit.tune.board_bench"
+SCRIPT = "tune_worker.py"  # In a problem's folder: the harness, with hooks for tuning alone.
 START_LIMIT_S = 600  # Starting may compile the CUDA engines.
 
 Message = dict[str, Any]
@@ -34,14 +34,14 @@ def converse(problem: Problem, submission: Path, dialogue: Dialogue) -> None:
         folder = Path(name).resolve()
         problem.stage(submission, folder)
         link_workbench(folder)
-        program = ["-m", BOARD_BENCH]
+        program = harness_command(problem)
         if (problem.folder / SCRIPT).is_file():
-            program = [shutil.copy(str(problem.folder / SCRIPT), str(folder))]
+            program = [sys.executable, shutil.copy(str(problem.folder / SCRIPT), str(folder))]
         os.mkfifo(folder / "requests")
         # Opened for reading too, so that neither side's `open` waits for the other.
         with open(folder / "requests", "r+b", buffering=0) as requests:
             exchange = _Exchange(dialogue, requests.fileno())
-            command = [sys.executable, *program, "requests"]
+            command = [*program, "tune", "requests"]
             environment = child_environment({"TRITON_INTERPRET": ""})
             ending = run_child(command, folder, environment, exchange.time_limit, exchange.feed)
     if ending.interrupted:

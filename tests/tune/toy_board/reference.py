@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import torch
 
-from cholkit.grade.harness import devices
+from cholkit.harness import devices
 
 clock = SimpleNamespace(seconds=0.0)
 
@@ -16,7 +16,7 @@ class Event(devices.HostEvent):
 
 devices.find_device = lambda: devices.Device("Toy", True, lambda: None, lambda: None, Event)
 torch.cuda.get_device_properties = lambda index: SimpleNamespace(
-    major=9, minor=0, shared_memory_per_block_optin=1000
+    name="Toy", major=9, minor=0, shared_memory_per_block_optin=1000
 )
 torch.cuda.is_available, torch.cuda.current_device = lambda: True, lambda: 0
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import TextIO
 
+AUDITED = ("test", "benchmark")  # The phase `leaderboard` only repeats the cases of `benchmark`.
+
 
 class Exit(IntEnum):
     OK = 0

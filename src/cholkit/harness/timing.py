@@ -4,8 +4,11 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from cholkit.grade.harness.devices import Device
+from cholkit.harness.devices import Device
+
+T = TypeVar("T")
 
 MIN_REPEATS = 3
 MIN_WALL_S = 0.1
@@ -70,8 +73,9 @@ class Plan:
         return Stats.of(samples)
 
 
+BENCHMARK = Plan(200, max_timed_s=10)
+RANKED = Plan(1000, max_timed_s=30)
 QUICK = Plan(1000, max_wall_s=0.2, check_every_repeat=False, discarded_repeats=1)
-BASELINE = Plan(10, max_wall_s=0.1, check_every_repeat=False, discarded_repeats=1)
 
 
 def time_ns(call: Callable[[], object], device: Device) -> float:
@@ -84,3 +88,11 @@ def time_ns(call: Callable[[], object], device: Device) -> float:
     end.record()
     device.synchronize()
     return float(start.elapsed_time(end)) * 1e6
+
+
+def take_turns(
+    kernels: Sequence[T], measure: Callable[[T], Stats], rounds: int
+) -> list[list[float]]:
+    """Each kernel's mean in each round. In turns, so that a drifting clock meets them all."""
+    means = [[measure(kernel).mean for kernel in kernels] for _ in range(rounds)]
+    return [list(of_kernel) for of_kernel in zip(*means, strict=True)]

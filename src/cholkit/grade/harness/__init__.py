@@ -1,1 +1,0 @@
-"""What runs in the child process, beside a submission. The grader itself never imports torch."""
