@@ -57,6 +57,12 @@ def test_only_the_build_for_tuning_holds_the_candidates(built, profile, blocks, 
     assert ([each["block"] for each in names.BLOCKS], names.PAIRS) == (blocks, pairs)
 
 
+def test_a_list_reaches_templates_and_engines_as_a_tuple(built):
+    names = built("tune", "block = 32", "block = [32, 8]")
+    assert [each["block"] for each in names.BLOCKS] == [64, 32, (32, 8), 96]
+    assert names.custom_kernel(range(9))["block"] == (32, 8)
+
+
 @pytest.mark.parametrize(("major", "routed"), [(8, [(32, 1), (32, 2)]), (10, [(96, 1), (96, 1)])])
 def test_the_dispatcher_follows_the_cards_table(built, monkeypatch, major, routed):
     card = SimpleNamespace(major=major, minor=0, shared_memory_per_block_optin=0)
@@ -74,7 +80,7 @@ def test_the_dispatcher_follows_the_cards_table(built, monkeypatch, major, route
         ('("scan", "block")', '("scna")', "j2:4: template error: there is no engine scna; did you"),
         ('("scan", "block")', '("scan", "blok")', "scan has no setting blok; did you mean"),
         ("grid = [1, 2]", f"grid = {list(range(400))}", "1,200 combinations of block, grid"),
-        ('"], size =', '"], n =', "toml:9: `routes.engines.scan.n` is not an axis; known: size"),
+        ('"], size =', '"], n =', "scan has a range of `n`, which is not an axis; known: size"),
     ],
     ids=["engine", "setting", "too many", "axis"],
 )

@@ -123,5 +123,5 @@ def test_only_a_profiles_own_file_carries_its_checked_tables(project):
     )
     assert b'"mine": r"""' in bundle(project.root, "own") and "mine" not in project.build()
     project.replace("own/mine.toml", "[1, inf]", "[2, inf]")
-    with pytest.raises(CholkitError, match=r"own/mine\.toml:4: a gap"):
+    with pytest.raises(CholkitError, match=r"own/mine\.toml: a gap"):
         bundle(project.root, "own")
