@@ -6,11 +6,8 @@
 # The leaderboard calls `custom_kernel`.
 
 import functools
-import math
-import tomllib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+import re
+from typing import Any, NamedTuple
 
 import torch
 from torch._C import _are_functorch_transforms_active
@@ -4013,6 +4010,20 @@ void define(Module module) {
 }  // namespace
 """
 
+EXTENSIONS = {
+    "main": {
+        "name": "main",
+        "capability": 100,
+        "cuda_flags": [
+            "-O3",
+            "-Xptxas=--split-compile=2",
+        ],
+        "link_flags": [],
+        "cpp_source": CPP_SOURCE,
+        "cuda_source": CUDA_SOURCE,
+    },
+}
+
 ROUTE_TABLES = {
     "portable": r"""
 # For cards that no other table fits.
@@ -4047,9 +4058,104 @@ route = [
 }
 
 
+# ---- begin cholkit/card.py ----
+# The facts about a GPU, and the compiler's target for it. A bundle may import this module.
+
+
+KIB = 1024
+
+
+class Architecture(NamedTuple):
+    shared_kib: int  # What a thread block may have.
+    least_nvcc: str = "12.8"
+    names: tuple[str, ...] = ()  # Its cards, as the leaderboard calls them.
+
+
+# By compute capability. A new card is added here.
+ARCHITECTURES = {
+    75: Architecture(64, names=("T4",)),
+    80: Architecture(163, names=("A100",)),
+    86: Architecture(99),
+    87: Architecture(163),
+    89: Architecture(99, names=("L4",)),
+    90: Architecture(227, names=("H100", "H200")),
+    100: Architecture(227, names=("B200", "NVIDIA")),  # The second is the NVFP4 boards' name.
+    103: Architecture(227, "12.9"),
+    110: Architecture(227, "13.0"),
+    120: Architecture(99),
+    121: Architecture(99, "12.9"),
+}
+
+
+class Card(NamedTuple):
+    """A CPU or an AMD card counts as having neither a capability nor shared memory."""
+
+    name: str
+    capability: int
+    shared_memory: int  # The bytes that a thread block may have.
+
+
+NO_CARD = Card("CPU", 0, 0)
+
+
+@functools.cache
+def card_of(device: int) -> Card:
+    """The GPU with that index. Device -1 is the CPU."""
+    import torch  # Here, because building needs no torch.
+
+    if device < 0:
+        return NO_CARD
+    card: Any = torch.cuda.get_device_properties(device)
+    if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
+        return Card(card.name, 0, 0)
+    return Card(card.name, 10 * card.major + card.minor, card.shared_memory_per_block_optin)
+
+
+def current_device() -> int:
+    """The current GPU's index, or -1 if there is none."""
+    import torch
+
+    return torch.cuda.current_device() if torch.cuda.is_available() else -1
+
+
+def card_of_capability(capability: int) -> Card:
+    return Card(f"sm_{capability}", capability, ARCHITECTURES[capability].shared_kib * KIB)
+
+
+def capability_of(gpu: str) -> int | None:
+    """A board's name for a card may end in a count or a provider, as in L4x4 or B200_Nebius."""
+    name = re.split(r"[X_-]", gpu.upper())[0]
+    return next((key for key, each in ARCHITECTURES.items() if name in each.names), None)
+
+
+def gencode_flag(capability: int, ptx: int | None = None) -> str:
+    """For a card's own instructions, or for those of the older capability `ptx` alone."""
+    if ptx is not None:
+        return f"-gencode=arch=compute_{ptx},code=sm_{capability}"
+    # From Hopper on, the suffix unlocks the instructions that only this card has.
+    target = f"{capability}{'a' * (capability >= 90)}"
+    return f"-gencode=arch=compute_{target},code=sm_{target}"
+
+
+# ---- end cholkit/card.py ----
+
+
+# ---- begin cholkit/dispatch.py ----
+# From an input to its engine, by the card's route table. A bundle may import this module.
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+# ---- end cholkit/dispatch.py ----
+
+
 # ---- begin cholkit/routing.py ----
 # Route tables: which engine serves which sizes on which GPU. A bundle may import this module.
 
+import math
+import tomllib
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
 
 ROUTE_FORMATS = (1, 2)
 DEFAULT_AXES = ("batch", "n")  # Those of version 1, which names none.
@@ -4214,6 +4320,160 @@ def table_for_card(
 
 
 # ---- end cholkit/routing.py ----
+
+
+# ---- resume cholkit/dispatch.py ----
+
+
+class Unserved(ValueError):
+    """Why an engine cannot run on a card, or cannot take an input."""
+
+
+class Key(NamedTuple):
+    """All that a plan may depend on."""
+
+    device: int  # -1 is the CPU.
+    dtype: object  # None if the input is no tensor.
+    sizes: tuple[int, ...]  # Along the axes of the route tables.
+    layout: Any = None
+
+
+class Plan(NamedTuple):
+    engine: str
+    reason: str
+    run: Any  # The function that takes the input.
+
+
+@dataclass(frozen=True)
+class Engine:
+    """An engine that prepares for a shape once. Either function may raise `Unserved`."""
+
+    plan: Callable[..., Callable[..., Any]]  # From a key and settings to what takes the input.
+    load: Callable[[int], object] = lambda device: None  # Compiles what it needs on a device.
+    dtypes: Collection[object] | None = None  # None admits any.
+    least_settings: Mapping[str, int] = field(default_factory=dict)
+    instead: Choice | None = None  # What takes the inputs that it cannot, ahead of any fallback.
+
+
+def _plan_function(
+    function: Callable[..., Any], key: Key, /, **settings: Setting
+) -> Callable[..., Any]:
+    return functools.partial(function, **settings)
+
+
+class Dispatcher:
+    """A file that holds one as `DISPATCHER` can be tuned.
+
+    An engine is an `Engine`, or a function that takes the board's input and then its settings by
+    name. `shape_of` gives an input's size along each of the tables' axes. `fallback` takes what a
+    route's engine cannot, and a setting in `fixed` has that value whatever a route says.
+    """
+
+    def __init__(
+        self,
+        tables: Mapping[str, str],
+        engines: Mapping[str, Engine | Callable[..., Any]],
+        shape_of: Callable[[Any], tuple[int, ...]],
+        fallback: Choice | None = None,
+        fixed: Mapping[str, Setting] | None = None,
+    ) -> None:
+        self.shape_of = shape_of
+        self.engines = {
+            name: (
+                each
+                if isinstance(each, Engine)
+                else Engine(functools.partial(_plan_function, each))
+            )
+            for name, each in engines.items()
+        }
+        self._tables = list(map(parse_route_table, tables.values()))
+        self._fallback, self._fixed = fallback, fixed or {}
+        self.routes = functools.cache(self.read_routes)
+        self._planned = functools.lru_cache(maxsize=1024)(self._plan_on_current_device)
+
+    def __call__(self, data: Any) -> Any:
+        return self._planned(getattr(data, "dtype", None), self.shape_of(data))(data)
+
+    def card_for(self, device: int) -> Card:
+        return card_of(device)
+
+    def read_routes(self, card: Card) -> RouteTable[Route]:
+        return table_for_card(self._tables, card.capability, card.shared_memory)
+
+    def key_of(self, device: int, data: Any) -> Key:
+        return Key(device, getattr(data, "dtype", None), self.shape_of(data))
+
+    def plan(self, key: Key) -> Plan:
+        """By the route's engine, or else by those that stand in for it. Callers keep the plan."""
+        choice = self.routes(self.card_for(key.device)).route(*key.sizes).choice
+        reason = "this card's route for the shape"
+        while True:
+            try:
+                return Plan(choice.engine, reason, self._run_of(choice, key))
+            except Unserved as cause:
+                engine = self.engines.get(choice.engine)
+                instead = (engine and engine.instead) or self._fallback
+                if instead is None or instead == choice:
+                    raise
+                choice, reason = instead, str(cause)
+
+    # The tuner and the profiler use the rest.
+
+    def card(self, device: int) -> dict[str, str | int]:
+        return self.card_for(device)._asdict()
+
+    def route(self, device: int, *sizes: int) -> tuple[str, dict[str, Setting]]:
+        choice = self.routes(self.card_for(device)).route(*sizes).choice
+        return choice.engine, self._settings_of(choice)
+
+    def engine(
+        self, device: int, name: str, settings: Mapping[str, Setting]
+    ) -> Callable[[Any], Any] | None:
+        """That engine with those settings, if the file can run it. No other stands in for it."""
+        if name not in self.engines:
+            return None
+        try:
+            self.engines[name].load(device)
+        except Unserved:
+            return None
+        choice = Choice(name, tuple(settings.items()))
+        planned = functools.cache(functools.partial(self._run_of, choice))
+        return lambda data: planned(self.key_of(device, data))(data)
+
+    def _plan_on_current_device(self, dtype: object, sizes: tuple[int, ...]) -> Callable[..., Any]:
+        run: Callable[..., Any] = self.plan(Key(current_device(), dtype, sizes)).run
+        return run
+
+    def _run_of(self, choice: Choice, key: Key) -> Callable[..., Any]:
+        if (engine := self.engines.get(choice.engine)) is None:
+            raise Unserved(f"this file was built without the engine {choice.engine}")
+        if engine.dtypes is not None and key.dtype not in engine.dtypes:
+            raise Unserved(f"{choice.engine} does not serve {key.dtype}")
+        return engine.plan(key, **self._settings_of(choice))
+
+    def _settings_of(self, choice: Choice) -> dict[str, Setting]:
+        return {name: self._fixed.get(name, value) for name, value in choice.settings}
+
+
+# ---- end cholkit/dispatch.py ----
+
+
+# ---- begin runtime/leaderboard.py ----
+# What the leaderboard sees: `custom_kernel`, and a build at import.
+
+
+from task import input_t, output_t
+
+# ---- end runtime/leaderboard.py ----
+
+
+# ---- begin runtime/engines.py ----
+# The engines of the leaderboard's file. Each takes a contiguous float32 batch.
+
+import warnings
+from types import ModuleType
+
+# ---- end runtime/engines.py ----
 
 
 # ---- begin kernels_triton/blocked.py ----
@@ -4391,329 +4651,32 @@ def factor_blocked(data: torch.Tensor, may_lift: bool = True) -> torch.Tensor:
 # ---- end kernels_triton/blocked.py ----
 
 
-# ---- begin runtime/policy.py ----
-# How the engines run for the leaderboard's file, and how for the library.
+# ---- begin runtime/tensors.py ----
+# Checks a caller's tensor.
 
+import os
 
-# From a contiguous float32 batch of matrices to their lower factors.
-Engine = Callable[[torch.Tensor], torch.Tensor]
+TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
+KERNEL_DTYPES = (torch.float32,)
 
 
-@dataclass
-class Policy:
-    may_round: bool  # Whether a route may start on the fast rung.
-    queue: Callable[[int], int]  # The handle of a device's queue, for the CUDA launches.
-    # What serves a route that asks for graph replay. Without it, the plain Triton engine does.
-    replayed: Callable[[], Engine] | None = None
+def check_input(data: torch.Tensor) -> None:
+    if data.dim() < 2 or data.shape[-1] != data.shape[-2]:
+        raise ValueError(f"Cholesky needs square matrices, but the shape is {tuple(data.shape)}")
+    if data.dtype not in (torch.float32, torch.float64, torch.complex64, torch.complex128):
+        raise TypeError(f"Cholesky needs float32, float64 or complex entries, not {data.dtype}")
 
 
-def default_queue(device: int) -> int:
-    return 0
+def suits_engines(data: torch.Tensor) -> bool:
+    return data.dtype in KERNEL_DTYPES and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
 
 
-# ---- end runtime/policy.py ----
+def batch_and_order(data: torch.Tensor) -> tuple[int, int]:
+    """The sizes along the axes of the route tables."""
+    return math.prod(data.shape[:-2]), data.shape[-1]
 
 
-# ---- begin kernels_triton/panel_update.py ----
-# The large product of the wide-panel family: a panel of A, less all that came before it.
-#
-# The operands are the scaled FP16 halves that the tile kernel recorded: one plane on the fast rung,
-# and a high and a low one on the accurate rung. Triton picks each card's own instructions for them.
-
-from triton.tools.tensor_descriptor import TensorDescriptor
-
-UPDATE_ROWS = 128
-UPDATE_DEPTH = 64
-
-
-@triton.jit
-def _subtract_from_input(
-    total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
-    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor, STEP: tl.constexpr,
-) -> None:  # fmt: skip
-    """Write a tile of the input, less its scaled sum. Registers allow STEP columns at once."""
-    ROWS: tl.constexpr = total.shape[0]
-    COLUMNS: tl.constexpr = total.shape[1]
-    if COLUMNS > STEP:
-        near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
-        _subtract_from_input(near, data, factor, unscale, n, end, top, left, STEP)
-        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2, STEP)
-    else:
-        rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
-        offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
-        total *= tl.load(unscale + rows, rows < n)
-        total *= tl.load(unscale + columns, columns < end)
-        tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
-
-
-@triton.jit
-def _load(halves: tl.tensor_descriptor, row: tl.tensor, k: tl.tensor) -> tl.tensor:
-    return halves.load([row, k])
-
-
-@triton.jit
-def update_panel_tile(
-    data: tl.tensor, factor: tl.tensor, row_halves, column_halves, unscale: tl.tensor,
-    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor, LOAD: tl.constexpr,
-    PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
-) -> None:  # fmt: skip
-    row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
-    # Tiles go down the panel eight abreast, so that those that run together share operands in L2.
-    column, row = tl.swizzle2d(column, row, tl.num_programs(1), tl.num_programs(0), 8)
-    top, left = first + row * ROWS, first + column * COLUMNS
-    if left > top:
-        return
-
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
-    high = PLANES * matrix * plane_rows
-    low = high + plane_rows
-    for k in range(0, first, DEPTH):
-        row_high = LOAD(row_halves, high + top, k)
-        column_high = LOAD(column_halves, high + left, k)
-        if PLANES == 1:
-            total = tl.dot(row_high, column_high.T, total)
-        else:
-            # Tensor cores truncate as they add, so each short sum joins the total in FP32.
-            part = tl.dot(LOAD(row_halves, low + top, k), column_high.T)
-            part = tl.dot(row_high, LOAD(column_halves, low + left, k).T, part)
-            total += tl.dot(row_high, column_high.T, part)
-
-    start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
-    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left, DEPTH)
-
-
-def update_settings(planes: int, major_capability: int) -> dict[str, int]:
-    """The stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
-    columns, stages = (256, 4) if planes == 1 else (128, 3)
-    tile = {"PLANES": planes, "ROWS": UPDATE_ROWS, "COLUMNS": columns, "DEPTH": UPDATE_DEPTH}
-    return {**tile, "num_warps": 8, "num_stages": stages - (major_capability != 9)}
-
-
-def update_panel(
-    data: torch.Tensor,
-    factor: torch.Tensor,
-    halves: torch.Tensor,
-    unscale: torch.Tensor,
-    first: int,
-    end: int,
-) -> None:
-    """Write the updated columns from `first` to `end` into `factor`."""
-    batch, n, _ = data.shape
-    major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
-    settings = update_settings(halves.shape[1], major)
-    grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch
-    operands = [
-        TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
-        for side in ("ROWS", "COLUMNS")
-    ]
-    with torch.cuda.device_of(data):
-        update_panel_tile[grid](
-            data, factor, *operands, unscale, n, halves.shape[2], first, end, _load, **settings
-        )
-
-
-# ---- end kernels_triton/panel_update.py ----
-
-
-# ---- begin runtime/cuda_engines.py ----
-# The host's side of the CUDA engines. Each public function plans the engine of its name.
-#
-# The GPU waits while a call's code is fetched into a cold CPU. So planning checks the sizes and
-# looks everything up, and a call is left with little but an allocation and a launch.
-
-from itertools import pairwise
-from types import ModuleType
-from typing import NamedTuple, Protocol
-
-BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
-DATAFLOW_TILE = 128
-ANY_BAND = 1 << 30
-
-# What stays on a card between calls on its default queue. Larger batches allocate their own.
-KEPT_COUNTER_BYTES = 1 << 20
-KEPT_TILE_BYTES = 68 << 20
-_kept_memory: dict[object, torch.Tensor] = {}
-
-
-class Run(Protocol):
-    def __call__(self, data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        """The factors of a contiguous float32 batch, which must have the planned shape and device.
-
-        A build with LAPACK's conventions writes each matrix's first failed minor into `info`.
-        """
-
-
-@dataclass(frozen=True)
-class Launcher:
-    kernels: ModuleType
-    device: int  # -1 is the emulator.
-    # From a device to the handle of its current queue. With None, all work goes to the default
-    # queue, whose launches run one at a time and can therefore share a workspace.
-    current_queue: Callable[[int], int] | None
-    update: Callable[..., None]  # The product that updates a wide panel.
-    tolerance: float = BOARD_TOLERANCE
-
-
-class Panel(NamedTuple):
-    """The arguments of `plan_panel`, which kernels_cu/potrf/tile/api.h explains."""
-
-    batch: int
-    n: int
-    first: int
-    width: int
-    group: int
-    band: int = ANY_BAND
-    fast: int = False
-    resume: bool = False
-    folded: bool = False
-    by_columns: bool = False
-    tolerance: float = BOARD_TOLERANCE
-    saved_rows: int = 0
-    saved_columns: int = 0
-
-
-def resident(launcher: Launcher, batch: int, n: int) -> Run:
-    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
-    if n > kernels.LARGEST_RESIDENT:
-        raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
-    launch, empty_like = kernels.factor_resident, torch.empty_like
-
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        if info is not None:
-            raise ValueError("this build writes no `info`")
-        factor, queue = empty_like(data), current_queue(device) if current_queue else 0
-        launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
-        return factor
-
-    return run
-
-
-def dataflow(
-    launcher: Launcher, batch: int, n: int, by_columns: bool = False, *, fast: int, group: int
-) -> Run:
-    """The whole matrix as one panel."""
-    return _whole_panel(launcher, Panel(
-        batch, n, 0, n, group, fast=fast, by_columns=by_columns, tolerance=launcher.tolerance
-    ))  # fmt: skip
-
-
-def folded(launcher: Launcher, batch: int, n: int, *, fast: int, group: int) -> Run:
-    """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
-    panel = Panel(batch, n, 0, n, group, fast=fast, folded=True, tolerance=launcher.tolerance)
-    return _whole_panel(launcher, panel)
-
-
-def wide(
-    launcher: Launcher, batch: int, n: int,
-    *, fast: int, width: int, tail: int, band: int, group: int,
-) -> Run:  # fmt: skip
-    """Left-looking: one large product updates each panel, and the tile kernel factors it.
-
-    The last panel takes up to `tail` columns, since short products leave much of the card idle.
-    """
-    width += -width % DATAFLOW_TILE
-    if n <= (tail := max(tail, width)):
-        return dataflow(launcher, batch, n, fast=fast, group=group)
-    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
-    firsts, rows = range(0, n - tail + width, width), n + -n % DATAFLOW_TILE
-
-    def plan(first: int, end: int, resume: bool = False) -> tuple[object, int, int]:
-        saved = (rows, firsts[-1]) if end < n else (0, 0)
-        planned: tuple[object, int, int] = kernels.plan_panel(device, *Panel(
-            batch, n, first, end - first, group, band, fast, resume, False, False,
-            launcher.tolerance, *saved,
-        ))  # fmt: skip
-        return planned
-
-    panels = [(first, end, *plan(first, end)[:2]) for first, end in pairwise([*firsts, n])]
-    climb, climb_bytes, stamp_bytes = plan(0, n, resume=True)
-    # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
-    ticket_bytes = kernels.TICKET_BYTES
-    stamps_at = (len(panels) + 1) * ticket_bytes
-
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor = torch.empty_like(data)
-        halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
-        unscale = data.new_empty((batch, rows))
-        counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
-        queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
-        tensors = data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr()
-
-        def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
-            tiles = data.new_empty(tile_bytes // 4)
-            workspace = tiles.data_ptr(), start + index * ticket_bytes, start + stamps_at
-            kernels.factor_panel(panel, queue, *tensors, *workspace, *saved)
-
-        saved = halves.data_ptr(), unscale.data_ptr()
-        for index, (first, end, panel, tile_bytes) in enumerate(panels):
-            if first > 0:
-                launcher.update(data, factor, halves, unscale, first, end)
-            launch(index, panel, tile_bytes, saved if end < n else (0, 0))
-
-        # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
-        del halves
-        launch(len(panels), climb, climb_bytes, (0, 0))
-        return factor
-
-    return run
-
-
-def _kept(device: int, size: int, make: Callable[..., torch.Tensor]) -> torch.Tensor:
-    """Never freed or replaced, even if two threads ask at once, since plans hold its address."""
-    if (key := (device, size, make)) not in _kept_memory:
-        memory = make(size // 4, dtype=torch.float32, device=device if device >= 0 else "cpu")
-        _kept_memory.setdefault(key, memory)
-    return _kept_memory[key]
-
-
-def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
-    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
-    plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
-    launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
-
-    def run_alone(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor, tiles = empty_like(data), data.new_empty(tile_bytes // 4)
-        counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
-        queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
-        launch(
-            plan, queue, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
-            tiles.data_ptr(), tickets, tickets + ticket_bytes, 0, 0,
-        )  # fmt: skip
-        return factor
-
-    if current_queue or ticket_bytes + stamp_bytes > KEPT_COUNTER_BYTES:
-        return run_alone
-
-    # Kept counters carry their epoch along, so they are zeroed only once.
-    counters = _kept(device, KEPT_COUNTER_BYTES, torch.zeros)
-    tickets = counters.data_ptr()
-    stamps = tickets + ticket_bytes
-    if tile_bytes <= KEPT_TILE_BYTES:
-        like_tiles, address = None, _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr()
-    else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
-        like_tiles, address = counters[0].expand(tile_bytes // 4), 0
-
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor = empty_like(data)
-        tiles = None if like_tiles is None else empty_like(like_tiles)
-        launch(
-            plan, 0, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
-            address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,
-        )  # fmt: skip
-        return factor
-
-    return run
-
-
-# ---- end runtime/cuda_engines.py ----
-
-
-# ---- begin runtime/extension.py ----
-# The CUDA engines as a Python module, built for one kind of card.
-
-import warnings
-
-# ---- end runtime/extension.py ----
+# ---- end runtime/tensors.py ----
 
 
 # ---- begin cholkit/loader.py ----
@@ -4726,8 +4689,6 @@ import contextlib
 import importlib.machinery
 import importlib.util
 import logging
-import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -4745,93 +4706,6 @@ from pathlib import Path
 # What to compile for one extension: at first use, ahead of time, in a check or for a wheel.
 
 import hashlib
-
-# ---- end cholkit/build_spec.py ----
-
-
-# ---- begin cholkit/card.py ----
-# The facts about a GPU, and the compiler's target for it. A bundle may import this module.
-
-
-KIB = 1024
-
-
-class Architecture(NamedTuple):
-    shared_kib: int  # What a thread block may have.
-    least_nvcc: str = "12.8"
-    names: tuple[str, ...] = ()  # Its cards, as the leaderboard calls them.
-
-
-# By compute capability. A new card is added here.
-ARCHITECTURES = {
-    75: Architecture(64, names=("T4",)),
-    80: Architecture(163, names=("A100",)),
-    86: Architecture(99),
-    87: Architecture(163),
-    89: Architecture(99, names=("L4",)),
-    90: Architecture(227, names=("H100", "H200")),
-    100: Architecture(227, names=("B200", "NVIDIA")),  # The second is the NVFP4 boards' name.
-    103: Architecture(227, "12.9"),
-    110: Architecture(227, "13.0"),
-    120: Architecture(99),
-    121: Architecture(99, "12.9"),
-}
-
-
-class Card(NamedTuple):
-    """A CPU or an AMD card counts as having neither a capability nor shared memory."""
-
-    name: str
-    capability: int
-    shared_memory: int  # The bytes that a thread block may have.
-
-
-NO_CARD = Card("CPU", 0, 0)
-
-
-@functools.cache
-def card_of(device: int) -> Card:
-    """The GPU with that index. Device -1 is the CPU."""
-    import torch  # Here, because building needs no torch.
-
-    if device < 0:
-        return NO_CARD
-    card: Any = torch.cuda.get_device_properties(device)
-    if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
-        return Card(card.name, 0, 0)
-    return Card(card.name, 10 * card.major + card.minor, card.shared_memory_per_block_optin)
-
-
-def current_device() -> int:
-    """The current GPU's index, or -1 if there is none."""
-    import torch
-
-    return torch.cuda.current_device() if torch.cuda.is_available() else -1
-
-
-def card_of_capability(capability: int) -> Card:
-    return Card(f"sm_{capability}", capability, ARCHITECTURES[capability].shared_kib * KIB)
-
-
-def capability_of(gpu: str) -> int | None:
-    """A board's name for a card may end in a count or a provider, as in L4x4 or B200_Nebius."""
-    name = re.split(r"[X_-]", gpu.upper())[0]
-    return next((key for key, each in ARCHITECTURES.items() if name in each.names), None)
-
-
-def gencode_flag(capability: int, ptx: int | None = None) -> str:
-    """For a card's own instructions, or for those of the older capability `ptx` alone."""
-    if ptx is not None:
-        return f"-gencode=arch=compute_{ptx},code=sm_{capability}"
-    # From Hopper on, the suffix unlocks the instructions that only this card has.
-    target = f"{capability}{'a' * (capability >= 90)}"
-    return f"-gencode=arch=compute_{target},code=sm_{target}"
-
-
-# ---- end cholkit/card.py ----
-
-
-# ---- resume cholkit/build_spec.py ----
 
 # What `load_inline` puts ahead of each text.
 TORCH_CPP_HEADERS = "#include <torch/extension.h>\n"
@@ -5321,118 +5195,411 @@ def _tools_lent_to(cpp_extension: ModuleType, toolkit: Toolkit | None) -> Iterat
 # ---- end cholkit/loader.py ----
 
 
-# ---- resume runtime/extension.py ----
+# ---- begin kernels_triton/panel_update.py ----
+# The large product of the wide-panel family: a panel of A, less all that came before it.
+#
+# The operands are the scaled FP16 halves that the tile kernel recorded: one plane on the fast rung,
+# and a high and a low one on the accurate rung. Triton picks each card's own instructions for them.
 
-# Only ptxas gets two threads. If the optimizer does, its code differs from run to run.
-NVCC_OPTIONS = "-O3", "-Xptxas=--split-compile=2"
+from triton.tools.tensor_descriptor import TensorDescriptor
 
-_failed_builds: set[int] = set()  # So that a second card neither builds nor warns again.
-
-
-def nvcc_flags(capability: int) -> list[str]:
-    # Naming the target keeps torch from asking a GPU, of which there may be none.
-    target = f"{capability}a"  # The suffix lets warps pass registers to one another.
-    return [*NVCC_OPTIONS, f"-gencode=arch=compute_{target},code=sm_{target}"]
+UPDATE_ROWS = 128
+UPDATE_DEPTH = 64
 
 
-def build_kernels(capability: int, *switches: str) -> ModuleType:
-    """Compile, or reuse a finished build. Each switch defines a macro, as NAME or NAME=VALUE."""
-    flags = [*nvcc_flags(capability), *(f"-D{switch}" for switch in switches)]
-    return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, flags)
+@triton.jit
+def _subtract_from_input(
+    total: tl.tensor, data: tl.tensor, factor: tl.tensor, unscale: tl.tensor,
+    n: tl.tensor, end: tl.tensor, top: tl.tensor, left: tl.tensor, STEP: tl.constexpr,
+) -> None:  # fmt: skip
+    """Write a tile of the input, less its scaled sum. Registers allow STEP columns at once."""
+    ROWS: tl.constexpr = total.shape[0]
+    COLUMNS: tl.constexpr = total.shape[1]
+    if COLUMNS > STEP:
+        near, far = total.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
+        _subtract_from_input(near, data, factor, unscale, n, end, top, left, STEP)
+        _subtract_from_input(far, data, factor, unscale, n, end, top, left + COLUMNS // 2, STEP)
+    else:
+        rows, columns = top + tl.arange(0, ROWS)[:, None], left + tl.arange(0, COLUMNS)[None, :]
+        offsets, inside = rows.to(tl.int64) * n + columns, (rows < n) & (columns < end)
+        total *= tl.load(unscale + rows, rows < n)
+        total *= tl.load(unscale + columns, columns < end)
+        tl.store(factor + offsets, tl.load(data + offsets, inside) - total, inside)
 
 
-def check_driver(device: int | None, kernels: ModuleType) -> None:
-    try:
-        if device is not None:
-            kernels.check_device(device)
-    except RuntimeError as error:
-        remedy = "update the driver, or point CUDA_HOME at a toolkit that it supports"
-        raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
+@triton.jit
+def _load(halves: tl.tensor_descriptor, row: tl.tensor, k: tl.tensor) -> tl.tensor:
+    return halves.load([row, k])
 
 
-@functools.cache
-def load_kernels(capability: int, device: int | None = None) -> ModuleType | None:
-    """The CUDA engines for a card, or None and one warning if they cannot be built or run.
+@triton.jit
+def update_panel_tile(
+    data: tl.tensor, factor: tl.tensor, row_halves, column_halves, unscale: tl.tensor,
+    n: tl.tensor, plane_rows: tl.tensor, first: tl.tensor, end: tl.tensor, LOAD: tl.constexpr,
+    PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+) -> None:  # fmt: skip
+    row, column, matrix = tl.program_id(0), tl.program_id(1), tl.program_id(2)
+    # Tiles go down the panel eight abreast, so that those that run together share operands in L2.
+    column, row = tl.swizzle2d(column, row, tl.num_programs(1), tl.num_programs(0), 8)
+    top, left = first + row * ROWS, first + column * COLUMNS
+    if left > top:
+        return
 
-    They are tried on `device`. The default is the current GPU, if it has this capability.
+    total = tl.zeros((ROWS, COLUMNS), tl.float32)
+    high = PLANES * matrix * plane_rows
+    low = high + plane_rows
+    for k in range(0, first, DEPTH):
+        row_high = LOAD(row_halves, high + top, k)
+        column_high = LOAD(column_halves, high + left, k)
+        if PLANES == 1:
+            total = tl.dot(row_high, column_high.T, total)
+        else:
+            # Tensor cores truncate as they add, so each short sum joins the total in FP32.
+            part = tl.dot(LOAD(row_halves, low + top, k), column_high.T)
+            part = tl.dot(row_high, LOAD(column_halves, low + left, k).T, part)
+            total += tl.dot(row_high, column_high.T, part)
+
+    start, unscale = matrix.to(tl.int64) * n * n, unscale + matrix * plane_rows
+    _subtract_from_input(total, data + start, factor + start, unscale, n, end, top, left, DEPTH)
+
+
+def update_settings(planes: int, major_capability: int) -> dict[str, int]:
+    """The stages fill Hopper's shared memory. Triton's Blackwell code needs room beside them."""
+    columns, stages = (256, 4) if planes == 1 else (128, 3)
+    tile = {"PLANES": planes, "ROWS": UPDATE_ROWS, "COLUMNS": columns, "DEPTH": UPDATE_DEPTH}
+    return {**tile, "num_warps": 8, "num_stages": stages - (major_capability != 9)}
+
+
+def update_panel(
+    data: torch.Tensor,
+    factor: torch.Tensor,
+    halves: torch.Tensor,
+    unscale: torch.Tensor,
+    first: int,
+    end: int,
+) -> None:
+    """Write the updated columns from `first` to `end` into `factor`."""
+    batch, n, _ = data.shape
+    major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
+    settings = update_settings(halves.shape[1], major)
+    grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch
+    operands = [
+        TensorDescriptor.from_tensor(halves.flatten(0, 2), [settings[side], UPDATE_DEPTH])
+        for side in ("ROWS", "COLUMNS")
+    ]
+    with torch.cuda.device_of(data):
+        update_panel_tile[grid](
+            data, factor, *operands, unscale, n, halves.shape[2], first, end, _load, **settings
+        )
+
+
+# ---- end kernels_triton/panel_update.py ----
+
+
+# ---- begin runtime/cards.py ----
+# Which of the CUDA kernels' code a card gets.
+
+
+def has_cuda_kernels(card: Card) -> bool:
+    return card.capability >= 80 and card.shared_memory >= 99 * KIB
+
+
+def runs_sm80_code(card: Card) -> bool:
+    """Hopper's code needs its shared memory too, which consumer Blackwell lacks."""
+    return card.capability < 90 or card.shared_memory < 227 * KIB
+
+
+def macros_of(card: Card) -> list[str]:
+    kib = 163 if card.shared_memory >= 163 * KIB else 99
+    return ["CHOLKIT_SM80", f"CHOLKIT_SHARED_KIB={kib}"] if runs_sm80_code(card) else []
+
+
+# ---- end runtime/cards.py ----
+
+
+# ---- begin runtime/cuda_engines.py ----
+# The host's side of the CUDA engines. Each public function plans the engine of its name.
+#
+# The GPU waits while a call's code is fetched into a cold CPU. So planning checks the sizes and
+# looks everything up, and a call is left with little but an allocation and a launch.
+
+from itertools import pairwise
+from typing import Protocol
+
+BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
+DATAFLOW_TILE = 128
+ANY_BAND = 1 << 30
+
+# What stays on a card between calls on its default queue. Larger batches allocate their own.
+KEPT_COUNTER_BYTES = 1 << 20
+KEPT_TILE_BYTES = 68 << 20
+_kept_memory: dict[object, torch.Tensor] = {}
+
+
+class Run(Protocol):
+    def __call__(self, data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        """The factors of a contiguous float32 batch, which must have the planned shape and device.
+
+        A build with LAPACK's conventions writes each matrix's first failed minor into `info`.
+        """
+
+
+@dataclass(frozen=True)
+class Launcher:
+    kernels: ModuleType
+    device: int  # -1 is the emulator.
+    # From a device to the handle of its current queue. With None, all work goes to the default
+    # queue, whose launches run one at a time and can therefore share a workspace.
+    current_queue: Callable[[int], int] | None
+    update: Callable[..., None]  # The product that updates a wide panel.
+    tolerance: float = BOARD_TOLERANCE
+
+
+class Panel(NamedTuple):
+    """The arguments of `plan_panel`, which kernels_cu/potrf/tile/api.h explains."""
+
+    batch: int
+    n: int
+    first: int
+    width: int
+    group: int
+    band: int = ANY_BAND
+    fast: int = False
+    resume: bool = False
+    folded: bool = False
+    by_columns: bool = False
+    tolerance: float = BOARD_TOLERANCE
+    saved_rows: int = 0
+    saved_columns: int = 0
+
+
+def resident(launcher: Launcher, batch: int, n: int) -> Run:
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    if n > kernels.LARGEST_RESIDENT:
+        raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
+    launch, empty_like = kernels.factor_resident, torch.empty_like
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        if info is not None:
+            raise ValueError("this build writes no `info`")
+        factor, queue = empty_like(data), current_queue(device) if current_queue else 0
+        launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
+        return factor
+
+    return run
+
+
+def dataflow(
+    launcher: Launcher, batch: int, n: int, by_columns: bool = False, *, fast: int, group: int
+) -> Run:
+    """The whole matrix as one panel."""
+    return _whole_panel(launcher, Panel(
+        batch, n, 0, n, group, fast=fast, by_columns=by_columns, tolerance=launcher.tolerance
+    ))  # fmt: skip
+
+
+def folded(launcher: Launcher, batch: int, n: int, *, fast: int, group: int) -> Run:
+    """The folded kernel runs the fast rung if it can, and the tile kernel only the climbs."""
+    panel = Panel(batch, n, 0, n, group, fast=fast, folded=True, tolerance=launcher.tolerance)
+    return _whole_panel(launcher, panel)
+
+
+def wide(
+    launcher: Launcher, batch: int, n: int,
+    *, fast: int, width: int, tail: int, band: int, group: int,
+) -> Run:  # fmt: skip
+    """Left-looking: one large product updates each panel, and the tile kernel factors it.
+
+    The last panel takes up to `tail` columns, since short products leave much of the card idle.
     """
-    if device is None and torch.cuda.is_available():
-        major, minor = torch.cuda.get_device_capability()
-        if 10 * major + minor == capability:
-            return load_kernels(capability, torch.cuda.current_device())
-    if capability in _failed_builds:
+    width += -width % DATAFLOW_TILE
+    if n <= (tail := max(tail, width)):
+        return dataflow(launcher, batch, n, fast=fast, group=group)
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    firsts, rows = range(0, n - tail + width, width), n + -n % DATAFLOW_TILE
+
+    def plan(first: int, end: int, resume: bool = False) -> tuple[object, int, int]:
+        saved = (rows, firsts[-1]) if end < n else (0, 0)
+        planned: tuple[object, int, int] = kernels.plan_panel(device, *Panel(
+            batch, n, first, end - first, group, band, fast, resume, False, False,
+            launcher.tolerance, *saved,
+        ))  # fmt: skip
+        return planned
+
+    panels = [(first, end, *plan(first, end)[:2]) for first, end in pairwise([*firsts, n])]
+    climb, climb_bytes, stamp_bytes = plan(0, n, resume=True)
+    # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
+    ticket_bytes = kernels.TICKET_BYTES
+    stamps_at = (len(panels) + 1) * ticket_bytes
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        factor = torch.empty_like(data)
+        halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
+        unscale = data.new_empty((batch, rows))
+        counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
+        queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
+        tensors = data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr()
+
+        def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
+            tiles = data.new_empty(tile_bytes // 4)
+            workspace = tiles.data_ptr(), start + index * ticket_bytes, start + stamps_at
+            kernels.factor_panel(panel, queue, *tensors, *workspace, *saved)
+
+        saved = halves.data_ptr(), unscale.data_ptr()
+        for index, (first, end, panel, tile_bytes) in enumerate(panels):
+            if first > 0:
+                launcher.update(data, factor, halves, unscale, first, end)
+            launch(index, panel, tile_bytes, saved if end < n else (0, 0))
+
+        # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
+        del halves
+        launch(len(panels), climb, climb_bytes, (0, 0))
+        return factor
+
+    return run
+
+
+def _kept(device: int, size: int, make: Callable[..., torch.Tensor]) -> torch.Tensor:
+    """Never freed or replaced, even if two threads ask at once, since plans hold its address."""
+    if (key := (device, size, make)) not in _kept_memory:
+        memory = make(size // 4, dtype=torch.float32, device=device if device >= 0 else "cpu")
+        _kept_memory.setdefault(key, memory)
+    return _kept_memory[key]
+
+
+def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
+    kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
+    plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
+    launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
+
+    def run_alone(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        factor, tiles = empty_like(data), data.new_empty(tile_bytes // 4)
+        counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
+        queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
+        launch(
+            plan, queue, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            tiles.data_ptr(), tickets, tickets + ticket_bytes, 0, 0,
+        )  # fmt: skip
+        return factor
+
+    if current_queue or ticket_bytes + stamp_bytes > KEPT_COUNTER_BYTES:
+        return run_alone
+
+    # Kept counters carry their epoch along, so they are zeroed only once.
+    counters = _kept(device, KEPT_COUNTER_BYTES, torch.zeros)
+    tickets = counters.data_ptr()
+    stamps = tickets + ticket_bytes
+    if tile_bytes <= KEPT_TILE_BYTES:
+        like_tiles, address = None, _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr()
+    else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
+        like_tiles, address = counters[0].expand(tile_bytes // 4), 0
+
+    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+        factor = empty_like(data)
+        tiles = None if like_tiles is None else empty_like(like_tiles)
+        launch(
+            plan, 0, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,
+        )  # fmt: skip
+        return factor
+
+    return run
+
+
+# ---- end runtime/cuda_engines.py ----
+
+
+# ---- begin runtime/modules.py ----
+# The CUDA modules, and how each is built for a card.
+
+
+LIBRARY_MODULES = ("library", "solves", "tiles")
+
+
+def build_spec(
+    name: str, card: Card, *macros: str, real_capability: int | None = None
+) -> BuildSpec:
+    """A macro is NAME or NAME=VALUE. `real_capability` is that of a card acting as `card`."""
+    spec, real = BuildSpec(**EXTENSIONS[name]), real_capability or card.capability
+    # All cards that run sm_80's code get the same PTX, so that any one of them can test it.
+    target = gencode_flag(real, 80 if runs_sm80_code(card) else None)
+    defines = [f"-D{macro}" for macro in (*macros_of(card), *macros)]
+    flags = *spec.cuda_flags, target, *defines
+    return spec._replace(
+        name=f"cholkit_{name}", cuda_flags=flags, link_flags=tuple(spec.link_flags), capability=real
+    )
+
+
+def load_module(spec: BuildSpec, device: int | None = None, **options: Any) -> ModuleType:
+    """Compile, or reuse a finished build that the driver of `device` can run."""
+
+    def check_driver(kernels: ModuleType) -> None:
+        try:
+            if device is not None:
+                kernels.check_device(device)
+        except RuntimeError as error:
+            remedy = "update the driver, or point CUDA_HOME at a toolkit that it supports"
+            raise RuntimeError(f"the driver cannot load them ({error}); {remedy}") from None
+
+    return load_build(spec, check_driver, **options)
+
+
+# ---- end runtime/modules.py ----
+
+
+# ---- resume runtime/engines.py ----
+
+
+Factorizer = Callable[[torch.Tensor], torch.Tensor]
+
+
+def _plan_triton(key: Key, replay: int = 0) -> Factorizer:
+    if not replay or key.device < 0:
+        return factor_blocked
+    raise Unserved("this file was built without graph replay")
+
+
+ENGINES = {"triton": Engine(_plan_triton, dtypes=KERNEL_DTYPES)}
+
+_failed_cards: set[Card] = set()  # So that a second card neither builds nor warns again.
+
+
+def load_kernels(card: Card, device: int | None = None) -> ModuleType | None:
+    """None, after one warning, if they cannot be built, or cannot run on `device`."""
+    if runs_sm80_code(card) or card in _failed_cards:
         return None
-    check = functools.partial(check_driver, device)
     try:
-        return load_extension("cholkit", CPP_SOURCE, CUDA_SOURCE, nvcc_flags(capability), check)
+        return load_module(build_spec("main", card), device)
     except EXTENSION_ERRORS as error:
-        _failed_builds.add(capability)
-        message = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        _failed_cards.add(card)
+        cause = f"The CUDA kernels could not be built or run, so a slower engine serves: {error}"
+        warnings.warn(cause, RuntimeWarning, stacklevel=1)
         return None
-
-
-# ---- end runtime/extension.py ----
-
-
-# ---- begin runtime/dispatch.py ----
-# From a device and a shape to the engine that serves them.
 
 
 @functools.cache
-def _card(device: int) -> tuple[int, RouteTable[Route]]:
-    """A GPU's compute capability and route table."""
-    tables = map(parse_route_table, ROUTE_TABLES.values())
-    if torch.version.hip:  # ROCm reports AMD's own numbers, which are no compute capability.
-        return 0, table_for_card(tables, 0, 0)
-    card: Any = torch.cuda.get_device_properties(device)
-    capability = 10 * card.major + card.minor
-    return capability, table_for_card(tables, capability, card.shared_memory_per_block_optin)
+def launcher_for(device: int) -> Launcher:
+    """All work goes to the default queue, as the board requires."""
+    if (kernels := load_kernels(card_of(device), device)) is None:
+        raise Unserved("the CUDA kernels do not run on this card")
+    return Launcher(kernels, device, None, update_panel)
 
 
-class Dispatcher:
-    """The engines under one policy. The tuner and the profiler use `route` and `engine`."""
+def _cuda_engine(planner: Callable[..., Factorizer]) -> Engine:
+    def plan(key: Key, **settings: int) -> Factorizer:
+        return planner(launcher_for(key.device), *key.sizes, **settings)
 
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
-        self.engine_for = functools.lru_cache(maxsize=1024)(self._engine_for)
-
-    def route(self, device: int, batch: int, n: int) -> tuple[str, dict[str, Setting]]:
-        """The engine and the settings that this card's table and the policy give a shape."""
-        choice = _card(device)[1].route(batch, n).choice
-        return choice.engine, self._permitted(dict(choice.settings))
-
-    def engine(self, device: int, name: str, settings: Mapping[str, Setting]) -> Engine | None:
-        """That engine with those settings, or None if this file cannot run it on the card."""
-        if name == "triton":
-            if not settings.get("replay"):
-                return factor_blocked
-            return self.policy.replayed() if self.policy.replayed else None
-        kernels = load_kernels(_card(device)[0], device)
-        planners: dict[str, Any] = {f.__name__: f for f in (resident, dataflow, folded, wide)}
-        if kernels is not None and name in planners:
-            launcher = Launcher(kernels, device, None, update_panel)
-            plan = functools.partial(planners[name], launcher, **self._permitted(settings))
-            planned = functools.cache(plan)
-            return lambda data: planned(*data.shape[:2])(data)
-        return None
-
-    def compile_for_card(self, device: int) -> None:
-        """Build the CUDA engines now, if any of this GPU's routes needs them."""
-        for route in _card(device)[1].routes:
-            self.engine(device, route.choice.engine, dict(route.choice.settings))
-
-    def _engine_for(self, device: int, batch: int, n: int) -> Engine:
-        """For a contiguous float32 batch. Device -1 is the CPU, under Triton's interpreter."""
-        routed = self.engine(device, *self.route(device, batch, n)) if device >= 0 else None
-        return routed or factor_blocked
-
-    def _permitted(self, settings: Mapping[str, Setting]) -> dict[str, Setting]:
-        forbidden = () if self.policy.may_round else ("fast",)
-        return {name: 0 if name in forbidden else value for name, value in settings.items()}
+    return Engine(plan, launcher_for, KERNEL_DTYPES)
 
 
-# ---- end runtime/dispatch.py ----
+ENGINES |= {
+    "resident": _cuda_engine(resident),
+    "dataflow": _cuda_engine(dataflow),
+    "folded": _cuda_engine(folded),
+    "wide": _cuda_engine(wide),
+}
+
+# ---- end runtime/engines.py ----
 
 
 # ---- begin runtime/gradient.py ----
@@ -5495,7 +5662,7 @@ def input_gradient(factor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor
     factor = factor.double()
     inner = torch.tril(factor.mT @ gradient.double())
     inner = 0.5 * (inner + torch.tril(inner, -1).mT)
-    return _solve_both_sides(factor.mT, inner, upper=True).float()
+    return _solve_both_sides(factor.mT, inner, upper=True).to(gradient.dtype)
 
 
 def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
@@ -5504,7 +5671,7 @@ def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
     factor = factor.double()
     inner = _solve_both_sides(factor, tangent.double(), upper=False)
     inner = 0.5 * (torch.tril(inner) + torch.tril(inner, -1))
-    return (factor @ inner).float()
+    return (factor @ inner).to(tangent.dtype)
 
 
 def _solve_both_sides(triangle: torch.Tensor, middle: torch.Tensor, upper: bool) -> torch.Tensor:
@@ -5517,60 +5684,43 @@ def _solve_both_sides(triangle: torch.Tensor, middle: torch.Tensor, upper: bool)
 # ---- end runtime/gradient.py ----
 
 
-# ---- begin runtime/tensors.py ----
-# Checks a caller's tensor.
+# ---- resume runtime/leaderboard.py ----
 
 
-TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
+def _dispatcher(may_round: bool) -> Dispatcher:
+    fixed = {} if may_round else {"fast": 0}
+    return Dispatcher(ROUTE_TABLES, ENGINES, batch_and_order, Choice("triton"), fixed)
 
 
-def check_input(data: torch.Tensor) -> None:
-    if data.dim() < 2 or data.shape[-1] != data.shape[-2]:
-        raise ValueError(f"Cholesky needs square matrices, but the shape is {tuple(data.shape)}")
-    if data.dtype not in (torch.float32, torch.float64, torch.complex64, torch.complex128):
-        raise TypeError(f"Cholesky needs float32, float64 or complex entries, not {data.dtype}")
+DISPATCHER = _dispatcher(may_round=WITH_FAST_RUNG)
+# Derivatives come from the factor, so a rounded one would be as far off in them.
+_FOR_DERIVATIVES = _dispatcher(may_round=False)
 
 
-def suits_engines(data: torch.Tensor) -> bool:
-    return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
+@functools.lru_cache(maxsize=1024)
+def _planned_call(
+    device: int, dtype: torch.dtype, shape: torch.Size, dispatcher: Dispatcher = DISPATCHER
+) -> Factorizer | None:
+    """None unless it is a batch of matrices that the engines take as it is."""
+    if dtype not in KERNEL_DTYPES or len(shape) != 3 or shape[1] != shape[2] or 0 in shape:
+        return None
+    run: Factorizer = dispatcher.plan(Key(device, dtype, (shape[0], shape[1]))).run
+    return run
 
 
-# ---- end runtime/tensors.py ----
-
-
-# ---- begin runtime/leaderboard.py ----
-# What the leaderboard sees: `custom_kernel`, and a build at import.
-
-
-from task import input_t, output_t
-
-CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
-
-
-def _policy() -> Policy:
-    """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, queue=default_queue)
-    return policy
-
-
-DISPATCHER = Dispatcher(_policy())
-
-
-def _factor_plain(data: torch.Tensor) -> torch.Tensor:
-    if data.numel() == 0:
-        return data.new_empty(data.shape)
-    n = data.shape[-1]
-    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
-    engine = DISPATCHER.engine_for(data.get_device(), len(matrices), n)
-    return engine(matrices).view(data.shape)
+def _factor_plain(data: torch.Tensor, dispatcher: Dispatcher) -> torch.Tensor:
+    batch = data.detach().resolve_neg().contiguous().view(*batch_and_order(data), data.shape[-1])
+    run = _planned_call(data.get_device(), data.dtype, batch.shape, dispatcher)
+    return run(batch).view(data.shape) if run else data.new_empty(data.shape)
 
 
 def _factor_any(data: torch.Tensor) -> torch.Tensor:
     check_input(data)
     if suits_engines(data):
         if needs_autograd(data):
-            return DifferentiableCholesky.call(data, _factor_plain)
-        return _factor_plain(data)
+            accurately = functools.partial(_factor_plain, dispatcher=_FOR_DERIVATIVES)
+            return DifferentiableCholesky.call(data, accurately)
+        return _factor_plain(data, DISPATCHER)
     # As with our kernels, a failed matrix gets NaN and no exception.
     factor, failed = torch.linalg.cholesky_ex(data)
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()
@@ -5579,23 +5729,23 @@ def _factor_any(data: torch.Tensor) -> torch.Tensor:
 def custom_kernel(data: input_t) -> output_t:
     """The lower Cholesky factor of each matrix in `data`. Only its lower triangle is read."""
     # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
-    if data.is_cuda and data.dtype is torch.float32 and data.dim() == 3 and data.is_contiguous():
-        batch, n, columns = data.shape
+    if data.is_cuda and data.is_contiguous() and not (data.requires_grad or data.is_neg()):
         # In place of `needs_autograd`, whose call would cost as much again.
         plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
-        if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
-            return DISPATCHER.engine_for(data.get_device(), batch, n)(data)
+        if plain and (run := _planned_call(data.get_device(), data.dtype, data.shape)):
+            return run(data)
     return _factor_any(data)
 
 
 def compile_ahead() -> None:
     """Build the CUDA engines now. The server imports the file first, perhaps without a GPU."""
-    if torch.cuda.is_available():
-        DISPATCHER.compile_for_card(torch.cuda.current_device())
+    if (device := current_device()) >= 0:
+        for route in DISPATCHER.routes(card_of(device)).routes:
+            DISPATCHER.engine(device, route.choice.engine, {})
         return
-    capability = CAPABILITY_OF_GPU.get(TARGET_GPU)
+    capability = capability_of(TARGET_GPU)
     if capability and torch.version.cuda:
-        load_kernels(capability)
+        load_kernels(card_of_capability(capability))
 
 
 compile_ahead()
@@ -5603,4 +5753,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 0674efc1a7c48cbbab7d230a41bfba1a
+# cholkit knows by this digest whether the file was edited: 4f74a9866d0c7b74ac6a7203d4f7012b

@@ -5,19 +5,25 @@ ranked shapes; see docs/library.md.
 """
 
 import functools
-import importlib
+import itertools
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 import torch
+from cholkit.project.runtime.library.dispatcher import WHERE_TRITON_WINS
+from cholkit.project.runtime.library.engines import ENGINES
+from cholkit.project.runtime.library.layout import layout_of
+from cholkit.project.runtime.library.reporting import count_call
 from inputs import generate_input
 
 from benchmarks.heat_map import draw_speed_ups
 from benchmarks.measure import Finding, library_command, microseconds, report
+from cholkit.dispatch import Key
 
 SIZES = [1, 2, 3, 4, 8, 12, 16, 17, 32, 33, 64, 65, 100, 128, 129, 200, 256, 257, 320, 321, 385]
 SIZES += [512, 513, 641, 1000, 1024, 2048, 2049, 3072, 4096, 8192, 16384, 32768]
@@ -92,22 +98,43 @@ def host_times(library: Any) -> Iterator[Finding]:
     yield f"host float64: {detour:+.1f} us on torch's {alone:.1f}", detour <= 10
 
 
+def planning(library: Any) -> Iterator[Finding]:
+    """What a new shape adds to the host time of a call, and what `report` adds to any."""
+
+    def first_and_second(call: Callable[[torch.Tensor], object], n: int) -> Iterator[float]:
+        for data in [torch.eye(size, device="cuda").repeat(2, 1, 1) for size in range(n, n + 28)]:
+            torch.cuda.synchronize()
+            times = [timeit.timeit(functools.partial(call, data), number=1) for _ in range(2)]
+            yield 1e6 * (times[0] - times[1])
+
+    calls = {
+        "factor": library.cholesky_ex,
+        "solve": lambda data: library.solve_triangular(data, data, upper=False),
+    }
+    for (name, call), n in itertools.product(calls.items(), (100, 600)):
+        cost = statistics.median(first_and_second(call, n))
+        yield f"planning a {name}, n from {n}: {cost:.1f} us", cost < 50
+    count = functools.partial(count_call, "cholesky", torch.float32, "tiny", "")
+    cost = timeit.timeit(count, number=10**6)
+    yield f"counting a call: {cost:.2f} us", cost < 1
+
+
 def without_cuda(library: Any) -> Iterator[Finding]:
     """The library's choice between Triton and torch, where the CUDA engines cannot serve."""
-    internals = importlib.import_module(library.explain.__globals__["plan_for"].__module__)
     for n in [8, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192]:
         for batch in sorted({2, *_batches(n)[:7]}):
             data = _input(batch, n)
-            layout = internals.layout_of(data.shape, data.stride(), False, True)
-            engines = [functools.partial(internals.run_triton, layout), torch.linalg.cholesky_ex]
-            triton, theirs = microseconds(engines, data, 1)
-            is_chosen = internals._triton_beats_torch(batch, n)
+            layout = layout_of(data.shape, data.stride(), False, True)
+            ours = ENGINES["triton"].plan(Key(0, data.dtype, (batch, n), layout))
+            triton, theirs = microseconds([ours, torch.linalg.cholesky_ex], data, 1)
+            is_chosen = batch in WHERE_TRITON_WINS["batch"] and n in WHERE_TRITON_WINS["n"]
             text = f"triton {batch}x{n}: {triton:.0f} us, torch {theirs:.0f}, chosen: {is_chosen}"
             yield text, triton <= theirs or not is_chosen
 
 
 GROUPS: dict[str, Callable[[Any], Iterator[Finding]]] = {
     "host": host_times,
+    "planning": planning,
     "copy": against_a_copy,
     "grid": grid,
     "triton": without_cuda,

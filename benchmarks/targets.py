@@ -15,9 +15,11 @@ from inputs import generate_input
 from timing import Kernel
 
 from benchmarks.measure import Finding, microseconds, report
+from cholkit.card import card_of
 from cholkit.grade.problem import Problem
 from kernels_triton.panel_update import update_panel
 from runtime import cuda_engines
+from runtime.modules import build_spec, load_module
 
 RANKED = [(int(case["batch"]), int(case["n"])) for case in Problem.builtin().benchmarks]
 SMALL = [(batch, n) for batch, n in RANKED if n <= 256]
@@ -32,8 +34,8 @@ AGAINST_TORCH: list[Kernel] = [submission.custom_kernel, torch.linalg.cholesky_e
 
 def times_of_builds(*switches: tuple[str, ...]) -> Iterator[tuple[str, list[float]]]:
     """Each ranked shape, with its time on the build that each tuple of switches gives."""
-    dispatcher, (major, minor) = submission.DISPATCHER, torch.cuda.get_device_capability()
-    builds = [submission.build_kernels(10 * major + minor, *each) for each in switches]
+    dispatcher = submission.DISPATCHER
+    builds = [load_module(build_spec("main", card_of(0), *each)) for each in switches]
     for batch, n in RANKED:
         name, settings = dispatcher.route(0, batch, n)
         launchers = [cuda_engines.Launcher(build, 0, None, update_panel) for build in builds]

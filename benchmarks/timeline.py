@@ -13,9 +13,11 @@ import click
 import torch
 from inputs import generate_input
 
+from cholkit.card import card_of
 from cholkit.errors import CholkitError
 from cholkit.files import write_output
 from runtime.cuda_engines import Panel
+from runtime.modules import build_spec, load_module
 
 TILE, STRIPS = 128, 8
 # The fields of TraceRecord, in kernels_cu/common/trace.cuh.
@@ -97,8 +99,7 @@ def main(batch: int, n: int, plot: Path | None) -> None:
     engine, settings = submission.DISPATCHER.route(0, batch, n)
     if engine != "dataflow":
         raise click.ClickException(f"{batch}x{n} goes to the {engine} engine, not dataflow")
-    major, minor = torch.cuda.get_device_capability()
-    kernels = submission.build_kernels(10 * major + minor, "CHOLKIT_TRACE")
+    kernels = load_module(build_spec("main", card_of(0), "CHOLKIT_TRACE"))
     records = trace(kernels, generate_input(batch, n, 2, 0), **settings)
 
     title = f"{batch}x{n} on {torch.cuda.get_device_name()}"

@@ -64,7 +64,7 @@ def input_gradient(factor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor
     factor = factor.double()
     inner = torch.tril(factor.mT @ gradient.double())
     inner = 0.5 * (inner + torch.tril(inner, -1).mT)
-    return _solve_both_sides(factor.mT, inner, upper=True).float()
+    return _solve_both_sides(factor.mT, inner, upper=True).to(gradient.dtype)
 
 
 def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
@@ -73,7 +73,7 @@ def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
     factor = factor.double()
     inner = _solve_both_sides(factor, tangent.double(), upper=False)
     inner = 0.5 * (torch.tril(inner) + torch.tril(inner, -1))
-    return (factor @ inner).float()
+    return (factor @ inner).to(tangent.dtype)
 
 
 def _solve_both_sides(triangle: torch.Tensor, middle: torch.Tensor, upper: bool) -> torch.Tensor:

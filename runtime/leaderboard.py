@@ -1,51 +1,59 @@
 """What the leaderboard sees: `custom_kernel`, and a build at import."""
 
+import functools
+
 import torch
 from torch._C import _are_functorch_transforms_active
 from torch.autograd import forward_ad
 
-from runtime.dispatch import Dispatcher
-from runtime.embedded import TARGET_GPU, WITH_CUDA, WITH_FAST_RUNG, WITH_REPLAY
-from runtime.gradient import DifferentiableCholesky, needs_autograd
-from runtime.policy import Policy, default_queue
-from runtime.tensors import check_input, suits_engines
+from cholkit.card import capability_of, card_of, card_of_capability, current_device
+from cholkit.dispatch import Dispatcher, Key
+from cholkit.routing import Choice
 from task import input_t, output_t
 
+from .embedded import ROUTE_TABLES, TARGET_GPU, WITH_CUDA, WITH_FAST_RUNG
+from .engines import ENGINES, Factorizer
+from .gradient import DifferentiableCholesky, needs_autograd
+from .tensors import KERNEL_DTYPES, batch_and_order, check_input, suits_engines
+
 if WITH_CUDA:
-    from runtime.extension import load_kernels
-
-if WITH_REPLAY:
-    from runtime.replay import replayed_engine
-
-CAPABILITY_OF_GPU = {"H100": 90, "H200": 90, "B200": 100}
+    from .engines import load_kernels
 
 
-def _policy() -> Policy:
-    """All work goes to the default queue, as the board requires. So state may outlive a call."""
-    policy = Policy(WITH_FAST_RUNG, queue=default_queue)
-    if WITH_REPLAY:
-        policy.replayed = replayed_engine
-    return policy
+def _dispatcher(may_round: bool) -> Dispatcher:
+    fixed = {} if may_round else {"fast": 0}
+    return Dispatcher(ROUTE_TABLES, ENGINES, batch_and_order, Choice("triton"), fixed)
 
 
-DISPATCHER = Dispatcher(_policy())
+DISPATCHER = _dispatcher(may_round=WITH_FAST_RUNG)
+# Derivatives come from the factor, so a rounded one would be as far off in them.
+_FOR_DERIVATIVES = _dispatcher(may_round=False)
 
 
-def _factor_plain(data: torch.Tensor) -> torch.Tensor:
-    if data.numel() == 0:
-        return data.new_empty(data.shape)
-    n = data.shape[-1]
-    matrices = data.detach().resolve_neg().contiguous().view(-1, n, n)
-    engine = DISPATCHER.engine_for(data.get_device(), len(matrices), n)
-    return engine(matrices).view(data.shape)
+@functools.lru_cache(maxsize=1024)
+def _planned_call(
+    device: int, dtype: torch.dtype, shape: torch.Size, dispatcher: Dispatcher = DISPATCHER
+) -> Factorizer | None:
+    """None unless it is a batch of matrices that the engines take as it is."""
+    if dtype not in KERNEL_DTYPES or len(shape) != 3 or shape[1] != shape[2] or 0 in shape:
+        return None
+    run: Factorizer = dispatcher.plan(Key(device, dtype, (shape[0], shape[1]))).run
+    return run
+
+
+def _factor_plain(data: torch.Tensor, dispatcher: Dispatcher) -> torch.Tensor:
+    batch = data.detach().resolve_neg().contiguous().view(*batch_and_order(data), data.shape[-1])
+    run = _planned_call(data.get_device(), data.dtype, batch.shape, dispatcher)
+    return run(batch).view(data.shape) if run else data.new_empty(data.shape)
 
 
 def _factor_any(data: torch.Tensor) -> torch.Tensor:
     check_input(data)
     if suits_engines(data):
         if needs_autograd(data):
-            return DifferentiableCholesky.call(data, _factor_plain)
-        return _factor_plain(data)
+            accurately = functools.partial(_factor_plain, dispatcher=_FOR_DERIVATIVES)
+            return DifferentiableCholesky.call(data, accurately)
+        return _factor_plain(data, DISPATCHER)
     # As with our kernels, a failed matrix gets NaN and no exception.
     factor, failed = torch.linalg.cholesky_ex(data)
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()
@@ -54,24 +62,24 @@ def _factor_any(data: torch.Tensor) -> torch.Tensor:
 def custom_kernel(data: input_t) -> output_t:
     """The lower Cholesky factor of each matrix in `data`. Only its lower triangle is read."""
     # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
-    if data.is_cuda and data.dtype is torch.float32 and data.dim() == 3 and data.is_contiguous():
-        batch, n, columns = data.shape
+    if data.is_cuda and data.is_contiguous() and not (data.requires_grad or data.is_neg()):
         # In place of `needs_autograd`, whose call would cost as much again.
         plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
-        if plain and n == columns and batch * n > 0 and not (data.requires_grad or data.is_neg()):
-            return DISPATCHER.engine_for(data.get_device(), batch, n)(data)
+        if plain and (run := _planned_call(data.get_device(), data.dtype, data.shape)):
+            return run(data)
     return _factor_any(data)
 
 
 def compile_ahead() -> None:
     """Build the CUDA engines now. The server imports the file first, perhaps without a GPU."""
-    if torch.cuda.is_available():
-        DISPATCHER.compile_for_card(torch.cuda.current_device())
+    if (device := current_device()) >= 0:
+        for route in DISPATCHER.routes(card_of(device)).routes:
+            DISPATCHER.engine(device, route.choice.engine, {})
         return
     if WITH_CUDA:
-        capability = CAPABILITY_OF_GPU.get(TARGET_GPU)
+        capability = capability_of(TARGET_GPU)
         if capability and torch.version.cuda:
-            load_kernels(capability)
+            load_kernels(card_of_capability(capability))
 
 
 compile_ahead()

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import torch
 
-from runtime.library.arguments import checked_input, has_own_dispatch, is_plain, suits_operator
-from runtime.library.explanation import explain
-from runtime.library.operator import CHECK_OPERATOR, CHOLESKY_OPERATOR
-from runtime.library.outputs import check_info, check_outputs, write_output
-from runtime.library.override import install, installed, uninstall
-from runtime.library.plans import plan_for
-from runtime.library.precompilation import precompile
-from runtime.library.solves import cholesky_inverse, cholesky_solve, solve_triangular
-from runtime.library.tuning import DISPATCHER as DISPATCHER
+from .library.arguments import checked_input, has_own_dispatch, is_plain, suits_operator
+from .library.dispatcher import DISPATCHER as DISPATCHER  # For the tuner.
+from .library.explanation import explain
+from .library.operator import CHECK_OPERATOR, CHOLESKY_OPERATOR
+from .library.outputs import check_info, check_outputs, write_output
+from .library.override import install, installed, uninstall
+from .library.plans import plan_for
+from .library.precompilation import precompile
+from .library.reporting import report
+from .library.solves import cholesky_inverse, cholesky_solve, solve_triangular
 
 __all__ = [
     "cholesky",
@@ -23,6 +24,7 @@ __all__ = [
     "install",
     "installed",
     "precompile",
+    "report",
     "solve_triangular",
     "uninstall",
 ]

@@ -5,12 +5,12 @@ out, so no result outlives its call.
 """
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 
 from kernels_triton.blocked import factor_blocked
-from runtime.policy import Engine
 
 MEBIBYTE = 1 << 20
 
@@ -72,6 +72,6 @@ class Replayer:
 factor_replayed = Replayer()
 
 
-def replayed_engine() -> Engine:
+def replayed_engine() -> Callable[[torch.Tensor], torch.Tensor]:
     # Torch ties all recording to the GPU that recorded first, and would miss another's kernels.
     return factor_replayed if torch.cuda.device_count() == 1 else factor_blocked

@@ -1,10 +1,12 @@
 """Checks a caller's tensor."""
 
+import math
 import os
 
 import torch
 
 TRITON_INTERPRETS = os.environ.get("TRITON_INTERPRET") == "1"
+KERNEL_DTYPES = (torch.float32,)
 
 
 def check_input(data: torch.Tensor) -> None:
@@ -15,4 +17,9 @@ def check_input(data: torch.Tensor) -> None:
 
 
 def suits_engines(data: torch.Tensor) -> bool:
-    return data.dtype == torch.float32 and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
+    return data.dtype in KERNEL_DTYPES and (data.is_cuda or (data.is_cpu and TRITON_INTERPRETS))
+
+
+def batch_and_order(data: torch.Tensor) -> tuple[int, int]:
+    """The sizes along the axes of the route tables."""
+    return math.prod(data.shape[:-2]), data.shape[-1]

@@ -10,8 +10,8 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-from runtime.gradient import needs_autograd
-from runtime.library.registration import open_library, register_kernel
+from ..gradient import needs_autograd
+from .registration import open_library, register_kernel
 
 Tensors = tuple[torch.Tensor, ...]
 

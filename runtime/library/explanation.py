@@ -5,11 +5,11 @@ from typing import NamedTuple
 import torch
 from torch._subclasses.fake_tensor import is_fake
 
-from runtime.library.arguments import checked_input, has_own_dispatch, widened_by_autocast
-from runtime.library.override import OVERRIDE
-from runtime.library.plans import plan_for
-from runtime.library.solve_plans import plan_solve
-from runtime.library.systems import Routine
+from .arguments import checked_input, has_own_dispatch, widened_by_autocast
+from .override import HOLDERS
+from .plans import plan_for
+from .solve_plans import plan_solve
+from .systems import Routine
 
 
 class Explanation(NamedTuple):
@@ -41,7 +41,7 @@ def explain(
             raise ValueError("explain needs the whole tensor: call it outside of torch.func")
         if tensor.is_meta or is_fake(tensor):
             return Explanation("none", "a meta or fake tensor has no values to factor")
-    if through_torch and not OVERRIDE.holders:
+    if through_torch and not HOLDERS:
         return Explanation("torch", "install() is not in effect")
     if not through_torch:  # On a GPU, torch's autocast leaves these operators' inputs as they are.
         tensors = [checked_input(input, may_cast=True), *map(widened_by_autocast, tensors[1:])]

@@ -1,47 +1,69 @@
-"""Hands a card over to torch's kernels, with one warning, if ours cannot serve it."""
+"""What has failed on each card, so that something else serves there from then on."""
 
+import sys
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any
 
 import torch
 
-from runtime.library.cards import Card
+from cholkit.card import Card
+from cholkit.dispatch import Unserved
 
-Result = TypeVar("Result")
+from ..cards import has_cuda_kernels
 
 _causes: dict[Card, str] = {}
+# The wide engine needs Triton, which needs a C compiler and a cache that it can write.
+TRITON_FAILURES: dict[Card, str] = {}
 
 
 def give_up(card: Card, cause: str) -> None:
+    """Hands the card over to torch's kernels, with one warning."""
     if card not in _causes:
         _causes[card] = cause
         warnings.warn(f"Torch's Cholesky serves the {card.name}: {cause}", RuntimeWarning, 1)
 
 
-def why_given_up(card: Card) -> str:
-    """Empty while our kernels serve the card."""
-    if not card.has_cuda_kernels:
+def check_not_given_up(card: Card) -> None:
+    if card in _causes:
+        raise Unserved(_causes[card].partition("\n")[0])
+
+
+def check_runs_cuda_kernels(card: Card) -> None:
+    if sys.platform != "linux":
+        give_up(card, "the CUDA kernels need Linux")
+    if not has_cuda_kernels(card):
         give_up(card, "the CUDA kernels need an NVIDIA card from sm_80 on")
-    return _causes.get(card, "").partition("\n")[0]
+    check_not_given_up(card)
 
 
-def with_fallback(
-    card: Card, run: Callable[..., Result], instead: Callable[..., Result]
-) -> Callable[..., Result]:
-    """`run`, or `instead` if it fails before it has ever worked."""
+def check_triton_runs(card: Card, device: int) -> None:
+    if device >= 0 and card not in TRITON_FAILURES:
+        try:
+            import triton
+
+            triton.runtime.driver.active.get_current_device()  # Its first use compiles C.
+        except Exception as error:
+            TRITON_FAILURES[card] = str(error)
+    if card in TRITON_FAILURES:
+        raise Unserved(f"Triton cannot run here: {TRITON_FAILURES[card]}".partition("\n")[0])
+
+
+def with_fallback(run: Callable[..., Any], instead: Callable[..., Any]) -> Callable[..., Any]:
+    """If `run` fails before it has ever worked, `instead` gets the cause and the tensors."""
     has_worked = False
 
-    def guarded(*tensors: torch.Tensor) -> Result:
+    def guarded(*tensors: torch.Tensor) -> Any:
         nonlocal has_worked
         try:
             result = run(*tensors)
         except Exception as error:  # Triton's errors have no base in common with CUDA's.
             if has_worked or isinstance(error, torch.OutOfMemoryError):
                 raise
-            give_up(card, f"a first launch failed: {error}")
-            return instead(*(tensor.detach() for tensor in tensors))
-        has_worked = True
-        return result
+            cause = f"a first launch failed: {error}"
+        else:
+            has_worked = True
+            return result
+        return instead(cause, *(tensor.detach() for tensor in tensors))
 
     return guarded

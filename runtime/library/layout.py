@@ -35,17 +35,36 @@ def new_matrices(like: torch.Tensor, shape: Sizes, by_columns: bool) -> torch.Te
     return torch.empty_permuted(shape, order, dtype=like.dtype, device=like.device)
 
 
+def dense_strides(shape: Sizes, by_columns: bool) -> Sizes:
+    """Those of `new_matrices`, for a shape that is not empty."""
+    rows, columns = shape[-2:]
+    strides, step = [rows, 1] if by_columns else [1, columns], rows * columns
+    for size in shape[-3::-1]:
+        strides.append(step)
+        step *= size
+    return tuple(reversed(strides))
+
+
+def _has_strides(shape: Sizes, strides: Sizes, wanted: Sizes) -> bool:
+    """An axis of one entry may have any stride."""
+    triples = zip(shape, strides, wanted, strict=True)
+    return strides == wanted or all(size == 1 or own == each for size, own, each in triples)
+
+
 def layout_of(shape: Sizes, strides: Sizes, upper: bool, like_torch: bool) -> Layout:
     """Torch's factors are column-major. A direct call's are too, but only if they are upper."""
-    data = torch.empty_strided(shape, strides, device="meta")
-    by_columns = not data.is_contiguous() and data.mT.is_contiguous()
+    shape = tuple(shape)
+    row_major = dense_strides(shape, by_columns=False)
+    column_major = (*row_major[:-2], 1, shape[-1])
+    by_rows = _has_strides(shape, strides, row_major)
+    by_columns = not by_rows and _has_strides(shape, strides, column_major)
     return Layout(
-        shape=tuple(shape),
-        strides=new_matrices(data, shape, by_columns=upper or like_torch).stride(),
+        shape=shape,
+        strides=column_major if upper or like_torch else row_major,
         batch=math.prod(shape[:-2]),
         n=shape[-1],
         upper=upper,
-        is_dense=by_columns or data.is_contiguous(),
+        is_dense=by_rows or by_columns,
         input_by_columns=by_columns != upper,
         output_by_columns=like_torch and not upper,
     )

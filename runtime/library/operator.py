@@ -6,16 +6,16 @@ from typing import Any
 import torch
 from torch._library.effects import EffectType
 
-from runtime.gradient import factor_tangent, input_gradient, needs_autograd
-from runtime.library.arguments import is_plain
-from runtime.library.differentiable import OPERATORS, Derivatives, Tensors, define_operator
-from runtime.library.engines import FactorAndInfo
-from runtime.library.layout import new_matrices, transposed_if
-from runtime.library.outputs import check_info
-from runtime.library.plans import plan_for
-from runtime.library.registration import register_kernel
-from runtime.library.solve_plans import solve
-from runtime.library.systems import Routine, new_result
+from ..gradient import factor_tangent, input_gradient, needs_autograd
+from .arguments import is_plain
+from .differentiable import OPERATORS, Derivatives, Tensors, define_operator
+from .engines import FactorAndInfo, RunFactor
+from .layout import new_matrices, transposed_if
+from .outputs import check_info
+from .plans import plan_for
+from .registration import register_kernel
+from .solve_plans import solve
+from .systems import Routine, new_result
 
 
 def _allocate_results(data: torch.Tensor, upper: bool) -> FactorAndInfo:
@@ -25,9 +25,8 @@ def _allocate_results(data: torch.Tensor, upper: bool) -> FactorAndInfo:
 
 
 def _factor_kernel(data: torch.Tensor, upper: bool) -> FactorAndInfo:
-    if run := plan_for(data, upper, False).run:
-        return run(data)
-    return _allocate_results(data, upper)  # It is empty.
+    run: RunFactor | None = plan_for(data, upper, False).run
+    return run(data) if run else _allocate_results(data, upper)  # Without one, it is empty.
 
 
 def _backward_kernel(lower: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:

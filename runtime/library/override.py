@@ -6,66 +6,91 @@ it, and keep torch's own rules.
 
 import contextlib
 import functools
+import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-from runtime.library.registration import open_library, register_kernel
-from runtime.library.replacements import REPLACEMENTS
-from runtime.tensors import TRITON_INTERPRETS
-
-
-def _kernel_of_torch(name: str, key: str) -> Any:
-    """Kept on torch's operator: another copy of this module would otherwise save our kernel."""
-    saved = vars(torch.ops.aten.linalg_cholesky_ex).setdefault("_kernels_before_cholkit", {})
-    if (name, key) not in saved:
-        saved[name, key] = torch.library.get_kernel(f"aten::{name}", key)
-    return saved[name, key].call_boxed
-
-
-def _override_kernels(library: torch.library.Library, key: str) -> None:
-    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, ours in REPLACEMENTS.items():
-            theirs = functools.partial(_kernel_of_torch(name, key), keys)
-            register_kernel(library, name, key, ours, theirs, allow_override=True)
-
-
-class _Override:
-    """Registered while it has a holder: `install`, or an open `installed` block of any thread."""
-
-    def __init__(self) -> None:
-        self.holders: set[object] = set()
-        self._lock = threading.Lock()
-        self._library: Any = None
-
-    def hold(self, holder: object) -> None:
-        with self._lock:
-            if not self.holders:
-                library = open_library("aten", "IMPL")
-                for key in OVERRIDDEN_KEYS:
-                    _override_kernels(library, key)
-                self._library = library
-            self.holders.add(holder)
-
-    def release(self, *holders: object) -> None:
-        with self._lock:
-            self.holders.difference_update(holders)
-            if self._library is not None and not self.holders:
-                self._library._destroy()
-                self._library = None
-
+from ..tensors import TRITON_INTERPRETS
+from .registration import open_library, register_kernel
+from .replacements import REPLACEMENTS
+from .reporting import CALLS
 
 # A build of torch without CUDA has no such kernel to replace.
 _HAS_CUDA_KERNEL = torch._C._dispatch_has_kernel_for_dispatch_key(
     "aten::linalg_cholesky_ex", "CUDA"
 )
 OVERRIDDEN_KEYS = ["CUDA"] * _HAS_CUDA_KERNEL + ["CPU"] * TRITON_INTERPRETS
-OVERRIDE = _Override()
+
+HOLDERS: set[object] = set()  # `install`, and the open `installed` blocks of all threads.
+
+
+def _kept_on_torch(name: str, default: Any) -> Any:
+    """What all copies of this module in a process share."""
+    return vars(torch.ops.aten.linalg_cholesky_ex).setdefault(name, default)
+
+
+def _registration() -> Any:
+    """`copies` has the replacements of each installed copy. The last of them is `serving`."""
+    fresh = SimpleNamespace(lock=threading.Lock(), library=None, copies=[], serving=None)
+    return _kept_on_torch("_cholkit_registration", fresh)
+
+
+def _kernel_of_torch(name: str, key: str) -> Callable[..., Any]:
+    saved = _kept_on_torch("_kernels_before_cholkit", {})
+    if (name, key) not in saved:
+        saved[name, key] = torch.library.get_kernel(f"aten::{name}", key)
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
+    return functools.partial(saved[name, key].call_boxed, keys)
+
+
+def _registered_kernel(
+    shared: Any, name: str, theirs: Callable[..., Any], /, *arguments: Any, **options: Any
+) -> Any:
+    if (serving := shared.serving) is None:
+        return theirs(*arguments, **options)
+    return serving[name](theirs, *arguments, **options)
+
+
+def _register(shared: Any) -> None:
+    library = open_library("aten", "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for key in OVERRIDDEN_KEYS:
+            for name in REPLACEMENTS:
+                bound = shared, name, _kernel_of_torch(name, key)
+                register_kernel(library, name, key, _registered_kernel, *bound, allow_override=True)
+    shared.library = library
+
+
+def _hold(holder: object) -> None:
+    shared = _registration()
+    with shared.lock:
+        if shared.library is None:
+            _register(shared)
+        if not HOLDERS:
+            CALLS.clear()
+            shared.copies.append(REPLACEMENTS)
+            shared.serving = REPLACEMENTS
+        HOLDERS.add(holder)
+
+
+def _release(*holders: object) -> None:
+    shared = _registration()
+    with shared.lock:
+        HOLDERS.difference_update(holders)
+        if not HOLDERS:
+            shared.copies = [each for each in shared.copies if each is not REPLACEMENTS]
+            shared.serving = shared.copies[-1] if shared.copies else None
+        # Torch rewrites its table and frees the kernel with no lock, under any thread that is in a
+        # call. So beside other threads the kernels stay registered, and pass every call on.
+        if shared.library and not shared.copies and len(sys._current_frames()) == 1:
+            shared.library._destroy()
+            shared.library = None
 
 
 def install() -> None:
@@ -73,20 +98,20 @@ def install() -> None:
 
     What they do not serve still goes to torch's own. A second call does nothing.
     """
-    OVERRIDE.hold(install)
+    _hold(install)
 
 
 def uninstall() -> None:
-    """Restores torch's own kernels at once, even inside `with installed()`."""
-    OVERRIDE.release(*OVERRIDE.holders)
+    """Gives every call back to torch's own kernels at once, even inside `with installed()`."""
+    _release(*HOLDERS)
 
 
 @contextlib.contextmanager
 def installed() -> Iterator[None]:
     """`install()` for a block. Its end leaves an enclosing block, or `install()`, in effect."""
     holder = object()
-    OVERRIDE.hold(holder)
+    _hold(holder)
     try:
         yield
     finally:
-        OVERRIDE.release(holder)
+        _release(holder)

@@ -2,11 +2,15 @@
 
 import torch
 
-from runtime.embedded import WITH_CUDA
-from runtime.library.cards import SHARED_KIB, Card, card_of, card_of_capability
+from ..cards import has_cuda_kernels
+from ..embedded import WITH_CUDA
+from .cards import SERVED_CARDS, library_card
 
 if WITH_CUDA:
-    from runtime.library.kernels import PARTS, build_part
+    from cholkit.progress import ticking
+
+    from ..modules import LIBRARY_MODULES, build_spec, load_module
+    from .loading import spec_on_device
 
 DEFAULT_CAPABILITIES = (90, 100)
 
@@ -17,24 +21,21 @@ def precompile(*capabilities: int) -> list[int]:
     It needs no GPU. The default is each card present that the kernels run on, or with no card 90
     and 100. Triton's kernels are left to their first use.
     """
+    known = {card.capability: card for card in SERVED_CARDS}
     for capability in capabilities:
-        if capability not in SHARED_KIB:
-            known = ", ".join(map(str, sorted(SHARED_KIB)))
-            raise ValueError(f"the CUDA kernels are for capabilities {known}, not {capability!r}")
+        if capability not in known:
+            names = ", ".join(map(str, known))
+            raise ValueError(f"the CUDA kernels are for capabilities {names}, not {capability!r}")
     if WITH_CUDA:
-        cards = list(map(card_of_capability, sorted(capabilities))) or _default_cards()
-        if cards and torch.version.cuda is None:
+        devices = () if capabilities else range(torch.cuda.device_count())
+        if not (capabilities or devices or torch.version.hip):
+            capabilities = DEFAULT_CAPABILITIES
+        served = [device for device in devices if has_cuda_kernels(library_card(device))]
+        if (capabilities or served) and torch.version.cuda is None:
             raise RuntimeError(f"compiling needs a CUDA build of torch, not {torch.__version__}")
-        for card in dict.fromkeys(cards):
-            for part in PARTS:
-                build_part(part, card)
-        return sorted({card.capability for card in cards})
+        for name in LIBRARY_MODULES:
+            specs = [build_spec(name, known[capability]) for capability in capabilities]
+            for spec in dict.fromkeys([*specs, *(spec_on_device(name, each) for each in served)]):
+                load_module(spec, retry=True, progress=ticking)
+        return sorted({*capabilities, *(library_card(device).capability for device in served)})
     return []
-
-
-def _default_cards() -> list[Card]:
-    if torch.version.hip:
-        return []
-    present = list(map(card_of, range(torch.cuda.device_count())))
-    cards = present or map(card_of_capability, DEFAULT_CAPABILITIES)
-    return [card for card in cards if card.has_cuda_kernels]

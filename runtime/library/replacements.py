@@ -8,18 +8,27 @@ from typing import Any
 
 import torch
 
-from runtime.library.outputs import can_hold, check_info, output_mismatch, write_output
-from runtime.library.plans import plan_for
-from runtime.library.solve_plans import plan_solve
-from runtime.library.systems import Routine
+from cholkit.dispatch import Plan
+
+from .outputs import can_hold, check_info, output_mismatch, write_output
+from .plans import plan_for
+from .reporting import count_call
+from .solve_plans import plan_solve
+from .systems import Routine
 
 Kernel = Callable[..., Any]
 
+_UNUSABLE_OUT = Plan("torch", "`out` has another dtype or device, or needs a gradient", None)
+_SOLVE_NAMES = {"trsm": "solve_triangular", "potrs": "cholesky_solve", "potri": "cholesky_inverse"}
+
 
 def _cholesky_ex(theirs: Kernel, data: torch.Tensor, **options: Any) -> Any:
-    run = plan_for(data, options.get("upper", False), True).run
+    engine, reason, run = plan_for(data, options.get("upper", False), True)
     out = (options["L"], options["info"]) if "L" in options else ()
-    if run is None or (out and output_mismatch(data, *out)):  # Torch words its own errors.
+    if run and out and output_mismatch(data, *out):  # Torch words its own errors.
+        engine, reason, run = _UNUSABLE_OUT
+    count_call("cholesky", data.dtype, engine, reason)
+    if run is None:
         return theirs(data, **options)
     results = tuple(map(write_output, out, run(data))) if out else run(data)
     if options.get("check_errors"):
@@ -30,14 +39,17 @@ def _cholesky_ex(theirs: Kernel, data: torch.Tensor, **options: Any) -> Any:
 def _solve_if_served(
     routine: Routine, triangle: torch.Tensor, sides: torch.Tensor, out: torch.Tensor | None = None
 ) -> torch.Tensor | None:
-    run = plan_solve(routine, triangle, sides).run
-    # Torch hands negated views to its triangular solve as they are.
-    if run is None or triangle.is_neg() or sides.is_neg():
+    # Torch hands lazily negated tensors to its triangular solve as they are.
+    if triangle.is_neg() or sides.is_neg():
+        triangle, sides = triangle.resolve_neg(), sides.resolve_neg()
+    engine, reason, run = plan_solve(routine, triangle, sides)
+    if run and out is not None and not can_hold(out, sides):
+        engine, reason, run = _UNUSABLE_OUT
+    count_call(_SOLVE_NAMES[routine.name], sides.dtype, engine, reason)
+    if run is None:
         return None
-    if out is None:
-        return run(triangle, sides)
-    is_usable = can_hold(out, sides) and not out.is_neg()
-    return write_output(out, run(triangle, sides)) if is_usable else None
+    result: torch.Tensor = run(triangle, sides)
+    return result if out is None else write_output(out, result)
 
 
 def _solve_triangular(

@@ -1,7 +1,20 @@
-"""Which of the solves' kernels serves a shape. The limits come from timings on an H100."""
+"""Which of the solves' kernels serves a system, and its launch."""
 
 import math
 
+import torch
+
+from cholkit.dispatch import Plan, Unserved
+
+from .dispatcher import DISPATCHER
+from .layout import Sizes
+from .loading import current_stream, module_on
+from .systems import System
+
+MOST_BATCH_AXES = 4
+MOST_SIDES = 2**30  # In the whole batch. The kernels count them in 32 bits.
+
+# The limits between engines come from timings on an H100.
 FEW_COLUMNS = 12
 TRSV_BLOCKS_AT_ONCE = 256
 
@@ -18,3 +31,32 @@ def solve_engine(batch: int, n: int, columns: int) -> tuple[str, str]:
     if n <= 128:
         return "resident", "up to n = 128, one thread block holds a triangle"
     return "dataflow", "above n = 128, thread blocks share out a triangle's tiles"
+
+
+def plan_system(device: int, routine: str, system: System, result: tuple[Sizes, Sizes]) -> Plan:
+    """`result` is the solutions' shape and strides. It may raise `Unserved`."""
+    batch = math.prod(system.batch)
+    if len(system.batch) > MOST_BATCH_AXES:
+        raise Unserved(f"the batch has over {MOST_BATCH_AXES} axes that do not merge")
+    if batch * system.columns > MOST_SIDES:
+        raise Unserved("there are over 2^30 right-hand sides")
+    kernels = module_on("solves", device)
+    engine, reason = solve_engine(batch, system.n, system.columns)
+    # Such a solve is mostly products, as the factorization is.
+    if engine == "dataflow" and DISPATCHER.route(device, batch, system.n)[0] == "torch":
+        raise Unserved("this card's route for the shape")
+    planned, counter_bytes = kernels.plan_system(engine, *system)
+    launch, needs_workspace = getattr(kernels, routine), routine == "potri" and engine != "tiny"
+
+    def run(triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
+        solutions = sides.new_empty_strided(*result)
+        if needs_workspace:
+            sides = torch.empty_like(solutions)
+        counters = sides.new_empty(counter_bytes, dtype=torch.uint8) if counter_bytes else solutions
+        launch(
+            device, current_stream(device), planned,
+            counters.data_ptr(), triangle.data_ptr(), sides.data_ptr(), solutions.data_ptr(),
+        )  # fmt: skip
+        return solutions
+
+    return Plan(engine, reason, run)

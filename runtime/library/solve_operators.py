@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
-from runtime.library.differentiable import Derivatives, Tensors, define_operator
-from runtime.library.layout import transposed_if
-from runtime.library.solve_plans import solve
-from runtime.library.systems import Routine, new_result
+from .differentiable import Derivatives, Tensors, define_operator
+from .layout import transposed_if
+from .solve_plans import solve
+from .systems import Routine, new_result
 
 
 def _trsm_kernel(
@@ -28,7 +28,7 @@ def _matmul(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
     """In float64 if TF32 or autocast would lose bits. To turn TF32 off would race with threads."""
     rounds = torch.backends.cuda.matmul.fp32_precision == "tf32"
     if rounds or torch._C._is_any_autocast_enabled():
-        return (first.double() @ second.double()).float()
+        return (first.double() @ second.double()).to(first.dtype)
     return first @ second
 
 
@@ -37,14 +37,15 @@ def _triangle_of(matrices: torch.Tensor, upper: bool, unit: bool) -> torch.Tenso
 
 
 def _factor_gradient(factor: torch.Tensor, upper: bool, of_matrix: torch.Tensor) -> torch.Tensor:
-    """From the gradient of A = L L^T. As in torch, the other triangle is not masked."""
+    """From the gradient of A = L L^T. The other triangle is never read, so it gets zero."""
     lower = transposed_if(upper, factor).tril()
-    return transposed_if(upper, _matmul(of_matrix + of_matrix.mT, lower))
+    return transposed_if(upper, _matmul(of_matrix + of_matrix.mT, lower).tril())
 
 
 def _matrix_tangent(factor: torch.Tensor, upper: bool, of_factor: torch.Tensor) -> torch.Tensor:
     """That of A = L L^T."""
-    half = _matmul(transposed_if(upper, of_factor), transposed_if(upper, factor).tril().mT)
+    lower, of_lower = (transposed_if(upper, each).tril() for each in (factor, of_factor))
+    half = _matmul(of_lower, lower.mT)
     return half + half.mT
 
 

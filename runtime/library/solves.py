@@ -5,11 +5,11 @@ What our kernels do not serve goes to torch's function, which also words every e
 
 import torch
 
-from runtime.library.arguments import is_plain, suits_operator, widened_by_autocast
-from runtime.library.outputs import can_hold, write_output
-from runtime.library.solve_operators import POTRI_OPERATOR, POTRS_OPERATOR, TRSM_OPERATOR
-from runtime.library.solve_plans import plan_solve
-from runtime.library.systems import Routine, shapes_agree
+from .arguments import is_plain, suits_operator, widened_by_autocast
+from .outputs import can_hold, write_output
+from .solve_operators import POTRI_OPERATOR, POTRS_OPERATOR, TRSM_OPERATOR
+from .solve_plans import plan_solve
+from .systems import Routine, shapes_agree
 
 
 def solve_triangular(
@@ -67,16 +67,17 @@ def _solve_directly(
 ) -> torch.Tensor | None:
     """None if the call is one for torch."""
     is_usual = out is None and is_plain(triangle) and is_plain(sides)
+    result: torch.Tensor
     if is_usual and (run := plan_solve(routine, triangle, sides).run):
-        return run(triangle, sides)
+        result = run(triangle, sides)
+        return result
     triangle, sides = _widened(out, triangle, sides)
     if not (suits_operator(triangle) and suits_operator(sides) and triangle.device == sides.device):
         return None
-    if not shapes_agree(triangle, sides, routine.left):
+    if not shapes_agree(triangle.shape, sides.shape, routine.left):
         return None
     if out is not None and not can_hold(out, triangle, sides):
         return None
-    result: torch.Tensor
     if routine.name == "trsm":
         result = TRSM_OPERATOR(triangle, sides, routine.upper, routine.left, routine.unit)
     elif routine.name == "potrs":

@@ -1,14 +1,15 @@
 """From the shapes and strides of a solve's tensors to the one system that the kernels take.
 
 That is T X = B, over one batch. Broadcasting, the side and the memory orders become strides, so
-only a matrix with gaps is copied.
+only a matrix with gaps is copied. It is all arithmetic, which meta tensors would make slow.
 """
 
+import itertools
 from typing import Any, Literal, NamedTuple
 
 import torch
 
-from runtime.library.layout import Sizes, new_matrices
+from .layout import Sizes, dense_strides, new_matrices
 
 
 class Routine(NamedTuple):
@@ -32,67 +33,86 @@ class System(NamedTuple):
     solutions: Sizes
 
 
-def shapes_agree(triangle: torch.Tensor, sides: torch.Tensor, left: bool) -> bool:
+def shapes_agree(triangle: Sizes, sides: Sizes, left: bool) -> bool:
     """Apart from their batches, which may still fail to broadcast."""
-    if triangle.dim() < 2 or sides.dim() < 2:
+    if len(triangle) < 2 or len(sides) < 2:
         return False
-    return triangle.shape[-2] == triangle.shape[-1] == sides.shape[-2 if left else -1]
+    return triangle[-2] == triangle[-1] == sides[-2 if left else -1]
 
 
-def has_solutions(triangle: torch.Tensor, sides: torch.Tensor, left: bool) -> bool:
-    """Whether torch would return at least one entry."""
-    try:
-        return (
-            shapes_agree(triangle, sides, left) and new_result("trsm", triangle, sides).numel() > 0
-        )
-    except RuntimeError:  # The batches do not broadcast.
-        return False
+def shape_of_solutions(triangle: Sizes, sides: Sizes, left: bool) -> Sizes | None:
+    """None unless torch would return at least one entry."""
+    if not shapes_agree(triangle, sides, left) or 0 in triangle or 0 in sides:
+        return None
+    if len(triangle) == 2 or triangle[:-2] == sides[:-2]:
+        return sides
+    shape = [sides[-1], sides[-2]]
+    for one, other in itertools.zip_longest(triangle[-3::-1], sides[-3::-1], fillvalue=1):
+        if one != other and 1 not in (one, other):
+            return None
+        shape.append(max(one, other))
+    return tuple(reversed(shape))
+
+
+def result_is_by_columns(routine: str) -> bool:
+    """As torch's are. A gradient is row-major, or autograd would mostly copy it."""
+    return routine != "potrf_backward"
 
 
 def new_result(routine: str, triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
-    """Column-major, as torch's are. A gradient is row-major, or autograd would mostly copy it."""
+    """The shapes may be symbolic."""
     broadcast: Any = torch.broadcast_shapes
     shape = *broadcast(triangle.shape[:-2], sides.shape[:-2]), *sides.shape[-2:]
-    return new_matrices(sides, shape, by_columns=routine != "potrf_backward")
+    return new_matrices(sides, shape, result_is_by_columns(routine))
 
 
-def has_gaps(matrices: torch.Tensor) -> bool:
+def has_gaps(shape: Sizes, strides: Sizes) -> bool:
     """Whether neither its rows nor its columns are adjacent entries."""
-    return 1 not in (*matrices.stride()[-2:], *matrices.shape[-2:])
+    return 1 not in strides[-2:] and 1 not in shape[-2:]
 
 
 def without_gaps(matrices: torch.Tensor) -> torch.Tensor:
     """A matrix that is broadcast is copied once."""
-    if not has_gaps(matrices):
+    if not has_gaps(matrices.shape, matrices.stride()):
         return matrices
     distinct = tuple(slice(None if stride else 1) for stride in matrices.stride()[:-2])
     return matrices[distinct].contiguous().expand_as(matrices)
 
 
-def system_of(
-    routine: Routine, triangle: torch.Tensor, sides: torch.Tensor, solutions: torch.Tensor
-) -> System:
-    """Axes of the batch are merged wherever all three tensors allow."""
-    upper = routine.upper
-    if not routine.left:
-        upper, triangle, sides, solutions = not upper, triangle.mT, sides.mT, solutions.mT
-    if upper and routine.name != "trsm":  # An upper factor is the lower one's transpose.
-        upper, triangle = False, triangle.mT
-    *batch, n, columns = solutions.shape
-    tensors = triangle.expand(*batch, n, n), sides.expand_as(solutions), solutions
+def strides_without_gaps(shape: Sizes, strides: Sizes) -> Sizes:
+    """Those of `without_gaps`."""
+    if not has_gaps(shape, strides):
+        return strides
+    is_kept = [*map(bool, strides[:-2]), True, True]
+    distinct = tuple(size if kept else 1 for size, kept in zip(shape, is_kept, strict=True))
+    dense = dense_strides(distinct, by_columns=False)
+    return tuple(stride * kept for stride, kept in zip(dense, is_kept, strict=True))
+
+
+def system_of(routine: Routine, *tensors: tuple[Sizes, Sizes]) -> System:
+    """From the shape and strides of T, B and X. Axes of the batch merge where all allow."""
+    shape = tensors[2][0]
     sizes: list[int] = []
     steps: list[list[int]] = []
-    for axis, size in enumerate(batch):
-        if size == 1:
+    for axis in range(-len(shape), -2):
+        if (size := shape[axis]) == 1:
             continue
-        step = [tensor.stride(axis) for tensor in tensors]
+        step = [
+            strides[axis] if -axis <= len(own) and own[axis] > 1 else 0 for own, strides in tensors
+        ]
         if steps and steps[-1] == [size * stride for stride in step]:
             size *= sizes.pop()
             steps.pop()
         sizes.append(size)
         steps.append(step)
-    strides = [
-        (*(step[i] for step in steps or [[0, 0, 0]]), *tensor.stride()[-2:])
-        for i, tensor in enumerate(tensors)
-    ]
+
+    upper, order = routine.upper, 1
+    if not routine.left:  # X T = B is the transpose of a system from the left.
+        upper, order = not upper, -1
+    triangle, sides, solutions = [strides[-2:][::order] for _, strides in tensors]
+    if upper and routine.name != "trsm":  # An upper factor is the lower one's transpose.
+        upper, triangle = False, triangle[::-1]
+    n, columns = shape[-2:][::order]
+    first, second, third = zip(*steps, strict=True) if steps else [(0,)] * 3
+    strides = first + triangle, second + sides, third + solutions
     return System(tuple(sizes or [1]), n, columns, upper, routine.unit, *strides)

@@ -4,7 +4,7 @@ Call these functions directly, or `install()` them under torch's own.
 """
 
 try:
-    from cholkit._builtin.runtime.linalg import (
+    from cholkit.project.runtime.linalg import (
         cholesky,
         cholesky_ex,
         cholesky_inverse,
@@ -13,6 +13,7 @@ try:
         install,
         installed,
         precompile,
+        report,
         solve_triangular,
         uninstall,
     )
@@ -29,6 +30,7 @@ __all__ = [
     "install",
     "installed",
     "precompile",
+    "report",
     "solve_triangular",
     "uninstall",
 ]

@@ -14,9 +14,10 @@ from tests.kernels.engines import run
 def build_kernels(device, request):
     """Builds the CUDA module: with nvcc on a GPU, and otherwise for the emulator."""
     if device == "cuda":
-        major, minor = torch.cuda.get_device_capability()
-        build = request.getfixturevalue("submission").build_kernels
-        return functools.partial(build, 10 * major + minor)
+        built = request.getfixturevalue("submission")
+        return lambda *macros: built.load_module(
+            built.build_spec("main", built.card_of(0), *macros)
+        )
     return lambda *switches: build_emulated_kernels(switches)
 
 

@@ -6,8 +6,7 @@ import submission
 from tests.kernels.engines import run
 from tests.matrices import KINDS, matrix_of_kind, room_for_rounding, rung_of
 
-major, minor = torch.cuda.get_device_capability()
-kernels = submission.build_kernels(10 * major + minor)
+kernels = submission.launcher_for(0).kernels
 
 CASES = [("resident", n, {}) for n in (27, 32, 33, 100, 191, 256)]
 for fast, n in [(1, 388), (1, 259), (0, 260)]:

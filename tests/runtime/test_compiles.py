@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from runtime.library.cards import card_of_capability
-from runtime.library.kernels import PARTS, flags_for
+from cholkit.card import card_of_capability
+from runtime.modules import LIBRARY_MODULES, build_spec
 
 ROOT = Path(__file__).parents[2]
 NATIVE, OLDER = [90, 100], [80, 86, 89, 120]
@@ -44,16 +44,18 @@ def check_cuda(text, flags, folder):
 @needs_nvcc
 @pytest.mark.parametrize("capability", NATIVE)
 def test_cuda(submission, capability, tmp_path):
-    check_cuda(submission.CUDA_SOURCE, submission.nvcc_flags(capability), tmp_path)
+    spec = submission.build_spec("main", card_of_capability(capability))
+    check_cuda(spec.cuda_source, spec.nvcc_flags(), tmp_path)
 
 
 @needs_nvcc
 @pytest.mark.parametrize("capabilities", [[90], [100], [80], [86, 89, 120]], ids=str)
-@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize("part", LIBRARY_MODULES)
 def test_the_librarys_cuda(part, capabilities, tmp_path):
     """Cards that share their PTX share a run of the compiler."""
-    flags = [flag for each in capabilities for flag in flags_for(card_of_capability(each))]
-    check_cuda(PARTS[part][1], list(dict.fromkeys(flags)), tmp_path)
+    specs = [build_spec(part, card_of_capability(each)) for each in capabilities]
+    flags = [flag for spec in specs for flag in spec.nvcc_flags()]
+    check_cuda(specs[0].cuda_source, list(dict.fromkeys(flags)), tmp_path)
 
 
 @pytest.mark.parametrize("capability", NATIVE + OLDER)

@@ -83,6 +83,16 @@ def test_gradient_matches_torch(cholesky, device, view):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize(("batch", "n"), [(132, 512), (2, 1024)])
+def test_a_large_gradient_has_the_accuracy_of_fp32(cholesky, batch, n):
+    ours = (board_input(batch, n) + torch.eye(n, device="cuda")).requires_grad_()
+    theirs, weights = ours.detach().double().requires_grad_(), torch.rand_like(ours)
+    cholesky(ours).backward(weights)
+    torch.linalg.cholesky(theirs).backward(weights.double())
+    assert (ours.grad - theirs.grad).norm() < 5e-6 * theirs.grad.norm()  # Rounding gives 1e-4.
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize(
     ("batch", "n"), [(524288, 3), (3, 257), (2, 1000), (1, 5001), (70, 700), (2, 12301)]
 )

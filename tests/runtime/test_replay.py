@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from cholkit.dispatch import Key
 from runtime import replay
-from runtime.dispatch import Dispatcher
-from runtime.policy import Policy, default_queue
+from runtime.engines import ENGINES
 from tests.matrices import assert_is_factor, board_input
 
 MIB = 1 << 20
@@ -63,15 +63,15 @@ def test_recordings_stay_within_the_allowance(recorded):
     ("setting", "gpus", "replays"), [(0, 1, False), (1, 1, True), (1, 2, False)]
 )
 def test_the_route_chooses_replay(monkeypatch, setting, gpus, replays):
-    policy = Policy(True, default_queue, None, replay.replayed_engine)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    engine = Dispatcher(policy).engine(0, "triton", {"replay": setting})
+    engine = ENGINES["triton"].plan(Key(0, torch.float32, (1, 4)), replay=setting)
     assert isinstance(engine, replay.Replayer) == replays
 
 
 def test_a_file_without_replay_says_so(submission):
     assert not hasattr(submission, "Replayer")
-    assert submission.DISPATCHER.engine(0, "triton", {"replay": 1}) is None
+    with pytest.raises(ValueError, match="built without graph replay"):
+        submission.DISPATCHER.engine(0, "triton", {"replay": 1})(torch.ones(1, 1, 1))
 
 
 @pytest.mark.gpu

@@ -4,11 +4,11 @@ import inspect
 import subprocess
 from pathlib import Path
 
-import pytest
 import torch
 
+from cholkit import linalg
 from cholkit.bundle.project import read_settings
-from runtime import cuda_engines, embedded, linalg
+from runtime import cuda_engines, embedded
 from tests.matrices import assert_is_factor, board_input
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +37,8 @@ def test_the_cuda_text_is_the_same_program(submission):
         command = ["g++", "-E", "-P", "-x", "c++", "-"]
         return subprocess.check_output(command, input=text, text=True).split()
 
-    assert tokens(embedded.CUDA_SOURCE) == tokens(submission.CUDA_SOURCE)
+    assert tokens(embedded.EXTENSIONS["main"]["cuda_source"]) == tokens(submission.CUDA_SOURCE)
+    assert embedded.EXTENSIONS["main"]["cuda_flags"] == submission.EXTENSIONS["main"]["cuda_flags"]
 
 
 def test_each_declared_engine_is_a_method_with_its_settings():
@@ -47,8 +48,3 @@ def test_each_declared_engine_is_a_method_with_its_settings():
         for name in ("resident", "dataflow", "folded", "wide")
     }
     assert {**methods, "triton": ["replay"]} == {k: v.settings for k, v in declared.items()}
-
-
-@pytest.mark.parametrize("device_index", [0, 3])
-def test_the_leaderboards_file_launches_on_the_default_queue(submission, device_index):
-    assert submission.DISPATCHER.policy.queue(device_index) == 0

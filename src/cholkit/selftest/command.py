@@ -1,6 +1,5 @@
 """The `selftest` command."""
 
-import importlib
 import sys
 
 import click
@@ -21,12 +20,12 @@ def selftest() -> None:
         raise CholkitError(f"the self-test needs a GPU, and torch {torch.__version__} finds none")
 
     from cholkit import linalg
+    from cholkit.project.runtime.library.dispatcher import DISPATCHER
     from cholkit.selftest.cases import CASES
     from cholkit.selftest.report import describe_machine, report
 
-    dispatcher = importlib.import_module("cholkit._builtin.runtime.linalg").DISPATCHER
     try:
-        card = dispatcher.card(torch.cuda.current_device())
+        card = DISPATCHER.card(torch.cuda.current_device())
     except ValueError as error:
         raise CholkitError(str(error)) from None
     click.echo(describe_machine(card))

@@ -4,17 +4,17 @@ import platform
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib.metadata import distributions
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import click
 import torch
-import triton
 
-from cholkit.paths import nvcc_path
-from cholkit.probe import Unavailable, ask_cards, nvcc_release
+from cholkit import __version__
+from cholkit.probe import Unavailable, ask_cards
 from cholkit.selftest.cases import Case, run_case
+from cholkit.toolchain import find_toolkit
 
 ROW = "{:<10}{:>9}{:>9}{:>10}{:>10}{:>9}  {}"
 CASE_WIDTH = 30
@@ -22,11 +22,10 @@ CASE_WIDTH = 30
 
 def describe_machine(card: dict[str, Any]) -> str:
     """It holds no path, since the report is meant to be posted."""
-    ours = next((each.version for each in distributions(name="cholkit")), "from a checkout")
-    packages = f"cholkit {ours}, torch {torch.__version__}, triton {triton.__version__}"
-    nvcc, driver = "not found", "unknown"
-    with suppress(Unavailable):
-        nvcc = nvcc_release(nvcc_path())
+    triton = next((each.version for each in metadata.distributions(name="triton")), "not found")
+    packages = f"cholkit {__version__}, torch {torch.__version__}, triton {triton}"
+    toolkit, driver = find_toolkit(card["capability"], torch.version.cuda), "unknown"
+    nvcc = ".".join(map(str, toolkit.release)) if toolkit else "not found"
     with suppress(Unavailable):
         driver = ask_cards("driver_version")[0]
     return (

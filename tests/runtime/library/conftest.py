@@ -1,18 +1,30 @@
-"""The library as users get it: built into one file, and imported from there."""
+"""`cholkit.linalg` as users import it. Without a GPU, the emulator stands in for an H100."""
 
 import functools
 import importlib.util
-import os
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from cholkit.project.runtime.library import (
+    cards,
+    engines,
+    fallback,
+    loading,
+    plans,
+    solve_engines,
+    solve_plans,
+)
+from cholkit.project.runtime.library.dispatcher import DISPATCHER
+from cholkit.project.runtime.modules import load_module
 
+from cholkit import linalg as cholkit_linalg
+from cholkit.card import card_of, card_of_capability
+from cholkit.routing import Choice, Route, RouteTable
 from tests.emulator.build import build_emulated_kernels
 
 ROOT = Path(__file__).resolve().parents[3]
-PREBUILT = ROOT / "build" / "library.py"
 
 ROUTES = {
     "resident": {},
@@ -21,7 +33,6 @@ ROUTES = {
     "triton": {},
     "torch": {},
 }
-FOLDERS = {"tiles": "tiles", "library": "library", "solves": "solves"}
 
 
 @pytest.fixture(scope="session")
@@ -40,77 +51,88 @@ def build(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def library_file(build):
-    """A fresh build. A GPU machine may lack the bundler's packages, and takes a prebuilt one."""
-    if all(map(importlib.util.find_spec, ("black", "jinja2", "kernelguard"))):
-        return build("library")
-    if not PREBUILT.is_file():
-        pytest.skip("this Python cannot bundle: run `make library` elsewhere, and copy build/ here")
-    return PREBUILT
-
-
-@pytest.fixture(scope="session")
-def library(library_file):
-    spec = importlib.util.spec_from_file_location("built_library", library_file)
+def one_file(build):
+    spec = importlib.util.spec_from_file_location("built_library", build("library"))
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
 @pytest.fixture
-def card(library, device):
-    """The emulator is an H100, unless CHOLKIT_CARD names another card."""
-    if device == "cuda":
-        return library.card_of(0)
-    return library.card_of_capability(int(os.environ.get("CHOLKIT_CARD", "sm_90")[3:]))
+def forget():
+    """Drops all that the library has learnt of the machine, now and after the test."""
+    caches = cards.library_card, DISPATCHER.routes, plans.factor_plan, solve_plans.solve_plan
+
+    def forget():
+        for cache in (*caches, loading._loaded):
+            cache.cache_clear()
+        fallback._causes.clear()
+        fallback.TRITON_FAILURES.clear()
+
+    forget()
+    yield forget
+    forget()
+
+
+@pytest.fixture
+def library(forget):
+    return cholkit_linalg
+
+
+@pytest.fixture
+def card(device):
+    """The real one, which CHOLKIT_CARD may have act as another."""
+    return card_of(0) if device == "cuda" else card_of_capability(90)
+
+
+@pytest.fixture
+def put_card(forget, monkeypatch):
+    """Makes the library take every device for this card."""
+
+    def put_card(card):
+        for module in (cards, loading):
+            monkeypatch.setattr(module, "card_of", lambda _: card)
+        forget()
+
+    return put_card
 
 
 @pytest.fixture(scope="session")
-def build_for(library, device):
-    """One of the library's CUDA modules: nvcc's on a GPU, and otherwise the emulator's."""
+def load(device, tmp_path_factory):
+    """A CUDA module, from its spec: nvcc's on a GPU, and otherwise the emulator's."""
 
     @functools.cache
-    def build(card, part, *switches):
+    def load(spec):
         if device == "cuda":
-            return library.build_part(part, card, *switches)
-        switches = (*library.switches_for(card), *switches)
-        return build_emulated_kernels(switches, FOLDERS[part])
+            return load_module(spec, 0)
+        macros = tuple(flag[2:] for flag in spec.cuda_flags if flag.startswith("-D"))
+        return build_emulated_kernels(macros, spec.name.removeprefix("cholkit_"))
 
-    return build
-
-
-@pytest.fixture
-def build_part(build_for, card):
-    return functools.partial(build_for, card)
+    return lambda spec, device, **options: load(spec)
 
 
 @pytest.fixture
-def on_card(library, card, build_part, device, monkeypatch):
-    """The library on `card`, with no plans made and no card given up."""
-    for name in ("_plan", "_solve_plan"):
-        uncached = getattr(library, name).__wrapped__
-        fresh = functools.cache(lambda _, *layout, uncached=uncached: uncached(0, *layout))
-        monkeypatch.setattr(library, name, fresh)
-    monkeypatch.setattr(library, "card_of", lambda _: card)
-    monkeypatch.setattr(library, "_causes", {})
-    monkeypatch.setattr(library, "load_part", lambda part, _: build_part(part))
+def on_card(library, card, put_card, load, device, monkeypatch):
+    """The library with its CUDA kernels."""
+    put_card(card)
+    monkeypatch.setattr(loading, "load_module", load)
     if device == "cpu":
-        monkeypatch.setattr(library.POLICY, "queue", library.default_queue)
+        for module in (engines, solve_engines):
+            monkeypatch.setattr(module, "current_stream", lambda _: 0)
     return library
 
 
 @pytest.fixture
-def break_build(on_card, card, monkeypatch):
-    """Makes one part's build fail. The result is a block that expects the warning."""
-    load = on_card.load_part
+def break_build(on_card, load, monkeypatch):
+    """Makes one module's build fail. The result is a block that expects the warning."""
 
     def break_build(broken):
-        def load_part(part, device):
-            if part == broken:
-                return on_card.give_up(card, "the CUDA kernels could not be built")
-            return load(part, device)
+        def load_unless_broken(spec, device, **options):
+            if spec.name == f"cholkit_{broken}":
+                raise OSError("nvcc was not found")
+            return load(spec, device)
 
-        monkeypatch.setattr(on_card, "load_part", load_part)
+        monkeypatch.setattr(loading, "load_module", load_unless_broken)
         return pytest.warns(RuntimeWarning, match="could not be built")
 
     return break_build
@@ -121,8 +143,9 @@ def route_to(on_card, monkeypatch):
     """Gives the card one route, to this engine."""
 
     def route_to(engine):
-        route = on_card.Route({}, on_card.Choice(engine, tuple(ROUTES[engine].items())))
-        monkeypatch.setattr(on_card, "routes_of", lambda _: on_card.RouteTable(0, 0, [route]))
+        table = RouteTable(0, 0, [Route({}, Choice(engine, tuple(ROUTES[engine].items())))])
+        monkeypatch.setattr(DISPATCHER, "routes", lambda _: table)
+        plans.factor_plan.cache_clear()
         return on_card
 
     return route_to
@@ -134,17 +157,21 @@ def routed(request, route_to):
     return route_to(request.param)
 
 
+def recorded(run, record):
+    return lambda *tensors: record(*tensors) or run(*tensors)
+
+
 @pytest.fixture
 def solving(library, route_to, monkeypatch):
     """The library with its CUDA kernels. Its `solved` names each routine that they have run."""
-    solved, run_solve = [], library._run_solve
+    solved, plan_system = [], solve_plans.plan_system
 
-    def recording(launch, *arguments):
-        solved.append(launch.__name__)
-        return run_solve(launch, *arguments)
+    def recording(device, routine, *arguments):
+        plan = plan_system(device, routine, *arguments)
+        return plan._replace(run=recorded(plan.run, lambda *_: solved.append(routine)))
 
-    monkeypatch.setattr(library, "_run_solve", recording)
-    monkeypatch.setattr(library, "TRSV_BLOCKS_AT_ONCE", 2)  # So that small tests reach each engine.
+    monkeypatch.setattr(solve_plans, "plan_system", recording)
+    monkeypatch.setattr(solve_engines, "TRSV_BLOCKS_AT_ONCE", 2)  # Small tests reach each engine.
     monkeypatch.setattr(library, "solved", solved, raising=False)
     return route_to("resident")
 
@@ -152,15 +179,13 @@ def solving(library, route_to, monkeypatch):
 @pytest.fixture
 def served(library, monkeypatch):
     """The shape of each tensor that one of our engines factored."""
-    shapes, plan_for = [], library.plan_for
+    shapes = []
 
-    def recording(data, *options):
-        plan = plan_for(data, *options)
-        if plan.engine == "torch":
-            return plan
-        return plan._replace(run=lambda data: shapes.append(tuple(data.shape)) or plan.run(data))
+    def recording(run, instead):
+        run = recorded(run, lambda data: shapes.append(tuple(data.shape)))
+        return fallback.with_fallback(run, instead)
 
-    monkeypatch.setattr(library, "plan_for", recording)
+    monkeypatch.setattr(plans, "with_fallback", recording)
     return shapes
 
 

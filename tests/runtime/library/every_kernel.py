@@ -3,9 +3,8 @@
 The CPU makes the inputs and checks the results, or the sanitizer would watch torch's kernels too.
 """
 
-import sys
-
 import torch
+from cholkit.project.runtime.library.dispatcher import DISPATCHER
 
 from cholkit import linalg
 from tests.backward_errors import error_of_gradient, error_of_inverse, error_of_solve
@@ -41,8 +40,7 @@ def check_factors(n):
 
 def check_wide(n):
     """At a size that a sanitizer can bear."""
-    dispatcher = sys.modules[linalg.cholesky.__module__].DISPATCHER
-    wide = dispatcher.engine(0, "wide", {"width": 128, "tail": 0, "band": 128, "group": 2})
+    wide = DISPATCHER.engine(0, "wide", {"width": 128, "tail": 0, "band": 128, "group": 2})
     matrices = definite(2, n)
     assert_is_factor(matrices, wide(matrices.cuda()).cpu())
     print("factors", n, "wide", flush=True)

@@ -6,8 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from cholkit.project.runtime.cards import has_cuda_kernels
+from cholkit.project.runtime.library import cards, loading
+from cholkit.project.runtime.library.dispatcher import DISPATCHER
+from cholkit.project.runtime.library.engines import ENGINES
 
-from cholkit.bundle.project import read_settings
+from cholkit import card as core
 from cholkit.tune.project import Project
 from cholkit.tune.table import check_limits
 
@@ -18,10 +22,13 @@ capability = 86
 shared_memory = 101376
 route = [{ n = [1, 999], engine = "dataflow", settings = { group = 7 } }]
 """
+OTHER_AXES = TABLE.replace("version = 1", 'version = 2\naxes = ["m"]').replace("{ n =", "{ m =")
 
 
 @pytest.fixture
-def card_of(library, monkeypatch):
+def card_of(put_card, monkeypatch):
+    """Puts this GPU into the machine, and returns what the library takes it for."""
+
     def card_of(gpu, variable=""):
         name, capability, kib = gpu
         major, minor = divmod(capability, 10)
@@ -30,33 +37,36 @@ def card_of(library, monkeypatch):
         )
         monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: properties)
         monkeypatch.setenv("CHOLKIT_CARD", variable)
-        return library.card_of.__wrapped__(0)
+        put_card(core.card_of.__wrapped__(0))
+        return cards.library_card(0)
 
     return card_of
+
+
+def flags():
+    return list(loading.spec_on_device("tiles", 0).cuda_flags)
 
 
 @pytest.mark.parametrize(
     ("capability", "kib", "largest"), [(80, 163, 256), (86, 99, 192), (89, 99, 192), (120, 99, 192)]
 )
-def test_an_h100_takes_another_cards_code_and_routes(library, card_of, capability, kib, largest):
-    acted, real = card_of(H100, f"sm_{capability}"), card_of(("any", capability, kib))
-    flags = library.flags_for(acted)
-    assert {"-gencode=arch=compute_80,code=sm_90", f"-DCHOLKIT_SHARED_KIB={kib}"} < set(flags)
-    assert library.flags_for(real) == [f.replace("sm_90", f"sm_{capability}") for f in flags]
-    for card in (acted, real):
-        engines = [
-            library.routes_of(card).route(1, n).choice.engine for n in (largest, largest + 1)
-        ]
+def test_an_h100_takes_another_cards_code_and_routes(card_of, capability, kib, largest):
+    builds = []
+    for machine in [(H100, f"sm_{capability}"), (("any", capability, kib), "")]:
+        assert has_cuda_kernels(card_of(*machine))
+        engines = [DISPATCHER.route(0, 1, n)[0] for n in (largest, largest + 1)]
         assert engines == ["resident", "dataflow"]
-        assert library.why_given_up(card) == ""
+        builds.append(flags())
+    acted, real = builds
+    assert {"-gencode=arch=compute_80,code=sm_90", f"-DCHOLKIT_SHARED_KIB={kib}"} < set(acted)
+    assert real == [flag.replace("sm_90", f"sm_{capability}") for flag in acted]
 
 
 @pytest.mark.parametrize("variable", ["", "sm_90"])
-def test_an_h100_as_itself(library, card_of, variable):
-    card = card_of(H100, variable)
-    assert "-gencode=arch=compute_90a,code=sm_90a" in library.flags_for(card)
-    assert library.routes_of(card).route(1, 320).choice.engine == "resident"
-    assert library.why_given_up(card) == ""
+def test_an_h100_as_itself(card_of, variable):
+    assert has_cuda_kernels(card_of(H100, variable))
+    assert {"-gencode=arch=compute_90a,code=sm_90a", "-O3"} < set(flags())
+    assert DISPATCHER.route(0, 1, 320)[0] == "resident"
 
 
 @pytest.mark.parametrize(
@@ -75,12 +85,12 @@ def test_a_card_that_cannot_be_acted_is_refused(card_of, gpu, variable, words):
 
 def test_amds_numbers_are_no_capability(card_of, monkeypatch):
     monkeypatch.setattr(torch.version, "hip", "7.0")
-    assert not card_of(("MI300X", 94, 227)).has_cuda_kernels
+    assert not has_cuda_kernels(card_of(("MI300X", 94, 227)))
 
 
-def test_the_runtime_knows_the_declared_engines(library):
-    declared = read_settings(ROOT).profiles["library"].routes.engines
-    known = {name: list(settings) for name, settings in library.LEAST_SETTINGS.items()}
+def test_the_runtime_knows_the_declared_engines():
+    declared = Project.load(ROOT, None, "library").engines
+    known = {name: list(engine.least_settings) for name, engine in ENGINES.items()}
     assert known == {name: engine.settings for name, engine in declared.items()}
 
 
@@ -99,7 +109,7 @@ def routes_with(library, card_of, tmp_path, monkeypatch):
 
     def routes_with(data, gpu=RTX_3090):
         (folder / "RTX_3090.toml").write_bytes(data)
-        table = library.routes_of.__wrapped__(card_of(gpu))
+        table = DISPATCHER.routes(card_of(gpu))
         return [str(table.route(1, n).choice) for n in (100, 1000)]
 
     return routes_with
@@ -118,9 +128,9 @@ def test_a_tuned_table_comes_before_the_shipped_one(routes_with, prefix, ending)
     [
         ("route =", "route", "line 4"),
         ("version = 1", "version = 9", "version 9"),
-        ("version = 1", 'version = 2\naxes = ["m"]', "its axes must be"),
-        ("route =", "routes =", "lacks the key 'route'"),
-        ("[1, 999]", '["1", 999]', "a range of n"),
+        (TABLE, OTHER_AXES, "its axes must be"),
+        ("route =", "routes =", "`routes?` is"),
+        ("[1, 999]", '["1", 999]', "`n` must be two whole numbers"),
         ("[1, 999]", "5", "is ignored"),
         ('"dataflow"', '"folded"', "not folded"),
         ("group = 7", "group = 7, fast = 1", "the settings of dataflow"),

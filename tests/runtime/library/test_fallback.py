@@ -1,12 +1,16 @@
 """A card that our kernels cannot serve gets one warning, and torch's results."""
 
 import contextlib
+import sys
 from types import SimpleNamespace
 
 import pytest
 import torch
+from cholkit.project.runtime.library import engines, fallback, loading
 
-from tests.matrices import factor_of, normal, well_conditioned
+from cholkit.card import card_of_capability
+from cholkit.dispatch import Unserved
+from tests.matrices import assert_is_factor, factor_of, normal, well_conditioned
 
 
 def refuse(*_, **__):
@@ -49,27 +53,52 @@ both_ways = pytest.mark.parametrize("through_torch", [False, True])
 
 
 @both_ways
-def test_a_card_before_sm_80(on_card, card, monkeypatch, through_torch):
-    monkeypatch.setattr(on_card, "card_of", lambda _: card._replace(capability=75))
+def test_a_card_before_sm_80(on_card, put_card, monkeypatch, through_torch):
+    monkeypatch.delenv("CHOLKIT_CARD", raising=False)
+    put_card(card_of_capability(75))
     assert_torch_serves(on_card, "from sm_80 on", through_torch)
 
 
 @both_ways
+@pytest.mark.parametrize("system", ["win32", "darwin"])
+def test_another_system(on_card, monkeypatch, through_torch, system):
+    monkeypatch.setattr(fallback, "sys", SimpleNamespace(platform=system))
+    assert_torch_serves(on_card, "need Linux", through_torch)
+
+
+@both_ways
 @pytest.mark.parametrize("first", [0, 4])
-def test_a_failed_build(library, device, request, monkeypatch, through_torch, first):
-    load_part = library.load_part.__wrapped__
-    request.getfixturevalue("on_card")
-    monkeypatch.setattr(library, "load_part", load_part)
-    monkeypatch.setattr(library, "load_extension", refuse)
-    assert_torch_serves(library, "could not be built or run: no kernel", through_torch, first)
+def test_a_machine_with_no_compiler(on_card, monkeypatch, through_torch, first):
+    monkeypatch.setattr(loading, "load_module", refuse)
+    for name in ("factor_blocked", "record_failed_minors"):  # Triton needs one too.
+        monkeypatch.setattr(engines, name, refuse)
+    assert_torch_serves(on_card, "could not be built or run: no kernel", through_torch, first)
 
 
 @both_ways
 @pytest.mark.parametrize("first", range(6))
 def test_a_failed_first_launch(on_card, monkeypatch, through_torch, first):
-    monkeypatch.setattr(on_card, "run_small", refuse)
-    monkeypatch.setattr(on_card, "_run_solve", refuse)
+    launches = dict.fromkeys(["factor_small", "trsm", "potrs", "potri", "potrf_backward"], refuse)
+    kernels = SimpleNamespace(LARGEST_SMALL=320, plan_system=lambda *_: (None, 0), **launches)
+    monkeypatch.setattr(loading, "load_module", lambda *_, **__: kernels)
     assert_torch_serves(on_card, "a first launch failed: no kernel", through_torch, first)
+
+
+@both_ways
+def test_the_tile_kernel_serves_where_triton_cannot(route_to, monkeypatch, through_torch):
+    library, matrices = route_to("wide"), well_conditioned(1, 140)
+    for name in ("update_panel", "update_panel_sm80"):
+        monkeypatch.setattr(engines, name, refuse)
+    with library.installed():
+        assert_is_factor(matrices, (torch.linalg if through_torch else library).cholesky(matrices))
+    engine, reason = library.explain(well_conditioned(1, 300))
+    assert engine == "dataflow" and reason.startswith("Triton cannot run here")
+
+
+def test_a_missing_triton_is_known_before_a_launch(card, forget, monkeypatch):
+    monkeypatch.setitem(sys.modules, "triton", None)
+    with pytest.raises(Unserved, match=r"Triton cannot run here: .*triton"):
+        fallback.check_triton_runs(card, 0)
 
 
 def test_a_later_failure_and_a_lack_of_memory_are_raised(on_card, monkeypatch):
@@ -80,7 +109,7 @@ def test_a_later_failure_and_a_lack_of_memory_are_raised(on_card, monkeypatch):
             raise error
 
     kernels = SimpleNamespace(LARGEST_SMALL=320, factor_small=launch)
-    monkeypatch.setattr(on_card, "load_part", lambda *_: kernels)
+    monkeypatch.setattr(loading, "load_module", lambda *_, **__: kernels)
     matrices = well_conditioned(1, 5)
     with pytest.raises(torch.OutOfMemoryError):
         on_card.cholesky_ex(matrices)

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
+pytestmark = pytest.mark.slow
+
 ADAPTER = "custom_kernel = lambda data: cholesky_ex(data).L\n"
 
 
@@ -37,6 +39,35 @@ def test_the_library_stands_alone_and_compiles_nothing_at_import(build, engine):
     assert not re.search("POPCORN|from task|CUDAGraph", path.read_text())
 
 
+@pytest.mark.parametrize("name", ["cholkit.linalg", "library_None"])
+def test_the_import_asks_cuda_nothing(build, name):
+    """Or forked children would fail, and a later CUDA_VISIBLE_DEVICES would be ignored."""
+    script = f"""if True:
+        import os, sys, torch
+
+        torch.version.cuda, environment = "13.0", dict(os.environ)
+        torch.cuda.is_available = torch.cuda.device_count = torch.cuda._lazy_init = None
+        import {name} as library
+
+        library.install()
+        print(os.environ == environment, "torch.utils.cpp_extension" in sys.modules)"""
+    options = {"cwd": build("library").parent, "PYTHONPATH": str(ROOT / "src")}
+    assert run_python("-c", script, **options) == "True False\n"
+
+
+def test_the_package_needs_neither_triton_nor_linux(tmp_path):
+    script = """if True:
+        import sys, torch
+
+        sys.modules.update(triton=None, fcntl=None)
+        from cholkit import linalg
+
+        linalg.install()
+        print(linalg.cholesky(4 * torch.eye(1)).item(), linalg.explain(torch.eye(1)).engine)"""
+    options = {"TRITON_INTERPRET": "", "PYTHONPATH": str(ROOT / "src")}
+    assert run_python("-c", script, cwd=tmp_path, **options) == "2.0 torch\n"
+
+
 def without_cuda(path):
     assert not re.search("CUDA_SOURCE|__global__|load_inline|cpp_extension", path.read_text())
     return path
@@ -49,7 +80,8 @@ def test_a_triton_library_uses_triton_only_where_that_was_seen_to_win(build):
 
         built.card_of = built.card_of_capability
         for card, batch in [(90, 2), (90, 1), (86, 2)]:
-            print(built._plan(card, (batch, 4096, 4096), (2**24, 4096, 1), False, True).engine)"""
+            layout = built.torch.float32, (batch, 4096, 4096), (2**24, 4096, 1)
+            print(built.factor_plan(card, *layout, False, True).engine)"""
     printed = run_python("-Werror::RuntimeWarning", "-c", script, cwd=path.parent)
     assert printed.split() == ["triton", "torch", "torch"]
 
@@ -60,8 +92,8 @@ def test_a_triton_file_serves_a_cuda_route(build):
         import torch
         import {path.stem} as built
 
-        built._card = lambda device: (90, built.parse_route_table(built.ROUTE_TABLES["sm_90"]))
-        print(built.DISPATCHER.engine_for(0, 1, 1)(torch.full((1, 1, 1), 9.0)).item())"""
+        built.card_of = lambda device: built.card_of_capability(90)
+        print(built.custom_kernel(torch.full((1, 1, 1), 9.0)).item())"""
     options = {"TRITON_INTERPRET": "1", "PYTHONPATH": str(ROOT)}
     assert (
         run_python("-Werror::RuntimeWarning", "-c", script, cwd=path.parent, **options) == "3.0\n"
@@ -74,7 +106,7 @@ def test_the_accurate_file_has_no_fast_rung_and_still_lifts(build):
         import torch
         import {path.stem} as built
 
-        built._card = lambda device: (90, built.parse_route_table(built.ROUTE_TABLES["sm_90"]))
+        built.card_of = lambda device: built.card_of_capability(90)
         shapes = (16, 512), (640, 512), (1, 16384)
         print([built.DISPATCHER.route(0, *shape)[1]["fast"] for shape in shapes])
         print(built.custom_kernel(torch.ones(3, 3)).isfinite().all().item())"""

@@ -7,7 +7,6 @@ import torch
 from stress_inputs import generate_stress_input
 
 from tests.matrices import board_input, residual_units
-from tests.runtime.served import assert_routes_are_served
 
 pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("no_fallback")]
 
@@ -19,7 +18,7 @@ DELAY_CYCLES = 200_000_000
 
 @pytest.fixture
 def no_fallback(library):
-    assert_routes_are_served(library)
+    assert library.explain(board_input(1, 64)).engine == "resident"
 
 
 def with_one_failure(batch, n, seed):

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from kernels_triton.failed_minor import record_failed_minors
 from tests.matrices import assert_is_factor, board_input, matrix_of_kind, rung_of, well_conditioned
 
 # The first, inner and last rows of blocks of 16, of steps of 32 and of tiles of 128.
@@ -88,7 +89,7 @@ def test_a_failure_past_the_first_triton_panel(routed):
     assert_fails_at(routed, matrices, [261])
 
 
-def test_a_long_diagonal_is_searched_to_its_end(library, device):
+def test_a_long_diagonal_is_searched_to_its_end(device):
     factors = torch.eye(1030, device=device).repeat(4, 1, 1)
     for matrix, row in [(1, 1029), (2, 1023), (2, 1024), (3, 3), (3, 1027)]:
         factors[matrix, row, row] = torch.nan
@@ -97,5 +98,5 @@ def test_a_long_diagonal_is_searched_to_its_end(library, device):
         ([9, 1029, 1030, 4], [9, 1029, 1024, 4]),
     ]:
         info = torch.tensor(known, dtype=torch.int32, device=device)
-        library.record_failed_minors(factors, info)
+        record_failed_minors(factors, info)
         assert info.tolist() == expected

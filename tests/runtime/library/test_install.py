@@ -1,12 +1,16 @@
 """`install`, `uninstall` and `installed`, and what torch's functions do under them."""
 
+import sys
 import threading
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from cholkit.project.runtime.library import override, replacements
 
-from tests.matrices import well_conditioned
+from tests.matrices import assert_is_factor, well_conditioned
 
 
 @pytest.fixture
@@ -57,15 +61,77 @@ def test_another_threads_block_does_not_end_ours(library, is_ours):
         assert is_ours()
 
 
-def test_two_copies_share_a_process(library, is_ours, data):
-    from cholkit import linalg
+@pytest.fixture(params=["alone", "beside a thread"])
+def company(request):
+    done = threading.Event()
+    if request.param != "alone":
+        threading.Thread(target=done.wait).start()
+    yield
+    done.set()
 
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("company")
+def test_two_copies_share_a_process(library, one_file, is_ours, data):
     with library.installed():
-        with linalg.installed():
+        with one_file.installed():
             assert not is_ours()
             assert torch.linalg.cholesky(data.double()).isfinite().all()
         assert is_ours()
     assert not is_ours()
+    assert [row.calls for row in one_file.report()] == [1, 1]
+
+
+def test_a_call_in_another_thread_outlives_the_installation(library, data, monkeypatch):
+    """Torch frees a kernel that is deregistered, even one that is running."""
+    entered, left, plan_for = threading.Event(), threading.Event(), replacements.plan_for
+
+    def waiting(*arguments):
+        entered.set()
+        left.wait()
+        return plan_for(*arguments)
+
+    monkeypatch.setattr(replacements, "plan_for", waiting)
+    with ThreadPoolExecutor(1) as thread:
+        with library.installed():
+            call = thread.submit(torch.linalg.cholesky_ex, data)
+            entered.wait()
+        is_registered = override._registration().library is not None
+        left.set()
+        assert is_registered
+        assert_is_factor(data, call.result().L)
+
+
+def test_a_lone_thread_gets_torchs_own_registration_back(library, monkeypatch):
+    monkeypatch.setattr(sys, "_current_frames", lambda: {0: None})  # Pytest may have threads.
+    with library.installed():
+        installed = torch._C._dispatch_dump("aten::linalg_cholesky_ex")
+    assert "registration.py" in installed
+    assert "registration.py" not in torch._C._dispatch_dump("aten::linalg_cholesky_ex")
+
+
+@pytest.mark.slow
+def test_installing_again_and_again_beside_a_threads_calls(on_card, data):
+    done, expected = threading.Event(), torch.linalg.cholesky(data)
+
+    def work():
+        while not done.is_set():
+            torch.testing.assert_close(torch.linalg.cholesky_ex(data).L, expected)
+
+    with ThreadPoolExecutor(1) as thread:
+        calls = thread.submit(work)
+        for _ in range(300):
+            with on_card.installed():
+                time.sleep(1e-4)
+            time.sleep(1e-4)
+        done.set()
+        calls.result()
+
+
+def test_a_lazily_negated_out(on_card, data):
+    out = torch._neg_view(torch.empty_like(data))
+    with on_card.installed():
+        assert_is_factor(data, torch.linalg.cholesky(data, out=out).resolve_neg())
 
 
 UNSERVED = {

@@ -2,7 +2,12 @@
 
 import pytest
 import torch
+from cholkit.project.kernels_triton import panel_update
+from cholkit.project.runtime.library import loading
+from cholkit.project.runtime.library.dispatcher import DISPATCHER
+from cholkit.project.runtime.modules import build_spec
 
+from cholkit.card import card_of_capability
 from tests.backward_errors import error_of_inverse, error_of_solve
 from tests.matrices import (
     assert_is_factor,
@@ -19,25 +24,23 @@ both_sizes = pytest.mark.parametrize("card", [80, 86], indirect=True)
 
 
 @pytest.fixture
-def card(request, library, device):
-    card = library.card_of_capability(getattr(request, "param", 86))
-    if device == "cpu":
-        return card
-    major, minor = torch.cuda.get_device_capability()
-    if torch.cuda.get_device_properties(0).shared_memory_per_block_optin < card.shared_memory:
+def card(request, card, monkeypatch):
+    acted = card_of_capability(getattr(request, "param", 86))
+    if card.shared_memory < acted.shared_memory:
         pytest.skip("this GPU has too little shared memory")
-    return card._replace(real_capability=10 * major + minor)
+    monkeypatch.setenv("CHOLKIT_CARD", acted.name)
+    return card
 
 
 @pytest.fixture
-def with_blocks(on_card, build_part, device, monkeypatch):
+def with_blocks(on_card, forget, device, monkeypatch):
     """Gives the card this many multiprocessors."""
 
     def with_blocks(count):
         monkeypatch.setenv("EMULATOR_MULTIPROCESSORS", str(count))
-        switches = [f"CHOLKIT_MULTIPROCESSORS={count}"] * (device == "cuda")
-        monkeypatch.setattr(on_card, "load_part", lambda part, _: build_part(part, *switches))
-        on_card._plan.cache_clear(), on_card._solve_plan.cache_clear()
+        macros = [f"CHOLKIT_MULTIPROCESSORS={count}"] * (device == "cuda")
+        monkeypatch.setattr(loading, "build_spec", lambda *a, **k: build_spec(*a, *macros, **k))
+        forget()
 
     return with_blocks
 
@@ -56,7 +59,7 @@ def test_a_resident_route_holds_only_as_far_as_the_card_has_room(route_to):
     ]
     assert_is_factor(matrix := board_input(1, 192), library.cholesky(matrix))
     with pytest.raises(ValueError, match="resident does not serve n = 193"):
-        library.DISPATCHER.engine(0, "resident", {})(board_input(1, 193))
+        DISPATCHER.engine(matrix.get_device(), "resident", {})(board_input(1, 193))
 
 
 @pytest.mark.parametrize("n", [1, 63, 64, 65, 129])
@@ -67,7 +70,7 @@ def test_the_edges_of_small_tiles(route_to, n):
 @pytest.mark.parametrize("n", [192, 257])
 def test_wide_panels_without_tensor_descriptors(route_to, monkeypatch, n):
     library = route_to("wide")
-    monkeypatch.delattr(library, "TensorDescriptor")
+    monkeypatch.delattr(panel_update, "TensorDescriptor")
     check_layouts(library, 2, n, ["by rows"])
 
 

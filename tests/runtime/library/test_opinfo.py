@@ -7,6 +7,7 @@ import torch
 
 pytest.importorskip("expecttest", reason="torch's test helpers import it")
 
+from cholkit.project.runtime.library.operator import CHOLESKY_OPERATOR
 from torch.testing._internal import composite_compliance
 from torch.testing._internal.opinfo.definitions.linalg import op_db
 
@@ -61,5 +62,5 @@ def test_opcheck(library, name, samples):
     """Of a direct call's operator: its schema, its fake kernel, autograd and AOTAutograd."""
     upper = name == "cholesky_ex"
     largest = max(samples, key=lambda sample: sample.input.numel())
-    verdicts = torch.library.opcheck(library.CHOLESKY_OPERATOR, (largest.input, upper))
+    verdicts = torch.library.opcheck(CHOLESKY_OPERATOR, (largest.input, upper))
     assert set(verdicts.values()) == {"SUCCESS"}

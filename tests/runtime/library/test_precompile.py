@@ -1,23 +1,20 @@
 """`cholkit precompile` asks the loader for the very builds that a call on that card would."""
 
-import sys
-
 import pytest
 import torch
+from cholkit.project.runtime import modules
+from cholkit.project.runtime.library import loading
 from click.testing import CliRunner
 
-from cholkit import linalg
+from cholkit.card import Card
 from cholkit.cli import main
-
-
-def part(name):
-    return sys.modules[linalg.cholesky.__module__.replace("linalg", name)]
 
 
 @pytest.fixture
 def builds(monkeypatch):
     builds = []
-    monkeypatch.setattr(part("library.kernels"), "load_extension", lambda *a: builds.append(a[:4]))
+    monkeypatch.setattr(modules, "load_build", lambda spec, check, **_: builds.append(spec))
+    monkeypatch.delenv("CHOLKIT_CARD", raising=False)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     return builds
@@ -32,19 +29,17 @@ def precompile(*arguments):
     [(name, 90, 227) for name in ("H100", "90", "9.0", "sm_90")]
     + [("A100", 80, 163), ("L4", 89, 99), ("sm_120", 120, 99)],
 )
-def test_the_builds_are_those_of_a_first_call(builds, monkeypatch, name, capability, kib):
+def test_the_builds_are_those_of_a_first_call(builds, put_card, name, capability, kib):
     assert f"sm_{capability}" in precompile("--gpu", name).output
-    kernels = part("library.kernels")
-    card = kernels.Card("any", capability, 1024 * kib, capability)
-    monkeypatch.setattr(kernels, "card_of", lambda _: card)
+    put_card(Card("any", capability, 1024 * kib))
     for each in ("library", "solves", "tiles"):
-        kernels.load_part.__wrapped__(each, 0)
+        loading.module_on(each, 0)
     assert len(builds) == 6 and builds[:3] == builds[3:]
 
 
 def test_without_a_card_it_builds_for_both_kinds(builds):
     assert precompile().exit_code == 0
-    assert [flags[2][-7:] for *_, flags in builds] == ["=sm_90a"] * 3 + ["sm_100a"] * 3
+    assert [spec.cuda_flags[-1][-7:] for spec in builds] == ["=sm_90a", "sm_100a"] * 3
 
 
 @pytest.mark.parametrize(("card", "words"), [("T4", "not 75"), ("toaster", "neither a card")])

@@ -5,8 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from cholkit.project.runtime.library.dispatcher import DISPATCHER
+from cholkit.project.runtime.library.solve_engines import solve_engine
 from click.testing import CliRunner
 
+from cholkit.card import card_of_capability
 from cholkit.cli import main
 from cholkit.selftest import cases
 from cholkit.selftest.cases import CASES, ROUTINES, TORCH, Case
@@ -28,10 +31,10 @@ def test_the_kernels_pass_every_routine(on_card, device, capsys):
 
 @pytest.mark.parametrize("capability", [80, 86, 90])
 def test_the_cases_reach_every_engine(library, capability):
-    table = library.routes_of(library.card_of_capability(capability))
+    table = DISPATCHER.routes(card_of_capability(capability))
     routed = {table.route(case.batch, case.n).choice.engine for case in CASES if not case.columns}
     assert routed == {"resident", "dataflow", "wide"}
-    solved = {library.solve_engine(*case[1:])[0] for case in CASES if case.columns}
+    solved = {solve_engine(*case[1:])[0] for case in CASES if case.columns}
     assert solved == {"tiny", "trsv", "resident", "dataflow"}
 
 
@@ -63,8 +66,9 @@ def test_a_fault_is_named(device, capsys, words):
     assert words in printed and "NOT OK" in printed
 
 
-def test_torch_in_our_place_is_not_ok(on_card, card, device, capsys, monkeypatch):
-    monkeypatch.setattr(on_card, "card_of", lambda _: card._replace(capability=75))
+def test_torch_in_our_place_is_not_ok(on_card, put_card, device, capsys, monkeypatch):
+    monkeypatch.delenv("CHOLKIT_CARD", raising=False)
+    put_card(card_of_capability(75))
     assert not report(on_card, [Case("cholesky", 2, 20)], device)
     assert "warning: Torch's Cholesky serves" in capsys.readouterr().out
 

@@ -86,7 +86,8 @@ def test_real_meta_and_fake_results_have_torchs_strides(solving, call_in, system
 def test_out(solve, exact, system):
     lower, sides = system
     expected = exact(lower, sides)
-    for out in (sides.new_empty(0), sides.new_empty(2, 3, 6)[..., ::2], sides):
+    negated = torch._neg_view(torch.empty_like(sides))
+    for out in (sides.new_empty(0), sides.new_empty(2, 3, 6)[..., ::2], negated, sides):
         assert solve(lower, sides, out=out) is out
         torch.testing.assert_close(out, expected)
 
@@ -117,12 +118,20 @@ def test_derivatives_match_torch(solving, call_in, system, name):
     assert solving.solved
 
 
-def test_the_gradient_of_the_other_triangle_is_torchs(solve, exact, system):
-    lower, sides = system
-    found, expected = (
-        torch.func.vjp(function, lower, sides)[1](direction(sides)) for function in (solve, exact)
-    )
+def test_the_triangle_that_is_not_read_has_no_derivative(solving, call_in, system):
+    (lower, sides), ours = system, call_in(solving)
+    gradient, _ = torch.func.vjp(ours, lower, sides)[1](direction(sides))
+    assert gradient.tril().any() and not gradient.triu(1).any()
+    _, tangent = torch.func.jvp(lambda a: ours(a, sides), (lower,), (direction(lower).triu(1),))
+    assert not tangent.any()
+
+
+def test_through_torch_the_gradient_is_torchs(solving, call_in, exact, system):
+    expected = torch.func.vjp(exact, *system)[1](direction(system[1]))
+    with solving.installed():
+        found = torch.func.vjp(call_in(torch), *system)[1](direction(system[1]))
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
+    assert solving.solved
 
 
 @pytest.mark.parametrize("name", [name for name in LOW_PRECISION if "emulated" not in name])

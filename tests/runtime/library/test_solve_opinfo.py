@@ -5,6 +5,8 @@ import torch
 
 pytest.importorskip("expecttest", reason="torch's test helpers import it")
 
+from cholkit.project.runtime.library import operator as operator_module
+from cholkit.project.runtime.library import solve_operators
 from torch.testing._internal.common_methods_invocations import op_db
 
 NAMES = ["linalg.solve_triangular", "cholesky_solve", "cholesky_inverse"]
@@ -39,5 +41,6 @@ def test_opcheck(solving, device, name):
         "POTRI": (lower, False),
         "BACKWARD": (lower, sides),
     }
-    verdicts = torch.library.opcheck(getattr(solving, f"{name}_OPERATOR"), arguments[name])
+    module = operator_module if name == "BACKWARD" else solve_operators
+    verdicts = torch.library.opcheck(getattr(module, f"{name}_OPERATOR"), arguments[name])
     assert set(verdicts.values()) == {"SUCCESS"} and solving.solved

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 import torch
+from cholkit.project.runtime.library import solve_engines
 
 from tests.backward_errors import (
     error_of_gradient,
@@ -96,7 +97,7 @@ def test_each_triangle_side_and_order(solving, n, k, upper, left, unit):
 
 @pytest.mark.parametrize("n", [20, 70])
 def test_trsv_serves_an_inverse_and_a_backward_pass_too(solving, monkeypatch, n):
-    monkeypatch.setattr(solving, "TRSV_BLOCKS_AT_ONCE", 99)
+    monkeypatch.setattr(solve_engines, "TRSV_BLOCKS_AT_ONCE", 99)
     lower = factor_of(1, n)
     assert solving.explain(lower, sides=lower).engine == "trsv"
     assert error_of_inverse(lower, solving.cholesky_inverse(lower)) < 3e-7
