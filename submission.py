@@ -71,15 +71,17 @@ void factor_resident(int device, Address queue, Address input, Address output, i
 // What one thread block may use, and how the tile kernel spends it.
 namespace card {
 
-constexpr int kRegisters = 64 * 1024, kThreads = 1024, kNamedBarriers = 16;
+constexpr int kRegisters = 64 * 1024;
+constexpr int kThreads = 1024;
+constexpr int kNamedBarriers = 16;
 constexpr int kWarpgroup = 4;  // The warps that change their count of registers together.
 
-#line 16 "kernels_cu/arch/card.cuh"
+#line 18 "kernels_cu/arch/card.cuh"
 // Hopper and data-centre Blackwell.
 constexpr int kSharedBytes = 227 * 1024, kBlocksAtOnce = 32;
 constexpr int kTileStrips = 8, kStages = 4;
 constexpr int kConsumerRegisters = 224, kOtherRegisters = 56;
-#line 22 "kernels_cu/arch/card.cuh"
+#line 24 "kernels_cu/arch/card.cuh"
 }  // namespace card
 #line 3 "kernels_cu/arch/shared.cuh"
 // The block's shared memory.
@@ -588,9 +590,13 @@ struct Fragment {
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
   __device__ void set_quad(int r, float4 q) {
-    at[r][0] = q.x, at[r][1] = q.y, at[r][2] = q.z, at[r][3] = q.w;
+    at[r][0] = q.x;
+    at[r][1] = q.y;
+    at[r][2] = q.z;
+    at[r][3] = q.w;
   }
 
+  // The block whose at[r][c] is entry(r, c).
   template <class Entry>
   static __device__ __forceinline__ Fragment of(Entry entry) {
     Fragment block;
@@ -807,7 +813,8 @@ __device__ __forceinline__ Fragment transposed(const Fragment& block) {
     lower.words[word] = __byte_perm(first, second, kLowerOfBoth);
     upper.words[word] = __byte_perm(first, second, kUpperOfBoth);
   }
-  lower = lower.transposed(), upper = upper.transposed();
+  lower = lower.transposed();
+  upper = upper.transposed();
   return Fragment::of([&](int r, int c) {
     const int word = r + c / 2 * 2;
     return __uint_as_float(
@@ -1059,7 +1066,8 @@ struct GlobalStrip<kUnaligned> : StripRows {
         float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
         const float kept = upper ? low[bit] : low[0];
         const float traded = ptx::shfl(upper ? low[0] : low[bit], lane ^ 8 * bit);
-        low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
+        low[0] = upper ? traded : kept;
+        low[bit] = upper ? kept : traded;
       }
     }
     return block;
@@ -1157,6 +1165,7 @@ __device__ __forceinline__ Fragment padded(const Fragment& diagonal, int rows) {
   });
 }
 
+// Writes the scales of a strip's rows, given its diagonal block.
 __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* strip_scales) {
   for (int r = 0; r < 2; ++r)
     if (Fragment::row(r) / 4 == Fragment::column() / 4)
@@ -1168,12 +1177,13 @@ __device__ __forceinline__ void write_scales(const Fragment& diagonal, float* st
 //
 // Lanes 0 to 15 hold a row of the block each. Lanes 16 to 31 hold the rows of an identity and
 // run the same instructions, which turn it into the inverse of the factor at no extra cost.
-// A split inverse is kept times this, where FP16 has all of its bits.
+// A split inverse is kept times this, which puts its entries where FP16 has all of its bits.
 template <class Operand>
 constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 
-// A well-conditioned block's inverse has entries of 1 or 2, over 2 kUnit. One of 12 means a squared
-// pivot near 2^-6 of A's entry, or a solve that loses bits: the fast rung gives up, others refine.
+// A well-conditioned block's inverse has entries of about 1 or 2, over 2 kUnit. One of 12 means a
+// squared pivot near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up,
+// and the others refine their solves.
 template <class Operand>
 __device__ __forceinline__ bool is_large(const Split& inverse) {
   constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
@@ -1274,7 +1284,8 @@ struct Nothing {
 };
 
 // The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
-// returns, so all else comes first. `meanwhile` is other work, which fills the products' stalls.
+// returns, and all that can be done without it comes first. `meanwhile` is other work, which fills
+// the products' stalls.
 //
 // A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
 // the test of the residual.
@@ -1403,7 +1414,8 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
   if (kTakeTurns) {
     ptx::sync_warp();
     auto& packed = scratch(strip).packed();
-    packed.inverse.store(split(inverse)), packed.factor.store(split(factor));
+    packed.inverse.store(split(inverse));
+    packed.factor.store(split(factor));
     ptx::bar_arrive<kPivotReady>(strips - strip);
   }
   return {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(split(inverse))};
@@ -1531,9 +1543,12 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const Strip upper{{input + start, output + start, n, 0}, options...};
   const Strip lower{{input + start, output + start, n, kBlock}, options...};
   Fragment first = upper.load(0), below = lower.load(0), last = lower.load(1);
-  upper.begin(), lower.begin();
-  first = upper.regrouped(first), last = lower.regrouped(last);
-  write_scales(first, scales), write_scales(last, scales + kBlock);
+  upper.begin();
+  lower.begin();
+  first = upper.regrouped(first);
+  last = lower.regrouped(last);
+  write_scales(first, scales);
+  write_scales(last, scales + kBlock);
   ptx::sync_warp();
 
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);
@@ -1726,7 +1741,7 @@ class Newton {
   Half e_, to_rest_, roots_, minus_roots_;  // Each row of `roots_` is filled with its entry of D.
 };
 #line 5 "kernels_cu/common/residual.cuh"
-// The fast rung's test of its residual, A - L L^T. docs/fast-rung.md has the proof.
+// The fast rung's test of its residual, A - L L^T. docs/precision.md has the proof.
 //
 // A block of L is solved from a sum. Taking its product with the diagonal block from that sum too
 // leaves the residual's block, so the roundings and the solve's errors are measured, not estimated.
@@ -2415,7 +2430,8 @@ struct ZeroWriter {
 
   __device__ __forceinline__ void init() {
     for (int i = 4 * ptx::lane(); i < kCount; i += 128) *(float4*)&zeros[i] = {};
-    ptx::fence_proxy_async_shared(), ptx::sync_warp();
+    ptx::fence_proxy_async_shared();
+    ptx::sync_warp();
   }
 
   __device__ __forceinline__ void start(float* row, int length) const {
@@ -2495,8 +2511,15 @@ struct Shared {
   StripBarriers<kStrips> barriers;
 
   __device__ void init() {
-    stages.init(), diagonals.init(), scales.init(), tasks.init(), inputs.init(), limits.init();
-    signals.init(), arrivals.init(), barriers.init();
+    stages.init();
+    diagonals.init();
+    scales.init();
+    tasks.init();
+    inputs.init();
+    limits.init();
+    signals.init();
+    arrivals.init();
+    barriers.init();
     ptx::fence_proxy_async_shared();
   }
 };
@@ -2516,7 +2539,8 @@ constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
 struct Accumulators {
   Fragment at[kStrips];
 
-  // The warpgroup subtracts own * transpose(other) from the first `Blocks`, or only the `needed`.
+  // Subtracts own * transpose(other) from the first `Blocks`, though it may skip those that are not
+  // `needed`. It takes the whole warpgroup.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
                                        const Slice<Operand>& other, int needed = Blocks) {
@@ -2536,17 +2560,25 @@ struct Accumulators {
         slices[i].template subtract_product<kSection>(at, strip, slices[i]);
       return;
     }
-    if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
+    if constexpr (ptx::kHasWgmma) {
+      ptx::fence_proxy_async_shared();
+      pin();
+    }
     const int needed = !Urgent && strip < kSection ? kSection : kStrips;
 #pragma unroll 1
     for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i], needed);
-    if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
+    if constexpr (kGemmIsAsync<Operand>) {
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<0>();
+      pin();
+    }
   }
 
-  // Subtracts the first section's products.
+  // Subtracts the products of the solved first section, which `solved` holds, from the second.
   __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
                                                         DiagonalTile<Split>& against) {
-    constexpr int kWidth = Slice<Split>::kWidth, kDepth = traits::kShortSums ? kWidth : kSection;
+    constexpr int kWidth = Slice<Split>::kWidth;
+    constexpr int kDepth = traits::kShortSums ? kWidth : kSection;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared();
 #pragma unroll
@@ -2561,7 +2593,8 @@ struct Accumulators {
 #pragma unroll
         for (int j = kSection; j < kStrips; ++j) {
           for (int d = 0; d < kDepth; ++d) right[d] = against.at(j, k + d).right();
-          gemm_subtract(at[j], left, right), hint::scheduling_fence();
+          gemm_subtract(at[j], left, right);
+          hint::scheduling_fence();
         }
       }
     }
@@ -2613,7 +2646,9 @@ struct Accumulators {
     for (int d = 0; Operand::kIsSplit && d < Depth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
     for (int d = 0; d < Depth; ++d) start(d, 0, 0);
     if constexpr (Operand::kIsSplit) {
-      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kSection);
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<0>();
+      ptx::wgmma_pin(sum, 8 * kSection);
       for (int i = 0; i < kSection; ++i) blocks[i] = blocks[i] + apart[i];
     }
   }
@@ -2673,7 +2708,10 @@ struct Consumer {
     mark(kBegun);
     if (has_diagonal) blank(posted, strip);
     if (traits::kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
-    if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
+    if (!has_tile) {
+      prepare_signal(0, 0, kBlanked);
+      meet();
+    }
     load();
     if (!has_tile) ends.signals.release();
     mark(kLoaded);
@@ -2798,10 +2836,12 @@ namespace dataflow {
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
   if (Operand::kIsSplit) masks = {};  // This rung's products leave no registers to hold them in.
-  if (strip < strips)
-    solve_all_but_last(), potrf_pivot();
-  else
+  if (strip < strips) {
+    solve_all_but_last();
+    potrf_pivot();
+  } else {
     shared.barriers.skip(strip);
+  }
   ++ends.tiles_factored;
   prepare_signal(task.row, kStrips, 0);
   ends.signals.release();
@@ -2812,10 +2852,14 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
 // Leaves the strip's last two blocks in `last` and `pivot`.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
-  if (strip == 0) return void(pivot = pivot + diagonal.at[0]);
+  if (strip == 0) {
+    pivot = pivot + diagonal.at[0];
+    return;
+  }
 #pragma unroll
   for (int k = 0; k < kStrips - 1; ++k) {
-    last = diagonal.at[k], pivot = diagonal.at[k + 1];
+    last = diagonal.at[k];
+    pivot = diagonal.at[k + 1];
     if (k + 1 == strip || k + 2 == kStrips) break;
     const auto wait = [&] { shared.barriers.await(k, ends.tiles_factored); };
     const Operand solved = trsm<Operand>(diagonal.at[k], own().pivot(k), wait);
@@ -2851,7 +2895,10 @@ __device__ __forceinline__ bool Consumer<Operand>::hand_on(const Split& inverse,
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::announce(bool wanted) {
   if (wanted && strip + 1 < strips) shared.barriers.wake_critical();
-  if (wanted) shared.barriers.announce(strip), mark(kPivotDone);
+  if (wanted) {
+    shared.barriers.announce(strip);
+    mark(kPivotDone);
+  }
   hint::scheduling_fence();
 }
 
@@ -3019,7 +3066,8 @@ class UpperZeros {
     const bool to_left = traits::kLikeLapack && job.by_columns;
     const Place place = job.place(matrix, row, to_left ? 0 : row + 1);
     first_ = job.output + place.offset;
-    rows_ = min(kTile, n_ - place.top), length_ = to_left ? place.top : n_ - place.left;
+    rows_ = min(kTile, n_ - place.top);
+    length_ = to_left ? place.top : n_ - place.left;
   }
 
   // Starts one of several equal shares of the rows.
@@ -3088,7 +3136,8 @@ class InputWarp {
       if (traits::kFastRung && task.rung == kFast) produce_limit(task.matrix, largest);
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
-      if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
+      // The first column has no sums to hide its zeros, so they come after its poll.
+      if (task.column > 0) write_early_zeros(job_, task, shared_);
       const bool is_fast = traits::kFastRung && task.rung == kFast;
       is_fast ? help_poll<Rounded>(task) : help_poll<Split>(task);
       const Task again = inputs_.slot();  // Reading it again leaves the poll all of the registers.
@@ -3225,7 +3274,8 @@ class OperandProducer {
       ptx::end_polling();
       ptx::fence_proxy_async_global();
       if (released || ptx::vote_any(active && seen < ends_soon)) return;
-      tasks_.release(), released = true;
+      tasks_.release();
+      released = true;
     };
 
     constexpr int kWidth = Slice<Operand>::kWidth;
@@ -3438,7 +3488,10 @@ template <class Operand>
 template <class Syrk>
 __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
   constexpr bool kAsync = kGemmIsAsync<Operand>;
-  if constexpr (kAsync) tile.pin(), diagonal.pin();
+  if constexpr (kAsync) {
+    tile.pin();
+    diagonal.pin();
+  }
   int k = 0;
 #pragma unroll 1
   do {
@@ -3446,11 +3499,19 @@ __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
     mark(kFed);
     tile.gemm<kStrips>(strip, slices[kOwnRow], slices[kDiagonalRow]);
     syrk(slices[kOwnRow]);
-    if constexpr (kAsync) ptx::wgmma_commit(), ptx::wgmma_wait<1>();
+    if constexpr (kAsync) {
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<1>();
+    }
     if (!ptx::kHasWgmma) ptx::fence_proxy_async_shared();
     if (!kAsync || k > 0) ends.stages.release();
   } while ((k += Slice<Operand>::kWidth) < task.column * kStrips);
-  if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
+  if constexpr (kAsync) {
+    ptx::wgmma_wait<0>();
+    tile.pin();
+    diagonal.pin();
+    ends.stages.release();
+  }
 }
 
 // Solves a section's columns as they arrive, and signals them. `solved` is the latest block.
@@ -3490,7 +3551,8 @@ __device__ __forceinline__ void Consumer<Operand>::trsm_section(Operand& solved)
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
   ends.diagonals.acquire();
-  stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
+  stale = ptx::vote_any(shared.source == kStaleTile);
+  has_diagonal &= !stale;
   for (int i = 0; i < Stage<Operand>::kKept; ++i) ends.stages.acquire(i);
 
   Operand solved = {};
@@ -3646,11 +3708,13 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
           "the saved operands must cover the panel's whole tiles");
   Job job = {};
   job.schedule = schedule_for(batch, n - first, width, group, band);
-  job.n = n, job.first = first;
+  job.n = n;
+  job.first = first;
   job.start = fast ? kFast : kAccurate;
   job.top = width < n ? job.start : std::max(job.start, traits::kTopRung);
   job.resume = resume;
-  job.saved.rows = saved_rows, job.saved.columns = saved_columns;
+  job.saved.rows = saved_rows;
+  job.saved.columns = saved_columns;
   job.by_columns = by_columns;
   job.early_zeros = early_zeros(job, folded);
   job.limits = ResidualLimits::of(n, tolerance);
@@ -3667,9 +3731,14 @@ void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address
                   Address halves, Address unscale) {
   require(traits::kLikeLapack || !info, "this build writes no `info`");
   dataflow::Job job = plan->job;
-  point(job.input, input), point(job.output, output), point(job.info, info);
-  point(job.tiles, tiles), point(job.tickets, tickets), point(job.stamps, stamps);
-  point(job.saved.halves, halves), point(job.saved.unscale, unscale);
+  point(job.input, input);
+  point(job.output, output);
+  point(job.info, info);
+  point(job.tiles, tiles);
+  point(job.tickets, tickets);
+  point(job.stamps, stamps);
+  point(job.saved.halves, halves);
+  point(job.saved.unscale, unscale);
   job.aligned = rows_are_aligned(job.input, job.output, job.n);
   launch_panel(Device(plan->device, queue), *plan, job);
 }
@@ -5332,7 +5401,7 @@ ANY_BAND = 1 << 30
 
 # What stays on a card between calls on its default queue. Larger batches allocate their own.
 KEPT_COUNTER_BYTES = 1 << 20
-KEPT_TILE_BYTES = 68 << 20
+KEPT_TILE_BYTES = 58 << 20
 _kept_memory: dict[object, torch.Tensor] = {}
 
 
@@ -5753,4 +5822,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 4f74a9866d0c7b74ac6a7203d4f7012b
+# cholkit knows by this digest whether the file was edited: 320b0f0940b4a7a5be2c10de8b2e8ae4

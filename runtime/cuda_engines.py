@@ -18,7 +18,7 @@ ANY_BAND = 1 << 30
 
 # What stays on a card between calls on its default queue. Larger batches allocate their own.
 KEPT_COUNTER_BYTES = 1 << 20
-KEPT_TILE_BYTES = 68 << 20
+KEPT_TILE_BYTES = 58 << 20
 _kept_memory: dict[object, torch.Tensor] = {}
 
 

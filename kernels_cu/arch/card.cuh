@@ -3,7 +3,9 @@
 
 namespace card {
 
-constexpr int kRegisters = 64 * 1024, kThreads = 1024, kNamedBarriers = 16;
+constexpr int kRegisters = 64 * 1024;
+constexpr int kThreads = 1024;
+constexpr int kNamedBarriers = 16;
 constexpr int kWarpgroup = 4;  // The warps that change their count of registers together.
 
 #ifdef CHOLKIT_SM80

@@ -43,9 +43,13 @@ struct Fragment {
 
   __device__ float4 quad(int r) const { return {at[r][0], at[r][1], at[r][2], at[r][3]}; }
   __device__ void set_quad(int r, float4 q) {
-    at[r][0] = q.x, at[r][1] = q.y, at[r][2] = q.z, at[r][3] = q.w;
+    at[r][0] = q.x;
+    at[r][1] = q.y;
+    at[r][2] = q.z;
+    at[r][3] = q.w;
   }
 
+  // The block whose at[r][c] is entry(r, c).
   template <class Entry>
   static __device__ __forceinline__ Fragment of(Entry entry) {
     Fragment block;

@@ -77,7 +77,8 @@ struct GlobalStrip<kUnaligned> : StripRows {
         float* low = &block.at[pair / 2][pair % 2 * (3 - bit)];
         const float kept = upper ? low[bit] : low[0];
         const float traded = ptx::shfl(upper ? low[0] : low[bit], lane ^ 8 * bit);
-        low[0] = upper ? traded : kept, low[bit] = upper ? kept : traded;
+        low[0] = upper ? traded : kept;
+        low[bit] = upper ? kept : traded;
       }
     }
     return block;

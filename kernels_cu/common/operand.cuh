@@ -57,7 +57,8 @@ __device__ __forceinline__ Fragment transposed(const Fragment& block) {
     lower.words[word] = __byte_perm(first, second, kLowerOfBoth);
     upper.words[word] = __byte_perm(first, second, kUpperOfBoth);
   }
-  lower = lower.transposed(), upper = upper.transposed();
+  lower = lower.transposed();
+  upper = upper.transposed();
   return Fragment::of([&](int r, int c) {
     const int word = r + c / 2 * 2;
     return __uint_as_float(

@@ -7,12 +7,13 @@
 #include "operand.cuh"
 #include "scaling.cuh"
 
-// A split inverse is kept times this, where FP16 has all of its bits.
+// A split inverse is kept times this, which puts its entries where FP16 has all of its bits.
 template <class Operand>
 constexpr float kInverseGain = Operand::kIsSplit ? 2 * kUnit : 1;
 
-// A well-conditioned block's inverse has entries of 1 or 2, over 2 kUnit. One of 12 means a squared
-// pivot near 2^-6 of A's entry, or a solve that loses bits: the fast rung gives up, others refine.
+// A well-conditioned block's inverse has entries of about 1 or 2, over 2 kUnit. One of 12 means a
+// squared pivot near 2^-6 of its entry of A, or a solve that loses bits: the fast rung gives up,
+// and the others refine their solves.
 template <class Operand>
 __device__ __forceinline__ bool is_large(const Split& inverse) {
   constexpr uint32_t kTwelve = half_bits(3 - (Operand::kIsSplit ? 0 : kUnitExponent + 1), 2);
@@ -113,7 +114,8 @@ struct Nothing {
 };
 
 // The X for which X * transpose(pivot's factor) is the block. The pivot is ready once `wait`
-// returns, so all else comes first. `meanwhile` is other work, which fills the products' stalls.
+// returns, and all that can be done without it comes first. `meanwhile` is other work, which fills
+// the products' stalls.
 //
 // A split X is also left in `block`. A rounded X is all that there is of it, and `block` stays for
 // the test of the residual.

@@ -1,4 +1,4 @@
-// The fast rung's test of its residual, A - L L^T. docs/fast-rung.md has the proof.
+// The fast rung's test of its residual, A - L L^T. docs/precision.md has the proof.
 //
 // A block of L is solved from a sum. Taking its product with the diagonal block from that sum too
 // leaves the residual's block, so the roundings and the solve's errors are measured, not estimated.

@@ -89,7 +89,8 @@ __device__ __forceinline__ FactoredBlock potrf_strip(Layout& triangle,
   if (kTakeTurns) {
     ptx::sync_warp();
     auto& packed = scratch(strip).packed();
-    packed.inverse.store(split(inverse)), packed.factor.store(split(factor));
+    packed.inverse.store(split(inverse));
+    packed.factor.store(split(factor));
     ptx::bar_arrive<kPivotReady>(strips - strip);
   }
   return {factor, Operand::kIsSplit ? factor.finite() : !is_large<Operand>(split(inverse))};

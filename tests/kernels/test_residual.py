@@ -1,4 +1,4 @@
-"""A matrix stays on the fast rung exactly when it meets the limits of docs/fast-rung.md."""
+"""A matrix stays on the fast rung exactly when it meets the limits of docs/precision.md."""
 
 import math
 

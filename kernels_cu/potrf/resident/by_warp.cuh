@@ -32,9 +32,12 @@ __device__ __forceinline__ bool attempt(const float* input, float* output, int n
   const Strip upper{{input + start, output + start, n, 0}, options...};
   const Strip lower{{input + start, output + start, n, kBlock}, options...};
   Fragment first = upper.load(0), below = lower.load(0), last = lower.load(1);
-  upper.begin(), lower.begin();
-  first = upper.regrouped(first), last = lower.regrouped(last);
-  write_scales(first, scales), write_scales(last, scales + kBlock);
+  upper.begin();
+  lower.begin();
+  first = upper.regrouped(first);
+  last = lower.regrouped(last);
+  write_scales(first, scales);
+  write_scales(last, scales + kBlock);
   ptx::sync_warp();
 
   const RowScales upper_rows(scales), lower_rows(scales + kBlock);

@@ -13,7 +13,8 @@ constexpr bool kGemmIsAsync = ptx::kHasWgmma && !Operand::kIsSplit;
 struct Accumulators {
   Fragment at[kStrips];
 
-  // The warpgroup subtracts own * transpose(other) from the first `Blocks`, or only the `needed`.
+  // Subtracts own * transpose(other) from the first `Blocks`, though it may skip those that are not
+  // `needed`. It takes the whole warpgroup.
   template <int Blocks, class Operand>
   __device__ __forceinline__ void gemm(int strip, const Slice<Operand>& own,
                                        const Slice<Operand>& other, int needed = Blocks) {
@@ -33,17 +34,25 @@ struct Accumulators {
         slices[i].template subtract_product<kSection>(at, strip, slices[i]);
       return;
     }
-    if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared(), pin();
+    if constexpr (ptx::kHasWgmma) {
+      ptx::fence_proxy_async_shared();
+      pin();
+    }
     const int needed = !Urgent && strip < kSection ? kSection : kStrips;
 #pragma unroll 1
     for (int i = 0; i < Operand::kParts; ++i) gemm<kStrips>(strip, slices[i], slices[i], needed);
-    if constexpr (kGemmIsAsync<Operand>) ptx::wgmma_commit(), ptx::wgmma_wait<0>(), pin();
+    if constexpr (kGemmIsAsync<Operand>) {
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<0>();
+      pin();
+    }
   }
 
-  // Subtracts the first section's products.
+  // Subtracts the products of the solved first section, which `solved` holds, from the second.
   __device__ __forceinline__ void update_second_section(int strip, const Slice<Split>* solved,
                                                         DiagonalTile<Split>& against) {
-    constexpr int kWidth = Slice<Split>::kWidth, kDepth = traits::kShortSums ? kWidth : kSection;
+    constexpr int kWidth = Slice<Split>::kWidth;
+    constexpr int kDepth = traits::kShortSums ? kWidth : kSection;
     const auto own = [&](int k, int i) -> auto& { return solved[k / kWidth].at[k % kWidth][i]; };
     if constexpr (ptx::kHasWgmma) ptx::fence_proxy_async_shared();
 #pragma unroll
@@ -58,7 +67,8 @@ struct Accumulators {
 #pragma unroll
         for (int j = kSection; j < kStrips; ++j) {
           for (int d = 0; d < kDepth; ++d) right[d] = against.at(j, k + d).right();
-          gemm_subtract(at[j], left, right), hint::scheduling_fence();
+          gemm_subtract(at[j], left, right);
+          hint::scheduling_fence();
         }
       }
     }
@@ -110,7 +120,9 @@ struct Accumulators {
     for (int d = 0; Operand::kIsSplit && d < Depth; ++d) start(d, 1, 0, d > 0), start(d, 0, 1);
     for (int d = 0; d < Depth; ++d) start(d, 0, 0);
     if constexpr (Operand::kIsSplit) {
-      ptx::wgmma_commit(), ptx::wgmma_wait<0>(), ptx::wgmma_pin(sum, 8 * kSection);
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<0>();
+      ptx::wgmma_pin(sum, 8 * kSection);
       for (int i = 0; i < kSection; ++i) blocks[i] = blocks[i] + apart[i];
     }
   }

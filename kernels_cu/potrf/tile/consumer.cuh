@@ -54,7 +54,10 @@ struct Consumer {
     mark(kBegun);
     if (has_diagonal) blank(posted, strip);
     if (traits::kLikeLapack && job.info && top() == 0) job.info[task.matrix] = 0;
-    if (!has_tile) prepare_signal(0, 0, kBlanked), meet();
+    if (!has_tile) {
+      prepare_signal(0, 0, kBlanked);
+      meet();
+    }
     load();
     if (!has_tile) ends.signals.release();
     mark(kLoaded);

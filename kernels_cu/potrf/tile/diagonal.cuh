@@ -11,10 +11,12 @@ namespace dataflow {
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
   if (Operand::kIsSplit) masks = {};  // This rung's products leave no registers to hold them in.
-  if (strip < strips)
-    solve_all_but_last(), potrf_pivot();
-  else
+  if (strip < strips) {
+    solve_all_but_last();
+    potrf_pivot();
+  } else {
     shared.barriers.skip(strip);
+  }
   ++ends.tiles_factored;
   prepare_signal(task.row, kStrips, 0);
   ends.signals.release();
@@ -25,10 +27,14 @@ __device__ __forceinline__ void Consumer<Operand>::potrf_tile() {
 // Leaves the strip's last two blocks in `last` and `pivot`.
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::solve_all_but_last() {
-  if (strip == 0) return void(pivot = pivot + diagonal.at[0]);
+  if (strip == 0) {
+    pivot = pivot + diagonal.at[0];
+    return;
+  }
 #pragma unroll
   for (int k = 0; k < kStrips - 1; ++k) {
-    last = diagonal.at[k], pivot = diagonal.at[k + 1];
+    last = diagonal.at[k];
+    pivot = diagonal.at[k + 1];
     if (k + 1 == strip || k + 2 == kStrips) break;
     const auto wait = [&] { shared.barriers.await(k, ends.tiles_factored); };
     const Operand solved = trsm<Operand>(diagonal.at[k], own().pivot(k), wait);
@@ -64,7 +70,10 @@ __device__ __forceinline__ bool Consumer<Operand>::hand_on(const Split& inverse,
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::announce(bool wanted) {
   if (wanted && strip + 1 < strips) shared.barriers.wake_critical();
-  if (wanted) shared.barriers.announce(strip), mark(kPivotDone);
+  if (wanted) {
+    shared.barriers.announce(strip);
+    mark(kPivotDone);
+  }
   hint::scheduling_fence();
 }
 

@@ -77,11 +77,13 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
           "the saved operands must cover the panel's whole tiles");
   Job job = {};
   job.schedule = schedule_for(batch, n - first, width, group, band);
-  job.n = n, job.first = first;
+  job.n = n;
+  job.first = first;
   job.start = fast ? kFast : kAccurate;
   job.top = width < n ? job.start : std::max(job.start, traits::kTopRung);
   job.resume = resume;
-  job.saved.rows = saved_rows, job.saved.columns = saved_columns;
+  job.saved.rows = saved_rows;
+  job.saved.columns = saved_columns;
   job.by_columns = by_columns;
   job.early_zeros = early_zeros(job, folded);
   job.limits = ResidualLimits::of(n, tolerance);
@@ -98,9 +100,14 @@ void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address
                   Address halves, Address unscale) {
   require(traits::kLikeLapack || !info, "this build writes no `info`");
   dataflow::Job job = plan->job;
-  point(job.input, input), point(job.output, output), point(job.info, info);
-  point(job.tiles, tiles), point(job.tickets, tickets), point(job.stamps, stamps);
-  point(job.saved.halves, halves), point(job.saved.unscale, unscale);
+  point(job.input, input);
+  point(job.output, output);
+  point(job.info, info);
+  point(job.tiles, tiles);
+  point(job.tickets, tickets);
+  point(job.stamps, stamps);
+  point(job.saved.halves, halves);
+  point(job.saved.unscale, unscale);
   job.aligned = rows_are_aligned(job.input, job.output, job.n);
   launch_panel(Device(plan->device, queue), *plan, job);
 }

@@ -28,7 +28,8 @@ class InputWarp {
       if (traits::kFastRung && task.rung == kFast) produce_limit(task.matrix, largest);
       inputs_.acquire();  // The consumers have loaded the task, so the zeros will not delay that.
       if (task.column < 0) continue;
-      if (task.column > 0) write_early_zeros(job_, task, shared_);  // Its sums hide them.
+      // The first column has no sums to hide its zeros, so they come after its poll.
+      if (task.column > 0) write_early_zeros(job_, task, shared_);
       const bool is_fast = traits::kFastRung && task.rung == kFast;
       is_fast ? help_poll<Rounded>(task) : help_poll<Split>(task);
       const Task again = inputs_.slot();  // Reading it again leaves the poll all of the registers.

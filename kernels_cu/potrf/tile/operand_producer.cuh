@@ -72,7 +72,8 @@ class OperandProducer {
       ptx::end_polling();
       ptx::fence_proxy_async_global();
       if (released || ptx::vote_any(active && seen < ends_soon)) return;
-      tasks_.release(), released = true;
+      tasks_.release();
+      released = true;
     };
 
     constexpr int kWidth = Slice<Operand>::kWidth;

@@ -73,8 +73,15 @@ struct Shared {
   StripBarriers<kStrips> barriers;
 
   __device__ void init() {
-    stages.init(), diagonals.init(), scales.init(), tasks.init(), inputs.init(), limits.init();
-    signals.init(), arrivals.init(), barriers.init();
+    stages.init();
+    diagonals.init();
+    scales.init();
+    tasks.init();
+    inputs.init();
+    limits.init();
+    signals.init();
+    arrivals.init();
+    barriers.init();
     ptx::fence_proxy_async_shared();
   }
 };

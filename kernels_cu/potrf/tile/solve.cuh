@@ -57,7 +57,10 @@ template <class Operand>
 template <class Syrk>
 __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
   constexpr bool kAsync = kGemmIsAsync<Operand>;
-  if constexpr (kAsync) tile.pin(), diagonal.pin();
+  if constexpr (kAsync) {
+    tile.pin();
+    diagonal.pin();
+  }
   int k = 0;
 #pragma unroll 1
   do {
@@ -65,11 +68,19 @@ __device__ __forceinline__ void Consumer<Operand>::gemm(Syrk syrk) {
     mark(kFed);
     tile.gemm<kStrips>(strip, slices[kOwnRow], slices[kDiagonalRow]);
     syrk(slices[kOwnRow]);
-    if constexpr (kAsync) ptx::wgmma_commit(), ptx::wgmma_wait<1>();
+    if constexpr (kAsync) {
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<1>();
+    }
     if (!ptx::kHasWgmma) ptx::fence_proxy_async_shared();
     if (!kAsync || k > 0) ends.stages.release();
   } while ((k += Slice<Operand>::kWidth) < task.column * kStrips);
-  if constexpr (kAsync) ptx::wgmma_wait<0>(), tile.pin(), diagonal.pin(), ends.stages.release();
+  if constexpr (kAsync) {
+    ptx::wgmma_wait<0>();
+    tile.pin();
+    diagonal.pin();
+    ends.stages.release();
+  }
 }
 
 // Solves a section's columns as they arrive, and signals them. `solved` is the latest block.
@@ -109,7 +120,8 @@ __device__ __forceinline__ void Consumer<Operand>::trsm_section(Operand& solved)
 template <class Operand>
 __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
   ends.diagonals.acquire();
-  stale = ptx::vote_any(shared.source == kStaleTile), has_diagonal &= !stale;
+  stale = ptx::vote_any(shared.source == kStaleTile);
+  has_diagonal &= !stale;
   for (int i = 0; i < Stage<Operand>::kKept; ++i) ends.stages.acquire(i);
 
   Operand solved = {};

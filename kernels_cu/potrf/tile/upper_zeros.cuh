@@ -14,7 +14,8 @@ class UpperZeros {
     const bool to_left = traits::kLikeLapack && job.by_columns;
     const Place place = job.place(matrix, row, to_left ? 0 : row + 1);
     first_ = job.output + place.offset;
-    rows_ = min(kTile, n_ - place.top), length_ = to_left ? place.top : n_ - place.left;
+    rows_ = min(kTile, n_ - place.top);
+    length_ = to_left ? place.top : n_ - place.left;
   }
 
   // Starts one of several equal shares of the rows.

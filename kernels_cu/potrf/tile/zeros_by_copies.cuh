@@ -8,7 +8,8 @@ struct ZeroWriter {
 
   __device__ __forceinline__ void init() {
     for (int i = 4 * ptx::lane(); i < kCount; i += 128) *(float4*)&zeros[i] = {};
-    ptx::fence_proxy_async_shared(), ptx::sync_warp();
+    ptx::fence_proxy_async_shared();
+    ptx::sync_warp();
   }
 
   __device__ __forceinline__ void start(float* row, int length) const {
