@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     "--compile",
     "compiles",
     is_flag=True,
-    help="Also run nvcc, and list each kernel's registers, shared memory and spills.",
+    help="Also compile, link and import with no GPU, and list each kernel's registers and spills.",
 )
 @click.option("--check", is_flag=True, help="Write nothing; fail if the file is stale.")
 def build(
@@ -67,9 +67,13 @@ def build(
         note(f"this directory has no {MANIFEST}, so this builds the built-in Cholesky entry")
     built = build_project(result, project, output, profile, engine, gpu)
     if compiles:
-        from cholkit.bundle.cuda.report import compile_and_report
+        from cholkit.check.entry import check_build
 
-        compile_and_report(built)
+        report = check_build(built, "build")
+        result["check"] = report.model_dump(mode="json")
+        report.show()
+        if report.failure:
+            raise CholkitError(report.failure)
     result["state"] = state = _state(built.data, output)
     result["written"] = False
     if not check:

@@ -12,7 +12,6 @@ import pytest
 import torch
 
 from cholkit.bundle.build import bundle
-from cholkit.bundle.cuda.compiler import Compiler
 
 PATH = os.environ["PATH"]  # Before the fixture `run` empties it.
 PROBLEMS = Path("""a "clone" {{ é }}\\/problems""")
@@ -95,8 +94,6 @@ def test_without_a_reference_the_kernel_serves(init, device):
 
 @pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
 def test_the_cuda_starters_kernel_compiles(init, run, monkeypatch):
-    # pybind11's headers would take several times as long as the kernel.
-    monkeypatch.setattr(Compiler, "check_bindings", lambda *_: None)
     monkeypatch.setenv("PATH", PATH)
     init("--kernel", "cuda")
     result = run("build", "new", "--compile")

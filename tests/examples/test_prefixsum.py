@@ -11,7 +11,6 @@ import torch
 from click.testing import CliRunner
 
 from cholkit.bundle.build import bundle
-from cholkit.bundle.cuda.compiler import Compiler
 from cholkit.cli import main
 from cholkit.paths import builtin_project
 
@@ -67,7 +66,6 @@ def test_the_file_for_tuning_holds_every_candidate_and_the_entry_only_its_routes
 
 @pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
 def test_the_kernel_compiles_for_its_card(tmp_path, monkeypatch):
-    monkeypatch.setattr(Compiler, "check_bindings", lambda *_: None)  # pybind11 is slow to parse.
     words = ["build", str(EXAMPLE), "--compile", "-o", str(tmp_path / "submission.py")]
     result = CliRunner().invoke(main, words)
     assert result.exit_code == 0 and "compiles for H100" in result.output, result.output

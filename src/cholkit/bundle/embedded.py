@@ -4,11 +4,12 @@ import json
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from cholkit.build_spec import BuildSpec
 from cholkit.bundle.cuda.inline import inline_includes
 from cholkit.bundle.manifest import Extension
 from cholkit.bundle.routes import check_route_tables
 from cholkit.bundle.sources import Sources
-from cholkit.bundle.text import Line, raw_string
+from cholkit.bundle.text import Line, join, raw_string
 from cholkit.card import capability_of
 from cholkit.errors import Location
 from cholkit.formats.manifest import MAIN_EXTENSION, RouteFiles
@@ -62,19 +63,41 @@ def assignments(sources: Sources, extensions: list[Inlined]) -> dict[str, list[L
     return found
 
 
-def _arguments(inlined: Inlined, gpu: str) -> list[Line]:
-    """One entry of EXTENSIONS: the arguments of `cholkit.loader.load_extension`."""
+def build_spec(inlined: Inlined, gpu: str) -> BuildSpec:
     extension = inlined.extension
-    values = {"name": extension.name, "capability": capability_of(gpu)}
-    entries = [Line(f"{key!r}: {value!r},", extension.origin) for key, value in values.items()]
-    for key, flags in (("cuda_flags", extension.flags), ("link_flags", extension.link_flags)):
-        items = [Line(f"{text!r},", origin) for text, origin in flags]
-        entries += [Line(f"{key!r}: [", _FRAME), *items, Line("],", _FRAME)]
-    for key, lines in (("cpp_source", inlined.cpp), ("cuda_source", inlined.cuda)):
+    return BuildSpec(
+        name=extension.name,
+        cpp_source=join(inlined.cpp),
+        cuda_source=join(inlined.cuda),
+        cuda_flags=[flag.text for flag in extension.flags],
+        link_flags=[flag.text for flag in extension.link_flags],
+        functions=extension.functions,
+        capability=capability_of(gpu),
+        cpp_flags=[flag.text for flag in extension.cpp_flags],
+    )
+
+
+def _arguments(inlined: Inlined, gpu: str) -> list[Line]:
+    """One entry of EXTENSIONS: the arguments of `load_extension`, or those of `load_inline`."""
+    extension, entries = inlined.extension, []
+    lists = {"functions": [Line(name, extension.origin) for name in extension.functions]}
+    if extension.load_inline:
+        lists["extra_cflags"], lists["extra_cuda_cflags"] = extension.cpp_flags, extension.flags
+        lists["extra_ldflags"] = extension.link_flags
+    else:
+        values = {"name": extension.name, "capability": capability_of(gpu)}
+        entries = [Line(f"{key!r}: {value!r},", extension.origin) for key, value in values.items()]
+        lists["cuda_flags"], lists["link_flags"] = extension.flags, extension.link_flags
+    for key, words in lists.items():
+        if words or key in ("cuda_flags", "link_flags"):
+            items = [Line(f"{text!r},", origin) for text, origin in words]
+            entries += [Line(f"{key!r}: [", _FRAME), *items, Line("],", _FRAME)]
+    for name, lines in (("CPP_SOURCE", inlined.cpp), ("CUDA_SOURCE", inlined.cuda)):
+        key = name.lower() + "s" * extension.load_inline
         if not lines:
             entries.append(Line(f"{key!r}: '',", _FRAME))
         elif extension.name == MAIN_EXTENSION:
-            entries.append(Line(f"{key!r}: {key.upper()},", _FRAME))
+            entries.append(Line(f"{key!r}: {name},", _FRAME))
         else:
             entries += raw_string(f"{key!r}: ", lines, ",")
     return _dict(f"{extension.name!r}: ", entries, ",")

@@ -124,17 +124,12 @@ def _default_file(result: JsonResult, gpu: str | None, compiles: bool) -> Path:
 
 def _compile(built: "Build") -> None:
     """Uploads are rate-limited, so none is spent on CUDA that is known not to compile."""
-    from cholkit.bundle.cuda.compiler import CannotCompile
-    from cholkit.bundle.cuda.report import compile_and_report
+    from cholkit.check.entry import check_build
 
-    try:
-        compile_and_report(built, err=True)
-    except CannotCompile as cause:
-        warn(f"the CUDA sources are not checked: {cause}")
-    except CholkitError as error:
-        raise CholkitError(
-            f"{error}\nNothing was uploaded; --no-compile skips this check"
-        ) from None
+    report = check_build(built, "upload")
+    report.show(err=True)
+    if report.failure:
+        raise CholkitError(f"{report.failure}\nNothing was uploaded; --no-compile skips this check")
 
 
 def _name(key: str, option: str | None, named: dict[str, str], file: Path) -> str:

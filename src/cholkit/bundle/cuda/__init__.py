@@ -1,1 +1,1 @@
-"""CUDA and C++ sources: inlining their headers, and compiling the result."""
+"""CUDA and C++ sources: inlining their headers."""

@@ -29,14 +29,14 @@ class Headers:
     def __init__(self, sources: Sources, extension: Extension) -> None:
         self._sources, self._include_dirs = sources, list(extension.include_dirs)
         self._searches_server = False
-        root = sources.manifest.root
-        for text, _ in include_folders(extension.flags):
+        root, flags = sources.manifest.root, [*extension.flags, *extension.cpp_flags]
+        for text, _ in include_folders(flags):
             if os.path.isabs(text) or not os.path.isdir(root / text):
                 self._searches_server = True
             else:
                 self._include_dirs.append(root / text)
         self.find = functools.cache(self._find)
-        for text, origin in forced_includes(extension.flags):
+        for text, origin in forced_includes(flags):
             if self.find(f'"{text}"', root / MANIFEST):
                 cause = f"a flag includes {text}, which the server will not have"
                 raise SourceError(origin, f"{cause}; write an #include in the source")

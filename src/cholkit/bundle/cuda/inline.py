@@ -30,8 +30,8 @@ _NO_MACROS = "the bundler expands no macro; write the header's name here"
 
 def inline_includes(sources: Sources, extension: Extension, path: Path) -> list[Line]:
     """The extension's defines, then the file at `path` with its headers."""
-    inliner = _Inliner(sources, Headers(sources, extension))
-    for macro, origin in defined_macros(extension.flags):
+    inliner = _Inliner(sources, extension)
+    for macro, origin in defined_macros([*extension.flags, *extension.cpp_flags]):
         if macro in sources.manifest.variant.undefined:
             raise SourceError(origin, f"a flag defines {macro}, which is listed in `undefined`")
         inliner.guards.define(macro)
@@ -46,9 +46,10 @@ def inline_includes(sources: Sources, extension: Extension, path: Path) -> list[
 
 
 class _Inliner:
-    def __init__(self, sources: Sources, headers: Headers) -> None:
-        self.sources, self.headers = sources, headers
-        self.listing, self.guards = Listing(sources.size), Guards()
+    def __init__(self, sources: Sources, extension: Extension) -> None:
+        self.sources, self.headers, self.guards = sources, Headers(sources, extension), Guards()
+        # Under torch's own cache, marks that name absent files would make every import rebuild.
+        self.listing = Listing(sources.size, has_marks=not extension.load_inline)
         self.once_macros: dict[Path, str] = {}
         self.open_files: list[Path] = []
         self.lines_read = 0
@@ -91,7 +92,8 @@ class _Inliner:
         return self.once_macros.get(file)
 
     def _copy(self, path: Path, unit: Unit, once_macro: str | None) -> None:
-        file, heading, depth = self.identity(path), _heading(unit), 0
+        file, depth = self.identity(path), 0
+        heading = _heading(unit) if self.listing.has_marks else []
         for line in unit.body[len(heading) :]:
             where = line.lines[0].origin
             for macro in line.popped:

@@ -8,8 +8,9 @@ from cholkit.errors import Location
 
 
 class Listing:
-    def __init__(self, size: SizeLimit) -> None:
+    def __init__(self, size: SizeLimit, has_marks: bool) -> None:
         self.lines: list[Line] = []
+        self.has_marks = has_marks
         self._size = size
         # Where the compiler believes that the next line comes from.
         self._position: tuple[str, int] | None = None
@@ -19,6 +20,9 @@ class Listing:
     def add(self, lines: list[Line], heading: list[Line] | None = None) -> None:
         """Add a logical line. A `heading` of comments goes right above it."""
         heading = heading or []
+        if not self.has_marks:
+            self._append([*heading, *lines])
+            return
         path, number = lines[0].origin.path, lines[0].origin.line or 1
         if len(heading) >= number:  # A template has multiplied the comments.
             self._append(heading)

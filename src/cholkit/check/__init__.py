@@ -1,0 +1,1 @@
+"""What the server would find wrong with an entry, found out with no GPU."""
