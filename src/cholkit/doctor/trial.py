@@ -70,8 +70,8 @@ def main() -> None:
             print(try_toolchain(int(sys.argv[1]), Path(folder)))
     except Exception as error:
         traceback.print_exc()
-        verdict = re.search(r".*(\berror ?:|#error|fatal|cannot find).*", str(error))
-        sys.exit(verdict[0] if verdict else str(error).partition("\n")[0])
+        verdict = re.search(r".*(\berror ?:|#error|fatal|cannot find|not found).*", str(error))
+        sys.exit(verdict[0] if verdict else str(error).partition("\n")[0][:200])
 
 
 if __name__ == "__main__":
