@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from cholkit.check.report import Report
 from cholkit.cli import main
 from tests.commands.stand_in_client import ACCEPTED, PASSED, SOURCE, STAND_IN
 
@@ -38,8 +39,10 @@ def run(install, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def client(install, run, tmp_path):
+def client(install, run, tmp_path, monkeypatch, request):
     """Installs the stand-in. What it returns lists the uploads so far."""
+    if "real_check" not in request.fixturenames:  # It takes seconds.
+        monkeypatch.setattr("cholkit.check.entry._check", lambda *_: Report(gpu="L4", findings=[]))
     Path("submission.py").write_text(SOURCE)
     log = tmp_path / "uploads"
     log.touch()
@@ -50,3 +53,8 @@ def client(install, run, tmp_path):
         return lambda: [json.loads(line) for line in log.read_text().splitlines()]
 
     return script
+
+
+@pytest.fixture
+def real_check():
+    """Keeps `client` from replacing the check that comes before an upload."""

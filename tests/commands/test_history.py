@@ -187,7 +187,7 @@ def test_an_upload_that_did_not_pass_keeps_its_id(run, client, stdout, error, sh
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 def test_the_id_is_recorded_before_it_is_shown(run, client, ending):
     client(ending="signal.pause()")
-    command = [sys.executable, "-m", "cholkit", "submit"]
+    command = [sys.executable, "-m", "cholkit", "submit", "--no-compile"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert ACCEPTED in iter(process.stderr.readline, "")
         process.send_signal(ending)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from cholkit.check.report import Finding, Report
 from cholkit.stamp import stamped
 from tests.commands.stand_in_client import (
     ACCEPTED,
@@ -49,33 +50,53 @@ def test_a_project_is_built_first(run, client):
     assert warning in run("submit", "submission.py", "--gpu", "L4").stderr
 
 
+def make_project():
+    Path("submission.py").unlink()
+    manifest = 'version = 1\nleaderboard = "sum"\ngpu = "L4"\npython.entry = "k.py"\n'
+    Path("submission.toml").write_text(manifest)
+    Path("k.py").write_text(KERNEL)
+
+
+@pytest.mark.parametrize("is_project", [True, False])
 @pytest.mark.parametrize(
-    ("nvcc_says", "options", "is_uploaded", "shown"),
+    ("status", "options", "purposes", "is_uploaded", "shown"),
     [
-        ("", (), True, "k.cu compiles for H100"),
-        ("k.cu(1): error: nonsense", (), False, "k.cu:1: error: nonsense\nNothing was uploaded"),
-        ("k.cu(1): error: nonsense", ("--no-compile",), True, ACCEPTED),
-        ("fatal error: cute/tensor.hpp: No such file", (), True, "has no cute/tensor.hpp"),
-        ("Unsupported gpu architecture", (), True, "cannot compile for the card"),
-        (None, (), True, "warning: the CUDA sources are not checked: cannot run"),
+        ("passed", (), ["upload"], True, "k.cu is so\n"),
+        ("unchecked", (), ["upload"], True, "warning: k.cu is not checked: is so"),
+        ("failed", (), ["upload"], False, "k.cu is so\nNothing was uploaded"),
+        ("failed", ("--local",), ["local"], False, "k.cu is so\nNothing was uploaded"),
+        ("failed", ("--no-compile",), [], True, ACCEPTED),
     ],
 )
-def test_no_upload_is_spent_on_cuda_that_does_not_compile(
-    run, client, install, monkeypatch, nvcc_says, options, is_uploaded, shown
+def test_no_upload_is_spent_on_a_file_that_fails_the_check(
+    run, client, monkeypatch, is_project, status, options, purposes, is_uploaded, shown
 ):
+    def check(*arguments):
+        asked.append(arguments[-1])
+        return Report(gpu="L4", findings=[Finding(subject="k.cu", status=status, message="is so")])
+
+    uploads, asked = client(), []
+    monkeypatch.setattr(f"cholkit.check.entry.check_{'build' if is_project else 'file'}", check)
+    if is_project:
+        make_project()
+    done = run("submit", "--json", "-", *options)
+    assert (len(uploads()), done.exit_code) == ((1, 0) if is_uploaded else (0, 1))
+    assert shown in done.stderr and asked == purposes
+    if purposes:
+        assert json.loads(done.stdout)["result"]["check"]["findings"][0]["status"] == status
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "gpu", "cause"),
+    [("", "H100", None), ("", "H10", "H10"), ("undefined_name\n", "H100", "undefined_name")],
+)
+def test_the_check_judges_a_plain_file(run, client, real_check, text, gpu, cause):
     uploads = client()
-    nvcc = install("bin/nvcc", f"print({nvcc_says!r}); raise SystemExit({bool(nvcc_says)})")
-    monkeypatch.setenv("CUDA_HOME", str(nvcc.parents[1]))
-    if nvcc_says is None:
-        nvcc.unlink()
-    manifest = 'version = 1\nleaderboard = "sum"\ngpu = "L4"\n'
-    Path("submission.toml").write_text(f'{manifest}python.entry = "k.py"\ncuda.source = "k.cu"\n')
-    Path("submission.py").unlink()
-    Path("k.py").write_text(KERNEL)
-    Path("k.cu").write_text("#include <cute/tensor.hpp>\n")
-    result = run("submit", "--gpu", "H100", *options)
-    assert (len(uploads()), result.exit_code) == ((1, 0) if is_uploaded else (0, 1))
-    assert shown in result.stderr
+    Path("submission.py").write_text(KERNEL + text)
+    done = run("submit", "--leaderboard", "vectorsum_v2", "--gpu", gpu)
+    assert (len(uploads()), done.exit_code) == ((0, 1) if cause else (1, 0)), done.stderr
+    assert not cause or cause in done.stderr.partition("Error: ")[2]
 
 
 @pytest.mark.parametrize("name", ["-x.py", "my $(kernel); é.py"])
@@ -224,8 +245,7 @@ def test_make_hands_its_variables_over(install, monkeypatch, variables, options)
 @pytest.mark.parametrize("data", [SOURCE.encode(), stamped(SOURCE.encode()) + b"x = 1\n"])
 def test_a_project_does_not_replace_the_users_file(run, client, data, options):
     uploads = client()
-    Path("submission.toml").write_text('version = 1\nleaderboard = "sum"\npython.entry = "k.py"\n')
-    Path("k.py").write_text(KERNEL)
+    make_project()
     Path("submission.py").write_bytes(data)
     assert "`cholkit submit submission.py`" in error_line(run("submit", *options))
     assert (Path("submission.py").read_bytes(), uploads()) == (data, [])

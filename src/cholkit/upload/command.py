@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 @click.option("--leaderboard", metavar="NAME", help="The board, for a file that names none.")
 @click.option("--gpu", metavar="NAME", help="The GPU. Default: the one that the file names.")
 @click.option("--local", is_flag=True, help="Run in your own Modal account, and make no entry.")
-@click.option("--no-compile", is_flag=True, help="Do not try the project's CUDA with nvcc first.")
-@click.option("--dry-run", is_flag=True, help="Build and lint, then only print the command.")
+@click.option("--no-compile", is_flag=True, help="Do not first check that the file would load.")
+@click.option("--dry-run", is_flag=True, help="Build and check, then only print the command.")
 def submit(
     words: tuple[str, ...],
     mode: str,
@@ -45,16 +45,16 @@ def submit(
     dry_run: bool,
     result: JsonResult,
 ) -> None:
-    """Build, lint and upload with popcorn-cli.
+    """Build, check and upload with popcorn-cli.
 
-    FILE is uploaded as it is. The default is ./submission.py, which is built for the GPU and
-    compiled first if the current directory has a submission.toml. Whatever follows -- goes to
-    the client.
+    FILE is uploaded as it is. The default is ./submission.py, which is first built for the GPU
+    if the current directory has a submission.toml. Whatever follows -- goes to the client.
     """
     file, arguments = split_words(words)
     if local and mode == "profile":
         raise click.UsageError("--mode profile runs on GPU MODE's service, and not with --local")
-    file = file or _default_file(result, gpu, compiles=not no_compile)
+    built = None if file else _build_default(result, gpu)
+    file = file or Path(SUBMISSION)
     data = read_linted(result, file, err=True)
     named = directives(data)
     leaderboard = _name("leaderboard", leaderboard, named, file)
@@ -66,6 +66,8 @@ def submit(
         warn(f"{file} was built for {named['gpu']}; {remedy}")
     result.update(board=leaderboard, gpu=request.gpu, mode=mode, local=local)
     result.update(command=request.command(), outcome="not sent")
+    if not no_compile:
+        _check(result, request, built, file, data)
 
     if dry_run:
         if file != Path(UPLOAD_NAME):
@@ -76,9 +78,8 @@ def submit(
 
 
 def _send(result: JsonResult, request: Request, file: Path, data: bytes) -> None:
-    recorder = Recorder(
-        file, Runner.MODAL if request.is_local else Runner.SERVER, request.leaderboard
-    )
+    runner = Runner.MODAL if request.is_local else Runner.SERVER
+    recorder = Recorder(file, runner, request.leaderboard)
 
     def record(reply: Reply) -> Outcome:
         outcome = Outcome.of(request, reply)
@@ -102,31 +103,37 @@ def _send(result: JsonResult, request: Request, file: Path, data: bytes) -> None
         raise CholkitError(outcome.failure.message)
 
 
-def _default_file(result: JsonResult, gpu: str | None, compiles: bool) -> Path:
-    if Path(MANIFEST).is_file():
-        # Either guess could spend a rate-limited upload on the file that was not meant.
-        if is_users(Path(SUBMISSION)):
-            raise CholkitError(
-                f"{SUBMISSION} was written or edited by hand. To upload it as it is, name it: "
-                f"`cholkit submit {SUBMISSION}`. To upload the project's sources, first run "
-                "`cholkit build`, which keeps a copy of it"
-            )
-        built = build_project(result, Path(), Path(SUBMISSION), gpu=gpu)
-        if compiles and built.extensions:
-            _compile(built)
-        save(built.data, Path(SUBMISSION))
-    elif not Path(SUBMISSION).is_file():
+def _build_default(result: JsonResult, gpu: str | None) -> "Build | None":
+    """None outside a project, where submission.py is taken as it is."""
+    file = Path(SUBMISSION)
+    if not Path(MANIFEST).is_file():
+        if not file.is_file():
+            raise CholkitError(f"this directory has no {MANIFEST} or {file}; name a file to upload")
+        return None
+    # Either guess could spend a rate-limited upload on the file that was not meant.
+    if is_users(file):
         raise CholkitError(
-            f"this directory has no {MANIFEST} or {SUBMISSION}; name a file to upload"
+            f"{file} was written or edited by hand. To upload it as it is, name it: "
+            f"`cholkit submit {file}`. To upload the project's sources, first run "
+            "`cholkit build`, which keeps a copy of it"
         )
-    return Path(SUBMISSION)
+    built = build_project(result, Path(), file, gpu=gpu)
+    save(built.data, file)
+    return built
 
 
-def _compile(built: "Build") -> None:
-    """Uploads are rate-limited, so none is spent on CUDA that is known not to compile."""
-    from cholkit.check.entry import check_build
+def _check(
+    result: JsonResult, request: Request, built: "Build | None", file: Path, data: bytes
+) -> None:
+    """Uploads are rate-limited, so none is spent on a file that is known not to load."""
+    from cholkit.check.entry import Purpose, check_build, check_file
 
-    report = check_build(built, "upload")
+    purpose: Purpose = "local" if request.is_local else "upload"
+    if built:
+        report = check_build(built, purpose)
+    else:
+        report = check_file(data, str(file), request.leaderboard, request.gpu, purpose)
+    result["check"] = report.model_dump(mode="json")
     report.show(err=True)
     if report.failure:
         raise CholkitError(f"{report.failure}\nNothing was uploaded; --no-compile skips this check")
