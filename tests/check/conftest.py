@@ -25,7 +25,8 @@ PROBLEM = {
 
         def generate_input(n, seed):
             generator = torch.Generator(device="cuda").manual_seed(seed)
-            return torch.randn(n, device="cuda", generator=generator).cpu().cuda()
+            scale = torch.rand(1, device="cuda").item()
+            return scale * torch.randn(n, device="cuda", generator=generator).cpu().cuda()
         """,
 }
 MANIFEST = """

@@ -94,7 +94,7 @@ def custom_kernel(data):
 def report(new_entry):
     entry = new_entry()
     # The star keeps the kernels in a module of their own.
-    entry.write({"entry.py": "from kernels import *", "kernels.py": TRITON})
+    entry.write({"entry.py": "from kernels import *\n", "kernels.py": TRITON})
     entry.configure("""
         [signatures]
         declared = { x = "float16[8, 8]", BLOCK = 64, TYPE = "tl.float16", num_warps = 2 }

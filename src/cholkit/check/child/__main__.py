@@ -20,7 +20,7 @@ from cholkit.check.child.launches import Launches
 from cholkit.check.protocol import Event
 from cholkit.check.sites import Kind
 
-SEARCH_S = 60  # No later case starts after this long.
+SEARCH_S = 60  # For all the cases that reach no new kernel.
 
 _HOOK = "_cholkit_check"
 _REACHABLE = (Kind.TRITON, Kind.CUTE, Kind.CUDA_TEXT, Kind.LOAD_INLINE)
@@ -62,7 +62,7 @@ class Run:
             triton_kernels.intercept(self.launches)
         if "cutlass" in packages and find_spec("cutlass"):
             cute_kernels.intercept(self.launches)
-        if "torch" in packages or journal.pending(*_REACHABLE):
+        if "torch" in packages or journal.survey.sites or journal.survey.load_build:
             from cholkit.check.child import gpu
 
             if "cpp_extension" in journal.text:
@@ -118,18 +118,20 @@ class Run:
         """The first case, and then others for as long as some kernel has not been reached."""
         if not (self.journal.survey.sites or self.extensions.any_built):
             return
-        deadline = None
+        journal, fruitless_s = self.journal, 0.0
         for label, case in calls.distinct_cases(self.request.cases):
-            if deadline and (self.has_failed or not self.journal.pending(*_REACHABLE)):
-                return
-            if deadline and time.monotonic() > deadline:
-                self.journal.write(Event(obstacle=f"{SEARCH_S} s of cases did not lead to it"))
-                return
-            self.journal.doing(f"calling custom_kernel with {label}")
+            journal.doing(f"calling custom_kernel with {label}")
+            start, before = time.monotonic(), journal.pending(*_REACHABLE)
             call = functools.partial(calls.call_with_case, self.module, case)
             if error := self._attempt(f"with {label}", call):
-                self.journal.write(Event(obstacle=f"the call with {label} stopped at {error}"))
-            deadline, self.launches.repeats = deadline or time.monotonic() + SEARCH_S, False
+                journal.write(Event(obstacle=f"the call with {label} stopped at {error}"))
+            self.launches.repeats = False
+            if self.has_failed or not (after := journal.pending(*_REACHABLE)):
+                return
+            fruitless_s += (time.monotonic() - start) * (after == before)
+            if fruitless_s > SEARCH_S:
+                journal.write(Event(obstacle=f"{SEARCH_S} s of cases did not lead to it"))
+                return
 
     def _build_the_rest(self) -> None:
         sites = self.journal.pending(Kind.LOAD_INLINE)

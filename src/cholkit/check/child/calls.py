@@ -25,8 +25,12 @@ def distinct_cases(cases: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str,
 
 
 def call_with_case(module: Any, case: dict[str, Any]) -> None:
+    from cholkit.check.child.gpu import drawing_inputs  # Here, because it imports torch.
+
     arguments = {key: tuple(each) if type(each) is list else each for key, each in case.items()}
-    module.custom_kernel(importlib.import_module("reference").generate_input(**arguments))
+    with drawing_inputs():
+        data = importlib.import_module("reference").generate_input(**arguments)
+    module.custom_kernel(data)
 
 
 def call_as_declared(file: Path, name: str, signature: dict[str, Any]) -> None:

@@ -67,7 +67,8 @@ def intercept(launches: Launches) -> None:
             return None if is_call else _Compiled()
         journal.doing(f"compiling {name}")
         key, outcome = (run, name, next(turns)), launches.outcomes[name, compiler]
-        traced.append(names := [])
+        names: list[str] = []
+        traced.append(names)
         try:
             if found := cache.get(key):
                 names[:], kernels = _RESULT.validate_json(found.log)
@@ -116,7 +117,7 @@ def _assemble(ptx: str, target: str, capability: int) -> str:
     """The DSL keeps the log of its own assembler to itself, so the toolkit's is asked."""
     if not (ptx and (toolkit := find_toolkit(capability))):
         return ""
-    command = [toolkit.nvcc.with_name("ptxas"), "-v", f"-arch={target}", "-o", "cute.cubin"]
+    command = [str(toolkit.nvcc.with_name("ptxas")), "-v", f"-arch={target}", "-o", "cute.cubin"]
     Path("cute.ptx").write_text(ptx.rstrip("\0"), "utf-8")
     return subprocess.run([*command, "cute.ptx"], capture_output=True, text=True).stderr
 

@@ -187,10 +187,10 @@ class Extensions:
     def _load(self, subject: str, build: NativeBuild, is_module: bool | None) -> ModuleType | None:
         journal = self._journal
         if left := build.link():
-            names = ", ".join(name.partition("(")[0] for name in left[:3]) + ", ..." * (
+            listed = ", ".join(name.partition("(")[0] for name in left[:3]) + ", ..." * (
                 len(left) > 3
             )
-            cause = f"they are left to libraries that the server's torch may load: {names}"
+            cause = f"they are left to libraries that the server's torch may load: {listed}"
             journal.find(f"the linking of {subject}'s calls", "unchecked", cause)
         if is_module is None:
             raise Lacking("it links, but the call that loads it was not reached")

@@ -2,7 +2,8 @@
 
 import ctypes
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +22,8 @@ _NOMINAL = {"multi_processor_count": 128, "total_memory": 2**36, "L2_cache_size"
 
 
 class _MetaAsCuda(TorchFunctionMode):
+    invents_values = False
+
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
@@ -29,6 +32,8 @@ class _MetaAsCuda(TorchFunctionMode):
         if tensor is not None and tensor.is_meta:
             if name == "__get__" and (key := getattr(func.__self__, "__name__", "")) in _PROPERTIES:
                 return _PROPERTIES[key]
+            if name in _READERS and self.invents_values:
+                return func(torch.ones(tensor.shape, dtype=tensor.dtype), *args[1:], **kwargs)
             if name in _READERS:
                 raise NeedsGpu("a tensor's values need a GPU")
             if name in _METHODS:
@@ -67,6 +72,16 @@ _METHODS: dict[str, Callable[[torch.Tensor], Any]] = {
     "__dlpack__": _dlpack,
     "__dlpack_device__": lambda _: (_DLPACK_CUDA, 0),
 }
+
+
+@contextmanager
+def drawing_inputs() -> Iterator[None]:
+    """A board may draw a number, such as a scale, on the GPU. Any will do, so each is 1."""
+    _MetaAsCuda.invents_values = True
+    try:
+        yield
+    finally:
+        _MetaAsCuda.invents_values = False
 
 
 def install(name: str, capability: int) -> None:
