@@ -41,7 +41,6 @@ lint: .venv/dev.stamp
 	for example in examples/*; do MYPYPATH=$$example $(BIN)/mypy $$example || exit; done
 
 # For a GPU machine that brings its own torch: installs nothing, and needs no bundler.
-# The library's tests run if build/library.py is there, from `make library`.
 test-gpu:
 	$(PYTHON) -m pytest -m gpu tests/kernels tests/runtime tests/grade tests/tune
 

@@ -4812,7 +4812,7 @@ class BuildSpec(NamedTuple):
 
     def is_python_module(self) -> bool:
         """False if it only registers operators with torch."""
-        code = _code(self.cpp_source) + _code(self.cuda_source)
+        code = _without_comments(self.cpp_source) + _without_comments(self.cuda_source)
         has_module = self.functions or re.search(r"PYBIND11_MODULE|PyInit_|PyMODINIT_FUNC", code)
         return bool(has_module) or "TORCH_LIBRARY" not in code
 
@@ -4821,7 +4821,7 @@ class BuildSpec(NamedTuple):
         cpp, cuda = self.cpp_source, self.cuda_source
         if not self.functions:
             return cpp, cuda
-        cpp_code, cuda_code = _code(cpp), _code(cuda)
+        cpp_code, cuda_code = _without_comments(cpp), _without_comments(cuda)
         # A function that only the CUDA text declares is bound there, where its types are known.
         only_cuda = set(re.findall(r"\w+", cuda_code)) - set(re.findall(r"\w+", cpp_code))
         in_cuda = [name for name in self.functions if name in only_cuda or not cpp]
@@ -4831,13 +4831,13 @@ class BuildSpec(NamedTuple):
         cpp_headers = TORCH_CPP_HEADERS if with_torch else _PYBIND_HEADERS
         cuda_headers = TORCH_CUDA_HEADERS if with_torch else "#include <cuda.h>\n"
         if not in_cuda:
-            cpp += module_definition(bindings(in_cpp, with_torch))
+            cpp += module_definition(pybind_lines(in_cpp, with_torch))
             return cpp_headers + cpp, cuda and cuda_headers + cuda
         cuda = cuda_headers + (_TORCH_BINDING_HEADERS if with_torch else _PYBIND_HEADERS) + cuda
         if not cpp:
-            return "", cuda + module_definition(bindings(in_cuda, with_torch))
-        cuda += f"\n{_BIND_CUDA_FUNCTIONS} {{\n{bindings(in_cuda, with_torch)}}}"
-        body = bindings(in_cpp, with_torch) + "cholkit_bind_cuda_functions(m);\n"
+            return "", cuda + module_definition(pybind_lines(in_cuda, with_torch))
+        cuda += f"\n{_BIND_CUDA_FUNCTIONS} {{\n{pybind_lines(in_cuda, with_torch)}}}"
+        body = pybind_lines(in_cpp, with_torch) + "cholkit_bind_cuda_functions(m);\n"
         return f"{cpp_headers}{cpp}\n{_BIND_CUDA_FUNCTIONS};{module_definition(body)}", cuda
 
     def digest(self, *environment: str) -> str:
@@ -4854,7 +4854,7 @@ def short_digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def bindings(functions: Sequence[str], with_torch: bool) -> str:
+def pybind_lines(functions: Sequence[str], with_torch: bool) -> str:
     """Torch's wrapper turns its C++ errors and warnings into Python's."""
     wrap = "torch::wrap_pybind_function" if with_torch else ""
     return "".join(f'm.def("{name}", {wrap}({name}), "{name}");\n' for name in functions)
@@ -4864,7 +4864,7 @@ def module_definition(body: str) -> str:
     return f"\nPYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{\n{body}}}"
 
 
-def _code(text: str) -> str:
+def _without_comments(text: str) -> str:
     """Without comments and strings, but with the names of included files."""
     return re.sub(rf'{_COMMENT_OR_STRING}|(?P<kept>#\s*include\s*".*?")', r"\g<kept> ", text) + "\n"
 
@@ -5019,15 +5019,15 @@ EXTENSION_ERRORS = (OSError, RuntimeError, ImportError, subprocess.SubprocessErr
 FAILURE_KEPT_S = 3600
 
 # A compiler's or the dynamic linker's verdict, unless the machine ran short or a file is missing.
-_VERDICT = r"\b(error|fatal|undefined symbol|export function)\b"
-_MAY_PASS = (
+_COMPILER_VERDICT = r"\b(error|fatal|undefined symbol|export function)\b"
+_PASSING_TROUBLE = (
     r"(?i)killed|\bsignal \d|interrupt|terminated by|out of memory|allocate|exhausted|no space"
     r"|quota|temporarily|input/output|stale file|permission|no such file|cannot find|cannot open"
     r"|could not open|too many open"
 )
 _BUILD_VARIABLES = r"PATH$|^(CC|CXX|MAX_JOBS|TMPDIR)$|NVCC|^CUDA_HOME|^TORCH_CUDA"
 
-_Progress = Callable[[str], contextlib.AbstractContextManager[object]]
+_BuildProgress = Callable[[str], contextlib.AbstractContextManager[object]]
 _loaded_libraries: dict[Path, ModuleType] = {}  # A module may not bear being initialised twice.
 _torch_builder = threading.Lock()
 
@@ -5056,7 +5056,7 @@ def load_build(
     check: Callable[[ModuleType], None] = lambda module: None,
     *,
     retry: bool = False,
-    progress: _Progress = contextlib.nullcontext,
+    progress: _BuildProgress = contextlib.nullcontext,
 ) -> ModuleType:
     """The first build of `spec` that loads, and for which `check` raises no RuntimeError.
 
@@ -5064,7 +5064,7 @@ def load_build(
     is run again. A compile, and the wait for another process's, run inside `progress(label)`.
     """
     errors = []
-    for attempt in _attempts(spec, retry, progress):
+    for attempt in _load_attempts(spec, retry, progress):
         try:
             module = attempt()
             check(module)
@@ -5076,8 +5076,8 @@ def load_build(
     raise errors[0]
 
 
-def _attempts(
-    spec: BuildSpec, retry: bool, progress: _Progress
+def _load_attempts(
+    spec: BuildSpec, retry: bool, progress: _BuildProgress
 ) -> Iterator[Callable[[], ModuleType]]:
     """The wheel's build, then the present toolkit's, so that a new toolkit replaces a bad build.
 
@@ -5184,7 +5184,7 @@ def _compile_once(spec: BuildSpec, toolkit: Toolkit | None, home: Path, name: st
     with contextlib.suppress(OSError, ValueError):
         if time.time() - record.stat().st_mtime < FAILURE_KEPT_S:
             circumstances, cause = record.read_text("utf-8").split("\n", 1)
-    if circumstances == _circumstances(cause, toolkit):
+    if circumstances == _build_circumstances(cause, toolkit):
         raise RuntimeError(f"{cause}\nThat was an earlier compile. To repeat it, delete {record}")
     log, start = logging.getLogger("cholkit"), time.monotonic()
     log.warning(
@@ -5194,15 +5194,17 @@ def _compile_once(spec: BuildSpec, toolkit: Toolkit | None, home: Path, name: st
         with tempfile.TemporaryDirectory("", "building_", home, ignore_cleanup_errors=True) as new:
             module = _compile_extension(spec, toolkit, Path(new), name)
     except (RuntimeError, ImportError) as error:
-        if re.search(_VERDICT, cause := str(error)) and not re.search(_MAY_PASS, cause):
+        cause = str(error)
+        if re.search(_COMPILER_VERDICT, cause) and not re.search(_PASSING_TROUBLE, cause):
+            circumstances = _build_circumstances(cause, toolkit)
             with contextlib.suppress(OSError):
-                record.write_text(f"{_circumstances(cause, toolkit)}\n{cause}", "utf-8", "replace")
+                record.write_text(f"{circumstances}\n{cause}", "utf-8", "replace")
         raise
     log.warning("Compiled %s in %.0f s.", spec.name, time.monotonic() - start)
     return module
 
 
-def _circumstances(cause: str, toolkit: Toolkit | None) -> str:
+def _build_circumstances(cause: str, toolkit: Toolkit | None) -> str:
     """What could cure a failure: the tools, the environment, and each file that the error names."""
     tools = ["c++", "gcc", "ld", "ninja", *os.environ.get("CXX", "").split()]
     files = [*filter(None, map(shutil.which, tools)), *re.findall(r"/[^\s:'\"(),]+", cause)]
@@ -5822,4 +5824,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 320b0f0940b4a7a5be2c10de8b2e8ae4
+# cholkit knows by this digest whether the file was edited: bc679ff44432a3dec597b0cfba2846e5

@@ -15,15 +15,15 @@ from typing import Any
 
 import click
 import torch
-from cholkit.project.runtime.library.dispatcher import WHERE_TRITON_WINS
-from cholkit.project.runtime.library.engines import ENGINES
-from cholkit.project.runtime.library.layout import layout_of
-from cholkit.project.runtime.library.reporting import count_call
 from inputs import generate_input
 
 from benchmarks.heat_map import draw_speed_ups
 from benchmarks.measure import Finding, library_command, microseconds, report
 from cholkit.dispatch import Key
+from cholkit.project.runtime.library.dispatcher import WHERE_TRITON_WINS
+from cholkit.project.runtime.library.engines import ENGINES
+from cholkit.project.runtime.library.layout import layout_of
+from cholkit.project.runtime.library.reporting import count_call
 
 SIZES = [1, 2, 3, 4, 8, 12, 16, 17, 32, 33, 64, 65, 100, 128, 129, 200, 256, 257, 320, 321, 385]
 SIZES += [512, 513, 641, 1000, 1024, 2048, 2049, 3072, 4096, 8192, 16384, 32768]

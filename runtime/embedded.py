@@ -62,8 +62,6 @@ TARGET_GPU: str = _MANIFEST["gpu"]
 EXTENSIONS = {"main": _extension("main", _CUDA, {})} | {
     name: _extension(name, own, _CUDA) for name, own in _CUDA["extensions"].items()
 }
-CUDA_SOURCE: str = EXTENSIONS["main"]["cuda_source"]
-CPP_SOURCE: str = EXTENSIONS["main"]["cpp_source"]
 ROUTE_TABLES = _tables(_MANIFEST["routes"])
 PROFILE_ROUTES = {"library": _tables(_MANIFEST["profiles"]["library"]["routes"])}
 

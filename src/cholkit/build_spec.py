@@ -43,7 +43,7 @@ class BuildSpec(NamedTuple):
 
     def is_python_module(self) -> bool:
         """False if it only registers operators with torch."""
-        code = _code(self.cpp_source) + _code(self.cuda_source)
+        code = _without_comments(self.cpp_source) + _without_comments(self.cuda_source)
         has_module = self.functions or re.search(r"PYBIND11_MODULE|PyInit_|PyMODINIT_FUNC", code)
         return bool(has_module) or "TORCH_LIBRARY" not in code
 
@@ -52,7 +52,7 @@ class BuildSpec(NamedTuple):
         cpp, cuda = self.cpp_source, self.cuda_source
         if not self.functions:
             return cpp, cuda
-        cpp_code, cuda_code = _code(cpp), _code(cuda)
+        cpp_code, cuda_code = _without_comments(cpp), _without_comments(cuda)
         # A function that only the CUDA text declares is bound there, where its types are known.
         only_cuda = set(re.findall(r"\w+", cuda_code)) - set(re.findall(r"\w+", cpp_code))
         in_cuda = [name for name in self.functions if name in only_cuda or not cpp]
@@ -62,13 +62,13 @@ class BuildSpec(NamedTuple):
         cpp_headers = TORCH_CPP_HEADERS if with_torch else _PYBIND_HEADERS
         cuda_headers = TORCH_CUDA_HEADERS if with_torch else "#include <cuda.h>\n"
         if not in_cuda:
-            cpp += module_definition(bindings(in_cpp, with_torch))
+            cpp += module_definition(pybind_lines(in_cpp, with_torch))
             return cpp_headers + cpp, cuda and cuda_headers + cuda
         cuda = cuda_headers + (_TORCH_BINDING_HEADERS if with_torch else _PYBIND_HEADERS) + cuda
         if not cpp:
-            return "", cuda + module_definition(bindings(in_cuda, with_torch))
-        cuda += f"\n{_BIND_CUDA_FUNCTIONS} {{\n{bindings(in_cuda, with_torch)}}}"
-        body = bindings(in_cpp, with_torch) + "cholkit_bind_cuda_functions(m);\n"
+            return "", cuda + module_definition(pybind_lines(in_cuda, with_torch))
+        cuda += f"\n{_BIND_CUDA_FUNCTIONS} {{\n{pybind_lines(in_cuda, with_torch)}}}"
+        body = pybind_lines(in_cpp, with_torch) + "cholkit_bind_cuda_functions(m);\n"
         return f"{cpp_headers}{cpp}\n{_BIND_CUDA_FUNCTIONS};{module_definition(body)}", cuda
 
     def digest(self, *environment: str) -> str:
@@ -85,7 +85,7 @@ def short_digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def bindings(functions: Sequence[str], with_torch: bool) -> str:
+def pybind_lines(functions: Sequence[str], with_torch: bool) -> str:
     """Torch's wrapper turns its C++ errors and warnings into Python's."""
     wrap = "torch::wrap_pybind_function" if with_torch else ""
     return "".join(f'm.def("{name}", {wrap}({name}), "{name}");\n' for name in functions)
@@ -95,6 +95,6 @@ def module_definition(body: str) -> str:
     return f"\nPYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{\n{body}}}"
 
 
-def _code(text: str) -> str:
+def _without_comments(text: str) -> str:
     """Without comments and strings, but with the names of included files."""
     return re.sub(rf'{_COMMENT_OR_STRING}|(?P<kept>#\s*include\s*".*?")', r"\g<kept> ", text) + "\n"

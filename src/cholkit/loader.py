@@ -33,15 +33,15 @@ EXTENSION_ERRORS = (OSError, RuntimeError, ImportError, subprocess.SubprocessErr
 FAILURE_KEPT_S = 3600
 
 # A compiler's or the dynamic linker's verdict, unless the machine ran short or a file is missing.
-_VERDICT = r"\b(error|fatal|undefined symbol|export function)\b"
-_MAY_PASS = (
+_COMPILER_VERDICT = r"\b(error|fatal|undefined symbol|export function)\b"
+_PASSING_TROUBLE = (
     r"(?i)killed|\bsignal \d|interrupt|terminated by|out of memory|allocate|exhausted|no space"
     r"|quota|temporarily|input/output|stale file|permission|no such file|cannot find|cannot open"
     r"|could not open|too many open"
 )
 _BUILD_VARIABLES = r"PATH$|^(CC|CXX|MAX_JOBS|TMPDIR)$|NVCC|^CUDA_HOME|^TORCH_CUDA"
 
-_Progress = Callable[[str], contextlib.AbstractContextManager[object]]
+_BuildProgress = Callable[[str], contextlib.AbstractContextManager[object]]
 _loaded_libraries: dict[Path, ModuleType] = {}  # A module may not bear being initialised twice.
 _torch_builder = threading.Lock()
 
@@ -70,7 +70,7 @@ def load_build(
     check: Callable[[ModuleType], None] = lambda module: None,
     *,
     retry: bool = False,
-    progress: _Progress = contextlib.nullcontext,
+    progress: _BuildProgress = contextlib.nullcontext,
 ) -> ModuleType:
     """The first build of `spec` that loads, and for which `check` raises no RuntimeError.
 
@@ -78,7 +78,7 @@ def load_build(
     is run again. A compile, and the wait for another process's, run inside `progress(label)`.
     """
     errors = []
-    for attempt in _attempts(spec, retry, progress):
+    for attempt in _load_attempts(spec, retry, progress):
         try:
             module = attempt()
             check(module)
@@ -90,8 +90,8 @@ def load_build(
     raise errors[0]
 
 
-def _attempts(
-    spec: BuildSpec, retry: bool, progress: _Progress
+def _load_attempts(
+    spec: BuildSpec, retry: bool, progress: _BuildProgress
 ) -> Iterator[Callable[[], ModuleType]]:
     """The wheel's build, then the present toolkit's, so that a new toolkit replaces a bad build.
 
@@ -198,7 +198,7 @@ def _compile_once(spec: BuildSpec, toolkit: Toolkit | None, home: Path, name: st
     with contextlib.suppress(OSError, ValueError):
         if time.time() - record.stat().st_mtime < FAILURE_KEPT_S:
             circumstances, cause = record.read_text("utf-8").split("\n", 1)
-    if circumstances == _circumstances(cause, toolkit):
+    if circumstances == _build_circumstances(cause, toolkit):
         raise RuntimeError(f"{cause}\nThat was an earlier compile. To repeat it, delete {record}")
     log, start = logging.getLogger("cholkit"), time.monotonic()
     log.warning(
@@ -208,15 +208,17 @@ def _compile_once(spec: BuildSpec, toolkit: Toolkit | None, home: Path, name: st
         with tempfile.TemporaryDirectory("", "building_", home, ignore_cleanup_errors=True) as new:
             module = _compile_extension(spec, toolkit, Path(new), name)
     except (RuntimeError, ImportError) as error:
-        if re.search(_VERDICT, cause := str(error)) and not re.search(_MAY_PASS, cause):
+        cause = str(error)
+        if re.search(_COMPILER_VERDICT, cause) and not re.search(_PASSING_TROUBLE, cause):
+            circumstances = _build_circumstances(cause, toolkit)
             with contextlib.suppress(OSError):
-                record.write_text(f"{_circumstances(cause, toolkit)}\n{cause}", "utf-8", "replace")
+                record.write_text(f"{circumstances}\n{cause}", "utf-8", "replace")
         raise
     log.warning("Compiled %s in %.0f s.", spec.name, time.monotonic() - start)
     return module
 
 
-def _circumstances(cause: str, toolkit: Toolkit | None) -> str:
+def _build_circumstances(cause: str, toolkit: Toolkit | None) -> str:
     """What could cure a failure: the tools, the environment, and each file that the error names."""
     tools = ["c++", "gcc", "ld", "ninja", *os.environ.get("CXX", "").split()]
     files = [*filter(None, map(shutil.which, tools)), *re.findall(r"/[^\s:'\"(),]+", cause)]

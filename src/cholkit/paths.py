@@ -1,14 +1,11 @@
 """Where projects live, in a checkout and in an installed wheel."""
 
-import os
-import shutil
 from pathlib import Path
 
 from cholkit.errors import CholkitError
 
 MANIFEST = "submission.toml"
 SUBMISSION = "submission.py"
-DEFAULT_CUDA_HOME = "/usr/local/cuda"
 
 _PACKAGE = Path(__file__).resolve().parent
 # In a wheel, pyproject.toml copies the project's sources into this folder.
@@ -35,10 +32,3 @@ def default_project() -> Path:
         if (folder / MANIFEST).is_file():
             raise CholkitError(f"this directory is inside the project {folder}; run this there")
     return builtin_project()
-
-
-def nvcc_path() -> str:
-    """Where torch, which runs the compiler, would look for it. It may not be there."""
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    on_path = None if home else shutil.which("nvcc")
-    return on_path or os.path.join(home or DEFAULT_CUDA_HOME, "bin", "nvcc")

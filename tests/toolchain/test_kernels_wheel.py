@@ -107,6 +107,19 @@ def test_a_card_without_kernels_is_refused():
     assert result.exit_code == 2 and "not 75" in result.output
 
 
+@pytest.mark.slow
+def test_each_module_card_and_form_of_the_library_has_its_own_key():
+    script = """if True:
+        from cholkit.kernels_wheel import CAPABILITIES, library_specs, prebuilt_key
+        modules = library_specs(CAPABILITIES)
+        assert len(modules) >= 3 * len(CAPABILITIES)
+        assert len({prebuilt_key(spec) for specs in modules for spec in specs}) == 2 * len(modules)
+        for inlined, included in modules:
+            assert "__global__" in inlined.cuda_source and "sha256" in included.cuda_source
+            assert inlined.nvcc_flags() == included.nvcc_flags()"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def keys_of(project):
     names = runpy.run_path(str(project / "runtime" / "embedded.py"))
     return {prebuilt_key(BuildSpec(**each)) for each in names["EXTENSIONS"].values()}

@@ -89,3 +89,14 @@ def test_importing_the_library_leaves_cuda_alone():
         import cholkit.linalg, cholkit.loader
         assert "torch.utils.cpp_extension" not in sys.modules"""
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("platform", ["win32", "darwin"])
+def test_without_triton_fcntl_or_linux_the_library_imports_and_torch_serves(platform):
+    script = f"""if True:
+        import sys, torch
+        sys.modules.update(fcntl=None, triton=None)
+        sys.platform = {platform!r}
+        import cholkit.linalg
+        print(cholkit.linalg.cholesky(4 * torch.eye(1)).item())"""
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"2.0\n"

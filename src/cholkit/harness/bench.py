@@ -20,9 +20,8 @@ from cholkit.harness import devices
 from cholkit.harness.hooks import Arguments, CheckError, Hooks, Kernel, Workload
 from cholkit.harness.pipe import Exit, Pipe
 from cholkit.harness.timing import Plan, Stats, take_turns
-from cholkit.paths import nvcc_path
-from cholkit.probe import Unavailable, nvcc_release
 from cholkit.routing import as_setting
+from cholkit.toolchain import find_toolkit
 
 Message = dict[str, Any]
 
@@ -125,8 +124,8 @@ def _versions() -> Message:
     versions = {"torch": str(torch.__version__), "triton": "", "nvcc": ""}
     with suppress(ImportError):
         versions["triton"] = importlib.import_module("triton").__version__
-    with suppress(Unavailable):
-        versions["nvcc"] = nvcc_release(nvcc_path())
+    if toolkit := find_toolkit(torch_cuda=torch.version.cuda):
+        versions["nvcc"] = ".".join(map(str, toolkit.release))
     return versions
 
 

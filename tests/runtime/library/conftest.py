@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 import torch
+
+from cholkit import linalg as cholkit_linalg
+from cholkit.card import card_of, card_of_capability
 from cholkit.project.runtime.library import (
     cards,
     engines,
@@ -18,9 +21,6 @@ from cholkit.project.runtime.library import (
 )
 from cholkit.project.runtime.library.dispatcher import DISPATCHER
 from cholkit.project.runtime.modules import load_module
-
-from cholkit import linalg as cholkit_linalg
-from cholkit.card import card_of, card_of_capability
 from cholkit.routing import Choice, Route, RouteTable
 from tests.emulator.build import build_emulated_kernels
 

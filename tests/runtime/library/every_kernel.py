@@ -4,9 +4,9 @@ The CPU makes the inputs and checks the results, or the sanitizer would watch to
 """
 
 import torch
-from cholkit.project.runtime.library.dispatcher import DISPATCHER
 
 from cholkit import linalg
+from cholkit.project.runtime.library.dispatcher import DISPATCHER
 from tests.backward_errors import error_of_gradient, error_of_inverse, error_of_solve
 from tests.matrices import assert_is_factor
 

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+
+from cholkit import card as core
 from cholkit.project.runtime.cards import has_cuda_kernels
 from cholkit.project.runtime.library import cards, loading
 from cholkit.project.runtime.library.dispatcher import DISPATCHER
 from cholkit.project.runtime.library.engines import ENGINES
-
-from cholkit import card as core
 from cholkit.tune.project import Project
 from cholkit.tune.table import check_limits
 

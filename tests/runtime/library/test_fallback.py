@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from cholkit.project.runtime.library import engines, fallback, loading
 
 from cholkit.card import card_of_capability
 from cholkit.dispatch import Unserved
+from cholkit.project.runtime.library import engines, fallback, loading
 from tests.matrices import assert_is_factor, factor_of, normal, well_conditioned
 
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from cholkit.project.runtime.library import override, replacements
 
+from cholkit.project.runtime.library import override, replacements
 from tests.matrices import assert_is_factor, well_conditioned
 
 

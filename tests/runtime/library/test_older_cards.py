@@ -2,12 +2,12 @@
 
 import pytest
 import torch
+
+from cholkit.card import card_of_capability
 from cholkit.project.kernels_triton import panel_update
 from cholkit.project.runtime.library import loading
 from cholkit.project.runtime.library.dispatcher import DISPATCHER
 from cholkit.project.runtime.modules import build_spec
-
-from cholkit.card import card_of_capability
 from tests.backward_errors import error_of_inverse, error_of_solve
 from tests.matrices import (
     assert_is_factor,

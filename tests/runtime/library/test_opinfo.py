@@ -7,9 +7,10 @@ import torch
 
 pytest.importorskip("expecttest", reason="torch's test helpers import it")
 
-from cholkit.project.runtime.library.operator import CHOLESKY_OPERATOR
 from torch.testing._internal import composite_compliance
 from torch.testing._internal.opinfo.definitions.linalg import op_db
+
+from cholkit.project.runtime.library.operator import CHOLESKY_OPERATOR
 
 OPERATORS = {op.name.removeprefix("linalg."): op for op in op_db if "cholesky" in op.name}
 

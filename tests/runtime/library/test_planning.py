@@ -4,6 +4,7 @@ import random
 
 import pytest
 import torch
+
 from cholkit.project.runtime.library.layout import dense_strides, layout_of, new_matrices
 from cholkit.project.runtime.library.systems import (
     Routine,

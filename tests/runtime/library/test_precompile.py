@@ -2,12 +2,12 @@
 
 import pytest
 import torch
-from cholkit.project.runtime import modules
-from cholkit.project.runtime.library import loading
 from click.testing import CliRunner
 
 from cholkit.card import Card
 from cholkit.cli import main
+from cholkit.project.runtime import modules
+from cholkit.project.runtime.library import loading
 
 
 @pytest.fixture

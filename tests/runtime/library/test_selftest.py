@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from cholkit.project.runtime.library.dispatcher import DISPATCHER
-from cholkit.project.runtime.library.solve_engines import solve_engine
 from click.testing import CliRunner
 
 from cholkit.card import card_of_capability
 from cholkit.cli import main
+from cholkit.project.runtime.library.dispatcher import DISPATCHER
+from cholkit.project.runtime.library.solve_engines import solve_engine
 from cholkit.selftest import cases
 from cholkit.selftest.cases import CASES, ROUTINES, TORCH, Case
 from cholkit.selftest.report import describe_machine, report

@@ -5,9 +5,10 @@ import torch
 
 pytest.importorskip("expecttest", reason="torch's test helpers import it")
 
+from torch.testing._internal.common_methods_invocations import op_db
+
 from cholkit.project.runtime.library import operator as operator_module
 from cholkit.project.runtime.library import solve_operators
-from torch.testing._internal.common_methods_invocations import op_db
 
 NAMES = ["linalg.solve_triangular", "cholesky_solve", "cholesky_inverse"]
 

@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 import torch
-from cholkit.project.runtime.library import solve_engines
 
+from cholkit.project.runtime.library import solve_engines
 from tests.backward_errors import (
     error_of_gradient,
     error_of_inverse,

@@ -9,7 +9,7 @@ from cholkit.errors import CholkitError
 from cholkit.grade.process import Ending
 from cholkit.grade.profile.counters import METRICS
 from cholkit.grade.protocol import describe_exit
-from cholkit.paths import DEFAULT_CUDA_HOME
+from cholkit.toolchain import DEFAULT_CUDA_HOME
 
 LOG_NAME = "ncu.log"  # Relative, since ncu expands a % anywhere in the path.
 ERROR_MARK = "==ERROR=="
