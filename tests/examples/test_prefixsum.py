@@ -39,6 +39,7 @@ def scan(tmp_path_factory):
 
 
 # With 100 resident thread blocks, a look-back passes more than one window of 32 tiles.
+@pytest.mark.slow
 @pytest.mark.parametrize("resident", [1, 100])
 @pytest.mark.parametrize(("size", "offset"), [(1, 0), (1023, 0), (1025, 1), (51_200, 0)])
 def test_the_sums_meet_the_boards_tolerance_in_any_order_of_blocks(
@@ -51,6 +52,7 @@ def test_the_sums_meet_the_boards_tolerance_in_any_order_of_blocks(
     torch.testing.assert_close(scan(values).double(), expected, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.slow
 def test_small_tiles_survive_a_large_sum_between_them(scan):
     values = torch.zeros(4, 512)
     values[:, 0] = torch.tensor([2.0**30, 1, -(2.0**30), 0])
@@ -64,6 +66,7 @@ def test_the_file_for_tuning_holds_every_candidate_and_the_entry_only_its_routes
     assert 0 < entry < timed == 12
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
 def test_the_kernel_compiles_for_its_card(tmp_path, monkeypatch):
     words = ["build", str(EXAMPLE), "--compile", "-o", str(tmp_path / "submission.py")]
