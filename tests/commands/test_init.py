@@ -20,6 +20,20 @@ def test_a_new_project_builds_at_once(run):
     )
 
 
+@pytest.mark.slow
+def test_the_copy_of_cholesky_builds_cholkits_own_file(run):
+    assert run("init", "new", "--board", "cholesky").exit_code == 0
+    assert Path("new/README.md").read_text().startswith("# cholesky\n")
+    assert "/submission.py\n" in Path("new/.gitignore").read_text()
+    assert bundle(Path("new")) == (builtin_project() / "submission.py").read_bytes()
+
+
+def test_a_link_to_nowhere_is_not_written_through(run):
+    Path("README.md").symlink_to("elsewhere")
+    assert "README.md would be overwritten" in run("init", ".", "--board", "cholesky").stderr
+    assert not Path("elsewhere").exists()
+
+
 @pytest.mark.parametrize("name", ["submission.toml", "submission.py", "README.md", "vectorsum"])
 def test_a_file_in_the_way_stops_everything(run, name):
     Path(name).write_text("mine")

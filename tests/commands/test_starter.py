@@ -12,8 +12,9 @@ import pytest
 import torch
 
 from cholkit.bundle.build import bundle
+from cholkit.toolchain import cache_root
 
-PATH = os.environ["PATH"]  # Before the fixture `run` empties it.
+PATH, CACHE = os.environ["PATH"], cache_root()  # Before the fixture `run` replaces them.
 PROBLEMS = Path("""a "clone" {{ é }}\\/problems""")
 FOLDER = PROBLEMS / "practice/double_py"
 FILES = {
@@ -92,12 +93,30 @@ def test_without_a_reference_the_kernel_serves(init, device):
     assert torch.equal(built_kernel()(values), values)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("nvcc") and not os.environ.get("CI"), reason="needs nvcc")
 def test_the_cuda_starters_kernel_compiles(init, run, monkeypatch):
     monkeypatch.setenv("PATH", PATH)
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(CACHE))
     init("--kernel", "cuda")
     result = run("build", "new", "--compile")
-    assert (result.exit_code, result.stderr) == (0, "") and "copy_bytes" in result.stdout
+    assert result.exit_code == 0 and "copy_bytes" in result.stdout, result.output
+    assert "warning" not in result.stderr and not Path("new/bindings.cpp").exists()
+
+
+def test_the_cute_starter_builds_with_no_package_listed(init):
+    assert init("--kernel", "cute").stderr == ""
+    assert "cutlass" not in read("new/submission.toml")["python"]["packages"]
+    assert b"@cute.kernel" in bundle(Path("new"))
+
+
+def test_an_entry_takes_its_board_and_card_from_the_clone(init):
+    Path("mine.py").write_text("def custom_kernel(data):\n    return data\n")
+    assert "has no card T4" in init("--from", "mine.py", "--gpu", "T4").stderr
+    assert init("--from", "mine.py").exit_code == 0
+    manifest = read("new/submission.toml")
+    assert (manifest["leaderboard"], manifest["gpu"]) == ("double", "H100")
+    assert manifest["problem"] == f"../{FOLDER}"
 
 
 def test_a_closed_board_and_a_card_without_nvcc_get_warnings(init):

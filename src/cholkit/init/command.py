@@ -9,8 +9,12 @@ import click
 
 from cholkit.errors import CholkitError
 from cholkit.formats.boards import find_board
+from cholkit.formats.manifest import NAME
 from cholkit.grade.problem import Problem
+from cholkit.init.starter import Starter
+from cholkit.init.templates import path_from, render
 from cholkit.paths import MANIFEST, SUBMISSION, builtin_project
+from cholkit.terminal import note, say, warn
 
 EXAMPLE = "examples/vectorsum_v2"
 DEFAULT_BOARD = "vectorsum_v2"
@@ -30,46 +34,100 @@ READY_MADE = {
     help="A problem's folder in a clone of gpu-mode/reference-kernels.",
 )
 @click.option(
+    "--from",
+    "file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="An entry of yours, to make into a project. It is read, and never run.",
+)
+@click.option(
     "--kernel",
-    type=click.Choice(["cuda", "triton"]),
+    type=click.Choice(["cuda", "cute", "triton"]),
     help="With --problem, the language of the kernel to edit.  [default: triton]",
 )
 @click.option(
-    "--gpu", metavar="NAME", help="With --problem, the card.  [default: the board's first]"
+    "--gpu",
+    metavar="NAME",
+    help="With --problem or --from, the card.  [default: the entry's, or the board's first]",
 )
 @click.option(
     "--board",
     metavar="NAME",
     help=f"{DEFAULT_BOARD}, a small example and the default, or cholesky, cholkit's own sources "
-    "to edit and tune. With --problem, a board that the clone lists for it.",
+    "to edit and tune. With --problem, a board that the clone lists for it. With --from, the "
+    "entry's board.",
 )
 def init(
-    directory: Path, folder: Path | None, kernel: str | None, gpu: str | None, board: str | None
+    directory: Path,
+    folder: Path | None,
+    file: Path | None,
+    kernel: str | None,
+    gpu: str | None,
+    board: str | None,
 ) -> None:
     """Start a project that builds at once.
 
     DIR may exist already. No file is ever overwritten.
     """
-    if folder:
-        # Imported late, so that `cholkit --help` works without Jinja.
-        from cholkit.init.starter import Starter
-
-        problem, listed = Problem.load(folder), find_board(folder, board)
-        starter = Starter(problem, listed, listed.gpu(gpu), kernel or "triton")
-        _create(directory, starter.files(directory))
-        for warning in starter.warnings():
-            click.echo(f"warning: {warning}", err=True)
-        started = f"Started a project for {listed.name} on {starter.gpu}; see its README.md."
+    if file and kernel:
+        raise click.UsageError("--kernel does not go with --from, whose entry has its kernels")
+    if file:
+        started = _from_entry(directory, file, folder, board, gpu)
+    elif folder:
+        started = _from_problem(directory, folder, board, gpu, kernel or "triton")
     elif kernel or gpu:
-        raise click.UsageError("--kernel and --gpu go with --problem")
-    elif board not in (None, *READY_MADE):
+        raise click.UsageError("--kernel goes with --problem, and --gpu with that or --from")
+    else:
+        started = _ready_made(directory, board or DEFAULT_BOARD)
+    place = shlex.quote(os.path.join(os.curdir, directory))
+    say(f"Started a project for {started}; see its README.md. To build it:")
+    say(f"  cd {place}\n  cholkit build")
+
+
+def _from_problem(
+    directory: Path, folder: Path, board: str | None, gpu: str | None, kernel: str
+) -> str:
+    problem, listed = Problem.load(folder), find_board(folder, board)
+    starter = Starter(problem, listed, listed.gpu(gpu), kernel)
+    _create(directory, starter.files(directory))
+    for warning in starter.warnings():
+        warn(warning)
+    return f"{listed.name} on {starter.gpu}"
+
+
+def _from_entry(
+    directory: Path, file: Path, folder: Path | None, board: str | None, gpu: str | None
+) -> str:
+    from cholkit.init.imported import ImportedEntry  # Late: it loads the bundler.
+
+    entry = ImportedEntry(file)
+    board = board or entry.directives.get("leaderboard")
+    board, gpu = board and board.lower(), gpu or entry.directives.get("gpu")
+    if folder:
+        listed = find_board(folder, board)
+        board, gpu = listed.name, listed.gpu(gpu)
+    if not (board and gpu):
+        lacking = [option for option, name in (("--board", board), ("--gpu", gpu)) if not name]
+        remedy = f"give {' and '.join(lacking)}, or --problem"
+        raise CholkitError(f"{file} does not name its board and card in #!POPCORN lines; {remedy}")
+    for name in (board, gpu):
+        if not NAME.fullmatch(name):
+            raise CholkitError(f"{name!r} cannot name a board or a card; use --board or --gpu")
+    problem = folder and path_from(directory, folder)
+    own = render(["imported"], entry=entry, board=board, gpu=gpu, folder=problem)
+    _create(directory, own | entry.files)
+    for line, text in entry.notes:
+        note(f"{file}:{line}: {text}")
+    return f"{board} on {gpu}"
+
+
+def _ready_made(directory: Path, board: str) -> str:
+    if board not in READY_MADE:
         cause = f"{board!r} is not one of {', '.join(READY_MADE)}; any other needs --problem"
         raise click.BadParameter(cause, param_hint="'--board'")
-    else:
-        _create(directory, _sources(*READY_MADE[board or DEFAULT_BOARD]))
-        started = "Started a project."
-    place = shlex.quote(os.path.join(os.curdir, directory))
-    click.echo(f"{started} To build it:\n  cd {place}\n  cholkit build")
+    # An example has its own README and .gitignore, but cholkit's are about the whole repository.
+    written = render([board]) if board == "cholesky" else {}
+    _create(directory, written | _sources(*READY_MADE[board]))
+    return board
 
 
 def _create(directory: Path, sources: dict[Path, bytes]) -> None:

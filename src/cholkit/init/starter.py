@@ -1,23 +1,17 @@
 """A new project for a board's problem, from the files of templates/starter."""
 
-import json
-import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-import jinja2
-
 from cholkit.bundle.text import read_bytes
 from cholkit.card import capability_of
-from cholkit.errors import CholkitError
 from cholkit.formats.boards import Board
 from cholkit.grade.problem import Problem
-from cholkit.paths import builtin_project
+from cholkit.init.templates import path_from, render
 from cholkit.routing import is_axis_name
 
-TEMPLATES = "templates/starter"
 # These keys of a case decide its values, so an input's shape does not tell them.
 _NOT_SIZES = ("seed", "cond", "contention")
 
@@ -27,28 +21,12 @@ class Starter:
     problem: Problem
     board: Board
     gpu: str
-    kernel: str  # A folder of TEMPLATES.
+    kernel: str  # A folder of templates/starter.
 
     def files(self, directory: Path) -> dict[Path, bytes]:
         """By their names in `directory`."""
-        folder = os.path.relpath(self.problem.folder.resolve(), directory.resolve())
-        if not folder.isprintable():
-            raise CholkitError(f"the path {folder!r} holds a character that cannot be printed")
-        jinja = jinja2.Environment(
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        jinja.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
-        files = {}
-        for part in ("common", self.kernel):
-            root = builtin_project() / TEMPLATES / part
-            for path in sorted(root.rglob("*.j2")):
-                template = jinja.from_string(path.read_text(encoding="utf-8"))
-                text = template.render(starter=self, folder=folder)
-                files[path.relative_to(root).with_suffix("")] = text.encode()
-        return files
+        folder = path_from(directory, self.problem.folder)
+        return render(["common", self.kernel], starter=self, folder=folder)
 
     @property
     def axes(self) -> list[str]:
@@ -73,8 +51,8 @@ class Starter:
             found.append(f"{self.board.name} closed on {day}, and a closed board refuses uploads")
         if not self.has_reference:
             found.append("the problem has no `ref_kernel`, so the starter fails its tests")
-        if self.kernel == "cuda" and capability_of(self.gpu) is None:
-            found.append(f"`cholkit build --compile` runs nvcc, and knows no card {self.gpu}")
+        if self.kernel != "triton" and capability_of(self.gpu) is None:
+            found.append(f"`cholkit build --compile` is for NVIDIA, and knows no card {self.gpu}")
         return found
 
 
