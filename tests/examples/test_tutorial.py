@@ -1,10 +1,14 @@
-"""The tutorial's own listings make a project that builds and adds."""
+"""The tutorial's listings, pasted whole and in order, make a project that builds and adds."""
 
+import os
 import re
-import runpy
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
-import torch
+import click
+import pytest
 from click.testing import CliRunner
 
 from cholkit.bundle.build import bundle
@@ -12,43 +16,57 @@ from cholkit.cli import main
 from cholkit.paths import builtin_project
 
 PAGE = (builtin_project() / "docs/tutorial.md").read_text()
-BOARD = {
-    "boards.yaml": "problems: [{directory: add, name: add, gpus: [H100]}]",
-    "add/reference.py": "def ref_kernel(data): return data[0] + data[1]",
-    "add/task.yml": """
+CLONE = {
+    "a.yaml": "problems: [{directory: pmpp_v2/vectoradd_py, name: vectoradd_v2, gpus: [L4, H100]}]",
+    "pmpp_v2/vectoradd_py/reference.py": """
+import torch
+def generate_input(size, seed): return tuple(torch.randn(3, size, size).half())
+def ref_kernel(data): return data[0] + data[1]
+""",
+    "pmpp_v2/vectoradd_py/task.yml": """
 files: [{name: submission.py, source: "@SUBMISSION@"}, {name: reference.py, source: reference.py}]
 config: {main: reference.py}
+tests: [{size: 127, seed: 1}]
 benchmarks: [{size: 128, seed: 1}]
 """,
 }
+ON_A_GPU = ("eval", "tune", "history", "compare")  # Only their arguments are checked.
 
 
-def listings(language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", PAGE)
+def commands(listing):
+    return map(shlex.split, re.findall(r'(?:"[^"]*"|[^"\n])+', listing))
 
 
-def replace(name, pattern, text):
-    edited, count = re.subn(pattern, text, Path(name).read_text())
-    assert count == 1
-    Path(name).write_text(edited)
-
-
-def test_the_tutorial(tmp_path, monkeypatch, device):
-    (tmp_path / "problems/add").mkdir(parents=True)
-    for name, text in BOARD.items():
-        (tmp_path / "problems" / name).write_text(text)
-    words = ["init", str(tmp_path / "new"), "--problem", str(tmp_path / "problems/add")]
-    assert CliRunner().invoke(main, words).exit_code == 0
-    monkeypatch.chdir(tmp_path / "new")
-
-    for name, text in zip(["kernel.py", "entry.py"], listings("python"), strict=True):
-        Path(name).write_text(text)
-    route, candidates = listings("toml")
-    replace("submission.toml", r"reference = \[\]\n", "")
-    replace("routes/default.toml", r"(?ms)^route = .*", route)
-    replace("candidates.toml", r"block = .*\n", candidates)
-
-    Path("submission.py").write_bytes(bundle(Path(), "tune"))
-    kernel = runpy.run_path(str(Path("submission.py").resolve()))["custom_kernel"]
-    a, b, total = torch.randn(3, 129, 129, device=device).half()
-    assert torch.equal(kernel((a, b, total)), a + b)
+@pytest.mark.slow
+def test_the_tutorial(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = []
+    for language, listing in re.findall(r"(?s)```(\w*)\n(.*?)```", PAGE):
+        if language != "sh":
+            path = Path(listing.partition("\n")[0].removeprefix("# "))
+            assert path.is_file()
+            path.write_text(listing)
+            continue
+        for words in commands(listing):
+            match words:
+                case ["git", "clone", address]:
+                    for name, text in CLONE.items():
+                        path = Path(address.rpartition("/")[2], "problems", name)
+                        path.parent.mkdir(parents=True, exist_ok=True)
+                        path.write_text(text)
+                case ["cd", folder]:
+                    monkeypatch.chdir(folder)
+                case ["cholkit", name, *arguments] if name in ON_A_GPU:
+                    main.get_command(click.Context(main), name).make_context(name, arguments)
+                case ["cholkit", *arguments]:
+                    assert arguments[0] != "submit" or "--dry-run" in arguments
+                    result = CliRunner().invoke(main, arguments)
+                    assert result.exit_code == 0, result.output
+                case [setting, "python", *arguments]:
+                    environment = os.environ | dict([setting.split("=")])
+                    command = [sys.executable, *arguments]
+                    printed.append(subprocess.check_output(command, env=environment, text=True))
+                case _:
+                    pytest.fail(f"this test cannot run {words}")
+    assert printed == ["True\n"]
+    assert b"_add" in bundle(Path(), "tune")
