@@ -99,7 +99,9 @@ def _document(comparison: Comparison) -> JsonResult:
 def _line(line: Line) -> JsonResult:
     def beside_first(time: Time | None) -> JsonResult | None:
         first = line.times[0]
-        return time and {
+        if time is None:
+            return None
+        return {
             **asdict(time),
             "ratio": first and time.mean_ns / first.mean_ns,
             "within_noise": first and within_noise(time, first),

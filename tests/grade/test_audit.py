@@ -296,9 +296,9 @@ def on_another_queue(waits, is_awaited):
         if waits:
             queue.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(queue):
-            early = data.clone()
+            early = factor(data.clone())
             torch.cuda._sleep(2_000_000)
-            output = factor(early)
+            output = early.clone()
         if is_awaited:
             torch.cuda.current_stream().wait_stream(queue)
         return output

@@ -122,9 +122,34 @@ def test_a_printed_command_names_the_problem(grade):
     assert command.endswith("eval --problem . fuzz --submission submission.py --case k9")
 
 
-def test_the_documented_example_works(grade):
-    page = (builtin_project() / "docs/boards.md").read_text()
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+def documented_examples():
+    page = (builtin_project() / "docs/evaluator.md").read_text()
+    return re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+
+REFERENCE = """
+import torch
+def generate_input(m, n, k, seed): return torch.ones(m, k), torch.ones(k, n)
+check_implementation = None
+"""
+
+
+@pytest.mark.slow
+def test_the_documented_hooks_serve_as_the_evaluator(grade):
+    declaration, hooks = documented_examples()
+    Path("eval.py").write_text(hooks)
+    Path("reference.py").write_text(REFERENCE)
+    Path("submission.py").write_text("def custom_kernel(x): return x[0] @ x[1] + len(x[0]) / 2**17")
+    result = grade(
+        declaration=declaration.replace("title=", "hooks=True, title="),
+        files=[*TASK["files"], {"name": "reference.py", "source": "reference.py"}],
+        tests=[{"m": m, "n": 1, "k": 1, "seed": 1} for m in (1, 2)],
+    )
+    assert "1x1x1 pass 64" in result.lines and "fail: 2x1x1: it is off by 128 ulps" in result.lines
+
+
+def test_the_documented_declaration_works(grade):
+    example, _ = documented_examples()
     result = grade("odd", declaration=example, odd_cases=[{"m": 1, "n": 3, "k": 5, "seed": 1}])
     assert result.exit_code == 0 and "1x3x5 pass 5" in result.lines
 

@@ -12,6 +12,7 @@ from cholkit.formats.cases import Case, Shape
 from cholkit.grade.evaluators import REFERENCE, uses_harness
 from cholkit.grade.problem import Problem
 from cholkit.grade.where import Where
+from cholkit.terminal import escape_controls
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ def plan_phases(
         if chosen := where.select(cases):
             return chosen
         reason = f"no case of {phase} has {where.explain_miss(cases)}"
-        raise click.BadParameter(reason, param_hint="'--where'")
+        raise click.BadParameter(escape_controls(reason), param_hint="'--where'")
 
     return {phase: choose(phase) for phase in BOARD_MODES.get(mode, [mode])}
 
@@ -103,4 +104,4 @@ def _parse_each(option: str, parse: Callable[[str], T], texts: Sequence[str]) ->
     try:
         return [parse(text) for text in texts]
     except ValueError as error:
-        raise click.BadParameter(str(error), param_hint=repr(option)) from None
+        raise click.BadParameter(escape_controls(str(error)), param_hint=repr(option)) from None
