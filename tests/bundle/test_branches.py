@@ -144,6 +144,18 @@ def test_kernelguard_matches_nothing_in_the_importer(project, save):
     assert kernelguard.analyze_code(project.build())["matched_patterns"] == []
 
 
+def test_kernelguard_sees_into_a_branch(project):
+    kernel = "def custom_kernel(data):\n    n = len(data)\n    if n in _cache:\n"
+    entry = f"import app.helper\n_cache = {{}}\n{kernel}        return _cache[n](data)\n"
+    project.write({"app/entry.py": entry})
+    assert "KernelGuard rule" in project.refusal()
+
+
+def test_a_module_alone_is_flat_although_it_hides_a_builtin(project):
+    project.write({"app/entry.py": "from math import pow\ncustom_kernel = pow, globals()"})
+    assert reasons(project.root) == []
+
+
 def test_a_traceback_shows_the_line_that_failed(project):
     project.write({"app/helper.py": "from . import a\ndouble = a.f"})
     project.write({"app/a.py": "def f(x):\n    return 1 / x"})
@@ -175,6 +187,8 @@ def test_a_computed_name_carries_the_routes_engines_and_names_what_is_left_out(p
         ("src/main.py", {"src/main.py": "import src.b\nfrom a import N", "src/a.py": "N = 2"}, 1),
         ("src/p/main.py", {"src/p/main.py": "from p.c import N", "src/p/c.py": "N = 3"}, 3),
         ("src/p/__init__.py", {"src/p/__init__.py": "from . import c\nN = c.N"}, 4),
+        ("src/a.py", {"src/a.py": "from a import N"}, 1),
+        ("time.py", {"time.py": "import a, time\nN = int(bool(time.time()))"}, 1),
         ("main.v2.py", {"main.v2.py": "from a import N", "main.py": "raise SystemExit"}, 1),
         ("main.py", {"main.py": "import time\nN = int(bool(time.time()))", "time.py": ""}, 1),
     ],

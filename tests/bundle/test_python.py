@@ -99,6 +99,11 @@ def test_what_no_file_could_honour_is_refused_at_its_line(project, statement, ca
     assert cause in message
 
 
+def test_a_module_may_end_in_a_star(project):
+    project.write({"app/entry.py": "from app.a import *", "app/a.py": "custom_kernel = 1"})
+    assert project.run()["custom_kernel"] == 1
+
+
 def test_a_module_alone_may_look_at_its_own_namespace(project):
     source = "from math import *\ndef custom_kernel(d):\n    return globals()['tau'], __file__\n"
     project.write({"app/entry.py": source})

@@ -1,5 +1,8 @@
 """From a project's folder to a checked file."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +36,8 @@ def bundle(
 
 def build_manifest(manifest: Manifest, output: Path | None = None) -> Build:
     sources = Sources(manifest)
-    program = Program(sources)
+    with _without_collections():
+        program = Program(sources)
     survey_cuda(sources)
     extensions = inline_extensions(sources)
     constants = assignments(sources, extensions)
@@ -45,6 +49,18 @@ def build_manifest(manifest: Manifest, output: Path | None = None) -> Build:
         _check_not_a_source(output, sources)
     uses_loader = SUPPLIED_MODULES[LOADER] in sources.paths
     return Build(data, manifest, extensions, uses_loader, list(dict.fromkeys(sources.notes)))
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Syntax trees are many objects and no garbage. Scanning them would double a refusal's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _check_not_a_source(output: Path, sources: Sources) -> None:

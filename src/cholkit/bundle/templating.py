@@ -63,6 +63,8 @@ class Renderer:
 
     def render(self, name: str) -> list[Line]:
         try:
+            with cpu_limit(20 * TIME_LIMIT_S):  # Compiling a long template is the slower part.
+                self._plain.get_template(name)
             with cpu_limit(TIME_LIMIT_S):
                 text = self._generate(self._plain, name, is_counted=True)
         except SourceError:

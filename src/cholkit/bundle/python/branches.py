@@ -10,6 +10,7 @@ import jinja2
 
 from cholkit.bundle.python.flags import rows_of
 from cholkit.bundle.python.flat import marked
+from cholkit.bundle.python.flatness import plain_imports
 from cholkit.bundle.python.module import Import, Module
 from cholkit.bundle.python.program import Program
 from cholkit.bundle.text import Line, split
@@ -86,10 +87,11 @@ def _dispatcher_import(program: Program, module: Module) -> Iterator[str]:
 
 def _imports(module: Module) -> Iterator[_Edit]:
     """An import stays as it is, unless a module has another name in the file."""
+    plain = plain_imports(module)
     for statement, group in groupby(module.imports, lambda each: each.statement):
         imports = list(group)
         if imports[0].module == "__future__":  # Not allowed here. The importer puts it back.
-            yield statement, "pass"
+            yield statement, "pass" + f"  # {ast.unparse(statement)}" * (statement in plain)
         elif any(_is_redirected(module, each) for each in imports):
             yield statement, "; ".join(_spelt_out(module, each) for each in imports)
 

@@ -1,6 +1,7 @@
 """From a module's name to its file, as Python would find it for the entry."""
 
 import functools
+import glob
 import os
 import re
 import sys
@@ -48,12 +49,18 @@ class Finder:
         is_package = stem == "__init__" and path.parent != base
         parts = [*path.parent.relative_to(base).parts, *([] if is_package else [stem])]
         name = ".".join(part.replace(".", "_") for part in parts)
+        if name in (*self.manifest.packages, *_BUILT_IN):
+            name += "_"
         return Found(name, path, (path.parent,) if is_package else ())
 
     def compiled(self, name: str) -> Path | None:
         """A file of the project from which Python could import the module, and we cannot."""
         parent, _, last = name.rpartition(".")
-        files = (path for folder in self._folders(parent) for path in folder.glob(f"{last}.*"))
+        files = (
+            path
+            for folder in self._folders(parent)
+            for path in folder.glob(f"{glob.escape(last)}.*")
+        )
         return min((path for path in files if path.suffix in (".so", ".pyc")), default=None)
 
     @functools.cached_property
@@ -74,8 +81,10 @@ class Finder:
         root, base = self.manifest.root, self.manifest.entry.parent
         if base == root:
             return root
-        text, top = join(self.sources.read(self.manifest.entry)), base.relative_to(root).parts[0]
-        if re.search(rf"^[ \t]*(from|import) +{re.escape(top)}\b", text, re.MULTILINE):
+        text = join(self.sources.read(self.manifest.entry))
+        # Run as a script, it could import neither its own folder nor a module with its own name.
+        names = base.relative_to(root).parts[0], self.manifest.entry.name.partition(".")[0]
+        if {*re.findall(r"^[ \t]*(?:from|import) +(\w+)", text, re.MULTILINE)} & {*names}:
             return root
         levels = max(map(len, re.findall(r"^[ \t]*from +(\.+)", text, re.MULTILINE)), default=0)
         while base != root and (levels > 0 or self.sources.find(base / "__init__.py")):

@@ -75,6 +75,8 @@ def _imports(module: Module, is_alone: bool) -> Iterator[Obstacle]:
         where = module.locate(each.alias)
         if each.attribute == "*" and (each.source or not is_alone):
             yield where, "this is a star import"
+        elif each.module == "__future__" and each.statement not in plain:
+            yield where, "this import does not stand alone"
         elif each.source is None:
             if each.is_ours:
                 yield where, "this import of the project fails"
@@ -139,6 +141,7 @@ def _clashes(program: Program, embedded: Collection[str]) -> Iterator[Obstacle]:
     # What each name means: a module's own variable, or something from outside.
     meanings: dict[str, tuple[Module | str, Location | str]]
     meanings = dict.fromkeys(embedded, ("", "the bundler"))
+    binders: dict[str, Module | None] = dict.fromkeys(embedded)  # the first of each name
     patched = {name for module in program.modules for name in module.names.assigned_attributes}
     for module in program.modules:
         steady = steady_imports(module)
@@ -146,6 +149,7 @@ def _clashes(program: Program, embedded: Collection[str]) -> Iterator[Obstacle]:
             each, where = steady.get(name), module.locate(min(lines))
             if name[:2] == name[-2:] == "__" or (each and each.source):
                 continue
+            binders.setdefault(name, module)
             is_shared = each and each.attribute not in patched
             meaning = _given(each) if each and is_shared else module
             other, there = meanings.setdefault(name, (meaning, where))
@@ -153,8 +157,8 @@ def _clashes(program: Program, embedded: Collection[str]) -> Iterator[Obstacle]:
                 yield where, f"`{name}` is also bound by {there}"
     for module in program.modules:
         for name, line in module.names.read.items():
-            is_hidden = name not in module.names.bound or hasattr(builtins, name)
-            if is_hidden and name in meanings and meanings[name][0] is not module:
+            is_own = name in module.names.bound and not hasattr(builtins, name)
+            if not is_own and binders.get(name, module) is not module:
                 yield module.locate(line), f"`{name}` would be the one bound by {meanings[name][1]}"
     for name in program.by_name:
         parent, _, last = name.rpartition(".")

@@ -56,7 +56,7 @@ def without_new_syntax(text: str) -> str:
 def _tokens(text: str) -> Iterator[tuple[Token, int]]:
     """Each with the number of brackets around it. An f-string is one token."""
     depth, outer = 0, []
-    for token in tokenize(text):
+    for token in tokenize(text + "\n"):
         if token.type is TokenType.fstring_start:
             outer.append(token)
         elif token.type is TokenType.fstring_end:
