@@ -16,7 +16,7 @@ from ..tensors import KERNEL_DTYPES
 from .cards import library_card
 from .fallback import check_not_given_up
 from .layout import Layout, transposed_if
-from .triton_kernels import factor_blocked, record_failed_minors
+from .triton_kernels import factor_blocked
 
 if WITH_CUDA:
     from ..cards import runs_sm80_code
@@ -37,20 +37,32 @@ def _row_major_batch(layout: Layout, data: torch.Tensor) -> torch.Tensor:
     return transposed_if(layout.upper, data).contiguous().view(layout.batch, layout.n, layout.n)
 
 
+def first_failed_minors(factor: torch.Tensor, known: torch.Tensor | None = None) -> torch.Tensor:
+    """LAPACK's `info`, read off the diagonals, unless `known` names an earlier failure.
+
+    A bad entry spoils its own row and later ones, never an earlier one. This uses torch's
+    operators alone, since it must work with no compiler.
+    """
+    is_sound = factor.diagonal(0, -2, -1) > 0
+    all_sound, first_bad = is_sound.min(-1)
+    found = torch.where(all_sound, 0, first_bad + 1).int()
+    if known is None:
+        return found
+    return torch.where((known > 0) & (all_sound | (known < found)), known, found)
+
+
 def run_torch(layout: Layout, data: torch.Tensor) -> FactorAndInfo:
-    """Torch's kernel, with a direct call's layout."""
+    """Torch's kernel, with a direct call's layout. On a GPU its own `info` lets NaN through."""
     factor, info = data.new_empty_strided(layout.shape, layout.strides), _new_info(layout, data)
     torch.linalg.cholesky_ex(data, upper=layout.upper, out=(factor, info))
-    return factor, info
+    return factor, first_failed_minors(factor, info)
 
 
 def _run_triton(layout: Layout, data: torch.Tensor) -> FactorAndInfo:
     factor = factor_blocked(_row_major_batch(layout, data), may_lift=False)
-    info = _new_info(layout, data).zero_()
-    record_failed_minors(factor, info)
     if layout.output_by_columns:
         factor = factor.mT.clone(memory_format=torch.contiguous_format)
-    return factor.as_strided_(layout.shape, layout.strides), info
+    return factor.as_strided_(layout.shape, layout.strides), first_failed_minors(factor)
 
 
 def _plan_triton(key: Key) -> RunFactor:

@@ -17,6 +17,5 @@ def _at_first_use(module: str, name: str) -> Callable[..., Any]:
 
 
 factor_blocked = _at_first_use("blocked", "factor_blocked")
-record_failed_minors = _at_first_use("failed_minor", "record_failed_minors")
 update_panel = _at_first_use("panel_update", "update_panel")
 update_panel_sm80 = _at_first_use("panel_update_sm80", "update_panel_sm80")

@@ -14,7 +14,6 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 import submission
-from kernels_triton.failed_minor import record_failed_minors
 from kernels_triton.panel_update_sm80 import update_panel_sm80
 
 
@@ -54,4 +53,3 @@ if capability in (90, 100):
 else:
     for n in (512, 511):
         update(update_panel_sm80, 2, n)
-record_failed_minors(torch.empty(1, 4, 4), torch.empty(1, dtype=torch.int32))

@@ -65,8 +65,8 @@ def test_triton(capability):
     compiler = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert compiler.returncode == 0, compiler.stderr
     kernels = [line.split() for line in compiler.stdout.splitlines()]
-    assert len(kernels) == (8 if capability in NATIVE else 3)  # One for each launch.
-    assert len({name for name, *_ in kernels}) == (5 if capability in NATIVE else 2)
+    assert len(kernels) == (7 if capability in NATIVE else 2)  # One for each launch.
+    assert len({name for name, *_ in kernels}) == (4 if capability in NATIVE else 1)
     for name, shared_memory, stack in kernels:
         assert int(shared_memory) <= card_of_capability(capability).shared_memory
         assert int(stack) == 0 or name != "update_panel_tile"

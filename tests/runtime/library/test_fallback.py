@@ -70,8 +70,8 @@ def test_another_system(on_card, monkeypatch, through_torch, system):
 @pytest.mark.parametrize("first", [0, 4])
 def test_a_machine_with_no_compiler(on_card, monkeypatch, through_torch, first):
     monkeypatch.setattr(loading, "load_module", refuse)
-    for name in ("factor_blocked", "record_failed_minors"):  # Triton needs one too.
-        monkeypatch.setattr(engines, name, refuse)
+    monkeypatch.setattr("triton.runtime.jit.KernelInterface.__getitem__", refuse)  # It needs one.
+    monkeypatch.setattr("triton.runtime.interpreter.GridExecutor.__call__", refuse)
     assert_torch_serves(on_card, "could not be built or run: no kernel", through_torch, first)
 
 

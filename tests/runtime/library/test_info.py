@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from kernels_triton.failed_minor import record_failed_minors
+from cholkit.project.runtime.library.engines import first_failed_minors
 from tests.matrices import assert_is_factor, board_input, matrix_of_kind, rung_of, well_conditioned
 
 # The first, inner and last rows of blocks of 16, of steps of 32 and of tiles of 128.
@@ -98,5 +98,4 @@ def test_a_long_diagonal_is_searched_to_its_end(device):
         ([9, 1029, 1030, 4], [9, 1029, 1024, 4]),
     ]:
         info = torch.tensor(known, dtype=torch.int32, device=device)
-        record_failed_minors(factors, info)
-        assert info.tolist() == expected
+        assert first_failed_minors(factors, info).tolist() == expected

@@ -167,6 +167,7 @@ def test_inductor_compiles_both_passes(solving, system, is_direct):
     )
 
     def loss(lower, sides):
+        lower = lower.tril()  # Releases of torch differ on the other triangle's gradient.
         return (solve(triangular(lower, sides, upper=False), lower) * inverse(lower)).sum()
 
     def value_and_gradients(function, *tensors):
