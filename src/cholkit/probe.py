@@ -49,12 +49,6 @@ def ask_cards(fields: str) -> list[str]:
     return ask("nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader").splitlines()
 
 
-def nvcc_release(nvcc: str) -> str:
-    if release := re.search(r"release (\d+\.\d+)", ask(nvcc, "--version")):
-        return release[1]
-    raise Unavailable(f"{nvcc} names no release")
-
-
 def release_numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:2]]
 

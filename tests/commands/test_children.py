@@ -46,6 +46,7 @@ def assert_gone(pipe, processes):
         pytest.fail("a process lived on")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGQUIT], ids=["kill", "quit"])
 @pytest.mark.parametrize("command", ["eval", "tune", "doctor", "submit"])
 def test_a_killed_command_leaves_no_process(run, install, pipe, tmp_path, command, number):

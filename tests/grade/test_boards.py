@@ -190,6 +190,7 @@ def test_own_problem_keeps_its_modes_when_named(grade, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_several_files_are_compared_even_after_a_failure(grade):
     times = {"a.py": "size * 1e3", "b.py": "'wrong'", "c.py": "size * 3e3"}
     files = [word for name, time in times.items() for word in write_submission(name, time)]
@@ -217,6 +218,7 @@ def test_missing_matplotlib_is_named_before_any_timing(grade, monkeypatch):
     assert "pip install matplotlib" in result.output and "importing" not in result.output
 
 
+@pytest.mark.slow
 def test_single_run_is_plotted_unless_nothing_was_timed(grade):
     pytest.importorskip("matplotlib")
     assert grade("benchmark", "--plot", "a.png").exit_code == 0

@@ -176,6 +176,7 @@ def test_json_names_a_damaged_file():
     assert not document["ok"] and document["error"]["file"] == "b.json"
 
 
+@pytest.mark.slow
 def test_comparing_imports_neither_torch_nor_matplotlib():
     code = (
         "import sys; sys.modules.update(torch=None, matplotlib=None)\n"
@@ -230,6 +231,7 @@ def test_plot_puts_each_time_on_its_row():
     assert bar.get_x() + bar.get_width() == pytest.approx(h100_floor_ns(4, 128))
 
 
+@pytest.mark.slow
 def test_plot_keeps_names_as_text_and_is_repeatable():
     pytest.importorskip("matplotlib")
     name = r"_a$\oops{$"
