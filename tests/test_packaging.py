@@ -1,16 +1,22 @@
 """cholkit as a user installs it: a wheel, far from the checkout."""
 
+import importlib.metadata
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from cholkit import __version__
+from cholkit.build_spec import BuildSpec
 from cholkit.bundle.build import bundle
+from cholkit.prebuilt import prebuilt_key
+from cholkit.project.runtime.embedded import EXTENSIONS
 
 ROOT = Path(__file__).resolve().parents[1]
+pytestmark = pytest.mark.slow
 
 
 def run(*command, **options):
@@ -40,6 +46,34 @@ def test_the_wheel_adds_one_top_level_package(site):
     assert names == {"bin", "cholkit"}
 
 
+def requirements(site, extra, platform):
+    (package,) = importlib.metadata.distributions(name="cholkit", path=[str(site)])
+    machine = {"extra": extra, "sys_platform": platform}
+    wanted = [Requirement(line) for line in package.requires]
+    return {r.name: str(r.specifier) for r in wanted if not r.marker or r.marker.evaluate(machine)}
+
+
+@pytest.mark.parametrize("extra", ["linalg", "eval"])
+def test_an_extra_brings_nvcc_and_leaves_versions_to_torch_and_the_user(site, extra):
+    on_linux = requirements(site, extra, "linux")
+    assert [name for name, versions in on_linux.items() if "==" in versions] == ["kernelguard"]
+    assert on_linux["cuda-toolkit"] == on_linux["nvidia-cuda-nvcc"] == ""
+    assert on_linux.get("triton") == {"linalg": None, "eval": ""}[extra]
+    for platform in ("win32", "darwin"):
+        names = " ".join(requirements(site, extra, platform))
+        assert "torch" in names and "cuda" not in names and "triton" not in names
+
+
+def test_a_wheel_of_kernels_from_the_checkout_fits_the_installed_package(installed):
+    script = """if True:
+        from cholkit.build_spec import BuildSpec
+        from cholkit.prebuilt import prebuilt_key
+        from cholkit.project.runtime.embedded import EXTENSIONS
+        print(*(prebuilt_key(BuildSpec(**each)) for each in EXTENSIONS.values()))"""
+    here = [prebuilt_key(BuildSpec(**each)) for each in EXTENSIONS.values()]
+    assert installed("-c", script).split() == here
+
+
 def test_the_installed_package_uses_its_own_copy_of_the_project(site, installed):
     found = installed("-c", "from cholkit.paths import default_project; print(default_project())")
     assert Path(found.strip()) == site / "cholkit" / "project"
@@ -49,7 +83,7 @@ def test_the_installed_build_writes_the_same_bytes_here(site, installed, tmp_pat
     packaged = site / "cholkit" / "project" / "submission.py"
     stamp = packaged.stat().st_mtime_ns
     installed(site / "bin" / "cholkit", "build")
-    assert (tmp_path / "submission.py").read_bytes() == bundle(ROOT)
+    assert (tmp_path / "submission.py").read_bytes() == (ROOT / "submission.py").read_bytes()
     assert packaged.stat().st_mtime_ns == stamp
 
 
