@@ -38,7 +38,7 @@ def factor_and_backward(matrices: torch.Tensor) -> Step:
 
 
 def gaussian_process_step(matrices: torch.Tensor) -> Step:
-    """One step of training an exact GP by Cholesky. It makes its own matrix, of the same size."""
+    """One step of training an exact GP. It makes its own matrix, of the same size."""
     import gpytorch
 
     n = matrices.shape[-1]
@@ -55,10 +55,22 @@ def gaussian_process_step(matrices: torch.Tensor) -> Step:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
 
     def step(_: torch.Tensor) -> None:
-        with gpytorch.settings.max_cholesky_size(n):
-            optimizer.zero_grad()
-            (-likelihood(model(points), values)).backward()
-            optimizer.step()
+        optimizer.zero_grad()
+        (-likelihood(model(points), values)).backward()
+        optimizer.step()
+
+    return step
+
+
+def gaussian_process_step_by_cholesky(matrices: torch.Tensor) -> Step:
+    """By default, GPyTorch uses conjugate gradients above n = 800."""
+    import gpytorch
+
+    default_step = gaussian_process_step(matrices)
+
+    def step(matrices: torch.Tensor) -> None:
+        with gpytorch.settings.max_cholesky_size(matrices.shape[-1]):
+            default_step(matrices)
 
     return step
 
@@ -68,7 +80,8 @@ PROGRAMS: list[tuple[Callable[[torch.Tensor], Step], list[tuple[int, int]], floa
     (factor_and_solve, [(4096, 32), (16, 512), (1, 4096)], 4),
     (gptq, [(1, 4096), (1, 11008)], 4),
     (factor_and_backward, [(1, 4096)], 2),
-    (gaussian_process_step, [(1, 4096)], 1.4),
+    (gaussian_process_step, [(1, 4096)], 0.95),
+    (gaussian_process_step_by_cholesky, [(1, 4096)], 1.4),
 ]
 
 

@@ -42,3 +42,21 @@ def test_training_reaches_the_same_loss(library, served, device):
     assert served == [(n, n)] * steps
     assert found == pytest.approx(expected, abs=1e-4)
     assert found[-1] < found[0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
+def test_the_documented_setting_brings_a_variational_model_to_the_kernels(on_card, device, dtype):
+    points = torch.linspace(0, 9, 6, device=device)[:, None]
+    distribution = gpytorch.variational.CholeskyVariationalDistribution(len(points))
+    model = gpytorch.models.ApproximateGP(None)
+    model.variational_strategy = gpytorch.variational.VariationalStrategy(
+        model, points, distribution
+    )
+    model.kernel = gpytorch.kernels.RBFKernel()
+    model.forward = lambda x: gpytorch.distributions.MultivariateNormal(
+        0 * x[:, 0], model.kernel(x)
+    )
+    with on_card.installed(), gpytorch.settings.linalg_dtypes(default=dtype):
+        assert model.to(device)(points + 0.5).mean.isfinite().all()
+    engines = {row.engine for row in on_card.report() if row.operator == "cholesky"}
+    assert engines == {"tiny" if dtype == torch.float32 else "torch"}

@@ -1,5 +1,8 @@
 """`report` counts the calls of torch's functions."""
 
+import re
+from pathlib import Path
+
 import torch
 
 from tests.matrices import normal, well_conditioned
@@ -23,6 +26,16 @@ def test_calls_are_counted_by_operator_dtype_and_engine(on_card):
         "operator          dtype    engine  calls  reason",
         "cholesky          float32  tiny    3",
     ]
+
+
+def test_the_documented_replacements_of_lu_reach_the_kernels(on_card):
+    page = (Path(__file__).parents[3] / "docs" / "library.md").read_text()
+    names = {"torch": torch, "A": (a := well_conditioned(2, 5)), "B": (b := normal(2, 5, 3))}
+    with on_card.installed():
+        exec(re.search(r"(?s)python\n(L = .*?)```", page)[1], names)
+    expected = [torch.linalg.solve(a, b), torch.linalg.inv(a), torch.logdet(a)]
+    torch.testing.assert_close([names[name] for name in ("X", "inverse", "logdet")], expected)
+    assert [row.engine for row in on_card.report()] == ["tiny"] * 3
 
 
 def test_each_installation_starts_a_new_count(on_card):
