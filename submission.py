@@ -7,10 +7,11 @@
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch._C import _are_functorch_transforms_active
+from torch._C._dynamo.guards import TensorGuards
 from torch.autograd import forward_ad
 
 TARGET_GPU = "B200"
@@ -4212,7 +4213,7 @@ def gencode_flag(capability: int, ptx: int | None = None) -> str:
 # ---- begin cholkit/dispatch.py ----
 # From an input to its engine, by the card's route table. A bundle may import this module.
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 # ---- end cholkit/dispatch.py ----
@@ -5680,6 +5681,8 @@ ENGINES |= {
 # whole process's, so to switch them off for a while would race with other threads.
 
 
+from torch._C import _are_functorch_transforms_active
+
 # From matrices with any leading dimensions to one result for each.
 MatrixFunction = Callable[[torch.Tensor], torch.Tensor]
 
@@ -5797,14 +5800,28 @@ def _factor_any(data: torch.Tensor) -> torch.Tensor:
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()
 
 
+class _Shortcut:
+    """The plan that ran last, and a test of whether a tensor is described as its input was.
+
+    The GPU waits while a cold CPU fetches each of torch's accessors. Dynamo's guard compares the
+    type, device, dtype, shape, strides, dispatch keys and `requires_grad` in one call.
+    """
+
+    guard_and_plan: tuple[Callable[[torch.Tensor], bool], Factorizer] = lambda _: False, torch.clone
+
+
 def custom_kernel(data: input_t) -> output_t:
     """The lower Cholesky factor of each matrix in `data`. Only its lower triangle is read."""
-    # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
-    if data.is_cuda and data.is_contiguous() and not (data.requires_grad or data.is_neg()):
-        # In place of `needs_autograd`, whose call would cost as much again.
-        plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
-        if plain and (run := _planned_call(data.get_device(), data.dtype, data.shape)):
-            return run(data)
+    is_alike, run = _Shortcut.guard_and_plan
+    if is_alike(data) and forward_ad._current_level < 0:
+        return run(data)
+    is_dense = data.is_cuda and data.is_contiguous() and not data.is_neg()
+    is_plain = is_dense and not (data.requires_grad or needs_autograd(data))
+    if is_plain and (plan := _planned_call(data.get_device(), data.dtype, data.shape)):
+        guards: Any = TensorGuards  # Its stub has the wrong signature.
+        guard = guards(data, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+        _Shortcut.guard_and_plan = guard.check, plan
+        return plan(data)
     return _factor_any(data)
 
 
@@ -5824,4 +5841,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: bc679ff44432a3dec597b0cfba2846e5
+# cholkit knows by this digest whether the file was edited: 1a6774aa9089c23e83d445ac12d6d196

@@ -1,9 +1,11 @@
 """What the leaderboard sees: `custom_kernel`, and a build at import."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import torch
-from torch._C import _are_functorch_transforms_active
+from torch._C._dynamo.guards import TensorGuards
 from torch.autograd import forward_ad
 
 from cholkit.card import capability_of, card_of, card_of_capability, current_device
@@ -59,14 +61,28 @@ def _factor_any(data: torch.Tensor) -> torch.Tensor:
     return torch.where(failed[..., None, None] > 0, factor.new_full((), torch.nan), factor).tril()
 
 
+class _Shortcut:
+    """The plan that ran last, and a test of whether a tensor is described as its input was.
+
+    The GPU waits while a cold CPU fetches each of torch's accessors. Dynamo's guard compares the
+    type, device, dtype, shape, strides, dispatch keys and `requires_grad` in one call.
+    """
+
+    guard_and_plan: tuple[Callable[[torch.Tensor], bool], Factorizer] = lambda _: False, torch.clone
+
+
 def custom_kernel(data: input_t) -> output_t:
     """The lower Cholesky factor of each matrix in `data`. Only its lower triangle is read."""
-    # Small batches take the GPU as long as this call takes the host, so the usual case goes first.
-    if data.is_cuda and data.is_contiguous() and not (data.requires_grad or data.is_neg()):
-        # In place of `needs_autograd`, whose call would cost as much again.
-        plain = forward_ad._current_level < 0 and not _are_functorch_transforms_active()
-        if plain and (run := _planned_call(data.get_device(), data.dtype, data.shape)):
-            return run(data)
+    is_alike, run = _Shortcut.guard_and_plan
+    if is_alike(data) and forward_ad._current_level < 0:
+        return run(data)
+    is_dense = data.is_cuda and data.is_contiguous() and not data.is_neg()
+    is_plain = is_dense and not (data.requires_grad or needs_autograd(data))
+    if is_plain and (plan := _planned_call(data.get_device(), data.dtype, data.shape)):
+        guards: Any = TensorGuards  # Its stub has the wrong signature.
+        guard = guards(data, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+        _Shortcut.guard_and_plan = guard.check, plan
+        return plan(data)
     return _factor_any(data)
 
 

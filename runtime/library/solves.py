@@ -67,10 +67,9 @@ def _solve_directly(
 ) -> torch.Tensor | None:
     """None if the call is one for torch."""
     is_usual = out is None and is_plain(triangle) and is_plain(sides)
-    result: torch.Tensor
     if is_usual and (run := plan_solve(routine, triangle, sides).run):
-        result = run(triangle, sides)
-        return result
+        solutions: torch.Tensor = run(triangle, sides)
+        return solutions
     triangle, sides = _widened(out, triangle, sides)
     if not (suits_operator(triangle) and suits_operator(sides) and triangle.device == sides.device):
         return None
@@ -78,6 +77,7 @@ def _solve_directly(
         return None
     if out is not None and not can_hold(out, triangle, sides):
         return None
+    result: torch.Tensor
     if routine.name == "trsm":
         result = TRSM_OPERATOR(triangle, sides, routine.upper, routine.left, routine.unit)
     elif routine.name == "potrs":

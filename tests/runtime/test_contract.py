@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 from tests.matrices import assert_is_factor, board_input
 from tests.runtime.served import assert_routes_are_served
@@ -39,6 +40,22 @@ VIEWS = {
 def test_views(cholesky, view):
     matrices = VIEWS[view](board_input(4, 20))
     assert_is_factor(matrices, cholesky(matrices))
+
+
+def test_a_plan_serves_only_tensors_like_its_own(cholesky, monkeypatch):
+    """Each differs from the call before it in one respect."""
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)  # Only those take the shortcut.
+    matrices = board_input(2, 8)
+    for other in (4 * matrices, matrices.triu().mT, torch._neg_view(-matrices), matrices[:1]):
+        cholesky(matrices)
+        assert_is_factor(other.tril() + other.tril(-1).mT, cholesky(other))
+    assert cholesky(matrices).grad_fn is None
+    assert cholesky(matrices.clone().requires_grad_()).grad_fn
+    with forward_ad.dual_level():
+        assert forward_ad.unpack_dual(cholesky(forward_ad.make_dual(matrices, matrices)))[1].any()
+    assert_is_factor(matrices, torch.vmap(cholesky)(matrices.expand(2, 2, 8, 8).contiguous())[1])
+    with pytest.raises(TypeError):
+        cholesky(matrices.int())
 
 
 def test_a_transposed_view_is_read_by_its_own_lower_triangle(cholesky):
