@@ -4,53 +4,11 @@
 #include "../arch/dependent_launch.cuh"
 #include "../potrf/resident/choose.cuh"
 #include "any_strip.cuh"
+#include "failure.cuh"
 
-#include <cmath>
 #include <type_traits>
 
 namespace resident {
-
-// Factors a matrix again, column by column in plain FP32, and returns `info`. Thread i has row i.
-template <class Sync>
-__device__ __forceinline__ int potrf_unblocked(const float* input, float* factor, int n,
-                                               Layout layout, int thread, Sync sync) {
-  const auto at = [n](auto* matrix, bool by_columns, int row, int column) -> auto& {
-    return matrix[by_columns ? column * n + row : row * n + column];
-  };
-  const auto a = [&](int i, int j) { return at(input, layout.input_by_columns, i, j); };
-  const auto l = [&](int i, int j) -> float& { return at(factor, layout.output_by_columns, i, j); };
-#pragma unroll 1
-  for (int j = 0; j < n; ++j) {
-    sync();
-    const int i = min(max(thread, j), n - 1);
-    float pivot = a(j, j), entry = a(i, j);
-#pragma unroll 4
-    for (int k = 0; k < j; ++k)
-      pivot = fmaf(-l(j, k), l(j, k), pivot), entry = fmaf(-l(i, k), l(j, k), entry);
-    if (!is_sound(pivot)) return j + 1;
-    if (i == thread) l(i, j) = i == j ? sqrtf(pivot) : entry / sqrtf(pivot);
-  }
-  return 0;
-}
-
-// Run by all of a matrix's threads, once its factor is written. Failures are rare, so they are read
-// back from that. +Inf on the diagonal shows as one, because FP16 operands have no scale for it.
-template <class Sync>
-__device__ __forceinline__ void write_info(const SmallBatch& batch, int64_t matrix, bool failed,
-                                           int thread, Sync sync) {
-  int order = failed;
-  if (hint::rarely(failed)) {
-    const int n = batch.n;
-    const float* input = batch.input + matrix * n * n;
-    float* factor = batch.output + matrix * n * n;
-    const auto passed = [](float entry) { return entry > 0 && entry <= FLT_MAX; };
-#pragma unroll 1
-    while (order < n && passed(factor[(order - 1) * (n + 1)])) ++order;
-    if (input[(order - 1) * (n + 1)] == INFINITY)
-      order = potrf_unblocked(input, factor, n, batch.layout, thread, sync);
-  }
-  if (thread == 0) batch.info[matrix] = order;
-}
 
 // kFull is kept for row-major batches, whose kernels are then the same as the leaderboard's.
 template <int Strips, Fit F, class... Arguments>
@@ -72,7 +30,9 @@ __global__ void __launch_bounds__(32 * by_warp::kWarps, 32 / by_warp::kWarps)
   if (by_warp::matrix_index() >= batch.count) return;
   const bool failed = ptx::vote_any(!attempt<by_warp::kLargest / kBlock, F>(batch));
   ptx::sync_warp();
-  write_info(batch, by_warp::matrix_index(), failed, ptx::lane(), [] { ptx::sync_warp(); });
+  const int64_t matrix = by_warp::matrix_index();
+  const int info = hint::rarely(failed) ? info_after_failure<2>(batch, matrix) : 0;
+  if (ptx::lane() == 0) batch.info[matrix] = info;
 }
 
 template <int Strips, Fit F>
@@ -80,7 +40,8 @@ __global__ void __launch_bounds__(32 * Strips, by_block::kBlocksAtOnce<Strips>)
     block_kernel(const SmallBatch batch) {
   await_earlier_kernels();
   const bool failed = ptx::sync_block_any(!attempt<Strips, F>(batch));
-  write_info(batch, blockIdx.x, failed, threadIdx.x, [] { ptx::sync_block(); });
+  const int info = hint::rarely(failed) ? info_after_failure<Strips>(batch, blockIdx.x) : 0;
+  if (threadIdx.x == 0) batch.info[blockIdx.x] = info;
 }
 
 template <int Strips, Fit F>

@@ -87,6 +87,8 @@ Offers<T> gather(const T& value) {
 inline uint32_t __float_as_uint(float x) { return machine::bits<uint32_t>(x); }
 inline float __uint_as_float(uint32_t x) { return machine::bits<float>(x); }
 
+inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
+
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
 // Each hexadecimal digit of `picks` names one of the eight bytes.
