@@ -680,8 +680,10 @@ namespace traits {
 constexpr bool kFastRung = true;
 constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
 constexpr bool kLikeLapack = false;
-constexpr bool kEagerRefinement = true;
-constexpr bool kShortSums = true;
+// These two cost up to 0.9% from n = 1024 to 8192 on an H100. Here the lifted rung mends the
+// failures that they would prevent.
+constexpr bool kEagerRefinement = false;
+constexpr bool kShortSums = false;
 }  // namespace traits
 
 // From the simplest family to the largest, which is the order to read them in.
@@ -3846,7 +3848,7 @@ inline bool try_launch(const Device& device, const dataflow::Job& job) {
 }
 
 }  // namespace folded
-#line 24 "kernels_cu/api.cu"
+#line 26 "kernels_cu/api.cu"
 constexpr int kMostStrips = 16;
 
 int largest_resident() { return kMostStrips * kBlock; }
@@ -4582,7 +4584,7 @@ def _less_earlier_columns(
 
 @triton.jit
 def _factor_step(
-    factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor,
+    data: tl.tensor, factor: tl.tensor, n: tl.tensor, panel: tl.tensor, first: tl.tensor,
     STEP: tl.constexpr, LIKE_LAPACK: tl.constexpr,
 ) -> None:  # fmt: skip
     index = tl.arange(0, STEP)
@@ -4593,6 +4595,9 @@ def _factor_step(
     # Past the matrix's end, the block goes on as an identity.
     block = tl.where(lower, tl.load(target, mask=lower), (rows == columns).to(tl.float32))
     block = _less_earlier_columns(block, factor, n, rows, columns, panel, first, STEP)
+    if LIKE_LAPACK:  # Only the input's +Inf is sound. Products that overflow can give one too.
+        on_diagonal = (first + index).to(tl.int64)
+        given = tl.load(data + on_diagonal * (n + 1), on_diagonal < n, 0.0)
     for k in range(STEP):
         current = index[None, :] == k
         column = tl.sum(tl.where(current, block, 0.0), axis=1)
@@ -4601,7 +4606,8 @@ def _factor_step(
         below = column
         if LIKE_LAPACK:  # The root of +Inf is +Inf, and takes no part in the update.
             below = tl.where(index > k, column, 0.0)
-            column = tl.where(index == k, tl.where(pivot == float("inf"), pivot, column), column)
+            root = tl.where(given == float("inf"), pivot, column)
+            column = tl.where(index == k, root, column)
         block = tl.where(current, column[:, None], block - below[:, None] * below[None, :])
     tl.store(target, block, mask=lower)
     tl.debug_barrier()  # The program's other threads read this next.
@@ -4652,7 +4658,7 @@ def _start_panel(
 
 @triton.jit(do_not_specialize=["n", "end"])
 def _factor_corner(
-    factor: tl.tensor, pending: tl.tensor,
+    data: tl.tensor, factor: tl.tensor, pending: tl.tensor,
     n: tl.tensor, panel: tl.tensor, end: tl.tensor,
     ROWS: tl.constexpr, STEP: tl.constexpr, LIKE_LAPACK: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -4660,7 +4666,7 @@ def _factor_corner(
     if tl.load(pending + matrix):
         own, first = factor + matrix * n * n, panel
         while first < end:
-            _factor_step(own, n, panel, first, STEP, LIKE_LAPACK)
+            _factor_step(data + matrix * n * n, own, n, panel, first, STEP, LIKE_LAPACK)
             top = first + STEP
             while top < end:
                 _solve_step(own, n, panel, first, top, end, ROWS, STEP)
@@ -4695,7 +4701,7 @@ def _attempt(
             data, factor, pending, n, panel, lift, *tiles, BLOCKED_ROWS, BLOCKED_STEP
         )
         _factor_corner[(batch,)](
-            factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP, like_lapack
+            data, factor, pending, n, panel, end, BLOCKED_ROWS, BLOCKED_STEP, like_lapack
         )
         if below := triton.cdiv(n - end, BLOCKED_ROWS):
             _solve_below_corner[(batch * below,)](
@@ -5841,4 +5847,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 1a6774aa9089c23e83d445ac12d6d196
+# cholkit knows by this digest whether the file was edited: 44f4379c6f408ca46c02e60abb251123

@@ -12,8 +12,10 @@ namespace traits {
 constexpr bool kFastRung = true;
 constexpr Rung kTopRung = CHOLKIT_TOP_RUNG;
 constexpr bool kLikeLapack = false;
-constexpr bool kEagerRefinement = true;
-constexpr bool kShortSums = true;
+// These two cost up to 0.9% from n = 1024 to 8192 on an H100. Here the lifted rung mends the
+// failures that they would prevent.
+constexpr bool kEagerRefinement = false;
+constexpr bool kShortSums = false;
 }  // namespace traits
 
 // From the simplest family to the largest, which is the order to read them in.
