@@ -127,13 +127,20 @@ def test_a_build_that_no_call_reaches_is_still_checked(entry):
 
 def test_the_loader_binds_functions_and_each_kernel_is_listed(entry):
     code = """
+        import triton
         from cholkit.loader import load_extension
         from embedded import EXTENSIONS
 
         module = load_extension(**EXTENSIONS["main"])
 
+        @triton.jit
+        def after(x):
+            pass
+
         def custom_kernel(data):
             module.launch(data.data_ptr())
+            after[(1,)](data)
+            after[(1,)](module.launch(0))
         """
     entry.configure('cuda = { source = "k.cu", functions = ["launch"] }')
     entry.write({"entry.py": code, "k.cu": KERNELS})
@@ -143,9 +150,31 @@ def test_the_loader_binds_functions_and_each_kernel_is_listed(entry):
         "passed: k.cu compiles for H100",
         "passed: k.cu links and imports",
     ]
+    assert kernels(report, "after")
     tight, tile = kernels(report, "k.cu").values()
     assert (tile.name, tile.shared_memory, tile.spill_stores) == ("tile<64>", 256, 0)
     assert tight.registers == 24 and min(tight.spill_stores, tight.spill_loads) > 0
+
+
+def test_operators_that_call_into_torchs_cuda_load_with_any_build_of_torch(entry):
+    bindings = """
+        #include <c10/cuda/CUDAException.h>
+        #include <torch/library.h>
+        void launch();
+        void run() { launch(); C10_CUDA_KERNEL_LAUNCH_CHECK(); }
+        TORCH_LIBRARY(checked, m) { m.def("run", run); }
+        """
+    code = """
+        from cholkit.loader import load_extension
+        from embedded import EXTENSIONS
+
+        custom_kernel = load_extension(**EXTENSIONS["main"]).checked.run
+        """
+    entry.configure('cuda = { source = "k.cu", bindings = "b.cpp" }')
+    entry.write({"entry.py": code, "k.cu": "void launch() {}", "b.cpp": bindings})
+    report = entry.check()
+    assert said(report, "k.cu")[-1] == "passed: k.cu links and loads"
+    assert said(report, "submission.py") == ["passed: submission.py imports"]
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,8 @@ class Run:
             start, before = time.monotonic(), journal.pending(*_REACHABLE)
             call = functools.partial(calls.call_with_case, self.module, case)
             if error := self._attempt(f"with {label}", call):
-                journal.write(Event(obstacle=f"the call with {label} stopped at {error}"))
+                cause = f"no case led to it, and the one with {label} stopped at {error}"
+                journal.write(Event(obstacle=cause))
             self.launches.repeats = False
             if self.has_failed or not (after := journal.pending(*_REACHABLE)):
                 return

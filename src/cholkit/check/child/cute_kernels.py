@@ -14,9 +14,9 @@ from pydantic import TypeAdapter
 from cholkit.card import card_of_capability, gencode_flag
 from cholkit.check.child.cache import Cache, Compiled
 from cholkit.check.child.diagnostics import kernels_in
-from cholkit.check.child.journal import NeedsGpu
 from cholkit.check.child.launches import Launches
 from cholkit.check.child.targets import runs_on
+from cholkit.check.child.unknown import NeedsGpu, refuse_unknown
 from cholkit.check.report import Kernel
 from cholkit.check.sites import Kind
 from cholkit.toolchain import find_toolkit
@@ -62,6 +62,7 @@ def intercept(launches: Launches) -> None:
     def compile_only(self: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if traced:  # One function of the DSL calls another.
             return trace(self, function, *arguments, **keywords)
+        refuse_unknown((*arguments, *keywords.values()))
         name, is_call = function.__qualname__, not keywords.get("compile_only")
         if name in launches.reported and not launches.repeats and not journal.pending(Kind.CUTE):
             return None if is_call else _Compiled()

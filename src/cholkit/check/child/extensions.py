@@ -13,9 +13,10 @@ from typing import Any
 from cholkit.build_spec import TORCH_CPP_HEADERS, TORCH_CUDA_HEADERS, BuildSpec
 from cholkit.check.child.cache import Cache
 from cholkit.check.child.diagnostics import kernels_in
-from cholkit.check.child.journal import Journal, NeedsGpu
+from cholkit.check.child.journal import Journal
 from cholkit.check.child.native import Broken, Lacking, NativeBuild
 from cholkit.check.child.targets import best_target, for_card, targets_of
+from cholkit.check.child.unknown import NeedsGpu, Unknown
 from cholkit.check.protocol import Text
 from cholkit.check.report import Status
 from cholkit.check.sites import Kind, Site
@@ -36,19 +37,13 @@ class StandIn:
         self.__subject, self.__module = subject, module
 
     def __getattr__(self, name: str) -> Any:
-        value: Any = NeedsGpu
         if self.__module is not None or name.startswith("__"):
             if not hasattr(self.__module, name):
                 raise MissingFunction(f"the module of {self.__subject} has no `{name}`")
             if not callable(value := getattr(self.__module, name)):
                 return value
 
-        def call(*_: object, **__: object) -> None:
-            # pybind11 starts a docstring with the signature.
-            if not (value.__doc__ or "").partition("\n")[0].endswith("-> None"):
-                raise NeedsGpu(f"the result of `{name}` needs a GPU")
-
-        return call
+        return lambda *_, **__: Unknown(name)
 
 
 class Extensions:
@@ -150,7 +145,11 @@ class Extensions:
             build = NativeBuild(spec, toolkit, folder, Cache(self._request.cache), self._texts())
             with ThreadPoolExecutor(1) as pool:
                 bindings = pool.submit(build.compile_cpp)
-                log = build.compile_cuda()
+                try:
+                    log = build.compile_cuda()
+                except Lacking:
+                    bindings.result()  # They may be wrong, whatever this machine lacks.
+                    raise
                 if target and not target.startswith("sm"):
                     cause = f"its flags make no code for {gpu}, whose driver must compile {target}"
                     journal.find(subject, "unchecked", f"{cause} at the first launch")

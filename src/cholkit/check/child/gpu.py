@@ -11,7 +11,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from cholkit.card import card_of_capability
-from cholkit.check.child.journal import NeedsGpu
+from cholkit.check.child.unknown import NeedsGpu
 
 _CUDA, _META = torch.device("cuda", 0), torch.device("meta")
 _PROPERTIES = {"device": _CUDA, "is_cuda": True, "is_meta": False}

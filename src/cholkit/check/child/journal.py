@@ -4,14 +4,11 @@ import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from cholkit.check.child.unknown import NeedsGpu
 from cholkit.check.protocol import EVENTS, REQUEST, Event, Request
 from cholkit.check.report import Finding, Kernel, Status
 from cholkit.check.sites import Kind, Site, Survey
 from cholkit.paths import SUBMISSION
-
-
-class NeedsGpu(BaseException):
-    """The entry asks for a result that only a GPU has. No `except Exception` hides this."""
 
 
 class Journal:

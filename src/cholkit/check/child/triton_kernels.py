@@ -9,8 +9,8 @@ from typing import Any
 
 from cholkit.card import card_of_capability
 from cholkit.check.child.diagnostics import kernels_in
-from cholkit.check.child.journal import NeedsGpu
 from cholkit.check.child.launches import Launches
+from cholkit.check.child.unknown import NeedsGpu, refuse_unknown
 from cholkit.check.report import Kernel
 from cholkit.check.sites import Kind
 
@@ -35,6 +35,7 @@ def intercept(launches: Launches) -> None:
     def compile_only(kernel: Any, *arguments: Any, warmup: bool, **keywords: Any) -> Any:
         name = kernel.fn.__qualname__
         given = (kernel, *arguments, *keywords.values())
+        refuse_unknown(given)
         lines = {e.fn.__code__.co_firstlineno for e in given if isinstance(e, triton.JITFunction)}
         is_known = not any(site.line in lines for site in journal.pending(Kind.TRITON))
         if name in launches.reported and is_known and not launches.repeats:
