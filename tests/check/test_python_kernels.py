@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from cholkit.check import dry_run
+from cholkit.check.entry import check_file
 from tests.check.findings import kernels, said
 
 pytestmark = pytest.mark.slow
@@ -172,14 +173,15 @@ def test_cute_kernels_compile_or_fail(entry):
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
-        ("[][0]", "failed: submission.py fails at import: submission.py:"),
-        ("open('/only/on/the/server')", "unchecked: the import of submission.py is not checked"),
-        ("import os; os.abort()", "unchecked: the rest of submission.py is not checked"),
+        ("[][0]", "failed: mine.py fails at import: mine.py:1: IndexError"),
+        ("open('/only/on/the/server')", "unchecked: the import of mine.py is not checked"),
+        ("try: import gone\nexcept ImportError: pass\ngone.run()", "unchecked"),
+        ("import os; os.abort()", "unchecked: the rest of mine.py is not checked"),
     ],
 )
-def test_an_import_that_does_not_finish_never_passes(entry, code, expected):
-    entry.write({"entry.py": f"custom_kernel = abs\n{code}\n"})
-    (line,) = said(entry.check(), "submission.py")
+def test_an_import_that_does_not_finish_never_passes(monkeypatch, tmp_path, code, expected):
+    monkeypatch.chdir(tmp_path)
+    (line,) = said(check_file(code.encode(), "mine.py", "copy", "H100", "local"), "mine.py")
     assert line.startswith(expected)
 
 

@@ -14,6 +14,7 @@ from cholkit.errors import CholkitError
 from cholkit.formats.boards import Board, find_board
 
 GITHUB_INPUT_LIMIT = 65_535  # Characters, for all of a workflow's inputs.
+KNOWN_CARDS = ", ".join(name for each in ARCHITECTURES.values() for name in each.names)
 _AMD_PREFIX = "MI"
 _ON_GITHUB = ("NVIDIA", "B200_NEBIUS", _AMD_PREFIX)
 
@@ -33,8 +34,7 @@ def check_listing(
         subject = f"whether {leaderboard} is open on {gpu}"
         yield Finding(subject=subject, status="unchecked", message=cause)
     else:
-        known = ", ".join(name for each in ARCHITECTURES.values() for name in each.names)
-        message = f"is no card of the leaderboard's; known cards: {known}, and AMD's"
+        message = f"is no card of the leaderboard's; known cards: {KNOWN_CARDS}, and AMD's"
         yield Finding(subject=gpu, status="failed", message=message)
 
 

@@ -11,8 +11,8 @@ from cholkit.bundle.build import Build
 from cholkit.bundle.embedded import Inlined, build_spec
 from cholkit.bundle.project import read_settings, remembered_problem
 from cholkit.bundle.text import join
-from cholkit.card import ARCHITECTURES, capability_of
-from cholkit.check.board import check_listing, check_size
+from cholkit.card import capability_of
+from cholkit.check.board import KNOWN_CARDS, check_listing, check_size
 from cholkit.check.dry_run import dry_run
 from cholkit.check.protocol import Extension, Request, Text
 from cholkit.check.report import Finding, Report
@@ -123,10 +123,9 @@ def _check_code(
     strings = {value.strip() for value, _ in survey.strings}
     extensions = [each for each in entry.extensions if each.spec.cuda_source.strip() in strings]
     if (capability := capability_of(entry.gpu)) is None:
-        known = ", ".join(name for each in ARCHITECTURES.values() for name in each.names)
         has_cuda = extensions or any(site.kind is Kind.CUDA_TEXT for site in survey.sites)
         is_fatal = purpose == "build" and has_cuda
-        message = f"cannot be compiled for {entry.gpu}; known cards: {known}"
+        message = f"cannot be compiled for {entry.gpu}; known cards: {KNOWN_CARDS}"
         yield Finding(
             subject=entry.name,
             status="failed" if is_fatal else "unchecked",

@@ -36,7 +36,7 @@ class Survey:
         self.packages: set[str] = set()  # Those that the file imports, anywhere.
         self.strings: list[tuple[str, ast.Constant]] = []
         for node in ast.walk(self.tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
+            if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 self._add_import(node)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 self.strings.append((node.value, node))

@@ -103,9 +103,12 @@ class Run:
         return None
 
     def _is_certain(self, error: BaseException) -> bool:
+        packages = self.journal.survey.packages
         last = traceback.extract_tb(error.__traceback__)[-1]
         is_own = last.filename == str(self.journal.file) and isinstance(error, _CERTAIN)
-        return is_own or isinstance(error, MissingFunction | calls.BadSignature)
+        # A file that bears with a missing package may lack the names that it would have brought.
+        has_packages = all(name in sys.modules or find_spec(name) for name in packages)
+        return (is_own and has_packages) or isinstance(error, MissingFunction | calls.BadSignature)
 
     def _call_as_declared(self) -> None:
         for name, signature in self.request.signatures.items():

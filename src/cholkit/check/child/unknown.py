@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NoReturn
 
-_OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor", "lshift", "rshift"]
+_OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 _USES = "getattr call bool int float index len iter getitem setitem neg eq ne lt le gt ge format"
 
 
@@ -12,7 +12,7 @@ class NeedsGpu(BaseException):
 
 
 class Unknown:
-    """The result of a function that was not run. The file may drop it or pass it on, and no more."""
+    """The result of a function that was not run. The file may only drop it or pass it on."""
 
     def __init__(self, function: str) -> None:
         self._function = function
@@ -21,7 +21,7 @@ class Unknown:
         raise NeedsGpu(f"the result of `{self._function}` needs a GPU")
 
 
-for _name in (*_USES.split(), *_OPERATORS, *(f"r{operator}" for operator in _OPERATORS)):
+for _name in (*_USES.split(), *(side + name for name in _OPERATORS.split() for side in ("", "r"))):
     setattr(Unknown, f"__{_name}__", Unknown.refuse)
 
 
