@@ -86,6 +86,7 @@ def test_modules_may_repeat_a_binding_that_means_the_same(project):
         ("print(app.__path__)\nimport app", "`__path__` would describe the bundle"),
         ("try: import fast\nexcept ImportError: pass", "cannot carry fast.abi3.so"),
         (f"try: import gemm\nexcept ImportError: pass\n{NEW_PATH}", "gemm may be lib/gemm.py"),
+        ("util.spec_from_file_location('g', 'lib/gemm.py')", "lib/gemm.py will not be there"),
         (f"import tile\n{NEW_PATH}", "tile may be lib/tile.py"),
         (f"util.find_spec('gemm')\n{NEW_PATH}", "gemm may be lib/gemm.py"),
     ],

@@ -59,6 +59,8 @@ def _without_collections() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # With the next line, this makes them old, so that no scan follows at once.
+        gc.unfreeze()
         if was_enabled:
             gc.enable()
 

@@ -69,15 +69,18 @@ class Module:
         self.is_supplied = found.path in SUPPLIED_MODULES.values()
         self.path = finder.sources.name(found.path) if found.path else found.name
         self.new_syntax: Location | None = None  # what the running Python could not parse
-        self._parse(finder.sources.read(found.path) if found.path else [])
+        lines = finder.sources.read(found.path) if found.path else []
+        finder.sources.size.add(self.path, len(join(lines).encode()))
+        self._parse(lines)
         flags = {
             each.alias: finder.sources.flags[each.alias.name]
             for each in self.imports
             if each.is_top and each.attribute in finder.sources.flags
             if (source := finder.find(each.module)) and source.is_embedded
         }
-        if (lines := decide(self.lines, self.tree, flags, self.is_entry)) is not self.lines:
-            self._parse(lines)
+        may_decide = flags or re.search("TYPE_CHECKING|__main__", self.text)
+        if may_decide and (kept := decide(lines, self.tree, flags, self.is_entry)) is not lines:
+            self._parse(kept)
 
     def locate(self, place: ast.stmt | ast.expr | ast.alias | int) -> Location:
         return self.lines[(place if isinstance(place, int) else place.lineno) - 1].origin
@@ -143,7 +146,7 @@ class Module:
             rows = without_new_syntax(self.text).split("\n")
             self._parsed = [Line(row, line.origin) for row, line in zip(rows, lines, strict=True)]
             self.tree, self.new_syntax = parse_python(self._parsed), error.location
-        self.imports = list(self._imports())
+        self.imports = list(self._imports()) if "import" in self.text else []
 
     def _imports(self) -> Iterator[Import]:
         waiting = [(each, True, False) for each in reversed(self.tree.body)]

@@ -61,7 +61,6 @@ class Program:
         module = self.by_name[found.name] = Module(self.finder, found, package_name, is_optional)
         if is_shared:
             self._shared[found.path] = module
-        self.sources.size.add(module.path, len(module.text.encode()))
         self.modules.append(module)
         starts.append(module)
         self._running.append(module)

@@ -18,7 +18,8 @@ from cholkit.paths import MANIFEST
 _PLACES = ("__file__", "__path__")
 # With one of these, a program can bind names that its text does not show.
 _BINDS_ANY = r"\b(globals|locals|vars|exec|setattr|__dict__|__globals__|__getattr__)\b|import *\*"
-_CHANGES_PATH = r"\bsys\.path\b|\baddsitedir\b|\bfrom sys import .*\bpath\b"
+_CHANGES_PATH = r"\bsys\.path\b|\bpath\.(insert|append|extend)\b|\baddsitedir\b"
+_LOAD_BY_PATH = ("spec_from_file_location", "SourceFileLoader", "run_path")
 
 
 def check_program(program: Program, embedded: Collection[str]) -> None:
@@ -55,6 +56,7 @@ def check_program(program: Program, embedded: Collection[str]) -> None:
                 raise SourceError(module.locate(module.names.read[name]), cause)
         if not is_alone:
             _check_places(module)
+        _check_paths(program, module)
         for row in module.directive_rows:
             _check_directive(module.lines[row], program.manifest)
     _check_cycles(program.starts, {})
@@ -156,6 +158,16 @@ def _check_search_path(program: Program) -> None:
                     f"the program changes `sys.path`, so {top} may be {program.sources.name(other)}"
                 )
                 raise SourceError(module.locate(node), f"{cause}; import that by its full name")
+
+
+def _check_paths(program: Program, module: Module) -> None:
+    for call in ast.walk(module.tree) if module.mentions("|".join(_LOAD_BY_PATH)) else ():
+        if isinstance(call, ast.Call) and last_name(call.func) in _LOAD_BY_PATH:
+            texts = (each.value for each in ast.walk(call) if isinstance(each, ast.Constant))
+            names = {Path(text).name for text in texts if isinstance(text, str)}
+            for path in (path for path in program.finder.files if path.name in names):
+                cause = f"{program.sources.name(path)} will not be there to load; import it by name"
+                raise SourceError(module.locate(call), cause)
 
 
 def _check_places(module: Module) -> None:
