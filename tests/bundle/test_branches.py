@@ -61,8 +61,9 @@ def save(project, tmp_path):
 
 
 @pytest.mark.slow
-def test_our_own_submission_is_flat():
-    assert reasons(ROOT) == []
+@pytest.mark.parametrize("profile", [None, "library"])
+def test_our_own_files_are_flat(profile):
+    assert reasons(ROOT, profile) == []
 
 
 def test_plain_imports_under_a_flag_and_through_another_module_are_flat(project):

@@ -65,7 +65,7 @@ def test_a_list_reaches_templates_and_engines_as_a_tuple(built):
 
 @pytest.mark.parametrize(("major", "routed"), [(8, [(32, 1), (32, 2)]), (10, [(96, 1), (96, 1)])])
 def test_the_dispatcher_follows_the_cards_table(built, monkeypatch, major, routed):
-    card = SimpleNamespace(major=major, minor=0, shared_memory_per_block_optin=0)
+    card = SimpleNamespace(name="a card", major=major, minor=0, shared_memory_per_block_optin=0)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: card)
