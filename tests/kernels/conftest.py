@@ -44,7 +44,10 @@ def engines(kernels):
     }
 
 
-@pytest.fixture(params=["resident", "dataflow", "wide", "fast dataflow", "fast wide", "triton"])
+INTERPRETED = pytest.param("triton", marks=pytest.mark.slow)
+
+
+@pytest.fixture(params=["resident", "dataflow", "wide", "fast dataflow", "fast wide", INTERPRETED])
 def engine_name(request):
     return request.param
 

@@ -59,6 +59,7 @@ def test_a_bad_matrix_gives_nan_and_spares_its_neighbour(engine, assert_is_facto
     assert_is_factor(batch[1], factors[1])
 
 
+@pytest.mark.slow
 def test_triton_engine_past_its_first_panel(engines):
     matrix = board_input(1, 300)
     matrices.assert_is_factor(matrix, engines["triton"](matrix))

@@ -43,6 +43,7 @@ def both(kernels, tile_kernel_worked):
     return factor
 
 
+@pytest.mark.slow
 def test_every_block_lands_in_its_own_place(both, device):
     scale = torch.logspace(-15, -14.7, 512, device=device)[:, None]
     matrix = board_input(1, 512)
@@ -52,6 +53,7 @@ def test_every_block_lands_in_its_own_place(both, device):
     torch.testing.assert_close(folded / scale, tiled / scale, rtol=0, atol=2**-8)
 
 
+@pytest.mark.slow
 def test_only_the_failed_matrices_climb(both):
     batch = torch.cat(
         [matrix_of_kind(k, 512, at) for k, at in zip(KINDS, (1, 511, 340, 3), strict=True)]

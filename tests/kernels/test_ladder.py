@@ -41,6 +41,7 @@ def test_a_matrix_of_ones_is_lifted(engine, device):
 
 
 @pytest.mark.parametrize("name", ["resident", "dataflow", "fast dataflow", "wide", "fast wide"])
+@pytest.mark.slow
 @settings(max_examples=6, derandomize=True, deadline=None, database=None)
 @given(
     kinds=st.lists(st.sampled_from(KINDS), min_size=2, max_size=3),

@@ -59,6 +59,7 @@ PLACES += [("folded", 512, block) for block in [(1, 0), (31, 30), (25, 21)]]
 
 
 @pytest.mark.parametrize(("name", "n", "block"), PLACES)
+@pytest.mark.slow
 def test_one_line_of_one_block_decides(fast, device, name, n, block):
     down = sum(block) % 2 == 0
     row, column = 16 * block[0] + (0 if down else 5), 16 * block[1] + (10 if down else 0)
@@ -70,6 +71,7 @@ def test_one_line_of_one_block_decides(fast, device, name, n, block):
 
 
 @pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.slow
 def test_a_dense_matrix_stays_as_long_as_it_may(fast, name):
     matrix = board_input(1, 512)
     factor = fast(name, matrix)
@@ -96,6 +98,7 @@ def test_a_norm_near_the_ends_of_the_range_climbs(fast, device, scale, stays):
 
 
 @pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.slow
 def test_a_chain_whose_factor_has_a_dense_row(fast, device, name):
     """Rounded, its factor is 39 units off, with every pivot healthy."""
     n = 512
@@ -123,6 +126,7 @@ def test_what_the_search_found(fast, device, name, recipe, least):
     assert least < residual_units(matrix, fast(name, matrix)) < MEASURED_SHARE
 
 
+@pytest.mark.slow
 def test_a_short_search_near_the_limit_breaks_nothing(fast, device):
     def engine(matrix):
         return fast("dataflow", matrix.to(device)).cpu()

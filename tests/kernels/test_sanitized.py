@@ -12,6 +12,7 @@ def library(name):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the emulator serves only without a GPU")
+@pytest.mark.slow
 def test_emulated_kernels_under_address_sanitizer():
     """The sanitizer has to be loaded before Python, so this runs the edge cases in a child."""
     environment = {
@@ -22,8 +23,10 @@ def test_emulated_kernels_under_address_sanitizer():
     tests = [
         Path(__file__).with_name(f"test_{name}.py") for name in ("engines", "ladder", "folded")
     ]
-    tests.append(Path(__file__).parents[1] / "runtime" / "library" / "test_solves.py")
-    selection = "(block_edges or misaligned or its_rung or own_place or every_size) and not triton"
+    folder = Path(__file__).parents[1] / "runtime" / "library"
+    tests += [folder / "test_solves.py", folder / "test_infinite_diagonal.py"]
+    selection = "block_edges or misaligned or its_rung or own_place or every_size or edges_of"
+    selection = f"({selection}) and not triton"
     command = [sys.executable, "-m", "pytest", "-qs", *tests, "-k", selection]
     child = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert child.returncode == 0, child.stdout[-2000:] + child.stderr[-4000:]

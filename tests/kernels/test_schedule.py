@@ -17,6 +17,7 @@ from tests.matrices import (
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=16, derandomize=True, deadline=None, database=None)
 @given(
     batch=st.integers(1, 3),

@@ -8,6 +8,7 @@ from tests.matrices import assert_is_factor, board_input, matrix_of_kind, rung_o
 
 # The first, inner and last rows of blocks of 16, of steps of 32 and of tiles of 128.
 ROWS = {13: [0, 5, 12], 30: [15, 16, 29], 136: [7, 31, 32, 41, 127, 128, 135]}
+each_size = pytest.mark.parametrize("n", [13, 30, pytest.param(136, marks=pytest.mark.slow)])
 
 
 def info_of_torch(matrices):
@@ -23,14 +24,14 @@ def assert_fails_at(library, matrices, orders):
             assert_is_factor(matrix[:sound, :sound], factor[:sound, :sound])
 
 
-@pytest.mark.parametrize("n", ROWS)
+@each_size
 def test_a_negative_pivot(routed, n):
     kinds = [("failed", row) for row in ROWS[n] if row] + [("fast", 1)]
     matrices = torch.cat([matrix_of_kind(kind, n, row) for kind, row in kinds])
     assert_fails_at(routed, matrices, info_of_torch(matrices))
 
 
-@pytest.mark.parametrize("n", ROWS)
+@each_size
 def test_a_bad_entry_shows_in_its_own_row(routed, n):
     """Each value meets each kind of column: the diagonal, its neighbour, and the first."""
     values = [torch.nan, torch.inf, -torch.inf, -1e30, -1e3]
@@ -62,12 +63,14 @@ def test_singular_matrices_are_not_lifted(routed):
 
 
 @pytest.mark.parametrize("routed", ["resident", "dataflow"], indirect=True)
+@pytest.mark.slow
 def test_solves_against_a_mildly_ill_conditioned_pivot_are_refined(routed):
     """The first pivot's errors reach a Schur complement of 1e-6. Unrefined, 2% of these fail."""
     matrices = board_input(400, 128, "lowrank", cond=6)
     assert routed.cholesky_ex(matrices).info.count_nonzero() <= 1
 
 
+@pytest.mark.slow
 def test_refinement_corrects_the_rounded_solution(route_to):
     """Correcting the unrounded one counts its rounding twice, and 6% of these fail."""
     matrices = board_input(2000, 64, "lowrank", cond=6)
@@ -83,6 +86,7 @@ def test_an_easy_matrix_takes_the_accurate_rung(routed):
 
 
 @pytest.mark.parametrize("routed", ["triton"], indirect=True)
+@pytest.mark.slow
 def test_a_failure_past_the_first_triton_panel(routed):
     matrices = well_conditioned(1, 270)
     matrices[0, 260, 3] = torch.nan
