@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import shutil
 import sys
 from pathlib import Path
 
@@ -33,6 +34,17 @@ ROUTES = {
     "triton": {},
     "torch": {},
 }
+
+
+def skip_without_compiler():
+    """The rest of the tests also run from the wheel of kernels, on a machine with none."""
+    if not shutil.which("gcc"):
+        pytest.skip("needs a compiler")
+
+
+@pytest.fixture
+def compiler():
+    skip_without_compiler()
 
 
 @pytest.fixture(scope="session")
@@ -143,6 +155,8 @@ def route_to(on_card, monkeypatch):
     """Gives the card one route, to this engine."""
 
     def route_to(engine):
+        if engine in ("wide", "triton"):
+            skip_without_compiler()
         table = RouteTable(0, 0, [Route({}, Choice(engine, tuple(ROUTES[engine].items())))])
         monkeypatch.setattr(DISPATCHER, "routes", lambda _: table)
         plans.factor_plan.cache_clear()

@@ -20,6 +20,7 @@ def functions(request, device, monkeypatch):
         return [
             functools.partial(f, upper=upper) for f in (library.cholesky, torch.linalg.cholesky)
         ]
+    request.getfixturevalue("compiler")
     custom_kernel = request.getfixturevalue("submission").custom_kernel
     if request.param == "submission":
         return lambda data: custom_kernel(data[None])[0], torch.linalg.cholesky

@@ -24,7 +24,7 @@ both_sizes = pytest.mark.parametrize("card", [80, 86], indirect=True)
 
 
 @pytest.fixture
-def card(request, card, monkeypatch):
+def card(request, card, compiler, monkeypatch):
     acted = card_of_capability(getattr(request, "param", 86))
     if card.shared_memory < acted.shared_memory:
         pytest.skip("this GPU has too little shared memory")

@@ -94,7 +94,7 @@ def compile_whole():
     torch.compiler.reset()
 
 
-def test_inductor_compiles_both_passes(linalg, data, compile_whole):
+def test_inductor_compiles_both_passes(compiler, linalg, data, compile_whole):
     def loss(data):
         return linalg.cholesky(data).sum() + linalg.cholesky_ex(data, upper=True).L[0, 0, 1]
 
