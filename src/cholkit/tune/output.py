@@ -5,13 +5,14 @@ from pathlib import Path
 
 from cholkit.bundle.routes import CheckedTable
 from cholkit.formats.cases import Shape, shape_text
+from cholkit.formats.reading import read_text
 from cholkit.paths import is_packaged
 from cholkit.routing import Choice
 from cholkit.stamp import origin
 from cholkit.terminal import say
 from cholkit.tune.search import Verdict
 from cholkit.tune.store import lock_beside
-from cholkit.tune.table import plan_routes, table_text
+from cholkit.tune.table import plan_routes, table_text, tuned_shapes
 from cholkit.tune.tuner import Job, Start
 
 
@@ -37,9 +38,12 @@ class Output:
             if not winners and (path.resolve() == in_use.resolve() or (tuned and not self._named)):
                 say(f"no rival won, so {in_use} is unchanged")
                 return None
-            shapes = {*self._job.landmarks, *tried}
+            decided = {shape for shape, verdict in verdicts.items() if verdict.time}
+            if path.resolve() == in_use.resolve():
+                decided |= tuned_shapes(read_text(path), table.axes)
+            shapes = {*self._job.landmarks, *tried, *decided}
             routes = plan_routes(table, winners, shapes, project.candidates, start.table)
-            project.write_table(path, table_text(card, routes, table.axes))
+            project.write_table(path, table_text(card, routes, table.axes, decided))
         self._advise(path, tuned)
         return path
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import tomli_w
@@ -9,12 +10,14 @@ import tomli_w
 from cholkit.bundle.routes import CheckedTable
 from cholkit.card import Card
 from cholkit.formats.candidates import Candidates
-from cholkit.formats.cases import Shape
+from cholkit.formats.cases import Shape, shape_text
 from cholkit.formats.reading import Key
 from cholkit.formats.routes import Box
 from cholkit.routing import DEFAULT_AXES, ROUTE_FORMATS, Choice, Route, Span
 from cholkit.terminal import escape_controls
 from cholkit.tune.partition import Cells, join, slabs
+
+_TUNED = "# Tuned at: "
 
 
 def check_limits(table: CheckedTable, candidates: Candidates, name: str) -> None:
@@ -79,11 +82,18 @@ def reach(shape: Shape, shapes: Collection[Shape]) -> Span:
     return Span(first, size if size < max(sizes) else math.inf)
 
 
-def table_text(card: Card, routes: Sequence[Route], axes: tuple[str, ...] = DEFAULT_AXES) -> str:
-    """With a line for each route."""
+def table_text(
+    card: Card,
+    routes: Sequence[Route],
+    axes: tuple[str, ...] = DEFAULT_AXES,
+    tuned: Collection[Shape] = (),
+) -> str:
+    """With a line for each route. `tuned_shapes` reads `tuned` back."""
+    listed = textwrap.wrap(" ".join(map(shape_text, sorted(tuned))), 100 - len(_TUNED))
     limits = {"capability": card.capability, "shared_memory": card.shared_memory}
     lines = [
         f"# Written by `cholkit tune` on: {escape_controls(' '.join(card.name.split()))}.",
+        *(_TUNED + line for line in listed),
         "# The first route whose ranges hold the shape wins.",
         *_pairs({"version": max(ROUTE_FORMATS), "axes": axes, **limits}),
         "route = [",
@@ -91,6 +101,13 @@ def table_text(card: Card, routes: Sequence[Route], axes: tuple[str, ...] = DEFA
         "]",
     ]
     return "\n".join(lines) + "\n"
+
+
+def tuned_shapes(text: str, axes: Sequence[str]) -> set[Shape]:
+    """Those that earlier runs decided, wherever they kept their trials."""
+    words = (word for line in re.findall(f"(?m)^{_TUNED}(.*)", text) for word in line.split())
+    form = "x".join(["[1-9][0-9]{0,18}"] * len(axes))
+    return {tuple(map(int, word.split("x"))) for word in words if re.fullmatch(form, word)}
 
 
 def _route_text(route: Route) -> str:
