@@ -68,7 +68,7 @@ class Stored(BaseModel):
 
     @classmethod
     def upgrade(cls, document: Document, version: int) -> Document:
-        """Take an unchecked document from that version to the next."""
+        """Take an unchecked document from that version to the next, or raise a `fault`."""
         return document
 
 
@@ -196,5 +196,8 @@ def _upgrade(model: type[Stored], document: Document, top: Key) -> Document:
         formats = " or ".join(map(str, known))
         raise top.at("version").error(f"is {stated!r:.60}, and this cholkit reads only {formats}")
     for version in range(stated, model.VERSION):
-        document = {**model.upgrade(document, version), "version": version + 1}
+        try:
+            document = {**model.upgrade(document, version), "version": version + 1}
+        except PydanticCustomError as error:
+            raise top.at(*(error.context or {})["keys"]).error(error.message()) from None
     return document

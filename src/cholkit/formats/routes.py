@@ -110,6 +110,20 @@ class RouteTableFile(Stored, Section):
 
     @classmethod
     def upgrade(cls, document: Document, version: int) -> Document:
+        if "axes" in document:
+            raise fault("needs `version = 2`", "axes")
+        rows = document.get("route")
+        for index, row in enumerate(rows if isinstance(rows, list) else ()):
+            if not isinstance(row, dict):
+                continue  # The model refuses it.
+            refuse_unknown(row, (*DEFAULT_AXES, *ROUTE_KEYS), "route", index)
+            if "n" not in row:
+                raise fault("is missing", "route", index, "n")
+            settings = row.get("settings")
+            for name, value in settings.items() if isinstance(settings, dict) else ():
+                if type(value) is not int or value < 0:
+                    cause = f"must be a whole number, 0 or more, in version 1, not {value!r:.60}"
+                    raise fault(cause, "route", index, "settings", name)
         return {"axes": list(DEFAULT_AXES), **document}
 
     @field_validator("route", mode="before")
