@@ -1,5 +1,7 @@
 """Runs that share a table, but not a results file."""
 
+# ruff: noqa: F811  # The imported fixture is also an argument.
+
 import pytest
 
 from cholkit.card import Card
@@ -11,9 +13,7 @@ pytestmark = pytest.mark.usefixtures("requests")
 
 @pytest.mark.parametrize(("first", "second"), [("2x8", "4x8"), ("4x8", "2x8")])
 @pytest.mark.parametrize("name", ["routes/sm_90.toml", "named.toml"])
-def test_runs_at_once_keep_both_winners(
-    tune, project, meanwhile, first, second, name
-):  # noqa: F811
+def test_runs_at_once_keep_both_winners(tune, project, meanwhile, first, second, name):
     output = ["--output", project / name]
     meanwhile(lambda: tune("--shape", second, "--results", project / "other.json", *output))
     assert tune("--shape", first, *output, lines=BY_SHAPE).exit_code == 0
