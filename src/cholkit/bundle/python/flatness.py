@@ -45,7 +45,8 @@ def steady_imports(module: Module) -> dict[str, Import]:
     return {
         name: group[0]
         for name, group in groups.items()
-        if len(group) == len(module.names.bound.get(name, ())) and len(set(map(_given, group))) == 1
+        if len(group) == len(module.names.bound.get(name, ()))
+        and len(set(map(full_name, group))) == 1
     }
 
 
@@ -122,8 +123,8 @@ def _reflection(module: Module) -> Iterator[Obstacle]:
             case ast.Attribute(attr=word) | ast.Constant(value=str(word)) if word in _REFLECTION:
                 yield module.locate(node), f"`{word}` shows the modules"
     for each in module.imports:
-        if {each.module, each.attribute} & _REFLECTION or _given(each) == "sys.modules":
-            yield module.locate(each.alias), f"`{_given(each)}` shows the modules"
+        if {each.module, each.attribute} & _REFLECTION or full_name(each) == "sys.modules":
+            yield module.locate(each.alias), f"`{full_name(each)}` shows the modules"
 
 
 def _annotations(modules: list[Module]) -> Iterator[Obstacle]:
@@ -151,7 +152,7 @@ def _clashes(program: Program, embedded: Collection[str]) -> Iterator[Obstacle]:
                 continue
             binders.setdefault(name, module)
             is_shared = each and each.attribute not in patched
-            meaning = _given(each) if each and is_shared else module
+            meaning = full_name(each) if each and is_shared else module
             other, there = meanings.setdefault(name, (meaning, where))
             if other != meaning:
                 yield where, f"`{name}` is also bound by {there}"
@@ -168,7 +169,7 @@ def _clashes(program: Program, embedded: Collection[str]) -> Iterator[Obstacle]:
                 yield package.locate(line), f"`{last}` is also a module of this package"
 
 
-def _given(each: Import) -> str:
+def full_name(each: Import) -> str:
     """The dotted name of what the import binds."""
     if each.attribute:
         return f"{each.module}.{each.attribute}"

@@ -1,6 +1,7 @@
 """Refuse a program that is wrong as it stands, or that needs more than one file can hold."""
 
 import ast
+import re
 import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from cholkit.bundle.directives import DIRECTIVE_KEYS
 from cholkit.bundle.manifest import Manifest
 from cholkit.bundle.python.by_name import lookups
-from cholkit.bundle.python.flatness import steady_imports
+from cholkit.bundle.python.flatness import full_name, steady_imports
 from cholkit.bundle.python.module import Import, Module, last_name
 from cholkit.bundle.python.program import Program
 from cholkit.bundle.text import Line
@@ -20,6 +21,7 @@ _PLACES = ("__file__", "__path__")
 _BINDS_ANY = r"\b(globals|locals|vars|exec|setattr|__dict__|__globals__|__getattr__)\b|import *\*"
 _CHANGES_PATH = r"\bsys\.path\b|\bpath\.(insert|append|extend)\b|\baddsitedir\b"
 _LOAD_BY_PATH = ("spec_from_file_location", "SourceFileLoader", "run_path")
+_READS_RESOURCE = r"importlib\.resources\.(?!as_file)\w+|pkgutil\.get_data"
 
 
 def check_program(program: Program, embedded: Collection[str]) -> None:
@@ -57,6 +59,7 @@ def check_program(program: Program, embedded: Collection[str]) -> None:
         if not is_alone:
             _check_places(module)
         _check_paths(program, module)
+        _check_resources(program, module)
         for row in module.directive_rows:
             _check_directive(module.lines[row], program.manifest)
     _check_cycles(program.starts, {})
@@ -167,6 +170,23 @@ def _check_paths(program: Program, module: Module) -> None:
             names = {Path(text).name for text in texts if isinstance(text, str)}
             for path in (path for path in program.finder.files if path.name in names):
                 cause = f"{program.sources.name(path)} will not be there to load; import it by name"
+                raise SourceError(module.locate(call), cause)
+
+
+def _check_resources(program: Program, module: Module) -> None:
+    """Refuse to read a file that lies in one of the project's packages."""
+    if not module.mentions("resources|get_data"):
+        return
+    given = {each.variable: full_name(each) for each in module.imports}
+    ours = {each.variable for each in module.imports if each.source} | {"__name__", "__package__"}
+    for call in (node for node in ast.walk(module.tree) if isinstance(node, ast.Call)):
+        first, dot, rest = ast.unparse(call.func).partition(".")
+        if re.fullmatch(_READS_RESOURCE, given.get(first, "") + dot + rest):
+            # With no argument, the anchor is the caller's own module.
+            anchors = [*call.args, *(each.value for each in call.keywords), ast.Name("__name__")]
+            top = ast.unparse(anchors[0]).strip("'").partition(".")[0]
+            if program.finder.is_ours(top) if isinstance(anchors[0], ast.Constant) else top in ours:
+                cause = "this reads a file of the project, which will not be beside the bundle"
                 raise SourceError(module.locate(call), cause)
 
 
