@@ -144,21 +144,27 @@ def _default_output(profile: str | None, engine: str | None) -> Path:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def lint(file: Path, result: JsonResult) -> None:
     """Check any submission against the leaderboard's rules."""
-    read_linted(result, file)
+    advise(result, read_linted(result, file), file)
     say(f"{file} meets the leaderboard's rules")
 
 
-def read_linted(result: JsonResult, file: Path, err: bool = False) -> bytes:
-    """A file that has passed the rules. Advice on it is printed."""
-    from cholkit.bundle.rules import advice_on, lint_file
+def read_linted(result: JsonResult, file: Path) -> bytes:
+    """A file that has passed the rules."""
+    from cholkit.bundle.rules import lint_file
 
     result["file"] = file
     with _listing_violations(result):
         data = lint_file(file)
-    result.update(_measures(data), advice=advice_on(data, str(file)))
+    result.update(_measures(data))
+    return data
+
+
+def advise(result: JsonResult, data: bytes, file: Path, err: bool = False) -> None:
+    from cholkit.bundle.rules import advice_on
+
+    result["advice"] = advice_on(data, str(file))
     for text in result["advice"]:
         say(f"advisory: {text}", err)
-    return data
 
 
 def _measures(data: bytes) -> JsonResult:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cholkit.build_command import build_project, is_users, read_linted, save
+from cholkit.build_command import advise, build_project, is_users, read_linted, save
 from cholkit.bundle.directives import directives
 from cholkit.errors import CholkitError
 from cholkit.formats.history import Runner
@@ -55,7 +55,8 @@ def submit(
         raise click.UsageError("--mode profile runs on GPU MODE's service, and not with --local")
     built = None if file else _build_default(result, gpu)
     file = file or Path(SUBMISSION)
-    data = read_linted(result, file, err=True)
+    data = built.data if built else read_linted(result, file)
+    advise(result, data, file, err=True)
     named = directives(data)
     leaderboard = _name("leaderboard", leaderboard, named, file)
     request = Request(leaderboard, _name("gpu", gpu, named, file), mode, local, arguments)
@@ -68,6 +69,8 @@ def submit(
     result.update(command=request.command(), outcome="not sent")
     if not no_compile:
         _check(result, request, built, file, data)
+    if built:
+        save(data, file)
 
     if dry_run:
         if file != Path(UPLOAD_NAME):
@@ -117,9 +120,7 @@ def _build_default(result: JsonResult, gpu: str | None) -> "Build | None":
             f"`cholkit submit {file}`. To upload the project's sources, first run "
             "`cholkit build`, which keeps a copy of it"
         )
-    built = build_project(result, Path(), file, gpu=gpu)
-    save(built.data, file)
-    return built
+    return build_project(result, Path(), file, gpu=gpu)
 
 
 def _check(
