@@ -2,18 +2,20 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 
 import click
 
 from cholkit.bundle.project import remembered_problem
 from cholkit.errors import CholkitError
+from cholkit.files import check_writable
 from cholkit.formats.history import Runner
 from cholkit.formats.results import TIMED, Run
 from cholkit.grade.comparison import has_times, line_up, name_runs
 from cholkit.grade.comparison_table import print_comparison
 from cholkit.grade.machine import require_torch
-from cholkit.grade.outputs import check_plot, check_writable, plot_option, write_plot, write_runs
+from cholkit.grade.outputs import check_plot, plot_option, runs_json, write_plot, write_runs
 from cholkit.grade.problem import Problem
 from cholkit.grade.process import INTERRUPTED, termination_as_interrupt
 from cholkit.grade.profile.ncu_phase import DEFAULT_LAUNCH_COUNT
@@ -22,6 +24,7 @@ from cholkit.grade.run import Request, grade
 from cholkit.grade.selection import check_mode, plan_phases
 from cholkit.grade.submissions import check_board, default_submission
 from cholkit.history.recorder import Recorder
+from cholkit.scripting import STDOUT
 from cholkit.staleness import refresh
 from cholkit.terminal import escape_controls, say
 
@@ -73,8 +76,8 @@ MAX_LAUNCH_COUNT = 10**6
 @click.option(
     "--json",
     "json_file",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write the results to this file, pass or fail.",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Also write the results to this file, pass or fail. `-` is stdout.",
 )
 @plot_option
 @click.option("--quick", is_flag=True, help="Time every benchmark briefly, beside a baseline.")
@@ -106,6 +109,8 @@ def evaluate(
     """
     mode = mode or ("benchmark" if quick else "test")
     launches = _ncu_launches(mode, ncu, launch_count)
+    if is_piped := json_file == Path(STDOUT):
+        json_file = None
     try:
         folder = folder or remembered_problem(Path())
         problem = Problem.load(folder) if folder else Problem.builtin()
@@ -124,10 +129,13 @@ def evaluate(
         requests = [
             Request(path, mode, plan, any_size, seed, quick, launches) for path in submissions
         ]
-        runs = _grade_in_turn(problem, requests, json_file, _program(folder))
-        _conclude(problem, runs, plot_file)
+        with redirect_stdout(sys.stderr) if is_piped else nullcontext():
+            runs = _grade_in_turn(problem, requests, json_file, _program(folder))
+            _conclude(problem, runs, plot_file)
     except (CholkitError, OSError) as error:
         raise click.ClickException(escape_controls(str(error))) from None
+    if is_piped:
+        click.echo(runs_json(runs, several=len(requests) > 1), nl=False)
     if not all(run.passed for run in runs):
         sys.exit(INTERRUPTED if runs[-1].interrupted else 1)
 

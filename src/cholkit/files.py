@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from cholkit.terminal import note, warn
 
 STATE = Path(".cholkit")
 REPLACED = STATE / "replaced"
+CODE = (".py", ".cu", ".cuh", ".cpp", ".h", ".j2")
+SOURCES = (*CODE, ".toml")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -59,6 +61,18 @@ def hide_from_git(folder: Path) -> None:
     """So that no project has to list the folder in its own .gitignore."""
     if not (folder / ".gitignore").exists():
         write_atomically(folder / ".gitignore", b"*\n")
+
+
+def check_writable(
+    option: str, path: Path, inputs: Iterable[Path], role: str, sources: Collection[str] = SOURCES
+) -> None:
+    """Refuse one of the inputs, which `role` describes, or a file with a suffix of `sources`."""
+    if os.path.isfile(path):
+        if any(os.path.isfile(each) and path.samefile(each) for each in inputs):
+            raise CholkitError(f"{option} would overwrite {role}, {path}")
+        if path.suffix in sources:
+            raise CholkitError(f"{option} would overwrite {path}, which looks like a source")
+    check_output(path)
 
 
 def check_output(path: Path) -> None:

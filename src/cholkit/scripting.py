@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import sys
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import click
 
 from cholkit.errors import CholkitError, SourceError
-from cholkit.files import check_output, write_output
+from cholkit.files import check_writable, write_output
 
 VERSION = 1
 STDOUT = "-"
@@ -78,18 +77,10 @@ class JsonCommand(click.Command):
 
 
 def _check(target: str, arguments: dict[str, Any]) -> None:
-    if target == STDOUT:
-        return
-    path = Path(target)
-    check_output(path)
-    if not path.is_file():
-        return
-    for argument in arguments.values():
-        for word in argument if isinstance(argument, tuple | list) else [argument]:
-            if isinstance(word, str | Path) and os.path.isfile(word) and path.samefile(word):
-                raise CholkitError(f"--json would overwrite {path}, which this command uses")
-    if path.suffix in (".py", ".toml"):
-        raise CholkitError(f"--json would overwrite {path}; name the JSON file to write")
+    if target != STDOUT:
+        lists = (each if isinstance(each, tuple | list) else [each] for each in arguments.values())
+        named = (Path(word) for words in lists for word in words if isinstance(word, str | Path))
+        check_writable("--json", Path(target), named, "a file that this command uses")
 
 
 def _describe(failure: BaseException | None) -> dict[str, Any] | None:

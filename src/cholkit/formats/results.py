@@ -175,6 +175,12 @@ class Run(Stored, _Model):
             for key, name in (("phases", "phases"), ("rows", "listed_rows")):
                 if name not in self.model_fields_set:
                     raise fault("is missing", key)
+            names = [phase.name for phase in self.phases]
+            for index, row in enumerate(self.listed_rows):
+                if row.phase not in names:
+                    raise fault(
+                        f"is {row.phase!r:.60}, which `phases` lacks", "rows", index, "phase"
+                    )
             for phase in self.phases:
                 phase.rows = [row for row in self.listed_rows if row.phase == phase.name]
         return self

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from cholkit.errors import CholkitError
-from cholkit.files import check_output, write_output
+from cholkit.files import check_writable, write_output
 from cholkit.formats.results import Run, Runs
 from cholkit.grade.comparison import Comparison
 from cholkit.terminal import say
@@ -24,13 +24,6 @@ plot_option = click.option(
 )
 
 
-def check_writable(option: str, path: Path, inputs: Sequence[Path], role: str) -> None:
-    """An earlier result stays until it is replaced. `role` says what the inputs are."""
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise CholkitError(f"{option} would overwrite {role}, {path}")
-    check_output(path)
-
-
 def check_plot(path: Path, inputs: Sequence[Path], role: str) -> None:
     if path.suffix.lower() not in PLOT_SUFFIXES:
         raise CholkitError(f"--plot needs a name that ends in {', '.join(PLOT_SUFFIXES)}: {path}")
@@ -43,10 +36,14 @@ def check_plot(path: Path, inputs: Sequence[Path], role: str) -> None:
     check_writable("--plot", path, inputs, role)
 
 
-def write_runs(path: Path, runs: Sequence[Run], several: bool) -> None:
+def runs_json(runs: Sequence[Run], several: bool) -> bytes:
     """`several` is what was asked for, so that an interrupt does not change the file's form."""
     document = (Runs(runs=list(runs)) if several else runs[0]).model_dump()
-    write_output(path, json.dumps(document, indent=2).encode() + b"\n")
+    return json.dumps(document, indent=2).encode() + b"\n"
+
+
+def write_runs(path: Path, runs: Sequence[Run], several: bool) -> None:
+    write_output(path, runs_json(runs, several))
 
 
 def write_plot(comparison: Comparison, path: Path) -> None:

@@ -8,8 +8,8 @@ import click
 
 from cholkit.bundle.project import TUNE_PROFILE
 from cholkit.errors import CholkitError
+from cholkit.files import CODE, check_writable
 from cholkit.formats.cases import Shape
-from cholkit.grade.outputs import check_writable
 from cholkit.grade.process import INTERRUPTED, termination_as_interrupt
 from cholkit.grade.run import has_gpu_driver
 from cholkit.paths import default_project
@@ -114,14 +114,13 @@ def _shapes(project: Project, target: Target, texts: Sequence[str]) -> list[Shap
 
 
 def _check_outputs(project: Project, output: Path | None, results: Path) -> None:
-    inputs = [path for path in project.inputs if path.exists()]
     if output and output.resolve() == results.resolve():
         raise click.UsageError("--output and --results name the same file")
     for option, path in (("--output", output), ("--results", results)):
         if path and path.exists() and not path.is_file():  # Both are read again, and merged.
             raise CholkitError(f"{option} names {path}, which is not a regular file")
         if path:
-            check_writable(option, path, inputs, "an input")
+            check_writable(option, path, project.inputs, "an input", sources=CODE)
 
 
 def _run(tuner: Tuner, output: Output, result: JsonResult) -> int:
