@@ -130,7 +130,7 @@ def test_dynamic_shapes_and_out_compile(linalg, data, compile_whole):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("n", [5, 400])
-def test_inductor_with_cuda_graphs(linalg, device, compile_whole, n):
+def test_inductor_with_cuda_graphs(compiler, linalg, device, compile_whole, n):
     data = well_conditioned(2, n)
     compiled = compile_whole(lambda a: 2 * linalg.cholesky_ex(a).L, mode="reduce-overhead")
     for scale in range(1, 5):
