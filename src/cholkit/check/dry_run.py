@@ -64,7 +64,8 @@ def _run_child(staged: Path) -> str | None:
     }
     log, start = staged / ".log", time.monotonic()
     command = [sys.executable, "-m", "cholkit.check.child"]
-    environment.pop("PYTHONSAFEPATH", None)
+    for name in ("PYTHONSAFEPATH", "TORCH_CUDA_ARCH_LIST"):
+        environment.pop(name, None)
     with (
         log.open("wb") as output,
         supervised(command, cwd=staged, env=environment, stdout=output, stderr=output) as child,

@@ -45,6 +45,8 @@ class Run:
         if error := self._attempt("at import", self._import):
             journal.find(f"the import of {name}", "unchecked", error)
             journal.write(Event(obstacle="the import did not finish"))
+        elif self.module and self._lacks_kernel():
+            journal.find(name, "failed", "has no `custom_kernel`, which the board imports")
         elif self.module:
             journal.find(name, "passed", "imports")
             self._call_as_declared()
@@ -82,6 +84,13 @@ class Run:
 
     def _import(self) -> None:
         self.module = importlib.import_module(self.journal.file.stem)
+
+    def _lacks_kernel(self) -> bool:
+        """Some boards call other functions, so the problem's files must ask for this one."""
+        file = self.journal.file
+        others = (path for path in file.parent.glob("*.py") if path != file)
+        is_wanted = any(b"from submission import custom_kernel" in p.read_bytes() for p in others)
+        return is_wanted and not hasattr(self.module, "custom_kernel")
 
     def _attempt(self, occasion: str, call: Callable[[], object]) -> str | None:
         """Reports what the call compiled, and its failure if that is certain. Returns any other."""

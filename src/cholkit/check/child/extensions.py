@@ -1,6 +1,7 @@
 """Checks each extension that the file builds, and gives the file a stand-in for its module."""
 
 import inspect
+import os
 import re
 import shlex
 import tempfile
@@ -75,6 +76,9 @@ class Extensions:
             stack = traceback.extract_stack()
             lines = {frame.lineno for frame in stack if frame.filename == str(self._journal.file)}
             self._journal.cover(Kind.LOAD_INLINE, lambda site: _holds(site, lines))
+            if os.environ.get("TORCH_CUDA_ARCH_LIST"):  # The file has named its cards there.
+                flags = list(given["extra_cuda_cflags"] or ())
+                given["extra_cuda_cflags"] = flags + cpp_extension._get_cuda_arch_flags(flags)
             module = self._check(self._spec_of(given), given["is_python_module"])
             return module if given["is_python_module"] else None
 
