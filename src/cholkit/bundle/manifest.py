@@ -7,10 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from cholkit.bundle.project import TOP, read_settings
-from cholkit.bundle.text import Line, is_python
+from cholkit.bundle.text import Line
 from cholkit.bundle.variant import Variant, choose_variant
 from cholkit.errors import CholkitError, Location
-from cholkit.formats.manifest import MAIN_EXTENSION, NAME, Cuda, CudaOptions, RouteFiles, Settings
+from cholkit.formats.manifest import (
+    MAIN_EXTENSION,
+    NAME,
+    Cuda,
+    CudaOptions,
+    RouteFiles,
+    Settings,
+    is_python,
+)
 from cholkit.formats.reading import Key
 
 # What cholkit gives to every template, beside `[variables]`.

@@ -36,10 +36,6 @@ def relative_name(root: Path, path: Path) -> str:
     return os.fsencode(name).decode(errors="replace")  # As UTF-8, whatever the locale.
 
 
-def is_python(path: Path) -> bool:
-    return path.name.removesuffix(TEMPLATE_SUFFIX).endswith(".py")
-
-
 def read_bytes(path: Path, name: str) -> bytes:
     try:
         return path.read_bytes()

@@ -12,10 +12,10 @@ from cholkit.check.report import Finding
 from cholkit.check.sites import Kind, Site, Survey
 from cholkit.children.start import supervised
 from cholkit.grade.problem import link_workbench
+from cholkit.progress import TICK_S
 from cholkit.terminal import say
 
 TIMEOUT_S = 1200  # The server's longest phase.
-TICK_S = 10.0
 
 _ONLY_ON_A_GPU = "its code is generated where it runs"
 

@@ -18,14 +18,12 @@ from cholkit.check.protocol import Extension, Request, Text
 from cholkit.check.report import Finding, Report
 from cholkit.check.sites import Kind, Survey
 from cholkit.errors import CholkitError
-from cholkit.grade.problem import Problem
+from cholkit.grade.problem import BUILTIN_BOARD, Problem
 from cholkit.paths import SUBMISSION
 from cholkit.toolchain import cache_root
 
 # A local run is in the user's own account, so no board's limits hold for it.
 Purpose = Literal["build", "upload", "local"]
-
-_BUILTIN_BOARD = "cholesky"
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ def _stage(entry: _Entry, staged: Path, findings: list[Finding]) -> Problem | No
     file.write_bytes(entry.data)
     problem = None
     try:
-        if entry.problem or entry.leaderboard == _BUILTIN_BOARD:
+        if entry.problem or entry.leaderboard == BUILTIN_BOARD:
             problem = Problem.load(entry.problem) if entry.problem else Problem.builtin()
             problem.stage(file, staged)
     except CholkitError as error:

@@ -53,12 +53,12 @@ def _own_file(name: object, info: ValidationInfo[Path]) -> Path:
     return path
 
 
-def _is_python(path: Path) -> bool:
+def is_python(path: Path) -> bool:
     return path.name.endswith((".py", ".py.j2"))
 
 
 def _entry(name: object, info: ValidationInfo[Path]) -> Path:
-    if not (_is_python(path := _file(name, info)) and path.is_relative_to(info.context)):
+    if not (is_python(path := _file(name, info)) and path.is_relative_to(info.context)):
         raise ValueError("must name a .py file inside the project")
     return path
 
@@ -100,7 +100,7 @@ def _flag(value: object) -> bool | str:
 
 def _same_language(pairs: dict[Path, Path], info: ValidationInfo[Path]) -> dict[Path, Path]:
     for original, replacement in pairs.items():
-        if _is_python(original) != _is_python(replacement):
+        if is_python(original) != is_python(replacement):
             key = original.relative_to(info.context).as_posix()
             raise fault("must pair a Python file with a Python file", key)
     return pairs

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cholkit.bundle.sources import SUPPLIED_MODULES, Sources
-from cholkit.bundle.text import TEMPLATE_SUFFIX, is_python, join
+from cholkit.bundle.text import TEMPLATE_SUFFIX, join
+from cholkit.formats.manifest import is_python
 
 # Every Python has these before it looks at any folder.
 _BUILT_IN = {
