@@ -260,6 +260,10 @@ __device__ __forceinline__ float4 ld_l2_256b(const float4* from) {
   return q;
 }
 
+__device__ __forceinline__ void prefetch_l2(const float* line) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+}
+
 // Predicated here, because the compiler would branch around each store and its address.
 __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"
@@ -3318,6 +3322,32 @@ class OperandProducer {
 };
 
 }  // namespace dataflow
+#line 4 "kernels_cu/potrf/tile/prefetch.cuh"
+// What the consumers do while the first ticket is drawn: they ask L2 for what the critical path
+// reads first. Tickets are not known yet, so a thread block may well fetch for another.
+namespace dataflow {
+
+// For each matrix of the first group, two thread blocks take a row of tiles each. A third takes
+// the last row, which the fast rung's limit is summed from by one warp, a few lines at a time.
+template <int Threads>
+__device__ __forceinline__ void prefetch_first_inputs(const Job& job) {
+  constexpr int kLine = 128 / sizeof(float), kTileRows = 2;
+  const int matrix = blockIdx.x % job.schedule.group, part = blockIdx.x / job.schedule.group;
+  const int thread = threadIdx.x;
+  if (job.resume) return;  // It may have nothing to do.
+  if (const int row = job.entry_of(part) + thread % kTile; part < kTileRows && row < job.n) {
+    const float* entries = job.source() + job.start_of(matrix) + int64_t(row) * job.n;
+#pragma unroll 1
+    for (int i = job.first + thread / kTile * kLine; i <= row; i += Threads / kTile * kLine)
+      ptx::prefetch_l2(entries + i);
+  } else if (traits::kFastRung && job.start == kFast && part == kTileRows) {
+    const float* entries = job.input + job.start_of(matrix + 1) - job.n;
+#pragma unroll 1
+    for (int i = thread * kLine; i < job.n; i += Threads * kLine) ptx::prefetch_l2(entries + i);
+  }
+}
+
+}  // namespace dataflow
 #line 4 "kernels_cu/potrf/tile/scheduler.cuh"
 // The warp that draws a thread block's tasks, rung after rung.
 //
@@ -3575,7 +3605,7 @@ __device__ __forceinline__ void Consumer<Operand>::trsm_tile() {
 }
 
 }  // namespace dataflow
-#line 10 "kernels_cu/potrf/tile/kernel.cuh"
+#line 11 "kernels_cu/potrf/tile/kernel.cuh"
 // The tile kernel: one persistent launch factors a batch, or one wide panel of it.
 //
 // Thread blocks draw tasks from a counter. A task is left-looking: it sums its updates in registers
@@ -3610,7 +3640,8 @@ __device__ __forceinline__ void raise_stamps(Signals::Consumer signals) {
 
 __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared>();
-  if (threadIdx.x == 0) shared.init();
+  if (threadIdx.x == 32 * kSignalWarp) shared.init();
+  if (threadIdx.x < 32 * kConsumerWarps) prefetch_first_inputs<32 * kConsumerWarps>(job);
   ptx::sync_block();
 
   const int warp = hint::uniform_warp();
@@ -5847,4 +5878,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 44f4379c6f408ca46c02e60abb251123
+# cholkit knows by this digest whether the file was edited: 57f3d1e20c9ac0b7da2665ffde6abe43

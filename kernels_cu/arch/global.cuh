@@ -18,6 +18,10 @@ __device__ __forceinline__ float4 ld_l2_256b(const float4* from) {
   return q;
 }
 
+__device__ __forceinline__ void prefetch_l2(const float* line) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+}
+
 // Predicated here, because the compiler would branch around each store and its address.
 __device__ __forceinline__ void st_cs_if(bool wanted, float* to, float value) {
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.cs.f32 [%1], %2; }"

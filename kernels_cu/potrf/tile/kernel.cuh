@@ -11,6 +11,7 @@
 #include "epilogue.cuh"
 #include "input_warp.cuh"
 #include "operand_producer.cuh"
+#include "prefetch.cuh"
 #include "scheduler.cuh"
 #include "solve.cuh"
 
@@ -41,7 +42,8 @@ __device__ __forceinline__ void raise_stamps(Signals::Consumer signals) {
 
 __global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
   auto& shared = ptx::shared_memory<Shared>();
-  if (threadIdx.x == 0) shared.init();
+  if (threadIdx.x == 32 * kSignalWarp) shared.init();
+  if (threadIdx.x < 32 * kConsumerWarps) prefetch_first_inputs<32 * kConsumerWarps>(job);
   ptx::sync_block();
 
   const int warp = hint::uniform_warp();

@@ -3,6 +3,9 @@
 
 namespace ptx {
 
+// A real read, so that AddressSanitizer checks the address.
+inline void prefetch_l2(const float* line) { (void)*static_cast<const volatile float*>(line); }
+
 template <class T>
 T ld_cs(const T* from) {
   return *from;
