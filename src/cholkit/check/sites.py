@@ -2,6 +2,7 @@
 
 import ast
 import functools
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -42,17 +43,23 @@ class Survey:
                 self.strings.append((node.value, node))
         sites = sorted(self._sites(self.tree, ""), key=lambda site: site.line)
         # A Triton function that another one names is compiled as a part of that.
-        called = {
-            self._dotted(node).rpartition(".")[2]
-            for site in sites
-            if site.kind is Kind.TRITON
-            for node in ast.walk(site.node)
-        }
+        callers: dict[str, set[Site]] = defaultdict(set)
+        for site in (site for site in sites if site.kind is Kind.TRITON):
+            for name in self._functions_named(site.node):
+                callers[name].add(site)
         self.sites = [
             site
             for site in sites
-            if site.kind is not Kind.TRITON or site.name.rpartition(".")[2] not in called
+            if site.kind is not Kind.TRITON or callers[site.name.rpartition(".")[2]] <= {site}
         ]
+
+    def _functions_named(self, kernel: ast.AST) -> set[str]:
+        """Neither `tl.sort`, `x.sort` nor a variable `sort` means the file's kernel `sort`."""
+        nodes = list(ast.walk(kernel))
+        other = {"triton", *(node.arg for node in nodes if isinstance(node, ast.arg))}
+        other |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        names = (self._dotted(node).split(".") for node in nodes)
+        return {parts[-1] for parts in names if parts[0] not in other}
 
     def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
         prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""

@@ -64,7 +64,7 @@ class Run:
             triton_kernels.intercept(self.launches)
         if "cutlass" in packages and find_spec("cutlass"):
             cute_kernels.intercept(self.launches)
-        if "torch" in packages or journal.survey.sites or journal.survey.load_build:
+        if {"torch", "triton"} & packages or journal.survey.sites or journal.survey.load_build:
             from cholkit.check.child import gpu
 
             if "cpp_extension" in journal.text:
@@ -128,7 +128,8 @@ class Run:
 
     def _call_with_cases(self) -> None:
         """The first case, and then others for as long as some kernel has not been reached."""
-        if not (self.journal.survey.sites or self.extensions.any_built):
+        survey = self.journal.survey  # It misses a kernel made without the usual decorator.
+        if not (survey.sites or "triton" in survey.packages or self.extensions.any_built):
             return
         journal, fruitless_s = self.journal, 0.0
         for label, case in calls.distinct_cases(self.request.cases):
