@@ -58,7 +58,7 @@ def refusal(*texts):
         ("height = 2", "hieght = 2", "did you mean `height`?"),
         ("height = 1", "hieght = 1", "did you mean `height`?"),
         ("height = 1", "", "`route[2].settings.height` is missing"),
-        ("height = 2", "height = {}", "`route[1].settings.height` must be a finite number"),
+        ("height = 2", "height = {}", "`route[1].settings.height` must be a whole number"),
         ("= 90", "= -1", "`capability` must be 0 or more"),
         ('"small"', "3", "`route[0].engine` must be a string"),
         ("{ height = 2 }", "2", "`route[1].settings` must be a table"),
@@ -110,8 +110,16 @@ def test_the_reader_in_a_bundle_refuses_a_malformed_table_too(old, new, cause):
     assert cause in str(caught.value) and refusal(TABLE.replace(old, new))
 
 
+HEAD_2 = HEAD.replace("version = 1", 'version = 2\naxes = ["batch", "n"]')
+
+
+def test_a_table_is_no_setting_in_version_2_either():
+    text = f'{HEAD_2}route = [{{ engine = "tile", settings = {{ height = {{}} }} }}]'
+    assert "`route[0].settings.height` must be a finite number" in refusal(text)
+
+
 def test_settings_take_the_order_of_their_declaration():
-    text = f'{HEAD}route = [{{ engine = "e", settings = {{ b = [[1], 2], a = 3 }} }}]'
+    text = f'{HEAD_2}route = [{{ engine = "e", settings = {{ b = [[1], 2], a = 3 }} }}]'
     (table,) = check_route_tables([split(text, "a")], {"e": Engine(settings=["a", "b"])})
     assert table.route(1, 1).choice.settings == (("a", 3), ("b", ((1,), 2)))
 

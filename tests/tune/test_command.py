@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from pytest import approx
 
 from cholkit.harness.bench import Bench
@@ -63,6 +64,7 @@ def test_a_list_is_tuned_and_reaches_its_engine_as_a_tuple(tune, project, reques
     for name, old, new in [
         ("candidates.toml", "[1, 2, 3, 4, 5, 6, 7]", "[[1, 1], { value = [2, 2] }, [2, 3]]"),
         ("routes/sm_90.toml", "size = 1", "size = [1, 1]"),
+        ("routes/sm_90.toml", "version = 1", 'version = 2\naxes = ["batch", "n"]'),
     ]:
         (project / name).write_text((project / name).read_text().replace(old, new))
     lines = "one = tile; tile = lambda data, size, fast: one(data, {(2, 2): 4}.get(size, 1), 0)"
@@ -222,13 +224,21 @@ def test_a_version_2_table_over_batch_and_n_is_tuned(tune, project, requests):
 
 def test_the_worker_finds_the_real_submissions_engines(submission, monkeypatch):
     monkeypatch.setattr(submission, "load_kernels", lambda *_: "kernels")
-    monkeypatch.setattr(submission, "_card", lambda device: (90, None))
-    bench = Bench(None, submission.DISPATCHER)
+    monkeypatch.setattr(submission, "card_of", lambda device: submission.card_of_capability(90))
+    monkeypatch.setattr(submission, "Launcher", lambda *_: "launcher")
+    monkeypatch.setattr(submission, "factor_blocked", lambda data: ("factored", data))
+    bench, data = Bench(None, submission.DISPATCHER), torch.ones(2, 1, 1)
     engines = list(Project.load(builtin_project(), None).engines)
-    assert bench.probe({"engines": [*engines, "other"]}) == {"absent": ["other"]}
-    assert bench._kernel("triton", {"replay": 0}) is submission.factor_blocked
+    submission.launcher_for.cache_clear()
+    try:
+        assert bench.probe({"engines": [*engines, "other"]}) == {"absent": ["other"]}
+    finally:
+        submission.launcher_for.cache_clear()
+    assert bench._kernel("triton", {"replay": 0})(data) == ("factored", data)
+    with pytest.raises(submission.Unserved, match="built without graph replay"):
+        bench._kernel("triton", {"replay": 1})(data)
     with pytest.raises(LookupError, match="--profile tune"):
-        bench._kernel("triton", {"replay": 1})
+        bench._kernel("other", {})
 
 
 def test_results_with_their_keys_sorted_repeat_no_trial(tune, project, requests):
