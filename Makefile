@@ -4,7 +4,8 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MODE = test
 DRY_RUN =
 CARDS =
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
+# The tests start hundreds of Pythons, and without bytecode each would compile cholkit anew.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2 --dist worksteal
 
 .PHONY: submission library submit wheels test test-quick lint test-gpu sanitize format
 

@@ -28,6 +28,13 @@ def made_once(recipe, make):
     return path
 
 
+def key_inductors_cache():
+    """Its keys name a custom operator, but hold neither its derivatives nor its fake results."""
+    sources = sorted(Path(__file__).parents[1].glob("runtime/**/*.py"))
+    tag = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    os.environ["TORCH_COMPILE_CACHE_KEY_TAG"] = tag
+
+
 def drop_unused():
     for path in HOME.iterdir():
         try:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -6,11 +7,16 @@ import numpy
 import pytest
 import torch
 
+from tests import compile_cache, interpreter
+
 HAS_GPU = torch.cuda.is_available()
 
 # Triton decides at import whether to interpret or to compile, so one process does only one.
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
+    interpreter.skip_idle_work()
+    gc.set_threshold(50_000)  # A full collection walks all of torch's objects.
+    compile_cache.key_inductors_cache()
 
 # The problem's files are staged flat, so they import each other as top-level modules.
 sys.path.append(str(Path(__file__).resolve().parents[1] / "eval"))

@@ -15,7 +15,7 @@ from tests.compile_cache import made_once, with_headers
 EMULATOR = Path(__file__).parent
 SOURCES = EMULATOR.parent.parent / "kernels_cu"
 SANITIZERS = ["-fsanitize=address,alignment", "-fno-sanitize-recover=all"]
-FLAGS = ["-std=c++17", "-fPIC", "-fno-strict-aliasing"]
+FLAGS = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", "-Wno-psabi"]
 FLAGS += ["-fvisibility=hidden", "-march=native"] if platform.machine() == "x86_64" else []
 PYTHON_FLAGS = ["-DTORCH_EXTENSION_NAME=emulated", f"-I{sysconfig.get_path('include')}"]
 

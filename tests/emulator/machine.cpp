@@ -26,13 +26,16 @@ constexpr int kPatience = 20000;  // Turns without progress that make a deadlock
 
 struct Fiber {
   void* resume[5];
+  bool started = false;
   const void* stack = nullptr;
   size_t stack_bytes = 0;
 };
 
 struct Thread : Fiber {
+  Thread() { stack = memory.get(), stack_bytes = kStackBytes; }
+
   std::unique_ptr<char[]> memory{new char[kStackBytes]};
-  bool started = false, finished = false;
+  bool finished = false;
   uint64_t exchanges = 0;
 };
 
@@ -68,6 +71,7 @@ Warp* warp;
 Thread* thread;
 const std::function<void()>* body;
 std::vector<std::function<void()>> deferred;
+unsigned lane_order, lanes_served;
 int idle_turns;
 bool dawdled;
 
@@ -76,18 +80,22 @@ bool dawdled;
   __builtin_longjmp(to.resume, 1);
 }
 
-void enter() {
-  __sanitizer_finish_switch_fiber(nullptr, &scheduler.stack, &scheduler.stack_bytes);
-  (*body)();
-  thread->finished = true;
-  --block->running;
-  progress();
-  __sanitizer_start_switch_fiber(nullptr, scheduler.stack, scheduler.stack_bytes);
-  jump(scheduler);
+// The next lane of this warp to have its turn, and after the last one the scheduler.
+Fiber& next_fiber() {
+  while (lanes_served < 32) {
+    const unsigned lane = lanes_served++ ^ lane_order;
+    thread = &warp->lanes[lane];
+    threadIdx.x = threadIdx.x / 32 * 32 + lane;
+    if (!thread->finished) return *thread;
+  }
+  return scheduler;
 }
+
+void enter();
 
 [[gnu::noinline, gnu::no_sanitize_address]] void start(Thread& to) {
   static ucontext_t context;
+  to.started = true;
   getcontext(&context);
   context.uc_stack.ss_sp = to.memory.get();
   context.uc_stack.ss_size = kStackBytes;
@@ -95,28 +103,38 @@ void enter() {
   setcontext(&context);
 }
 
-[[gnu::noinline, gnu::no_sanitize_address]] void transfer(Fiber& from, Fiber& to, bool fresh) {
+[[gnu::noinline, gnu::no_sanitize_address]] void transfer(Fiber& from, Fiber& to, bool for_good) {
   [[maybe_unused]] void* fake_stack = nullptr;
   if (__builtin_setjmp(from.resume) == 0) {
-    __sanitizer_start_switch_fiber(&fake_stack, to.stack, to.stack_bytes);
-    if (fresh) start(static_cast<Thread&>(to));
+    __sanitizer_start_switch_fiber(for_good ? nullptr : &fake_stack, to.stack, to.stack_bytes);
+    if (!to.started) start(static_cast<Thread&>(to));
     jump(to);
   }
   __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
 }
 
+void pass_turn(Fiber& from, bool for_good = false) {
+  Fiber& to = next_fiber();
+  if (&to != &from) transfer(from, to, for_good);
+}
+
+[[gnu::no_sanitize_address]] void enter() {
+  Fiber from;
+  __sanitizer_finish_switch_fiber(nullptr, &from.stack, &from.stack_bytes);
+  // A launch's first thread is always started by the scheduler.
+  if (!scheduler.stack) scheduler.stack = from.stack, scheduler.stack_bytes = from.stack_bytes;
+  (*body)();
+  thread->finished = true;
+  --block->running;
+  progress();
+  pass_turn(*thread, true);
+}
+
 // Gives each lane one turn, starting from a random one.
 void step(int warp_index) {
-  warp = &block->warps[warp_index];
-  const unsigned order = dice() % 32;
-  for (unsigned i = 0; i < 32; ++i) {
-    thread = &warp->lanes[i ^ order];
-    if (thread->finished) continue;
-    threadIdx.x = 32 * warp_index + (i ^ order);
-    const bool fresh = !thread->started;
-    thread->started = true, thread->stack = thread->memory.get(), thread->stack_bytes = kStackBytes;
-    transfer(scheduler, *thread, fresh);
-  }
+  warp = &block->warps[warp_index], threadIdx.x = 32 * warp_index;
+  lane_order = dice() % 32, lanes_served = 0;
+  pass_turn(scheduler);
 }
 
 void finish_one_deferred() {
@@ -142,6 +160,7 @@ void run(int blocks, int threads, size_t shared_bytes, const std::function<void(
   std::iota(waiting.begin(), waiting.end(), 0);
   std::shuffle(waiting.begin(), waiting.end(), dice);
   body = &kernel, gridDim.x = blocks, dawdled = false;
+  scheduler.started = true, scheduler.stack = nullptr;
   progress();
 
   std::vector<std::unique_ptr<ThreadBlock>> resident;
@@ -173,7 +192,7 @@ void fail(const char* why) {
   std::abort();
 }
 
-void yield() { transfer(*thread, scheduler, false); }
+void yield() { pass_turn(*thread); }
 void progress() { idle_turns = 0; }
 void dawdle(uint64_t stamp) {
   if (int(stamp) != setting("EMULATOR_LATE_STAMP", -1)) return;
@@ -195,13 +214,12 @@ void barrier(int name, int warps, bool wait) {
   while (wait && named.completed == completed) yield();
 }
 
-const Offer* exchange(const void* offer, size_t size) {
-  const uint64_t round = thread->exchanges++;
-  Offer* offers = warp->offers[round % 2];
-  std::memcpy(offers[threadIdx.x % 32].bytes, offer, size);
+Offer* begin_exchange() { return warp->offers[thread->exchanges % 2]; }
+
+void finish_exchange() {
+  const uint64_t everyone = 32 * ++thread->exchanges;
   ++warp->offered;
-  while (warp->offered < 32 * (round + 1)) yield();
-  return offers;
+  while (warp->offered < everyone) yield();
 }
 
 }  // namespace machine

@@ -66,9 +66,10 @@ void barrier(int name, int warps, bool wait);
 int warps_in_block();
 int& block_votes();
 
-// Every lane offers up to 32 bytes, waits for the rest of its warp, and sees all 32 offers.
-struct Offer { alignas(16) char bytes[32]; };
-const Offer* exchange(const void* offer, size_t size);
+// Every lane offers up to 48 bytes, waits for the rest of its warp, and sees all 32 offers.
+struct Offer { alignas(16) char bytes[48]; };
+Offer* begin_exchange();
+void finish_exchange();
 
 template <class T>
 struct Offers {
@@ -79,7 +80,10 @@ struct Offers {
 template <class T>
 Offers<T> gather(const T& value) {
   static_assert(sizeof(T) <= sizeof(Offer));
-  return {exchange(&value, sizeof(T))};
+  Offer* offers = begin_exchange();
+  std::memcpy(offers[threadIdx.x % 32].bytes, &value, sizeof(T));
+  finish_exchange();
+  return {offers};
 }
 
 }  // namespace machine

@@ -18,7 +18,7 @@ def test_emulated_kernels_under_address_sanitizer():
     environment = {
         **os.environ,
         "LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}",
-        "ASAN_OPTIONS": "detect_leaks=0",
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=2",  # Deep traces slow every malloc.
     }
     tests = [
         Path(__file__).with_name(f"test_{name}.py") for name in ("engines", "ladder", "folded")

@@ -8,26 +8,37 @@ namespace ptx {
 // Tensor cores cut their sums off where FP32 arithmetic would round them.
 inline float toward_zero(double sum) {
   const float nearest = sum;
-  return std::fabs(nearest) > std::fabs(sum) ? std::nextafter(nearest, 0.0f) : nearest;
+  return __uint_as_float(__float_as_uint(nearest) - (std::fabs(nearest) > std::fabs(sum)));
 }
+
+// A lane's four sums advance together, because the tests spend much of their time here.
+using Floats = float __attribute__((vector_size(16)));
+using Doubles = double __attribute__((vector_size(32)));
 
 template <float2 (*Widen)(uint32_t)>
 void mma(float& d0, float& d1, float& d2, float& d3, const uint32_t (&a)[4], uint32_t b0,
          uint32_t b1) {
-  struct Operands { uint32_t a[4], b[2]; };
-  const auto lanes = machine::gather(Operands{{a[0], a[1], a[2], a[3]}, {b0, b1}});
+  struct Operands { Floats a[2], b; };
+  const auto widen = [](uint32_t first, uint32_t second) {
+    const float2 x = Widen(first), y = Widen(second);
+    return Floats{x.x, x.y, y.x, y.y};
+  };
+  const auto lanes =
+      machine::gather(Operands{{widen(a[0], a[1]), widen(a[2], a[3])}, widen(b0, b1)});
   machine::progress();
-  float* sums[4] = {&d0, &d1, &d2, &d3};
-  for (int i = 0; i < 4; ++i) {
-    const int row = lane() / 4, column = lane() % 4 * 2 + i % 2;
-    double sum = *sums[i];
-    for (int pair = 0; pair < 8; ++pair) {
-      const float2 x = Widen(lanes[4 * row + pair % 4].a[i / 2 + pair / 4 * 2]);
-      const float2 y = Widen(lanes[4 * column + pair % 4].b[pair / 4]);
-      sum += double(x.x * y.x) + double(x.y * y.y);
-    }
-    *sums[i] = toward_zero(sum);
+  const int row = lane() / 4, column = lane() % 4 * 2;
+  Doubles sums = {d0, d1, d2, d3};
+#pragma GCC unroll 8
+  for (int pair = 0; pair < 8; ++pair) {
+    const Floats x = lanes[4 * row + pair % 4].a[pair / 4];
+    const Floats y = lanes[4 * column + pair % 4].b, z = lanes[4 * column + 4 + pair % 4].b;
+    const int k = pair / 4 * 2;
+    const Floats even = Floats{x[0], x[0], x[2], x[2]} * Floats{y[k], z[k], y[k], z[k]};
+    const Floats odd = Floats{x[1], x[1], x[3], x[3]} * Floats{y[k + 1], z[k + 1], y[k + 1], z[k + 1]};
+    sums += __builtin_convertvector(even, Doubles) + __builtin_convertvector(odd, Doubles);
   }
+  d0 = toward_zero(sums[0]), d1 = toward_zero(sums[1]);
+  d2 = toward_zero(sums[2]), d3 = toward_zero(sums[3]);
 }
 
 constexpr auto mma_m16n8k16 = mma<cvt_f32x2>;
