@@ -53,6 +53,7 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
 int64_t ticket_bytes();
 
 // Queue 0 is the default one. `info` may be 0, and so may the last two if no operands are saved.
+// A build with LAPACK's conventions may write a row-major factor over its input.
 //
 // Tickets and stamps must start as zeros, and be left to this function ever after. The panels of
 // one batch share its stamps, and each needs fresh tickets.
@@ -2195,6 +2196,13 @@ struct SavedOperands {
 // The arguments of one launch of the tile kernel, and where they put things.
 namespace dataflow {
 
+// What the scales need of one row of the input, if the factor overwrites it.
+struct RowNote {
+  float diagonal, infinite_scale;
+};
+
+inline int64_t stamp_count(int batch, int n) { return 1 + int64_t(batch) * ceil_div(n, kTile); }
+
 struct Job {
   const float* input;
   float* output;
@@ -2212,6 +2220,7 @@ struct Job {
   int* info;  // LAPACK's, for each matrix. Null if nobody will read it.
   bool by_columns;  // Whether the factors are stored column-major.
   int early_zeros;  // How many of the batch's diagonal tiles have their zeros written early.
+  const RowNote* notes;  // Null unless the output is the input.
 
   __device__ bool has_late_zeros() const { return early_zeros < schedule.batch * schedule.columns; }
 
@@ -2220,7 +2229,12 @@ struct Job {
 
   __device__ int64_t start_of(int matrix) const { return int64_t(matrix) * n * n; }
 
+  __device__ const RowNote& note(int matrix, int row) const {
+    return notes[int64_t(matrix) * n + row];
+  }
+
   __device__ float diagonal(int matrix, int entry) const {
+    if (traits::kLikeLapack && notes) return entry < n ? note(matrix, entry).diagonal : 0.0f;
     return entry < n ? input[start_of(matrix) + int64_t(entry) * (n + 1)] : 0.0f;
   }
 
@@ -3756,14 +3770,17 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
   const int tasks = batch * job.schedule.tasks_per_matrix();
   const PanelPlan plan = {device, std::min(tasks, multiprocessors(device)), folded && width >= n,
                           job};
-  const int64_t stamps = 1 + int64_t(batch) * ceil_div(n, kTile);
-  return {std::make_shared<PanelPlan>(plan), tile_bytes(job.schedule), stamps * sizeof(Counter)};
+  const int64_t note_bytes = traits::kLikeLapack ? sizeof(RowNote) * batch * n : 0;
+  return {std::make_shared<PanelPlan>(plan), tile_bytes(job.schedule),
+          stamp_count(batch, n) * sizeof(Counter) + note_bytes};
 }
 
 void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address input,
                   Address output, Address info, Address tiles, Address tickets, Address stamps,
                   Address halves, Address unscale) {
   require(traits::kLikeLapack || !info, "this build writes no `info`");
+  require(input != output || (traits::kLikeLapack && !plan->job.by_columns),
+          "this build or this order cannot factor in place");
   dataflow::Job job = plan->job;
   point(job.input, input);
   point(job.output, output);
@@ -4081,6 +4098,7 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
 int64_t ticket_bytes();
 
 // Queue 0 is the default one. `info` may be 0, and so may the last two if no operands are saved.
+// A build with LAPACK's conventions may write a row-major factor over its input.
 //
 // Tickets and stamps must start as zeros, and be left to this function ever after. The panels of
 // one batch share its stamps, and each needs fresh tickets.
@@ -5388,7 +5406,7 @@ def update_panel(
     end: int,
 ) -> None:
     """Write the updated columns from `first` to `end` into `factor`."""
-    batch, n, _ = data.shape
+    batch, n = len(halves), data.shape[-1]
     major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
     settings = update_settings(halves.shape[1], major)
     grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch
@@ -5444,12 +5462,14 @@ KEPT_COUNTER_BYTES = 1 << 20
 KEPT_TILE_BYTES = 58 << 20
 _kept_memory: dict[object, torch.Tensor] = {}
 
+Outputs = tuple[torch.Tensor, torch.Tensor]  # Dense memory for the factors, and LAPACK's `info`.
+
 
 class Run(Protocol):
-    def __call__(self, data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+    def __call__(self, data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
         """The factors of a contiguous float32 batch, which must have the planned shape and device.
 
-        A build with LAPACK's conventions writes each matrix's first failed minor into `info`.
+        Only a build with LAPACK's conventions takes `out`, whose factors may overwrite `data`.
         """
 
 
@@ -5488,8 +5508,8 @@ def resident(launcher: Launcher, batch: int, n: int) -> Run:
         raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
     launch, empty_like = kernels.factor_resident, torch.empty_like
 
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        if info is not None:
+    def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        if out:
             raise ValueError("this build writes no `info`")
         factor, queue = empty_like(data), current_queue(device) if current_queue else 0
         launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
@@ -5541,13 +5561,13 @@ def wide(
     ticket_bytes = kernels.TICKET_BYTES
     stamps_at = (len(panels) + 1) * ticket_bytes
 
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor = torch.empty_like(data)
+    def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        factor, info = (out[0], out[1].data_ptr()) if out else (torch.empty_like(data), 0)
         halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
         unscale = data.new_empty((batch, rows))
         counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
         queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
-        tensors = data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr()
+        tensors = data.data_ptr(), factor.data_ptr(), info
 
         def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
             tiles = data.new_empty(tile_bytes // 4)
@@ -5581,12 +5601,13 @@ def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
     launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
 
-    def run_alone(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor, tiles = empty_like(data), data.new_empty(tile_bytes // 4)
+    def run_alone(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
+        tiles = data.new_empty(tile_bytes // 4)
         counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
         queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
         launch(
-            plan, queue, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            plan, queue, data.data_ptr(), factor.data_ptr(), info,
             tiles.data_ptr(), tickets, tickets + ticket_bytes, 0, 0,
         )  # fmt: skip
         return factor
@@ -5603,11 +5624,11 @@ def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
         like_tiles, address = counters[0].expand(tile_bytes // 4), 0
 
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor = empty_like(data)
+    def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
         tiles = None if like_tiles is None else empty_like(like_tiles)
         launch(
-            plan, 0, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            plan, 0, data.data_ptr(), factor.data_ptr(), info,
             address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,
         )  # fmt: skip
         return factor
@@ -5768,12 +5789,15 @@ class DifferentiableCholesky(torch.autograd.Function):
 
 
 def input_gradient(factor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
-    # With G the factor's gradient and P half the lower triangle of L^T G, mirrored into a
-    # symmetric matrix, the input's gradient is L^-T P L^-1.
     factor = factor.double()
-    inner = torch.tril(factor.mT @ gradient.double())
-    inner = 0.5 * (inner + torch.tril(inner, -1).mT)
-    return _solve_both_sides(factor.mT, inner, upper=True).to(gradient.dtype)
+    return gradient_from_product(factor, factor.mT @ gradient.double()).to(gradient.dtype)
+
+
+def gradient_from_product(factor: torch.Tensor, product: torch.Tensor) -> torch.Tensor:
+    # With G the factor's gradient and P half the lower triangle of the product L^T G, mirrored
+    # into a symmetric matrix, the input's gradient is L^-T P L^-1.
+    inner = 0.5 * (torch.tril(product) + torch.tril(product, -1).mT)
+    return _solve_both_sides(factor.mT, inner, upper=True)
 
 
 def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
@@ -5878,4 +5902,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 57f3d1e20c9ac0b7da2665ffde6abe43
+# cholkit knows by this digest whether the file was edited: 8a832636d6482b3d545a74fa5dd99fca

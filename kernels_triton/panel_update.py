@@ -85,7 +85,7 @@ def update_panel(
     end: int,
 ) -> None:
     """Write the updated columns from `first` to `end` into `factor`."""
-    batch, n, _ = data.shape
+    batch, n = len(halves), data.shape[-1]
     major = torch.cuda.get_device_capability(data.device)[0] if data.is_cuda else 0
     settings = update_settings(halves.shape[1], major)
     grid = triton.cdiv(n - first, UPDATE_ROWS), triton.cdiv(end - first, settings["COLUMNS"]), batch

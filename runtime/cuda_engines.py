@@ -21,12 +21,14 @@ KEPT_COUNTER_BYTES = 1 << 20
 KEPT_TILE_BYTES = 58 << 20
 _kept_memory: dict[object, torch.Tensor] = {}
 
+Outputs = tuple[torch.Tensor, torch.Tensor]  # Dense memory for the factors, and LAPACK's `info`.
+
 
 class Run(Protocol):
-    def __call__(self, data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
+    def __call__(self, data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
         """The factors of a contiguous float32 batch, which must have the planned shape and device.
 
-        A build with LAPACK's conventions writes each matrix's first failed minor into `info`.
+        Only a build with LAPACK's conventions takes `out`, whose factors may overwrite `data`.
         """
 
 
@@ -65,8 +67,8 @@ def resident(launcher: Launcher, batch: int, n: int) -> Run:
         raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
     launch, empty_like = kernels.factor_resident, torch.empty_like
 
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        if info is not None:
+    def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        if out:
             raise ValueError("this build writes no `info`")
         factor, queue = empty_like(data), current_queue(device) if current_queue else 0
         launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
@@ -118,13 +120,13 @@ def wide(
     ticket_bytes = kernels.TICKET_BYTES
     stamps_at = (len(panels) + 1) * ticket_bytes
 
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor = torch.empty_like(data)
+    def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        factor, info = (out[0], out[1].data_ptr()) if out else (torch.empty_like(data), 0)
         halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
         unscale = data.new_empty((batch, rows))
         counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
         queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
-        tensors = data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr()
+        tensors = data.data_ptr(), factor.data_ptr(), info
 
         def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
             tiles = data.new_empty(tile_bytes // 4)
@@ -158,12 +160,13 @@ def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
     launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
 
-    def run_alone(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor, tiles = empty_like(data), data.new_empty(tile_bytes // 4)
+    def run_alone(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
+        tiles = data.new_empty(tile_bytes // 4)
         counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
         queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
         launch(
-            plan, queue, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            plan, queue, data.data_ptr(), factor.data_ptr(), info,
             tiles.data_ptr(), tickets, tickets + ticket_bytes, 0, 0,
         )  # fmt: skip
         return factor
@@ -180,11 +183,11 @@ def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
         like_tiles, address = counters[0].expand(tile_bytes // 4), 0
 
-    def run(data: torch.Tensor, info: torch.Tensor | None = None) -> torch.Tensor:
-        factor = empty_like(data)
+    def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
+        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
         tiles = None if like_tiles is None else empty_like(like_tiles)
         launch(
-            plan, 0, data.data_ptr(), factor.data_ptr(), 0 if info is None else info.data_ptr(),
+            plan, 0, data.data_ptr(), factor.data_ptr(), info,
             address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,
         )  # fmt: skip
         return factor

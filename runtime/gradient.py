@@ -59,12 +59,15 @@ class DifferentiableCholesky(torch.autograd.Function):
 
 
 def input_gradient(factor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
-    # With G the factor's gradient and P half the lower triangle of L^T G, mirrored into a
-    # symmetric matrix, the input's gradient is L^-T P L^-1.
     factor = factor.double()
-    inner = torch.tril(factor.mT @ gradient.double())
-    inner = 0.5 * (inner + torch.tril(inner, -1).mT)
-    return _solve_both_sides(factor.mT, inner, upper=True).to(gradient.dtype)
+    return gradient_from_product(factor, factor.mT @ gradient.double()).to(gradient.dtype)
+
+
+def gradient_from_product(factor: torch.Tensor, product: torch.Tensor) -> torch.Tensor:
+    # With G the factor's gradient and P half the lower triangle of the product L^T G, mirrored
+    # into a symmetric matrix, the input's gradient is L^-T P L^-1.
+    inner = 0.5 * (torch.tril(product) + torch.tril(product, -1).mT)
+    return _solve_both_sides(factor.mT, inner, upper=True)
 
 
 def factor_tangent(factor: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:

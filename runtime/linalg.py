@@ -10,7 +10,7 @@ from .library.explanation import explain
 from .library.operator import CHECK_OPERATOR, CHOLESKY_OPERATOR
 from .library.outputs import check_info, check_outputs, write_output
 from .library.override import install, installed, uninstall
-from .library.plans import plan_for
+from .library.plans import plan_for, plan_into
 from .library.precompilation import precompile
 from .library.reporting import report
 from .library.solves import cholesky_inverse, cholesky_solve, solve_triangular
@@ -81,6 +81,9 @@ def _factor_dispatched(
         return factor, info
     if out is not None:
         check_outputs(data, out)
+        if is_plain(data) and (run := plan_into(data, upper, False, out).run):
+            factor, info = run(data)
+            return factor, info
     factor, info = CHOLESKY_OPERATOR(data, upper)
     if out is None:
         return factor, info

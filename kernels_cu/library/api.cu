@@ -29,7 +29,12 @@ void factor_small(int device_index, uintptr_t queue, uintptr_t input, uintptr_t 
 int largest_small() { return resident::kMostStrips * kBlock; }
 
 void transpose_factors(int device, uintptr_t queue, uintptr_t factors, int64_t batch, int n) {
-  transpose::launch(Device(device, queue), reinterpret_cast<float*>(factors), batch, n);
+  transpose::launch<transpose::kUp>(Device(device, queue), factors, factors, batch, n);
 }
 
-void check_device(int device) { Device(device, 0).load<transpose::kernel>(); }
+void transpose_inputs(int device, uintptr_t queue, uintptr_t from, uintptr_t to, int64_t batch,
+                      int n) {
+  transpose::launch<transpose::kDown>(Device(device, queue), from, to, batch, n);
+}
+
+void check_device(int device) { Device(device, 0).load<transpose::kernel<transpose::kUp>>(); }

@@ -9,6 +9,7 @@ void define(Module module) {
   module.function<check_device>("check_device");
   module.function<factor_small>("factor_small");
   module.function<transpose_factors>("transpose_factors");
+  module.function<transpose_inputs>("transpose_inputs");
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ __device__ __forceinline__ float column_scale(float scale) {
 // Run by a whole warp. It brings the row's largest entry, once the columns are scaled, near kUnit.
 // The factor's row is then near 1: it keeps FP32's accuracy, and has room to be far larger.
 __device__ __forceinline__ float scale_of_infinite_row(const Job& job, int matrix, int row) {
+  if (job.notes) return job.note(matrix, row).infinite_scale;
   const float* entries = job.input + job.start_of(matrix) + int64_t(row) * job.n;
   float largest = kInfiniteColumn;
 #pragma unroll 2

@@ -1,10 +1,13 @@
-"""The library's engines. Each goes from any strided tensor to a new factor and `info`.
+"""The library's engines. Each goes from any strided tensor to a factor and a new `info`.
+
+It may be given memory for the factor, with the layout's strides. If it cannot use that, it returns
+a new factor, which the caller copies.
 
 No result is a view, because torch's dispatcher and autograd take an operator's results as fresh.
 """
 
 import functools
-from collections.abc import Callable
+from typing import Any, Protocol
 
 import torch
 
@@ -20,21 +23,20 @@ from .triton_kernels import factor_blocked
 
 if WITH_CUDA:
     from ..cards import runs_sm80_code
-    from ..cuda_engines import Launcher, dataflow, wide
+    from ..cuda_engines import Launcher, Run, dataflow, wide
     from .fallback import check_triton_runs
     from .loading import current_stream, module_on
     from .triton_kernels import update_panel, update_panel_sm80
 
 FactorAndInfo = tuple[torch.Tensor, torch.Tensor]
-RunFactor = Callable[[torch.Tensor], FactorAndInfo]
+
+
+class RunFactor(Protocol):
+    def __call__(self, data: torch.Tensor, out: torch.Tensor | None = None, /) -> FactorAndInfo: ...
 
 
 def _new_info(layout: Layout, data: torch.Tensor) -> torch.Tensor:
     return data.new_empty(layout.shape[:-2], dtype=torch.int32)
-
-
-def _row_major_batch(layout: Layout, data: torch.Tensor) -> torch.Tensor:
-    return transposed_if(layout.upper, data).contiguous().view(layout.batch, layout.n, layout.n)
 
 
 def first_failed_minors(factor: torch.Tensor, known: torch.Tensor | None = None) -> torch.Tensor:
@@ -51,15 +53,23 @@ def first_failed_minors(factor: torch.Tensor, known: torch.Tensor | None = None)
     return torch.where((known > 0) & (all_sound | (known < found)), known, found)
 
 
-def run_torch(layout: Layout, data: torch.Tensor) -> FactorAndInfo:
-    """Torch's kernel, with a direct call's layout. On a GPU its own `info` lets NaN through."""
-    factor, info = data.new_empty_strided(layout.shape, layout.strides), _new_info(layout, data)
-    torch.linalg.cholesky_ex(data, upper=layout.upper, out=(factor, info))
+def run_torch(
+    layout: Layout, data: torch.Tensor, out: torch.Tensor | None = None, *, frugal: bool = False
+) -> FactorAndInfo:
+    """Torch's kernel, with the layout's strides. On a GPU its own `info` lets NaN through.
+
+    Torch copies a row-major factor from a column-major one, unless it is `frugal` and transposes.
+    """
+    factor = data.new_empty_strided(layout.shape, layout.strides) if out is None else out
+    info, turn = _new_info(layout, data), frugal and layout.strides[-1] == 1
+    outputs = transposed_if(turn, factor), info
+    torch.linalg.cholesky_ex(transposed_if(turn, data), upper=layout.upper != turn, out=outputs)
     return factor, first_failed_minors(factor, info)
 
 
-def _run_triton(layout: Layout, data: torch.Tensor) -> FactorAndInfo:
-    factor = factor_blocked(_row_major_batch(layout, data), may_lift=False)
+def _run_triton(layout: Layout, data: torch.Tensor, _: torch.Tensor | None = None) -> FactorAndInfo:
+    lower = transposed_if(layout.upper, data).contiguous().view(layout.batch, layout.n, layout.n)
+    factor = factor_blocked(lower, may_lift=False)
     if layout.output_by_columns:
         factor = factor.mT.clone(memory_format=torch.contiguous_format)
     return factor.as_strided_(layout.shape, layout.strides), first_failed_minors(factor)
@@ -80,19 +90,20 @@ if WITH_CUDA:
     def _plan_resident(key: Key) -> RunFactor:
         """One launch, which reads and writes either order."""
         device, kernels = key.device, module_on("library", key.device)
-        shape, strides, batch, n, _, is_dense, input_by_columns, output_by_columns = key.layout
+        shape, strides, batch, n, _, is_dense, *orders, in_place = key.layout
         if n > kernels.LARGEST_SMALL:
             raise Unserved(f"on this card, resident does not serve n = {n}")
         leading = shape[:-2]
 
-        def run(data: torch.Tensor) -> FactorAndInfo:
+        def run(data: torch.Tensor, factor: torch.Tensor | None = None) -> FactorAndInfo:
             if not is_dense:
                 data = data.contiguous()
-            factor = data.new_empty_strided(shape, strides)
+            if factor is None or in_place:  # A failed matrix is read again.
+                factor = data.new_empty_strided(shape, strides)
             info = data.new_empty(leading, dtype=torch.int32)
             kernels.factor_small(
                 device, current_stream(device), data.data_ptr(), factor.data_ptr(), info.data_ptr(),
-                batch, n, input_by_columns, output_by_columns,
+                batch, n, *orders,
             )  # fmt: skip
             return factor, info
 
@@ -103,34 +114,52 @@ if WITH_CUDA:
         update = update_panel_sm80 if runs_sm80_code(library_card(device)) else update_panel
         return Launcher(module_on("tiles", device), device, current_stream, update)
 
-    def _run_tiles(
-        run: Callable[..., torch.Tensor], layout: Layout, data: torch.Tensor
-    ) -> FactorAndInfo:
-        info = _new_info(layout, data)
-        factor = run(_row_major_batch(layout, data), info)
-        return factor.as_strided_(layout.shape, layout.strides), info
+    def _in_any_order(key: Key, tiles: Run, by_columns: bool) -> RunFactor:
+        """`tiles` reads row-major triangles, and `by_columns` is the order that it writes.
+
+        Any other input is rearranged into the factor's memory, and factored there.
+        """
+        device, layout, (batch, n) = key.device, key.layout, key.sizes
+        is_moved, is_turned = _is_moved(layout), layout.output_by_columns != by_columns
+        kernels: Any = (is_moved or is_turned) and module_on("library", device)
+
+        def run(data: torch.Tensor, factor: torch.Tensor | None = None) -> FactorAndInfo:
+            if factor is None:
+                factor = data.new_empty_strided(layout.shape, layout.strides)
+            info, stream = _new_info(layout, data), current_stream(device)
+            if not layout.is_dense:
+                by_rows = transposed_if(layout.strides[-1] != 1, factor)
+                by_rows.copy_(transposed_if(layout.upper, data))
+            elif is_moved:
+                kernels.transpose_inputs(
+                    device, stream, data.data_ptr(), factor.data_ptr(), batch, n
+                )
+            tiles(factor if is_moved else data, (factor, info))
+            if is_turned:
+                kernels.transpose_factors(device, stream, factor.data_ptr(), batch, n)
+            return factor, info
+
+        return run
+
+    def _is_moved(layout: Layout) -> bool:
+        return layout.input_by_columns or not layout.is_dense
 
     def _plan_dataflow(key: Key, group: int) -> RunFactor:
-        (batch, n), by_columns = key.sizes, key.layout.output_by_columns
-        run = dataflow(_launcher(key.device), batch, n, by_columns, fast=0, group=group)
-        return functools.partial(_run_tiles, run, key.layout)
+        by_columns = key.layout.output_by_columns and not _is_moved(key.layout)
+        batch, n = key.sizes
+        tiles = dataflow(_launcher(key.device), batch, n, by_columns, fast=0, group=group)
+        return _in_any_order(key, tiles, by_columns)
 
-    def _load_wide(device: int) -> tuple[Launcher, Callable[..., None]]:
+    def _load_wide(device: int) -> Launcher:
         check_triton_runs(library_card(device), device)
-        return _launcher(device), module_on("library", device).transpose_factors
+        return _launcher(device)
 
     def _plan_wide(key: Key, **settings: int) -> RunFactor:
-        """Its panels are updated in the factor's memory, by rows, so it transposes at the end."""
-        launcher, transpose = _load_wide(key.device)
-        by_rows = wide(launcher, *key.sizes, fast=0, **settings)
-
-        def by_columns(data: torch.Tensor, info: torch.Tensor) -> torch.Tensor:
-            factor = by_rows(data, info)
-            transpose(key.device, current_stream(key.device), factor.data_ptr(), *key.sizes)
-            return factor
-
-        run = by_columns if key.layout.output_by_columns else by_rows
-        return functools.partial(_run_tiles, run, key.layout)
+        """Its panels are updated in the factor's memory, by rows."""
+        if key.layout.in_place:  # Nothing could take over if a later panel failed to launch.
+            raise Unserved("wide does not overwrite its input")
+        tiles = wide(_load_wide(key.device), *key.sizes, fast=0, **settings)
+        return _in_any_order(key, tiles, by_columns=False)
 
     ENGINES |= {
         "resident": Engine(

@@ -49,21 +49,33 @@ def check_triton_runs(card: Card, device: int) -> None:
         raise Unserved(f"Triton cannot run here: {TRITON_FAILURES[card]}".partition("\n")[0])
 
 
-def with_fallback(run: Callable[..., Any], instead: Callable[..., Any]) -> Callable[..., Any]:
-    """If `run` fails before it has ever worked, `instead` gets the cause and the tensors."""
+def with_fallback(
+    run: Callable[..., Any],
+    instead: Callable[..., Any],
+    without_memory: Callable[..., Any] = lambda *tensors: None,
+) -> Callable[..., Any]:
+    """If `run` fails before it has ever worked, `instead` gets the cause and the tensors.
+
+    `without_memory` takes a call whose workspace does not fit. Its None asks for torch's kernel.
+    """
     has_worked = False
 
     def guarded(*tensors: torch.Tensor) -> Any:
         nonlocal has_worked
         try:
             result = run(*tensors)
+        except torch.OutOfMemoryError:
+            cause = None
         except Exception as error:  # Triton's errors have no base in common with CUDA's.
-            if has_worked or isinstance(error, torch.OutOfMemoryError):
+            if has_worked:
                 raise
             cause = f"a first launch failed: {error}"
         else:
             has_worked = True
             return result
+        # Only past the handlers is the memory of the failed attempt free.
+        if cause is None:
+            return without_memory(*tensors)
         return instead(cause, *(tensor.detach() for tensor in tensors))
 
     return guarded

@@ -22,6 +22,7 @@ class Layout(NamedTuple):
     # The order of the lower triangles. An input with gaps counts as its row-major copy.
     input_by_columns: bool
     output_by_columns: bool
+    in_place: bool  # Whether the factor's memory is the input's.
 
 
 def transposed_if(condition: bool, matrices: torch.Tensor) -> torch.Tensor:
@@ -51,20 +52,28 @@ def _has_strides(shape: Sizes, strides: Sizes, wanted: Sizes) -> bool:
     return strides == wanted or all(size == 1 or own == each for size, own, each in triples)
 
 
-def layout_of(shape: Sizes, strides: Sizes, upper: bool, like_torch: bool) -> Layout:
-    """Torch's factors are column-major. A direct call's are too, but only if they are upper."""
-    shape = tuple(shape)
+def dense_order(shape: Sizes, strides: Sizes) -> bool | None:
+    """Whether a dense batch is column-major. None if it is not dense."""
     row_major = dense_strides(shape, by_columns=False)
-    column_major = (*row_major[:-2], 1, shape[-1])
-    by_rows = _has_strides(shape, strides, row_major)
-    by_columns = not by_rows and _has_strides(shape, strides, column_major)
+    if _has_strides(shape, strides, row_major):
+        return False
+    return _has_strides(shape, strides, (*row_major[:-2], 1, shape[-2])) or None
+
+
+def layout_of(
+    shape: Sizes, strides: Sizes, upper: bool, by_columns: bool, in_place: bool = False
+) -> Layout:
+    """`by_columns` is the order of the factor in memory, whichever triangle it is."""
+    shape = tuple(shape)
+    order = dense_order(shape, strides)
     return Layout(
         shape=shape,
-        strides=column_major if upper or like_torch else row_major,
+        strides=dense_strides(shape, by_columns),
         batch=math.prod(shape[:-2]),
         n=shape[-1],
         upper=upper,
-        is_dense=by_rows or by_columns,
-        input_by_columns=by_columns != upper,
-        output_by_columns=like_torch and not upper,
+        is_dense=order is not None,
+        input_by_columns=bool(order) != upper,
+        output_by_columns=by_columns != upper,
+        in_place=in_place,
     )

@@ -1,11 +1,48 @@
 """The `out` argument and the check of `info`, by torch's rules.
 
-The factor is computed apart and then copied, so `out` may have any strides and overlap the input.
+Kernels write straight into an `out` that is dense. Any other result is computed apart and then
+copied, so `out` may have any strides and overlap the inputs.
 """
 
 import warnings
+from typing import NamedTuple
 
 import torch
+
+from .arguments import is_plain
+from .layout import Sizes, dense_order
+
+
+class Target(NamedTuple):
+    """An `out` that a kernel can write."""
+
+    by_columns: bool
+    in_place: bool
+
+
+def _addresses(tensor: torch.Tensor) -> range:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size())
+
+
+def _may_overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
+    one, other = _addresses(first), _addresses(second)
+    return one.start in other or other.start in one
+
+
+def target_of(
+    out: torch.Tensor, shape: Sizes, source: torch.Tensor, *others: torch.Tensor
+) -> Target | None:
+    """For a result of that shape. It may overwrite `source`, but none of the other inputs."""
+    if out.shape != shape or not is_plain(out):
+        return None
+    if (by_columns := dense_order(shape, out.stride())) is None:
+        return None
+    in_place = out.data_ptr() == source.data_ptr() and source.shape == shape
+    in_place = in_place and dense_order(shape, source.stride()) == by_columns
+    if any(_may_overlap(out, each) for each in (others if in_place else (source, *others))):
+        return None
+    return Target(by_columns, in_place)
 
 
 def output_mismatch(data: torch.Tensor, factor: torch.Tensor, info: torch.Tensor) -> str | None:
@@ -45,6 +82,9 @@ def check_outputs(data: torch.Tensor, out: tuple[torch.Tensor, torch.Tensor]) ->
 
 def write_output(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
     """A target of the right shape keeps its strides. Any other is resized to the result's."""
+    if result is target:  # A kernel has written it, unknown to autograd.
+        torch.autograd.graph.increment_version(target)
+        return target
     if target.shape != result.shape:
         if target.numel():
             warnings.warn(

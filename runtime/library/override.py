@@ -1,7 +1,7 @@
 """Our kernels under torch's dispatcher, in place of those of its own operators.
 
-Only the device's kernel is replaced. Autograd, `torch.func`, autocast and the compilers lie above
-it, and keep torch's own rules.
+The device's kernels are replaced, and autograd's for an ordinary call of `cholesky`. `torch.func`,
+autocast and the compilers keep torch's own rules.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ from typing import Any
 import torch
 
 from ..tensors import TRITON_INTERPRETS
+from .backward import record_cholesky_ex
 from .registration import open_library, register_kernel
 from .replacements import REPLACEMENTS
 from .reporting import CALLS
@@ -26,6 +27,7 @@ _HAS_CUDA_KERNEL = torch._C._dispatch_has_kernel_for_dispatch_key(
 )
 OVERRIDDEN_KEYS = ["CUDA"] * _HAS_CUDA_KERNEL + ["CPU"] * TRITON_INTERPRETS
 
+_SERVED: dict[str, Callable[..., Any]] = {**REPLACEMENTS, "autograd": record_cholesky_ex}
 HOLDERS: set[object] = set()  # `install`, and the open `installed` blocks of all threads.
 
 
@@ -40,12 +42,16 @@ def _registration() -> Any:
     return _kept_on_torch("_cholkit_registration", fresh)
 
 
-def _kernel_of_torch(name: str, key: str) -> Callable[..., Any]:
+def _kernel_of_torch(name: str, key: str) -> Any:
+    """Its first argument is a set of dispatch keys."""
     saved = _kept_on_torch("_kernels_before_cholkit", {})
     if (name, key) not in saved:
         saved[name, key] = torch.library.get_kernel(f"aten::{name}", key)
-    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
-    return functools.partial(saved[name, key].call_boxed, keys)
+    return saved[name, key].call_boxed
+
+
+def _key_set(key: str) -> torch._C.DispatchKeySet:
+    return torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
 
 
 def _registered_kernel(
@@ -56,14 +62,32 @@ def _registered_kernel(
     return serving[name](theirs, *arguments, **options)
 
 
+def _registered_autograd(
+    shared: Any, theirs: Callable[..., Any], below: Callable[..., Any], ordinary: int,
+    keys: Any, data: torch.Tensor, /, **options: bool,
+) -> Any:  # fmt: skip
+    is_ours = (serving := shared.serving) is not None and keys.raw_repr() == ordinary
+    return (is_ours and serving["autograd"](below, data, options)) or theirs(keys, data, **options)
+
+
 def _register(shared: Any) -> None:
     library = open_library("aten", "IMPL")
+    register = functools.partial(register_kernel, library, allow_override=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for key in OVERRIDDEN_KEYS:
-            for name in REPLACEMENTS:
-                bound = shared, name, _kernel_of_torch(name, key)
-                register_kernel(library, name, key, _registered_kernel, *bound, allow_override=True)
+            bound = {
+                name: (shared, name, functools.partial(_kernel_of_torch(name, key), _key_set(key)))
+                for name in REPLACEMENTS
+            }
+            for name, arguments in bound.items():
+                register(name, key, _registered_kernel, *arguments)
+            name, above = "linalg_cholesky_ex", f"Autograd{key}"
+            register(
+                name, above, _registered_autograd, shared, _kernel_of_torch(name, above),
+                functools.partial(_registered_kernel, *bound[name]),
+                (_key_set(key) | _key_set(above)).raw_repr(), with_keyset=True,
+            )  # fmt: skip
     shared.library = library
 
 
@@ -74,8 +98,8 @@ def _hold(holder: object) -> None:
             _register(shared)
         if not HOLDERS:
             CALLS.clear()
-            shared.copies.append(REPLACEMENTS)
-            shared.serving = REPLACEMENTS
+            shared.copies.append(_SERVED)
+            shared.serving = _SERVED
         HOLDERS.add(holder)
 
 
@@ -84,7 +108,7 @@ def _release(*holders: object) -> None:
     with shared.lock:
         HOLDERS.difference_update(holders)
         if not HOLDERS:
-            shared.copies = [each for each in shared.copies if each is not REPLACEMENTS]
+            shared.copies = [each for each in shared.copies if each is not _SERVED]
             shared.serving = shared.copies[-1] if shared.copies else None
         # Torch rewrites its table and frees the kernel with no lock, under any thread that is in a
         # call. So beside other threads the kernels stay registered, and pass every call on.

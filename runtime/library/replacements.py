@@ -10,10 +10,10 @@ import torch
 
 from cholkit.dispatch import Plan
 
-from .outputs import can_hold, check_info, output_mismatch, write_output
-from .plans import plan_for
+from .outputs import can_hold, check_info, output_mismatch
+from .plans import OUT_OF_MEMORY, plan_for, plan_into
 from .reporting import count_call
-from .solve_plans import plan_solve
+from .solve_plans import plan_solve, plan_solve_into
 from .systems import Routine
 
 Kernel = Callable[..., Any]
@@ -22,15 +22,26 @@ _UNUSABLE_OUT = Plan("torch", "`out` has another dtype or device, or needs a gra
 _SOLVE_NAMES = {"trsm": "solve_triangular", "potrs": "cholesky_solve", "potri": "cholesky_inverse"}
 
 
+def run_counted(operator: str, plan: Plan, *tensors: torch.Tensor) -> Any:
+    """None if torch must serve the call."""
+    engine, reason, run = plan
+    results = run and run(*tensors)
+    if run and results is None:
+        engine, reason, _ = OUT_OF_MEMORY
+    count_call(operator, tensors[-1].dtype, engine, reason)
+    return results
+
+
 def _cholesky_ex(theirs: Kernel, data: torch.Tensor, **options: Any) -> Any:
-    engine, reason, run = plan_for(data, options.get("upper", False), True)
-    out = (options["L"], options["info"]) if "L" in options else ()
-    if run and out and output_mismatch(data, *out):  # Torch words its own errors.
-        engine, reason, run = _UNUSABLE_OUT
-    count_call("cholesky", data.dtype, engine, reason)
-    if run is None:
+    upper = options.get("upper", False)
+    if "L" not in options:
+        plan = plan_for(data, upper, True)
+    elif output_mismatch(data, options["L"], options["info"]):  # Torch words its own errors.
+        plan = _UNUSABLE_OUT
+    else:
+        plan = plan_into(data, upper, True, (options["L"], options["info"]))
+    if (results := run_counted("cholesky", plan, data)) is None:
         return theirs(data, **options)
-    results = tuple(map(write_output, out, run(data))) if out else run(data)
     if options.get("check_errors"):
         check_info(results[1], "linalg.cholesky_ex")
     return results
@@ -42,14 +53,14 @@ def _solve_if_served(
     # Torch hands lazily negated tensors to its triangular solve as they are.
     if triangle.is_neg() or sides.is_neg():
         triangle, sides = triangle.resolve_neg(), sides.resolve_neg()
-    engine, reason, run = plan_solve(routine, triangle, sides)
-    if run and out is not None and not can_hold(out, sides):
-        engine, reason, run = _UNUSABLE_OUT
-    count_call(_SOLVE_NAMES[routine.name], sides.dtype, engine, reason)
-    if run is None:
-        return None
-    result: torch.Tensor = run(triangle, sides)
-    return result if out is None else write_output(out, result)
+    if out is None:
+        plan = plan_solve(routine, triangle, sides)
+    elif can_hold(out, sides):
+        plan = plan_solve_into(routine, triangle, sides, out)
+    else:
+        plan = _UNUSABLE_OUT
+    result: torch.Tensor | None = run_counted(_SOLVE_NAMES[routine.name], plan, triangle, sides)
+    return result
 
 
 def _solve_triangular(

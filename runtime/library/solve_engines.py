@@ -48,8 +48,10 @@ def plan_system(device: int, routine: str, system: System, result: tuple[Sizes, 
     planned, counter_bytes = kernels.plan_system(engine, *system)
     launch, needs_workspace = getattr(kernels, routine), routine == "potri" and engine != "tiny"
 
-    def run(triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
-        solutions = sides.new_empty_strided(*result)
+    def run(
+        triangle: torch.Tensor, sides: torch.Tensor, out: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        solutions = sides.new_empty_strided(*result) if out is None else out
         if needs_workspace:
             sides = torch.empty_like(solutions)
         counters = sides.new_empty(counter_bytes, dtype=torch.uint8) if counter_bytes else solutions

@@ -24,7 +24,7 @@ def _potri_kernel(factor: torch.Tensor, upper: bool) -> torch.Tensor:
     return solve(Routine("potri", upper), factor, factor)
 
 
-def _matmul(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+def full_matmul(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
     """In float64 if TF32 or autocast would lose bits. To turn TF32 off would race with threads."""
     rounds = torch.backends.cuda.matmul.fp32_precision == "tf32"
     if rounds or torch._C._is_any_autocast_enabled():
@@ -39,13 +39,13 @@ def _triangle_of(matrices: torch.Tensor, upper: bool, unit: bool) -> torch.Tenso
 def _factor_gradient(factor: torch.Tensor, upper: bool, of_matrix: torch.Tensor) -> torch.Tensor:
     """From the gradient of A = L L^T. The other triangle is never read, so it gets zero."""
     lower = transposed_if(upper, factor).tril()
-    return transposed_if(upper, _matmul(of_matrix + of_matrix.mT, lower).tril())
+    return transposed_if(upper, full_matmul(of_matrix + of_matrix.mT, lower).tril())
 
 
 def _matrix_tangent(factor: torch.Tensor, upper: bool, of_factor: torch.Tensor) -> torch.Tensor:
     """That of A = L L^T."""
     lower, of_lower = (transposed_if(upper, each).tril() for each in (factor, of_factor))
-    half = _matmul(of_lower, lower.mT)
+    half = full_matmul(of_lower, lower.mT)
     return half + half.mT
 
 
@@ -62,14 +62,16 @@ class CholkitSolveTriangular(_SolveDerivatives):
         of_sides = TRSM_OPERATOR(triangle.mT, gradient, not upper, left, unit)
         if not ctx.needs_input_grad[0]:
             return None, of_sides
-        whole = _matmul(-of_sides, solutions.mT) if left else _matmul(solutions.mT, -of_sides)
+        whole = (
+            full_matmul(-of_sides, solutions.mT) if left else full_matmul(solutions.mT, -of_sides)
+        )
         return _triangle_of(whole, upper, unit), of_sides
 
     @staticmethod
     def tangent(ctx: Any, saved: Tensors, *tangents: torch.Tensor) -> torch.Tensor:
         (triangle, solutions), (upper, left, unit) = saved, ctx.options
         change = _triangle_of(tangents[0], upper, unit)
-        moved = _matmul(change, solutions) if left else _matmul(solutions, change)
+        moved = full_matmul(change, solutions) if left else full_matmul(solutions, change)
         result: torch.Tensor = TRSM_OPERATOR(triangle, tangents[1] - moved, upper, left, unit)
         return result
 
@@ -81,12 +83,12 @@ class CholkitCholeskySolve(_SolveDerivatives):
         of_sides = POTRS_OPERATOR(factor, gradient, upper)
         if not ctx.needs_input_grad[0]:
             return None, of_sides
-        return _factor_gradient(factor, upper, _matmul(-of_sides, solutions.mT)), of_sides
+        return _factor_gradient(factor, upper, full_matmul(-of_sides, solutions.mT)), of_sides
 
     @staticmethod
     def tangent(ctx: Any, saved: Tensors, *tangents: torch.Tensor) -> torch.Tensor:
         (factor, solutions), (upper,) = saved, ctx.options
-        moved = _matmul(_matrix_tangent(factor, upper, tangents[0]), solutions)
+        moved = full_matmul(_matrix_tangent(factor, upper, tangents[0]), solutions)
         result: torch.Tensor = POTRS_OPERATOR(factor, tangents[1] - moved, upper)
         return result
 
@@ -95,12 +97,16 @@ class CholkitCholeskyInverse(_SolveDerivatives):
     @staticmethod
     def gradients(ctx: Any, saved: Tensors, gradient: torch.Tensor) -> tuple[Any, ...]:
         (factor, inverse), (upper,) = saved, ctx.options
-        return (_factor_gradient(factor, upper, _matmul(_matmul(-inverse, gradient), inverse)),)
+        return (
+            _factor_gradient(factor, upper, full_matmul(full_matmul(-inverse, gradient), inverse)),
+        )
 
     @staticmethod
     def tangent(ctx: Any, saved: Tensors, *tangents: torch.Tensor) -> torch.Tensor:
         (factor, inverse), (upper,) = saved, ctx.options
-        return _matmul(_matmul(-inverse, _matrix_tangent(factor, upper, tangents[0])), inverse)
+        return full_matmul(
+            full_matmul(-inverse, _matrix_tangent(factor, upper, tangents[0])), inverse
+        )
 
 
 TRSM_OPERATOR = define_operator(

@@ -13,6 +13,7 @@ from ..tensors import suits_engines
 from .cards import library_card
 from .fallback import give_up, with_fallback
 from .layout import Sizes, dense_strides
+from .outputs import target_of, write_output
 from .plans import UNSUITED
 from .systems import (
     Routine,
@@ -29,32 +30,58 @@ if WITH_CUDA:
     from .solve_engines import plan_system
 
 
-def plan_solve(routine: Routine, triangle: torch.Tensor, sides: torch.Tensor) -> Plan:
-    """For any strided tensors. An inverse has no sides, and passes its triangle twice."""
+def plan_solve(
+    routine: Routine, triangle: torch.Tensor, sides: torch.Tensor, *, by_columns: bool | None = None
+) -> Plan:
+    """For any strided tensors. An inverse has no sides, and passes its triangle twice.
+
+    `by_columns` overrides the result's order. A run that finds too little memory returns None.
+    """
     device, dtype = triangle.get_device(), triangle.dtype
     is_alike = sides.dtype is dtype and sides.get_device() == device
     if not (is_alike and suits_engines(triangle) and suits_engines(sides)):
         return UNSUITED
     return solve_plan(
-        device, dtype, routine, triangle.shape, triangle.stride(), sides.shape, sides.stride()
-    )
+        device, dtype, routine, by_columns,
+        triangle.shape, triangle.stride(), sides.shape, sides.stride(),
+    )  # fmt: skip
+
+
+def plan_solve_into(
+    routine: Routine, triangle: torch.Tensor, sides: torch.Tensor, out: torch.Tensor
+) -> Plan:
+    """Its run writes the result into `out`, which must have the inputs' dtype and device."""
+    plan, memory = plan_solve(routine, triangle, sides), []
+    shape = plan.run and shape_of_solutions(triangle.shape, sides.shape, routine.left)
+    if shape and (target := target_of(out, shape, sides, triangle)):
+        plan, memory = plan_solve(routine, triangle, sides, by_columns=target.by_columns), [out]
+
+    def run(triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor | None:
+        result = plan.run(triangle, sides, *memory)
+        return None if result is None else write_output(out, result)
+
+    return plan._replace(run=plan.run and run)
 
 
 def solve(routine: Routine, triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
     """By our kernels if they serve, and otherwise by torch's."""
-    run = plan_solve(routine, triangle, sides).run or functools.partial(_solve_by_torch, routine)
-    return run(triangle, sides)
+    run = plan_solve(routine, triangle, sides).run
+    result: torch.Tensor | None = run and run(triangle, sides)
+    return _solve_by_torch(routine, triangle, sides) if result is None else result
 
 
 @functools.lru_cache(maxsize=4096)
-def solve_plan(device: int, dtype: torch.dtype, routine: Routine, *layouts: Sizes) -> Plan:
+def solve_plan(
+    device: int, dtype: torch.dtype, routine: Routine, by_columns: bool | None, *layouts: Sizes
+) -> Plan:
     triangle, sides = (tuple(layouts[0]), layouts[1]), (tuple(layouts[2]), layouts[3])
     if (shape := shape_of_solutions(triangle[0], sides[0], routine.left)) is None:
         return Plan("torch", "there is no system to solve", None)
     if (card := library_card(device)) == NO_CARD:
         return UNSUITED
     if WITH_CUDA:
-        result = shape, dense_strides(shape, result_is_by_columns(routine.name))
+        by_columns = result_is_by_columns(routine.name) if by_columns is None else by_columns
+        result = shape, dense_strides(shape, by_columns)
         dense = [(each[0], strides_without_gaps(*each)) for each in (triangle, sides)]
         # The sides of an inverse are its workspace.
         system = system_of(
@@ -65,14 +92,14 @@ def solve_plan(device: int, dtype: torch.dtype, routine: Routine, *layouts: Size
         except Unserved as cause:
             return Plan("torch", str(cause), None)
 
-        def copying(triangle: torch.Tensor, sides: torch.Tensor) -> object:
+        def copying(triangle: torch.Tensor, sides: torch.Tensor, *out: torch.Tensor) -> object:
             sides = sides if routine.name == "potri" else without_gaps(sides)
-            return launch(without_gaps(triangle), sides)
+            return launch(without_gaps(triangle), sides, *out)
 
         def instead(cause: str, *tensors: torch.Tensor) -> torch.Tensor:
             give_up(card, cause)
             solve_plan.cache_clear()  # First, since under `install()` torch calls back here.
-            return _solve_by_torch(routine, *tensors)
+            return _solve_by_torch(routine, *tensors[:2])
 
         run = copying if has_gaps(*triangle) or has_gaps(*sides) else launch
         return Plan(engine, reason, with_fallback(run, instead))

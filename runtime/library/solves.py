@@ -8,7 +8,7 @@ import torch
 from .arguments import is_plain, suits_operator, widened_by_autocast
 from .outputs import can_hold, write_output
 from .solve_operators import POTRI_OPERATOR, POTRS_OPERATOR, TRSM_OPERATOR
-from .solve_plans import plan_solve
+from .solve_plans import plan_solve, plan_solve_into
 from .systems import Routine, shapes_agree
 
 
@@ -66,10 +66,14 @@ def _solve_directly(
     routine: Routine, triangle: torch.Tensor, sides: torch.Tensor, out: torch.Tensor | None
 ) -> torch.Tensor | None:
     """None if the call is one for torch."""
-    is_usual = out is None and is_plain(triangle) and is_plain(sides)
-    if is_usual and (run := plan_solve(routine, triangle, sides).run):
-        solutions: torch.Tensor = run(triangle, sides)
-        return solutions
+    if is_plain(triangle) and is_plain(sides) and (out is None or can_hold(out, triangle, sides)):
+        if out is None:
+            run = plan_solve(routine, triangle, sides).run
+        else:
+            run = plan_solve_into(routine, triangle, sides, out).run
+        if run:
+            solutions: torch.Tensor | None = run(triangle, sides)
+            return solutions
     triangle, sides = _widened(out, triangle, sides)
     if not (suits_operator(triangle) and suits_operator(sides) and triangle.device == sides.device):
         return None

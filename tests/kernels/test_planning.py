@@ -88,6 +88,7 @@ def test_a_bad_call_is_refused(kernels):
     with pytest.raises(ValueError, match="PyCapsule"):
         kernels.factor_panel(*[0] * 10)
     data = board_input(1, 8)
+    out = torch.empty_like(data), data.new_empty(1, dtype=torch.int32)
     for name, settings in [("resident", {}), ("dataflow", ACCURATE)]:
         with pytest.raises(ValueError, match="no `info`"):
-            plan(name, kernels, data, **settings)(data, data.new_empty(1, dtype=torch.int32))
+            plan(name, kernels, data, **settings)(data, out)

@@ -28,6 +28,7 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
 int64_t ticket_bytes();
 
 // Queue 0 is the default one. `info` may be 0, and so may the last two if no operands are saved.
+// A build with LAPACK's conventions may write a row-major factor over its input.
 //
 // Tickets and stamps must start as zeros, and be left to this function ever after. The panels of
 // one batch share its stamps, and each needs fresh tickets.

@@ -91,14 +91,17 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
   const int tasks = batch * job.schedule.tasks_per_matrix();
   const PanelPlan plan = {device, std::min(tasks, multiprocessors(device)), folded && width >= n,
                           job};
-  const int64_t stamps = 1 + int64_t(batch) * ceil_div(n, kTile);
-  return {std::make_shared<PanelPlan>(plan), tile_bytes(job.schedule), stamps * sizeof(Counter)};
+  const int64_t note_bytes = traits::kLikeLapack ? sizeof(RowNote) * batch * n : 0;
+  return {std::make_shared<PanelPlan>(plan), tile_bytes(job.schedule),
+          stamp_count(batch, n) * sizeof(Counter) + note_bytes};
 }
 
 void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address input,
                   Address output, Address info, Address tiles, Address tickets, Address stamps,
                   Address halves, Address unscale) {
   require(traits::kLikeLapack || !info, "this build writes no `info`");
+  require(input != output || (traits::kLikeLapack && !plan->job.by_columns),
+          "this build or this order cannot factor in place");
   dataflow::Job job = plan->job;
   point(job.input, input);
   point(job.output, output);

@@ -8,6 +8,13 @@
 
 namespace dataflow {
 
+// What the scales need of one row of the input, if the factor overwrites it.
+struct RowNote {
+  float diagonal, infinite_scale;
+};
+
+inline int64_t stamp_count(int batch, int n) { return 1 + int64_t(batch) * ceil_div(n, kTile); }
+
 struct Job {
   const float* input;
   float* output;
@@ -25,6 +32,7 @@ struct Job {
   int* info;  // LAPACK's, for each matrix. Null if nobody will read it.
   bool by_columns;  // Whether the factors are stored column-major.
   int early_zeros;  // How many of the batch's diagonal tiles have their zeros written early.
+  const RowNote* notes;  // Null unless the output is the input.
 
   __device__ bool has_late_zeros() const { return early_zeros < schedule.batch * schedule.columns; }
 
@@ -33,7 +41,12 @@ struct Job {
 
   __device__ int64_t start_of(int matrix) const { return int64_t(matrix) * n * n; }
 
+  __device__ const RowNote& note(int matrix, int row) const {
+    return notes[int64_t(matrix) * n + row];
+  }
+
   __device__ float diagonal(int matrix, int entry) const {
+    if (traits::kLikeLapack && notes) return entry < n ? note(matrix, entry).diagonal : 0.0f;
     return entry < n ? input[start_of(matrix) + int64_t(entry) * (n + 1)] : 0.0f;
   }
 

@@ -195,9 +195,9 @@ def served(library, monkeypatch):
     """The shape of each tensor that one of our engines factored."""
     shapes = []
 
-    def recording(run, instead):
-        run = recorded(run, lambda data: shapes.append(tuple(data.shape)))
-        return fallback.with_fallback(run, instead)
+    def recording(run, *others):
+        run = recorded(run, lambda data, *_: shapes.append(tuple(data.shape)))
+        return fallback.with_fallback(run, *others)
 
     monkeypatch.setattr(plans, "with_fallback", recording)
     return shapes

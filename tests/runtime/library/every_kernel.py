@@ -32,6 +32,7 @@ def check_factors(n):
     for data in (matrices.cuda(), matrices.cuda().mT):
         with linalg.installed():
             results = [linalg.cholesky_ex(data), torch.linalg.cholesky_ex(data)]
+        results.append(linalg.cholesky_ex(data, out=(data, results[0][1].clone())))
         for factor, info in results:
             assert info[-1] == n
             assert_is_factor(matrices[:-1], factor.cpu()[:-1])

@@ -101,8 +101,8 @@ def test_a_missing_triton_is_known_before_a_launch(card, forget, monkeypatch):
         fallback.check_triton_runs(card, 0)
 
 
-def test_a_later_failure_and_a_lack_of_memory_are_raised(on_card, monkeypatch):
-    outcomes = [torch.OutOfMemoryError("full"), None, RuntimeError("later")]
+def test_a_later_failure_is_raised(on_card, monkeypatch):
+    outcomes = [None, RuntimeError("later")]
 
     def launch(*_):
         if error := outcomes.pop(0):
@@ -111,8 +111,6 @@ def test_a_later_failure_and_a_lack_of_memory_are_raised(on_card, monkeypatch):
     kernels = SimpleNamespace(LARGEST_SMALL=320, factor_small=launch)
     monkeypatch.setattr(loading, "load_module", lambda *_, **__: kernels)
     matrices = well_conditioned(1, 5)
-    with pytest.raises(torch.OutOfMemoryError):
-        on_card.cholesky_ex(matrices)
     on_card.cholesky_ex(matrices)
     with pytest.raises(RuntimeError, match="later"):
         on_card.cholesky_ex(matrices)
