@@ -96,6 +96,10 @@ def host_times(library: Any) -> Iterator[Finding]:
     with library.installed():
         detour = of_torch(unserved) - alone
     yield f"host float64: {detour:+.1f} us on torch's {alone:.1f}", detour <= 10
+    alone = of_torch(unserved.requires_grad_())
+    with library.installed():
+        detour = of_torch(unserved) - alone
+    yield f"host float64, recorded: {detour:+.1f} us on torch's {alone:.1f}", detour <= 20
 
 
 def planning(library: Any) -> Iterator[Finding]:
@@ -119,6 +123,49 @@ def planning(library: Any) -> Iterator[Finding]:
     yield f"counting a call: {cost:.2f} us", cost < 1
 
 
+def new_shapes(library: Any) -> Iterator[Finding]:
+    """A factor and a solve through torch, each time at a size that was not seen before."""
+
+    def once(n: int) -> float:
+        data, sides = _input(1, n)[0], torch.randn(n, 1, device="cuda")
+        torch.cuda.synchronize()
+        began = time.perf_counter()
+        torch.cholesky_solve(sides, torch.linalg.cholesky(data))
+        torch.cuda.synchronize()
+        return (time.perf_counter() - began) * 1e6
+
+    theirs = statistics.median(map(once, range(80, 120)))
+    with library.installed():
+        ours = statistics.median(map(once, range(80, 120)))
+    yield f"new shapes, n from 80 to 119: {ours:.0f} us, torch {theirs:.0f}", 1.2 * ours <= theirs
+
+
+def memory(library: Any) -> Iterator[Finding]:
+    """The most that a call allocates, in units of its input."""
+    data = _input(1, 8192)
+    lower, linalg = library.cholesky(data), torch.linalg
+    solve = functools.partial(linalg.solve_triangular, lower, upper=False)
+    calls: dict[str, tuple[Callable[[torch.Tensor], object], float]] = {
+        "a factor": (linalg.cholesky, 1.6),
+        "an upper factor": (functools.partial(linalg.cholesky, upper=True), 1.6),
+        "a factor in place": (lambda a: linalg.cholesky(a, out=a), 0.6),
+        "an upper factor in place": (lambda a: linalg.cholesky(a, upper=True, out=a), 0.6),
+        "a solve in place": (lambda b: solve(b, out=b), 0.6),
+    }
+
+    def peak(call: Callable[[torch.Tensor], object]) -> float:
+        own, before = data.clone(), torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        call(own)
+        return (torch.cuda.max_memory_allocated() - before) / data.nbytes
+
+    for name, (call, most) in calls.items():
+        theirs = peak(call)
+        with library.installed():
+            ours = peak(call)
+        yield f"memory of {name}: {ours:.2f}, torch {theirs:.2f}", ours <= most
+
+
 def without_cuda(library: Any) -> Iterator[Finding]:
     """The library's choice between Triton and torch, where the CUDA engines cannot serve."""
     for n in [8, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192]:
@@ -135,6 +182,8 @@ def without_cuda(library: Any) -> Iterator[Finding]:
 GROUPS: dict[str, Callable[[Any], Iterator[Finding]]] = {
     "host": host_times,
     "planning": planning,
+    "new": new_shapes,
+    "memory": memory,
     "copy": against_a_copy,
     "grid": grid,
     "triton": without_cuda,
