@@ -3,7 +3,7 @@
 // The includes go from the simplest kernel to the largest, which is the order to read them in.
 #include "api.h"
 #include "tiny.cuh"
-#include "trsv.cuh"
+#include "trsv/kernel.cuh"
 #include "resident.cuh"
 #include "tile.cuh"
 #include "lauum.cuh"

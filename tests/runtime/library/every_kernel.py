@@ -16,6 +16,7 @@ SIZES = (1, 3, 8, 15, 16, 17, 32, 60, 64, 129, 192, 193, 256, 257, 320, 321, 388
 SOLVES = [
     *[(70, 2, 1), (70, 3, 3), (9, 8, 300), (9, 15, 5)],
     *[(3, 17, 1), (3, 40, 6), (3, 99, 1), (3, 600, 1), (3, 300, 7)],
+    *[(1, 1060, 1), (1, 1061, 3)],
     *[(70, 20, 33), (70, 63, 20), (12, 128, 140)],
     *[(2, 388, 388), (20, 193, 130)],
 ]
@@ -53,10 +54,12 @@ def check_solves(batch, n, columns):
     for stored in (lower.cuda(), lower.mT.contiguous().mT.cuda()):
         solutions = linalg.cholesky_solve(sides.cuda(), stored)
         assert error_of_solve(matrices, sides, solutions.cpu()) < 1e-6
-        assert error_of_inverse(lower, linalg.cholesky_inverse(stored).cpu()) < 1e-6
-    data = matrices.cuda().requires_grad_()
-    (gradient,) = torch.autograd.grad(linalg.cholesky(data), data, lower.cuda())
-    assert error_of_gradient(lower, lower, gradient.cpu()) < 1e-6
+        if n < 1000:  # Past that, only trsv has more to show.
+            assert error_of_inverse(lower, linalg.cholesky_inverse(stored).cpu()) < 1e-6
+    if n < 1000:
+        data = matrices.cuda().requires_grad_()
+        (gradient,) = torch.autograd.grad(linalg.cholesky(data), data, lower.cuda())
+        assert error_of_gradient(lower, lower, gradient.cpu()) < 1e-6
     print("solves", n, linalg.explain(stored, sides=sides.cuda()).engine, flush=True)
 
 

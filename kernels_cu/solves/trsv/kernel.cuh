@@ -1,0 +1,154 @@
+// trsv: a few right-hand sides at any n, in plain FP32.
+//
+// A warp owns 32 rows of the triangle, a lane to a row. It works along them in squares, subtracting
+// each one's product as the solution appears, and then solves the square on the diagonal. It hands
+// its solution to the rest of its thread block through shared memory, and posts it for later ones.
+// Thread blocks take their rows by ticket, so each waits only for ones that have started.
+#pragma once
+#include "../../arch/dependent_launch.cuh"
+#include "../../potrf/tile/counters.cuh"
+#include "poller.cuh"
+#include "rows.cuh"
+
+#include <algorithm>
+
+namespace trsv {
+
+// It follows from n alone, so a solution's bits do not depend on the rest of its batch.
+enum Kind {
+  kWhole,     // One thread block holds the rows.
+  kSplit,     // Several do.
+  kInverted,  // So many do that a warp has time to invert its diagonal square while it waits.
+};
+constexpr int kLargestWhole = 8 * kSide, kLargestSplit = 1024;
+
+struct Job {
+  Sweep<Matrices> sweep;
+  // kWhole does not use these. Otherwise they start as zeros.
+  dataflow::Counter* tickets;
+  uint32_t* posted;
+
+  static int64_t bytes(int batch, int n, int count) {
+    if (n <= kLargestWhole) return 0;
+    return sizeof(*tickets) + sizeof(*posted) * batch * count * ceil_div(n, kSide) * kSide;
+  }
+};
+
+template <Kind K>
+using RowsOf = Rows<K != kWhole, K == kInverted>;
+
+template <int Count, int Warps, Kind K>
+struct Shared {
+  alignas(16) float solved[Warps][Count][kSide];
+  typename Poller<Count>::Buffer polled[K == kWhole ? 1 : Warps];
+  typename RowsOf<K>::Ring rings[Warps];
+  Events<Warps> ready;
+  unsigned ticket;
+};
+
+template <int Count, int Warps, Kind K>
+constexpr int kBlocksAtOnce =
+    K == kWhole ? std::min((Count == 1 ? 24 : 16) / Warps, card::kBlocksAtOnce) : 8 / Warps;
+
+// A thread block takes `Count` right-hand sides.
+template <int Count, int Warps, Kind K>
+__global__ void __launch_bounds__(32 * Warps, kBlocksAtOnce<Count, Warps, K>)
+    kernel(const __grid_constant__ Job job) {
+  auto& shared = ptx::shared_memory<Shared<Count, Warps, K>>();
+  const Sweep<Matrices>& sweep = job.sweep;
+  const int warp = hint::uniform_warp();
+  if (ptx::lane() == 0) shared.rings[warp].landed.init();
+  if (threadIdx.x == 0) shared.ready.init();
+  await_earlier_kernels();
+  if (threadIdx.x == 0)
+    shared.ticket = K == kWhole ? blockIdx.x : ptx::atom_add(&job.tickets->value, 1);
+  ptx::sync_block();
+
+  const unsigned ticket = ptx::shfl(shared.ticket, 0);
+  const unsigned shares = ceil_div(sweep.count, Count), chains = sweep.batch.count * shares;
+  const unsigned step = K == kWhole ? 0 : ticket / chains, chain = ticket - step * chains;
+  const int matrix = chain / shares, first_side = chain % shares * Count;
+  const int count = min(Count, sweep.count - first_side), earlier = step * Warps;
+  const int top = (earlier + warp) * kSide, own = top + ptx::lane();
+  if (top >= sweep.n) return;
+
+  RowsOf<K> rows(sweep, matrix, top, shared.rings[warp]);
+  float x[Count];
+  const float* sides = sweep.sides.entry(sweep.batch, matrix, first_side, own);
+  for (int i = 0; i < Count; ++i) {
+    const bool is_stored = !sweep.identity && i < count && own < sweep.n;
+    x[i] = is_stored ? sides[i * sweep.sides.rows.stride] : own == first_side + i;
+  }
+  const bool divides = !sweep.unit && own < sweep.n;
+  const float reciprocal = 1 / (divides ? *sweep.triangle.entry(sweep.batch, matrix, own, own) : 1);
+
+  // The first squares would keep the chain waiting for their inverses.
+  const bool is_inverted = K == kInverted && top >= 4 * kSide && top + kSide <= sweep.n;
+  InvertedSquare diagonal;
+  if constexpr (K == kInverted) {
+    const Square& square = rows.square();
+    if (is_inverted) diagonal.invert(square, reciprocal);
+    rows.advance();
+  }
+
+  const auto subtract_squares = [&](int squares, auto await_solved) {
+#pragma unroll 1
+    for (int k = 0; k < squares; ++k) {
+      float row[kSide];
+      rows.read(row), rows.advance();
+      subtract(x, row, await_solved(k));
+    }
+  };
+  const int pitch = ceil_div(sweep.n, kSide) * kSide;
+  uint32_t* posted = job.posted + (int64_t(matrix) * sweep.count + first_side) * pitch;
+  if constexpr (K != kWhole) {
+    Poller<Count> poller(posted, pitch, count, earlier, shared.polled[warp]);
+    subtract_squares(earlier, [&](int) -> auto& { return poller.next(); });
+  }
+  if constexpr (Warps > 1)
+    subtract_squares(warp, [&](int k) -> auto& {
+      shared.ready.await(k, 0);
+      return shared.solved[k];
+    });
+
+  const auto by_substitution = [&](float (&rest)[Count]) {
+    substitute<Count == 1 && Warps >= 4 ? 2 : 1>(rest, rows.square(), reciprocal, sweep.n - top);
+  };
+  is_inverted ? diagonal.solve(x, reciprocal, shared.solved[warp], by_substitution)
+              : by_substitution(x);
+  for (int i = 0; i < Count; ++i) shared.solved[warp][i][ptx::lane()] = x[i];
+  shared.ready.announce(warp);
+  for (int i = 0; i < Count; ++i)
+    if (K != kWhole && i < count) post(posted + i * pitch + own, x[i]);
+  float* solutions = sweep.solutions.entry(sweep.batch, matrix, first_side, own);
+  for (int i = 0; i < Count; ++i)
+    if (i < count && own < sweep.n) solutions[i * sweep.solutions.rows.stride] = x[i];
+  if (is_inverted) rows.square();  // No copy may outlive its thread block.
+}
+
+template <int Count, int Warps, Kind K>
+void launch_as(const DependentLauncher& device, const Job& job) {
+  const Sweep<Matrices>& sweep = job.sweep;
+  const int chains = sweep.batch.count * ceil_div(sweep.count, Count);
+  device.launch<kernel<Count, Warps, K>, Shared<Count, Warps, K>>(
+      chains * ceil_div(sweep.n, Warps * kSide), 32 * std::min(Warps, ceil_div(sweep.n, kSide)),
+      job);
+}
+
+template <int Count = 1, int Warps = 1>
+void launch(const DependentLauncher& device, const Job& job) {
+  if constexpr (Count == 1)
+    if (job.sweep.count > 1) return launch<4>(device, job);
+  // A longer thread block has fewer hand-offs through global memory.
+  constexpr bool kHasRoom = Count == 1 && sizeof(Shared<1, 8, kInverted>) <= card::kSharedBytes;
+  if (job.sweep.n <= Warps * kSide)
+    launch_as<Count, Warps, kWhole>(device, job);
+  else if constexpr (Warps * kSide < kLargestWhole)
+    launch<Count, 2 * Warps>(device, job);
+  else if (job.sweep.n <= kLargestSplit)
+    launch_as<Count, 4, kSplit>(device, job);
+  else
+    launch_as<Count, kHasRoom ? 8 : 4, kInverted>(device, job);
+}
+
+}  // namespace trsv
