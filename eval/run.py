@@ -15,11 +15,12 @@ def run(command: str, **options: object) -> None:
     try:
         if find_spec("torch") is None:
             raise ModuleNotFoundError(name="torch")
-        from cholkit.errors import CholkitError
+        from cholkit.errors import CholkitError, explaining_paths
         from cholkit.terminal import escape_controls
 
         try:
-            pkgutil.resolve_name(command)(**options)
+            with explaining_paths():
+                pkgutil.resolve_name(command)(**options)
         except CholkitError as error:
             sys.exit(f"Error: {escape_controls(str(error))}")
     except ModuleNotFoundError as error:

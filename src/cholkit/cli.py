@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from cholkit import __version__
-from cholkit.errors import CholkitError
+from cholkit.errors import CholkitError, explaining_paths
 from cholkit.terminal import escape_controls
 
 # Loaded on use, so that each command imports only what it needs.
@@ -34,7 +34,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with explaining_paths():
+                return super().invoke(ctx)
         except CholkitError as error:
             raise click.ClickException(escape_controls(str(error))) from None
         except click.ClickException as error:

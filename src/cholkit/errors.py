@@ -1,5 +1,9 @@
 """Errors that are the user's to fix. The command line shows them without a traceback."""
 
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -25,3 +29,19 @@ class SourceError(CholkitError):
         super().__init__(f"{location}: {cause}")
         self.location = location
         self.cause = cause
+
+
+@contextmanager
+def explaining_paths() -> Iterator[None]:
+    """Any look at a user's path may fail, so what the system refuses is explained here, once."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        # Before Python 3.13, `Path.resolve` raises RuntimeError at a loop of links.
+        is_loop = getattr(error.__context__, "errno", None) == errno.ELOOP
+        cause = error.__context__ if is_loop else error
+        if isinstance(cause, OSError) and cause.filename:
+            raise CholkitError(f"{cause.filename}: {cause.strerror}") from None
+        if isinstance(cause, FileNotFoundError) and not os.stat(os.curdir).st_nlink:
+            raise CholkitError("the current directory has been deleted") from None
+        raise
