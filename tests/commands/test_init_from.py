@@ -221,6 +221,24 @@ def test_an_unfit_entry_is_refused(bring, head, cause):
     assert result.exit_code == 1 and cause in result.stderr and not Path("new").exists()
 
 
+@pytest.mark.parametrize(
+    ("listed", "option"),
+    [("name: other, gpus: [H100]", "--board"), ("name: double, gpus: [L4]", "--gpu")],
+)
+def test_a_line_that_the_clone_contradicts_is_blamed(bring, listed, option):
+    Path("problems/double").mkdir(parents=True)
+    Path("problems/all.yaml").write_text(f"problems: [{{directory: double, {listed}}}]")
+    error = bring("", "--problem", "problems/double").stderr
+    assert f"a #!POPCORN line of mine.py asks for that, and {option} overrides it" in error
+    assert "POPCORN" not in bring("", "--problem", "problems/double", option, "none").stderr
+
+
+def test_an_entry_that_will_not_build_without_a_kernel_gets_a_note(run):
+    Path("mine.py").write_text(HEAD + "forward = abs\n")
+    assert "needs a `custom_kernel`" in run("init", "new", "--from", "mine.py").stderr
+    assert "needs a `custom_kernel`" in Path("new/README.md").read_text()
+
+
 @pytest.mark.parametrize("name", ["entry.py", "submission.py"])
 def test_the_entry_itself_is_never_overwritten(run, name):
     Path(name).write_text(HEAD + TAIL)

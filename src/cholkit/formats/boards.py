@@ -11,6 +11,10 @@ from cholkit.errors import CholkitError
 PROBLEMS = "problems"  # The clone's folder with one YAML file for each competition.
 
 
+class Unlisted(CholkitError):
+    """The clone has no board or card of the name that was asked for."""
+
+
 @dataclass(frozen=True)
 class Board:
     name: str
@@ -20,7 +24,7 @@ class Board:
     def gpu(self, name: str | None) -> str:
         """The card of that name, by default the first."""
         if name is not None and name not in self.gpus:
-            raise CholkitError(f"{self.name} has no card {name}; it has {', '.join(self.gpus)}")
+            raise Unlisted(f"{self.name} has no card {name}; it has {', '.join(self.gpus)}")
         return name or self.gpus[0]
 
 
@@ -36,7 +40,7 @@ def find_board(folder: Path, name: str | None) -> Board:
     chosen = [board for board in boards if name in (None, board.name)]
     names = ", ".join(board.name for board in boards)
     if not chosen:
-        raise CholkitError(f"the clone lists no board {name} for {folder}; it lists {names}")
+        raise Unlisted(f"the clone lists no board {name} for {folder}; it lists {names}")
     if name is None and len(chosen) > 1:
         raise CholkitError(f"{folder} serves several boards; choose with --board: {names}")
     return chosen[0]

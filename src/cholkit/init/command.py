@@ -2,13 +2,14 @@
 
 import os
 import shlex
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
 
 from cholkit.errors import CholkitError
-from cholkit.formats.boards import find_board
+from cholkit.formats.boards import Unlisted, find_board
 from cholkit.formats.manifest import NAME
 from cholkit.grade.problem import Problem
 from cholkit.init.starter import Starter
@@ -100,11 +101,14 @@ def _from_entry(
     from cholkit.init.imported import ImportedEntry  # Late: it loads the bundler.
 
     entry = ImportedEntry(file)
-    board = board or entry.directives.get("leaderboard")
-    board, gpu = board and board.lower(), gpu or entry.directives.get("gpu")
+    own_board = None if board else entry.directives.get("leaderboard")
+    own_gpu = None if gpu else entry.directives.get("gpu")
+    board, gpu = (board or own_board or "").lower() or None, gpu or own_gpu
     if folder:
-        listed = find_board(folder, board)
-        board, gpu = listed.name, listed.gpu(gpu)
+        with _blaming(file, own_board, "--board"):
+            listed = find_board(folder, board)
+        with _blaming(file, own_gpu, "--gpu"):
+            board, gpu = listed.name, listed.gpu(gpu)
     if not (board and gpu):
         lacking = [option for option, name in (("--board", board), ("--gpu", gpu)) if not name]
         remedy = f"give {' and '.join(lacking)}, or --problem"
@@ -118,6 +122,18 @@ def _from_entry(
     for line, text in entry.notes:
         note(f"{file}:{line}: {text}")
     return f"{board} on {gpu}"
+
+
+@contextmanager
+def _blaming(file: Path, own_name: str | None, option: str) -> Iterator[None]:
+    """Its user never typed a name that came from the entry."""
+    try:
+        yield
+    except Unlisted as error:
+        if own_name is None:
+            raise
+        origin = f"a #!POPCORN line of {file} asks for that, and {option} overrides it"
+        raise CholkitError(f"{error}; {origin}") from None
 
 
 def _ready_made(directory: Path, board: str) -> str:

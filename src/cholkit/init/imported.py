@@ -13,6 +13,7 @@ from cholkit.bundle.directives import DIRECTIVE, DIRECTIVE_KEYS, directives
 from cholkit.bundle.size import MAX_BYTES
 from cholkit.bundle.syntax import check_syntax, deep_recursion, parse_python
 from cholkit.bundle.text import join, read_lines
+from cholkit.bundle.variant import ENTRY_POINT
 from cholkit.errors import CholkitError, SourceError
 from cholkit.formats.manifest import MAIN_EXTENSION
 from cholkit.init.calls import OPTIONS, SOURCES, Call, Note, find_calls, keep_what_others_read
@@ -187,6 +188,9 @@ class ImportedEntry:
         moved = [each for call in calls for each in call.moved.values()]
         gone: set[ast.AST] = {each for constant in moved for each in constant.reads.values()}
         gone |= {call.arguments[key] for call in calls for key in call.moved}
+        if not self._constants.is_taken(ENTRY_POINT):
+            cause = f"the build needs a `{ENTRY_POINT}`, even if the board calls other functions"
+            notes.append((1, f"{cause}; define one in {ENTRY}"))
         strings = {}  # By statement, since an f-string is several.
         for node in ast.walk(self._tree):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
