@@ -243,6 +243,15 @@ def test_plot_keeps_names_as_text_and_is_repeatable():
     assert picture == Path("two.svg").read_text()
 
 
+@pytest.mark.filterwarnings("error:Glyph")  # That warning would carry the character itself.
+def test_plot_spells_out_control_characters():
+    title = "\x1b]0;title\x07"
+    path = Path(save("a", {32: 10}, device=title, submission=title))
+    path.write_text(path.read_text().replace('"cond"', json.dumps(title)))
+    result = CliRunner().invoke(main, ["compare", str(path), "--plot", "a.svg"])
+    assert result.exit_code == 0 and "\x1b" not in Path("a.svg").read_text()
+
+
 def test_a_table_prints_where_the_output_is_ascii():
     result = CliRunner(charset="ascii").invoke(main, ["compare", save("a", {32: 10})])
     assert result.exit_code == 0 and "32.00x" in result.output

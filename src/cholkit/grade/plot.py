@@ -11,11 +11,13 @@ from typing import Any
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import NullLocator
 
 from cholkit.files import write_output
 from cholkit.formats.ranking import Time
 from cholkit.grade.comparison import Comparison, Line
+from cholkit.terminal import escape_controls
 
 INK, MUTED, GRID, FLOOR, BAND = "#1f2933", "#66727f", "#e6e9ed", "#d5dbe2", "#f1f5fb"
 FIRST = "#1462c4"
@@ -60,6 +62,8 @@ def draw(comparison: Comparison) -> Figure:
     legend = _draw_times(axes, comparison, rows)
     _draw_figures(axes, comparison, rows)
     _draw_captions(axes, comparison, legend)
+    for text in figure.findobj(Text):  # Matplotlib would print a control character in a warning.
+        text.set_text(escape_controls(text.get_text()))
     return figure
 
 
@@ -78,7 +82,7 @@ def _draw_frame(axes: Axes, rows: dict[float, Line]) -> None:
     axes.set_xscale("log")
     axes.set_xticks(ticks, [duration(tick) for tick in ticks], color=MUTED)
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_yticks(list(rows), [line.label for line in rows.values()], color=INK)
+    axes.set_yticks(list(rows), [escape_controls(line.label) for line in rows.values()], color=INK)
     axes.set_xlim(low, high)
     axes.set_ylim(max(rows) + 0.6, -0.6)
     axes.tick_params(length=0, pad=7)
