@@ -111,6 +111,12 @@ def test_a_module_alone_may_look_at_its_own_namespace(project):
     assert project.run()["custom_kernel"](0)[0] == math.tau
 
 
+def test_a_module_alone_may_not_look_into_a_packages_folder(project):
+    source = "import pkgutil, lib\ncustom_kernel = list(pkgutil.iter_modules(lib.__path__))\n"
+    project.write({"app/entry.py": source, "lib/__init__.py": "", "lib/gemm.py": "BLOCK = 1\n"})
+    assert project.refusal().startswith("app/entry.py:2: `__path__` would describe the bundle")
+
+
 def test_only_the_entrys_main_block_runs_in_a_script(project, capsys):
     for name, more in (("app/helper.py", "import pytest"), ("app/entry.py", "pass")):
         with (project.root / name).open("a") as file:

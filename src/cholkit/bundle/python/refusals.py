@@ -56,8 +56,7 @@ def check_program(program: Program, embedded: Collection[str]) -> None:
             if not defines(module, name):
                 cause = f"`{name}` is not bound in this module; import it"
                 raise SourceError(module.locate(module.names.read[name]), cause)
-        if not is_alone:
-            _check_places(module)
+        _check_places(module, is_alone)
         _check_paths(program, module)
         _check_resources(program, module)
         for row in module.directive_rows:
@@ -190,7 +189,8 @@ def _check_resources(program: Program, module: Module) -> None:
                 raise SourceError(module.locate(call), cause)
 
 
-def _check_places(module: Module) -> None:
+def _check_places(module: Module, is_alone: bool) -> None:
+    """A module that is alone may ask where it lies, as any uploaded file may."""
     if not module.mentions("|".join(_PLACES)):
         return
     ours = {each.variable for each in module.imports if each.source}
@@ -199,7 +199,7 @@ def _check_places(module: Module) -> None:
             owner: ast.expr = node
             while isinstance(owner, ast.Attribute):
                 owner = owner.value
-            if owner is node or last_name(owner) in ours:
+            if (not is_alone) if owner is node else last_name(owner) in ours:
                 cause = f"`{name}` would describe the bundle, and the project's files are not there"
                 raise SourceError(module.locate(node), cause)
 
