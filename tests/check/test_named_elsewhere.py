@@ -39,3 +39,16 @@ def test_a_file_needs_the_function_that_the_board_imports(entry, monkeypatch, na
     monkeypatch.chdir(entry.root)
     report = check_file(b"forward = abs\n", "mine.py", "copy", "H100", "upload")
     assert ("has no `custom_kernel`" in (report.failure or "")) is fails
+
+
+@pytest.mark.parametrize("line", ["from task import inpt_t", "import task; task.inpt_t"])
+@pytest.mark.parametrize("has_task", [True, False])
+def test_a_name_that_the_boards_task_lacks_fails(entry, line, has_task):
+    if has_task:
+        listing = entry.root / "problems/copy/task.yml"
+        row = "files:\n  - {name: task.py, source: task.py}"
+        listing.write_text(listing.read_text().replace("files:", row))
+        entry.write({"problems/copy/task.py": "input_t = output_t = int\n"})
+    entry.write({"entry.py": f"{line}\ncustom_kernel = abs\n"})
+    (finding,) = said(entry.check(), "submission.py")
+    assert finding.startswith("failed" if has_task else "unchecked") and "inpt_t" in finding

@@ -117,7 +117,8 @@ class Run:
         is_own = last.filename == str(self.journal.file) and isinstance(error, _CERTAIN)
         # A file that bears with a missing package may lack the names that it would have brought.
         has_packages = all(name in sys.modules or find_spec(name) for name in packages)
-        return (is_own and has_packages) or isinstance(error, MissingFunction | calls.BadSignature)
+        is_missing = isinstance(error, MissingFunction | calls.BadSignature)
+        return (is_own and has_packages) or is_missing or _asks_task_in_vain(error)
 
     def _call_as_declared(self) -> None:
         for name, signature in self.request.signatures.items():
@@ -157,6 +158,15 @@ class Run:
                 calls.call_load_inline(self.journal.file, site)
         self.extensions.failure = "failed"
         self.extensions.check_unloaded()
+
+
+def _asks_task_in_vain(error: BaseException) -> bool:
+    """The staged task.py is the server's, so a name that it lacks is missing there too."""
+    if not hasattr(task := sys.modules.get("task"), "__file__"):  # Our stand-in has none.
+        return False
+    if isinstance(error, AttributeError):
+        return error.obj is task
+    return isinstance(error, ImportError) and error.name == "task"
 
 
 if __name__ == "__main__":
