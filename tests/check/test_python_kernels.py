@@ -191,3 +191,12 @@ def test_a_long_wait_shows_progress_and_an_endless_one_is_ended(entry, monkeypat
     entry.write({"entry.py": "custom_kernel = abs\nwhile True:\n    pass\n"})
     assert "had not finished in 1 s" in said(entry.check(), "submission.py")[0]
     assert " s: " in capsys.readouterr().err
+
+
+def test_signatures_are_advised_only_where_they_are_read(entry, monkeypatch):
+    code = "import triton\n@triton.jit\ndef idle(): pass\ncustom_kernel = abs\n"
+    entry.write({"entry.py": code})
+    monkeypatch.chdir(entry.root)
+    assert "[signatures]" in said(entry.check(), "idle")[0]
+    (line,) = said(check_file(code.encode(), "mine.py", "copy", "H100", "local"), "idle")
+    assert line.startswith("unchecked") and "[signatures]" not in line

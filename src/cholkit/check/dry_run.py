@@ -50,7 +50,8 @@ def _why_unreached(site: Site, request: Request, obstacles: list[str], is_import
     cause = obstacles[0] if obstacles else cause
     if site.kind is Kind.CUDA_TEXT:
         return f"it did not reach load_inline, as {cause}"
-    can_declare = is_imported and site.kind is not Kind.LOAD_INLINE
+    has_manifest = request.signatures is not None
+    can_declare = has_manifest and is_imported and site.kind is not Kind.LOAD_INLINE
     return cause + "; [signatures] in submission.toml can declare a call" * can_declare
 
 

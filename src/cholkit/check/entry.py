@@ -33,7 +33,7 @@ class _Entry:
     leaderboard: str | None  # None for a file that is not for a board.
     gpu: str
     problem: Path | None
-    signatures: dict[str, dict[str, Any]] = field(default_factory=dict)
+    signatures: dict[str, dict[str, Any]] | None = None
     extensions: list[Extension] = field(default_factory=list)
 
 

@@ -34,7 +34,7 @@ class Request(BaseModel):
     needs_nvcc: bool  # Whether CUDA that this machine cannot compile is a failure.
     cache: Path
     cases: list[dict[str, Any]]
-    signatures: dict[str, dict[str, Any]]
+    signatures: dict[str, dict[str, Any]] | None  # None for a file that no project built.
     extensions: list[Extension]
 
 

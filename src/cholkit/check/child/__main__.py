@@ -121,7 +121,7 @@ class Run:
         return (is_own and has_packages) or is_missing or _asks_task_in_vain(error)
 
     def _call_as_declared(self) -> None:
-        for name, signature in self.request.signatures.items():
+        for name, signature in (self.request.signatures or {}).items():
             self.journal.doing(f"calling {name}")
             call = functools.partial(calls.call_as_declared, self.journal.file, name, signature)
             if error := self._attempt(f"as signatures.{name} declares", call):
