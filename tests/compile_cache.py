@@ -35,6 +35,24 @@ def key_inductors_cache():
     os.environ["TORCH_COMPILE_CACHE_KEY_TAG"] = tag
 
 
+def keep_blacks_results():
+    """Formatting is half of the time that building our own files takes."""
+    import black
+
+    def format_once(text, *, mode, format_str=black.format_str):
+        if len(text) < 50_000:
+            return format_str(text, mode=mode)
+
+        def write(path):
+            path.write_bytes(format_str(text, mode=mode).encode())
+
+        return (
+            made_once((black.__version__, mode.get_cache_key(), text), write).read_bytes().decode()
+        )
+
+    black.format_str = format_once
+
+
 def drop_unused():
     for path in HOME.iterdir():
         try:

@@ -32,6 +32,6 @@ def test_the_reasons(routed, identity):
 @pytest.mark.parametrize("part", ["tiles", "library"])
 def test_torch_serves_if_either_build_fails(routed, identity, break_build, part):
     with break_build(part):
-        engine, reason = routed.explain(identity(4))
+        engine, reason = routed.explain(identity(4).mT)  # By columns, it needs both.
     assert engine == "torch" and "could not be built" in reason
     assert torch.equal(routed.cholesky(4 * identity(4)), 2 * identity(4))
