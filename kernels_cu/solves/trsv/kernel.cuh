@@ -21,6 +21,7 @@ enum Kind {
   kInverted,  // So many do that a warp has time to invert its diagonal square while it waits.
 };
 constexpr int kLargestWhole = 8 * kSide, kLargestSplit = 1024;
+constexpr int kSplitWarps = 4;  // Eight would halve the polled hand-offs, but are no faster.
 
 struct Job {
   Sweep<Matrices> sweep;
@@ -139,16 +140,14 @@ template <int Count = 1, int Warps = 1>
 void launch(const DependentLauncher& device, const Job& job) {
   if constexpr (Count == 1)
     if (job.sweep.count > 1) return launch<4>(device, job);
-  // A longer thread block has fewer hand-offs through global memory.
-  constexpr bool kHasRoom = Count == 1 && sizeof(Shared<1, 8, kInverted>) <= card::kSharedBytes;
   if (job.sweep.n <= Warps * kSide)
     launch_as<Count, Warps, kWhole>(device, job);
   else if constexpr (Warps * kSide < kLargestWhole)
     launch<Count, 2 * Warps>(device, job);
   else if (job.sweep.n <= kLargestSplit)
-    launch_as<Count, 4, kSplit>(device, job);
+    launch_as<Count, kSplitWarps, kSplit>(device, job);
   else
-    launch_as<Count, kHasRoom ? 8 : 4, kInverted>(device, job);
+    launch_as<Count, kSplitWarps, kInverted>(device, job);
 }
 
 }  // namespace trsv
