@@ -22,7 +22,9 @@ TORCH = SimpleNamespace(
 
 def _with_backward(linalg: Any, matrices: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
     matrices = matrices.detach().requires_grad_()
-    return torch.autograd.grad(linalg.cholesky_ex(matrices).L, matrices, gradient)[0]
+    # Autograd's own thread aborts the process if it is still cleaning up when Python exits.
+    with torch.autograd.set_multithreading_enabled(False):
+        return torch.autograd.grad(linalg.cholesky_ex(matrices).L, matrices, gradient)[0]
 
 
 # Each takes a library, matrices or their factors, and right-hand sides.

@@ -38,6 +38,17 @@ def test_the_cases_reach_every_engine(library, capability):
     assert solved == {"tiny", "trsv", "resident", "dataflow"}
 
 
+def test_the_backward_pass_leaves_no_work_to_autograds_thread():
+    may_use_it = []
+
+    def cholesky_ex(data):
+        data.register_hook(lambda _: may_use_it.append(torch.autograd.is_multithreading_enabled()))
+        return torch.linalg.cholesky_ex(data)
+
+    ROUTINES["and backward"](SimpleNamespace(cholesky_ex=cholesky_ex), torch.eye(2), torch.eye(2))
+    assert may_use_it == [False]
+
+
 def raises(error, *_):
     raise error
 
