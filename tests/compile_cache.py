@@ -1,7 +1,9 @@
 """Keeps what the tests compile, by its content, so that a second run compiles nothing."""
 
 import hashlib
+import importlib.metadata
 import os
+import pickle
 import re
 import shutil
 import tempfile
@@ -35,22 +37,24 @@ def key_inductors_cache():
     os.environ["TORCH_COMPILE_CACHE_KEY_TAG"] = tag
 
 
-def keep_blacks_results():
-    """Formatting is half of the time that building our own files takes."""
-    import black
+def keep_results(package, name):
+    """Of a pure function of a long text. Black and KernelGuard take seconds on our own files."""
+    module = importlib.import_module(package)
+    function, version = getattr(module, name), importlib.metadata.version(package)
 
-    def format_once(text, *, mode, format_str=black.format_str):
+    def kept(text, **options):
         if len(text) < 50_000:
-            return format_str(text, mode=mode)
+            return function(text, **options)
 
         def write(path):
-            path.write_bytes(format_str(text, mode=mode).encode())
+            path.write_bytes(pickle.dumps(function(text, **options)))
 
-        return (
-            made_once((black.__version__, mode.get_cache_key(), text), write).read_bytes().decode()
-        )
+        keys = {
+            key: getattr(each, "get_cache_key", each.__repr__)() for key, each in options.items()
+        }
+        return pickle.loads(made_once((package, version, keys, text), write).read_bytes())
 
-    black.format_str = format_once
+    setattr(module, name, kept)
 
 
 def drop_unused():

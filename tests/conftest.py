@@ -17,7 +17,8 @@ if not HAS_GPU:
     interpreter.skip_idle_work()
     gc.set_threshold(50_000)  # A full collection walks all of torch's objects.
     compile_cache.key_inductors_cache()
-    compile_cache.keep_blacks_results()
+    compile_cache.keep_results("black", "format_str")
+    compile_cache.keep_results("kernelguard", "analyze_code")
 
 # The problem's files are staged flat, so they import each other as top-level modules.
 sys.path.append(str(Path(__file__).resolve().parents[1] / "eval"))
