@@ -1,7 +1,5 @@
 """The harness's entry: `PHASE FILE` on the command line, and results on descriptor POPCORN_FD."""
 
-import atexit
-import gc
 import importlib
 import os
 import random
@@ -34,7 +32,6 @@ def main(hooks_type: type[Hooks]) -> NoReturn:
     if len(sys.argv) != 3:
         print(f"usage: {sys.argv[0]} MODE SPECFILE", file=sys.stderr)
         sys.exit(Exit.USAGE)
-    atexit.register(gc.freeze)  # Collecting torch's objects would add most of a second to the exit.
     phase, file = sys.argv[1], Path(sys.argv[2])
     if phase == "ncu":  # It sends no results: a descriptor may not survive the profiler's launcher.
         hooks = hooks_type(devices.find_device())
