@@ -31,7 +31,7 @@ test: lint
 
 test-quick: .venv/dev.stamp
 	$(BIN)/ruff check --quiet .
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow" --ends
 
 # Separate runs of mypy: eval/ and benchmarks/ import from eval/, and each example from its folder.
 lint: .venv/dev.stamp

@@ -27,6 +27,23 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "eval"))
 os.environ["CHOLKIT_NO_HISTORY"] = "1"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--ends", action="store_true", help="Run each test's first and last case only."
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--ends"):
+        cases = {}
+        for item in items:
+            cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+        ends = {item for each in cases.values() for item in (each[0], each[-1])}
+        config.hook.pytest_deselected(items=[item for item in items if item not in ends])
+        items[:] = [item for item in items if item in ends]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs a GPU")

@@ -69,6 +69,7 @@ def test_a_gpu_that_is_present_is_the_target(builds, monkeypatch):
     assert builds("main").nvcc_flags()[-1] == "-gencode=arch=compute_89,code=sm_89"
 
 
+@pytest.mark.slow
 def test_the_bundle_needs_no_cholkit_and_the_sources_need_no_bundler(project):
     project.write({"app/entry.py": LOADING})
     assert not re.search(r"(from|import) cholkit", project.build())

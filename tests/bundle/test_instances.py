@@ -52,6 +52,7 @@ def built(tmp_path):
 @pytest.mark.parametrize(
     ("profile", "blocks", "pairs"), [(None, [32, 96], 3), ("tune", [64, 32, 96], 6)]
 )
+@pytest.mark.slow
 def test_only_the_build_for_tuning_holds_the_candidates(built, profile, blocks, pairs):
     names = built(profile)
     assert ([each["block"] for each in names.BLOCKS], names.PAIRS) == (blocks, pairs)

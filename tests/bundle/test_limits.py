@@ -64,11 +64,13 @@ def test_a_library_may_be_larger(project):
     assert len(bundle(project.root, "free")) > 1_200_000
 
 
+@pytest.mark.slow
 def test_a_file_that_outgrows_its_sources_names_the_largest(project):
     project.write({"cu/api.cu": f"// {'x' * 996}\n" * 999 + f"// {'x' * 500}\n"})
     assert project.refusal().startswith("cu/api.cu: the file has 1,000,")
 
 
+@pytest.mark.slow
 def test_includes_that_multiply_without_adding_a_line_are_refused(project):
     project.write({f"cu/h{n}.h": f'#include "h{n + 1}.h"\n' * 2 for n in range(60)})
     project.write({"cu/h60.h": "", "cu/api.h": '#include "h0.h"'})

@@ -171,6 +171,7 @@ def test_the_entry_must_define_the_kernel(project):
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(st.lists(st.lists(st.integers(0, 5), unique=True), min_size=1, max_size=6))
+@pytest.mark.slow
 def test_any_acyclic_imports_run_each_module_once_and_in_order(project, wishes):
     values = []
     for index, wished in enumerate(wishes):

@@ -30,6 +30,7 @@ def lint(cholkit, tmp_path, monkeypatch):
         pytest.param(KERNEL.ljust(1_000_000, b"#"), id="largest"),
     ],
 )
+@pytest.mark.slow
 def test_lint_passes_a_legal_file(lint, data):
     result = lint(data)
     assert (result.exit_code, result.output) == (0, "x.py meets the leaderboard's rules\n")
@@ -154,6 +155,7 @@ NEW_SYNTAX = [
 
 
 @pytest.mark.parametrize("code", NEW_SYNTAX)
+@pytest.mark.slow
 def test_the_servers_syntax_passes_on_any_python(lint, project, code):
     result = lint(KERNEL + code.encode())
     assert result.exit_code == 0

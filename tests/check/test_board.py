@@ -48,6 +48,7 @@ def test_a_file_takes_the_problem_of_a_project_for_its_board(entry, monkeypatch)
     assert not checking.check_file(b"", "a.py", "other", "H100", "upload").failure
 
 
+@pytest.mark.slow
 def test_the_problems_files_count_towards_the_size_on_github(entry):
     def noise(seed):
         draw = random.Random(seed)

@@ -31,6 +31,7 @@ def test_a_benchmark_starts(name):
     ("path", "cause"), [("loop", "symbolic links"), ("x" * 300, "name too long")], ids=range(2)
 )
 @pytest.mark.parametrize("words", [["build"], ["build", "-o"], ["history", "--json"]])
+@pytest.mark.slow
 def test_a_path_that_the_system_refuses_gets_one_line(run, words, path, cause):
     Path("loop").symlink_to("loop")
     result = run(*words, path)

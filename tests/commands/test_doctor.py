@@ -73,6 +73,7 @@ def test_cuda_home_outranks_path_and_may_be_too_old(doctor, install, monkeypatch
         ("12.1", "12.8", "12.9"),
     ],
 )
+@pytest.mark.slow
 def test_some_cards_need_a_later_nvcc(doctor, install, capabilities, release, needed):
     answer = f"{capabilities!r}.split() if 'compute_cap' in sys.argv[1] else ['Card, 1 MiB']"
     install("nvidia-smi", f"import sys; print(*({answer}), sep='\\n')")
@@ -82,6 +83,7 @@ def test_some_cards_need_a_later_nvcc(doctor, install, capabilities, release, ne
 
 
 @pytest.mark.parametrize(("version", "mark"), [(__version__, "ok"), ("0.0.1", "gap")])
+@pytest.mark.slow
 def test_the_wheel_of_kernels_must_be_of_this_release(doctor, tmp_path, version, mark):
     (folder := tmp_path / f"cholkit_kernels-{version}.dist-info").mkdir()
     (folder / "METADATA").write_text(f"Name: cholkit_kernels\nVersion: {version}\n")
@@ -112,6 +114,7 @@ def test_a_broken_driver_is_quoted(doctor, install):
     ],
     ids=["old", "cpu", "no-gpu", "crash"],
 )
+@pytest.mark.slow
 def test_each_gap_in_torch_is_told_apart(doctor, torch, words):
     entry = doctor(torch=torch)["torch"]
     assert entry.startswith("gap ") and words in entry

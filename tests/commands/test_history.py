@@ -86,6 +86,7 @@ def best(run):
     return [int(line.split()[0]) for line in lines(run("history")) if line.endswith("best")]
 
 
+@pytest.mark.slow
 def test_graded_builds_are_recorded_listed_and_compared(run, grade):
     assert "has no records" in run("history").stdout
     start = datetime.now(UTC).replace(microsecond=0)

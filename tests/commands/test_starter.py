@@ -74,6 +74,7 @@ def test_the_clone_gives_the_board_the_card_and_the_axes(init):
     assert Path("new/.gitignore").is_file()
 
 
+@pytest.mark.slow
 def test_the_reference_serves_until_a_route_leads_to_the_kernel(init, monkeypatch, device):
     reference = SimpleNamespace(**runpy.run_path(str(PROBLEMS / "practice/shared.py")))
     monkeypatch.setitem(sys.modules, "reference", reference)

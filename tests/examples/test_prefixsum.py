@@ -59,6 +59,7 @@ def test_small_tiles_survive_a_large_sum_between_them(scan):
     assert scan(values.flatten())[-1] == 1
 
 
+@pytest.mark.slow
 def test_the_file_for_tuning_holds_every_candidate_and_the_entry_only_its_routes():
     entry, timed = (
         bundle(EXAMPLE, profile).count(b"return scan_tiles<") for profile in (None, "tune")

@@ -171,6 +171,7 @@ def test_an_honest_kernel_is_cleared_by_eight_calls(card, monkeypatch):
     assert card.seconds == pytest.approx(8e-3)
 
 
+@pytest.mark.slow
 def test_wild_noise_and_hard_inputs_raise_no_alarm(card, monkeypatch):
     monkeypatch.setattr("cholkit.harness.audit.time.perf_counter", lambda: card.seconds)
     noise = random.Random(0)

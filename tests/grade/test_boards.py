@@ -81,6 +81,7 @@ def grade(tmp_path, monkeypatch):
         ({"ranking_by": "geom"}, [4, 16], "geometric mean", 8),
     ],
 )
+@pytest.mark.slow
 def test_board_is_scored_by_its_own_rule(grade, task, sizes, caption, score):
     result = grade("leaderboard", **task)
     assert result.exit_code == 0 and f"{caption} {score}.0" in result.lines

@@ -107,6 +107,7 @@ def test_table_has_whole_rows_and_the_geometric_mean(grade):
         ("none", ["test", "benchmark", "leaderboard"]),
     ],
 )
+@pytest.mark.slow
 def test_leaderboard_stops_at_the_first_failed_phase(grade, failing, phases):
     result = grade("leaderboard", body=f"return mode == {failing!r} and 'wrong'")
     assert [phase["name"] for phase in result.json["phases"]] == phases
@@ -197,6 +198,7 @@ def test_timeout_keeps_the_finished_rows_and_kills_descendants(grade, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_interrupt_keeps_the_finished_rows_and_kills_descendants(grade, tmp_path, number):
     if signal.getsignal(number) == signal.SIG_IGN:
         pytest.skip("background jobs ignore this signal")

@@ -103,6 +103,7 @@ def test_the_plot_has_the_declared_title_and_floor(grade):
         assert text in picture
 
 
+@pytest.mark.slow
 def test_a_mode_has_its_own_cases_columns_and_time_limit(grade):
     assert "2x3x5 f16 pass 2.0 8.0 4.00x" in grade("cold").lines
     stuck = grade("cold", cold_cases=[CASE | {"sleep": 3600}], cold_timeout=0.2)

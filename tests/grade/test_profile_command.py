@@ -113,6 +113,7 @@ def test_one_ncu_process_serves_all_shapes_and_leaves_the_clocks(stand_ins):
         (9, ["pass", "pass", "pass"], "only 3 of 4 launches"),
     ],
 )
+@pytest.mark.slow
 def test_the_cap_cuts_the_cases_with_most_launches(stand_ins, cap, statuses, note):
     result = evaluate("profile", "--ncu", "--launch-count", str(cap))
     assert result.exit_code == 0 and note in result.output
@@ -132,6 +133,7 @@ def test_a_wrong_result_fails_but_is_still_measured(stand_ins):
         ("==WARNING== No kernels were profiled.", "No kernels were profiled"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_of_ncu_is_one_line_and_keeps_the_times(stand_ins, monkeypatch, message, line):
     monkeypatch.setenv("NCU_MESSAGE", message)
     result = evaluate("profile", "--ncu")

@@ -21,6 +21,7 @@ def test_each_kind_ends_on_its_rung(engine, engine_name, kind, n):
 
 
 @pytest.mark.parametrize("at", [200, 255])
+@pytest.mark.slow
 def test_a_late_failure_is_never_overtaken(engines, monkeypatch, at):
     """The tiles after a failed pivot may look healthy, and must not report success first."""
     monkeypatch.setenv("EMULATOR_LATE_STAMP", str(1 << 24))  # What giving up the fast rung writes.

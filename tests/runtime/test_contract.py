@@ -42,6 +42,7 @@ def test_views(cholesky, view):
     assert_is_factor(matrices, cholesky(matrices))
 
 
+@pytest.mark.slow
 def test_a_plan_serves_only_tensors_like_its_own(cholesky, monkeypatch):
     """Each differs from the call before it in one respect."""
     monkeypatch.setattr(torch.Tensor, "is_cuda", True)  # Only those take the shortcut.

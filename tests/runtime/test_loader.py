@@ -130,6 +130,7 @@ def fail(error, *arguments, **options):
     raise error
 
 
+@pytest.mark.slow
 def test_each_source_card_and_flag_has_one_build(machine):
     changes = [{}, {"capability": 100}, {"cuda_flags": ["-DTRACE=1"]}, {"cuda_source": "//"}]
     for change in changes * 2:

@@ -37,6 +37,7 @@ def stored(matrices, upper):
 )
 @pytest.mark.parametrize("upper", [False, True])
 @each_order
+@pytest.mark.slow
 def test_a_factor_has_the_same_bits_wherever_it_goes(route_to, copies, engine, n, upper, order):
     library, matrices = route_to(engine), well_conditioned(2, n)
     matrices[0, [3, n - 2], [3, n - 2]] = torch.inf

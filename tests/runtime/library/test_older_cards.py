@@ -68,6 +68,7 @@ def test_the_edges_of_small_tiles(route_to, n):
 
 
 @pytest.mark.parametrize("n", [192, 257])
+@pytest.mark.slow
 def test_wide_panels_without_tensor_descriptors(route_to, monkeypatch, n):
     library = route_to("wide")
     monkeypatch.delattr(panel_update, "TensorDescriptor")
@@ -86,6 +87,7 @@ def test_nearly_singular_pivots(route_to, device):
 
 
 @both_sizes
+@pytest.mark.slow
 def test_any_number_of_multiprocessors_factors_to_the_same_bits(route_to, with_blocks, device):
     library = route_to("dataflow")
     matrices = board_input(2, 390) if device == "cpu" else board_input(9, 1100)
@@ -96,6 +98,7 @@ def test_any_number_of_multiprocessors_factors_to_the_same_bits(route_to, with_b
         assert torch.equal(library.cholesky(matrices), expected)
 
 
+@pytest.mark.slow
 def test_any_number_of_multiprocessors_solves_to_the_same_bits(solving, with_blocks, device):
     batch, n = (1, 390) if device == "cpu" else (9, 1100)
     lower, sides = factor_of(batch, n), normal(batch, n, 70)

@@ -59,6 +59,7 @@ def test_composite_compliance(library, served, name, samples):
     assert served
 
 
+@pytest.mark.slow
 def test_opcheck(library, name, samples):
     """Of a direct call's operator: its schema, its fake kernel, autograd and AOTAutograd."""
     upper = name == "cholesky_ex"

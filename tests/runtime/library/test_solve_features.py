@@ -159,6 +159,7 @@ def test_vmap_beside_a_batch(solving, call_in, system, in_dims):
 
 
 @pytest.mark.parametrize("is_direct", [True, False])
+@pytest.mark.slow
 def test_inductor_compiles_both_passes(compiler, solving, system, is_direct):
     module = solving if is_direct else torch
     triangular, solve, inverse = (

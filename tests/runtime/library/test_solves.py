@@ -185,6 +185,7 @@ def test_a_zero_on_the_diagonal_spoils_the_rows_from_there(solving, n, k):
 
 @pytest.mark.parametrize("blocks", [1, 5])
 @pytest.mark.parametrize(("n", "k"), [(800, 5), (1100, 1), (390, 33)])
+@pytest.mark.slow
 def test_any_schedule_gives_the_same_bits(solving, monkeypatch, blocks, n, k):
     lower, sides = factor_of(1, n), normal(n, k)
     expected = solving.cholesky_solve(sides, lower)

@@ -94,6 +94,7 @@ def compile_whole():
     torch.compiler.reset()
 
 
+@pytest.mark.slow
 def test_inductor_compiles_both_passes(compiler, linalg, data, compile_whole):
     def loss(data):
         return linalg.cholesky(data).sum() + linalg.cholesky_ex(data, upper=True).L[0, 0, 1]
@@ -117,6 +118,7 @@ def test_a_compiled_vmap_still_checks(library, data, compile_whole):
         compiled(-data)
 
 
+@pytest.mark.slow
 def test_dynamic_shapes_and_out_compile(linalg, data, compile_whole):
     def factor(data):
         out = torch.empty_like(data), data.new_empty(len(data), dtype=torch.int32)
