@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from cholkit.imported_names import ImportedNames
+
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -33,14 +35,13 @@ class Site:
 class Survey:
     def __init__(self, text: str) -> None:
         self.tree = ast.parse(text)
-        self._aliases: dict[str, str] = {}
-        self.packages: set[str] = set()  # Those that the file imports, anywhere.
-        self.strings: list[tuple[str, ast.Constant]] = []
-        for node in ast.walk(self.tree):
-            if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
-                self._add_import(node)
-            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                self.strings.append((node.value, node))
+        imported = ImportedNames(self.tree)
+        self.packages, self._dotted = imported.packages, imported.dotted
+        self.strings = [
+            (node.value, node)
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        ]
         sites = sorted(self._sites(self.tree, ""), key=lambda site: site.line)
         # A Triton function that another one names is compiled as a part of that.
         callers: dict[str, set[Site]] = defaultdict(set)
@@ -60,22 +61,6 @@ class Survey:
         other |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
         names = (self._dotted(node).split(".") for node in nodes)
         return {parts[-1] for parts in names if parts[0] not in other}
-
-    def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
-        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        for alias in node.names:
-            self.packages.add((prefix + alias.name).partition(".")[0])
-            if prefix or alias.asname:
-                self._aliases[alias.asname or alias.name] = prefix + alias.name
-
-    def _dotted(self, node: ast.AST) -> str:
-        """The full name that an expression spells, such as `cutlass.cute.kernel`."""
-        names: list[str] = []
-        while isinstance(node, ast.Attribute):
-            names, node = [node.attr, *names], node.value
-        if not isinstance(node, ast.Name):
-            return ""
-        return ".".join([self._aliases.get(node.id, node.id), *names])
 
     def _sites(self, root: ast.AST, prefix: str) -> Iterator[Site]:
         waiting = list(ast.iter_child_nodes(root))

@@ -3,6 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
+from cholkit.imported_names import ImportedNames
 from cholkit.init.constants import (
     Constant,
     Constants,
@@ -58,20 +59,10 @@ class Call:
 
 def find_calls(tree: ast.Module, constants: Constants) -> list[Call]:
     """In the order of the file. Each has every argument that is constant as moved."""
-    imported: dict[str, str] = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            imported |= {each.asname or each.name: prefix + each.name for each in node.names}
-
-    def full_name(node: ast.expr) -> str:
-        if isinstance(node, ast.Attribute):
-            return f"{full_name(node.value)}.{node.attr}"
-        return imported.get(node.id, node.id) if isinstance(node, ast.Name) else ""
-
+    imported = ImportedNames(tree)
     found = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
     found.sort(key=lambda node: (node.lineno, node.col_offset))
-    return [_read(node, constants) for node in found if full_name(node.func) == _LOAD_INLINE]
+    return [_read(node, constants) for node in found if imported.dotted(node.func) == _LOAD_INLINE]
 
 
 def _read(node: ast.Call, constants: Constants) -> Call:

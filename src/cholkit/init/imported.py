@@ -16,6 +16,7 @@ from cholkit.bundle.text import join, read_lines
 from cholkit.bundle.variant import ENTRY_POINT
 from cholkit.errors import CholkitError, SourceError
 from cholkit.formats.manifest import MAIN_EXTENSION
+from cholkit.imported_names import ImportedNames
 from cholkit.init.calls import OPTIONS, SOURCES, Call, Note, find_calls, keep_what_others_read
 from cholkit.init.constants import Constants, Definition, NotConstant
 from cholkit.init.cuda_files import FOLDER, CudaFiles
@@ -65,13 +66,7 @@ class ImportedEntry:
     @property
     def packages(self) -> list[str]:
         """A single file can import only what the server has."""
-        names = set()
-        for node in ast.walk(self._tree):
-            if isinstance(node, ast.Import):
-                names |= {each.name for each in node.names}
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names.add(node.module)
-        tops = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
+        tops = ImportedNames(self._tree).packages - sys.stdlib_module_names
         return list(dict.fromkeys(["torch", "triton", "task", *sorted(tops)]))
 
     def _take_directives(self) -> dict[str, str]:
