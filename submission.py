@@ -4811,8 +4811,6 @@ def batch_and_order(data: torch.Tensor) -> tuple[int, int]:
 # file included. Only a finished library is renamed into the cache.
 
 import contextlib
-import importlib.machinery
-import importlib.util
 import logging
 import shlex
 import shutil
@@ -4931,6 +4929,8 @@ def _without_comments(text: str) -> str:
 # ---- begin cholkit/prebuilt.py ----
 # Compiled libraries, in the cache or in the optional wheel of kernels.
 
+import importlib.machinery
+import importlib.util
 import json
 
 KERNELS_PACKAGE = "cholkit_kernels"
@@ -4946,6 +4946,16 @@ def is_intact(library: Path) -> bool:
     with contextlib.suppress(OSError):
         return library.name == library_name(library.name.partition(".")[0], library.read_bytes())
     return False
+
+
+def import_extension(library: Path) -> ModuleType:
+    """The module is named by the file's name up to its first dot, and stays out of sys.modules."""
+    loader = importlib.machinery.ExtensionFileLoader(library.name.partition(".")[0], str(library))
+    found = importlib.machinery.ModuleSpec(loader.name, loader, origin=str(library))
+    found.has_location = True
+    module = importlib.util.module_from_spec(found)
+    loader.exec_module(module)
+    return module
 
 
 def prebuilt_key(spec: BuildSpec) -> str:
@@ -5203,12 +5213,7 @@ def _import_library(spec: BuildSpec, library: Path) -> ModuleType:
         torch.ops.load_library(str(library))  # type: ignore[no-untyped-call]
         return torch.ops
     if library not in _loaded_libraries:
-        loader = importlib.machinery.ExtensionFileLoader(library.name.split(".")[0], str(library))
-        found = importlib.machinery.ModuleSpec(loader.name, loader, origin=str(library))
-        found.has_location = True
-        module = importlib.util.module_from_spec(found)
-        loader.exec_module(module)
-        _loaded_libraries[library] = module
+        _loaded_libraries[library] = import_extension(library)
     return _loaded_libraries[library]
 
 
@@ -5902,4 +5907,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 8a832636d6482b3d545a74fa5dd99fca
+# cholkit knows by this digest whether the file was edited: a6f2feabde75e02f4000c48bb46f593c

@@ -6,8 +6,6 @@ file included. Only a finished library is renamed into the cache.
 
 import contextlib
 import functools
-import importlib.machinery
-import importlib.util
 import logging
 import os
 import re
@@ -26,7 +24,7 @@ import torch
 
 from cholkit.build_spec import BuildSpec, short_digest
 from cholkit.card import card_of, current_device
-from cholkit.prebuilt import find_prebuilt, is_intact, library_name
+from cholkit.prebuilt import find_prebuilt, import_extension, is_intact, library_name
 from cholkit.toolchain import NO_NVCC, Toolkit, cache_root, cuda_release, find_ninja, find_toolkit
 
 EXTENSION_ERRORS = (OSError, RuntimeError, ImportError, subprocess.SubprocessError)
@@ -161,12 +159,7 @@ def _import_library(spec: BuildSpec, library: Path) -> ModuleType:
         torch.ops.load_library(str(library))  # type: ignore[no-untyped-call]
         return torch.ops
     if library not in _loaded_libraries:
-        loader = importlib.machinery.ExtensionFileLoader(library.name.split(".")[0], str(library))
-        found = importlib.machinery.ModuleSpec(loader.name, loader, origin=str(library))
-        found.has_location = True
-        module = importlib.util.module_from_spec(found)
-        loader.exec_module(module)
-        _loaded_libraries[library] = module
+        _loaded_libraries[library] = import_extension(library)
     return _loaded_libraries[library]
 
 

@@ -1,10 +1,12 @@
 """Compiled libraries, in the cache or in the optional wheel of kernels."""
 
 import contextlib
+import importlib.machinery
 import importlib.util
 import json
 import re
 from pathlib import Path
+from types import ModuleType
 
 from cholkit.build_spec import BuildSpec, short_digest
 
@@ -21,6 +23,16 @@ def is_intact(library: Path) -> bool:
     with contextlib.suppress(OSError):
         return library.name == library_name(library.name.partition(".")[0], library.read_bytes())
     return False
+
+
+def import_extension(library: Path) -> ModuleType:
+    """The module is named by the file's name up to its first dot, and stays out of sys.modules."""
+    loader = importlib.machinery.ExtensionFileLoader(library.name.partition(".")[0], str(library))
+    found = importlib.machinery.ModuleSpec(loader.name, loader, origin=str(library))
+    found.has_location = True
+    module = importlib.util.module_from_spec(found)
+    loader.exec_module(module)
+    return module
 
 
 def prebuilt_key(spec: BuildSpec) -> str:

@@ -1,8 +1,6 @@
 """Compiles, links and loads one extension with the commands that torch would run."""
 
 import ctypes
-import importlib.machinery
-import importlib.util
 import os
 import re
 import shlex
@@ -24,6 +22,7 @@ from cholkit.build_spec import BuildSpec
 from cholkit.check.child.cache import Cache, Compiled, change_times
 from cholkit.check.child.diagnostics import located, traced, undefined_symbols
 from cholkit.check.protocol import Text
+from cholkit.prebuilt import import_extension
 from cholkit.toolchain import Toolkit
 
 # The kept PTX, with its line numbers, traces an error in inline assembly to its source.
@@ -120,11 +119,7 @@ class NativeBuild:
             if not is_module:
                 _open_lazily(path)
                 return None
-            loader = importlib.machinery.ExtensionFileLoader(name, path)
-            found = importlib.machinery.ModuleSpec(name, loader, origin=path)
-            found.has_location = True
-            loader.exec_module(module := importlib.util.module_from_spec(found))
-            return module
+            return import_extension(self._library)
         except (ImportError, OSError) as error:
             cause = str(error).replace(f"{path}: ", "")
             if re.search(r"shared object|undefined symbol|version `|(?i:cuda|driver)", cause):
