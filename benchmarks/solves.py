@@ -91,7 +91,7 @@ BACKWARD_TARGET = 4
 # The least geometric mean of the speed-ups on SHAPES, and what it is taken over.
 TARGETS: list[tuple[float, dict[str, Ways]]] = [
     (3, {f"cholesky_solve, {k} columns": functools.partial(_cholesky_solve, k) for k in (1, 64)}),
-    (3, {"solve_triangular, n columns": functools.partial(_solve_triangular, None)}),
+    (5.5, {"solve_triangular, n columns": functools.partial(_solve_triangular, None)}),
     (5, {"cholesky_inverse": _cholesky_inverse}),
     (BACKWARD_TARGET, {"backward": _backward}),
     (
@@ -128,6 +128,17 @@ def main_shapes(library: Any) -> Iterator[Finding]:
         yield _mean_against(least, speed_ups)
 
 
+def large_solves(library: Any) -> Iterator[Finding]:
+    def time_of(ways: Ways, n: int) -> float:
+        lower = library.cholesky(generate_input(1, n, 2, 0))
+        return microseconds(ways(library, lower), lower, 5)[0]
+
+    rate = 8192**3 / time_of(functools.partial(_solve_triangular, None), 8192) / 1e6
+    yield f"solve_triangular, n columns, 1x8192: {rate:.0f} TFLOP/s", rate >= 120
+    time = time_of(functools.partial(_cholesky_solve, 1), 4096)
+    yield f"cholesky_solve, 1 column, 1x4096: {time:.0f} us", time <= 150
+
+
 def warm_backward(library: Any) -> Iterator[Finding]:
     """Back to back. In `main`, every few calls start from an idle host."""
     speed_ups = []
@@ -151,6 +162,7 @@ def other_shapes(library: Any) -> Iterator[Finding]:
 
 GROUPS = {
     "main": main_shapes,
+    "large": large_solves,
     "warm": warm_backward,
     "other": other_shapes,
     "programs": whole_programs,

@@ -10,13 +10,16 @@ __device__ __forceinline__ void await_earlier_kernels() {
 #endif
 }
 
+// From here on, and not only once this kernel ends.
+__device__ __forceinline__ void admit_later_kernels() {
+#ifndef CHOLKIT_SM80
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 class DependentLauncher : public Device {
  public:
   using Device::Device;
-
-  void zero(void* memory, size_t bytes) const {
-    check_cuda(cudaMemsetAsync(memory, 0, bytes, queue_));
-  }
 
 #ifndef CHOLKIT_SM80
   template <auto Kernel, class Shared, class... Args>

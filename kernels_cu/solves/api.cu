@@ -2,6 +2,7 @@
 //
 // The includes go from the simplest kernel to the largest, which is the order to read them in.
 #include "api.h"
+#include "zeros.cuh"
 #include "tiny.cuh"
 #include "trsv/kernel.cuh"
 #include "resident.cuh"
@@ -26,8 +27,12 @@ Batch batch_of(const System& system) {
   return batch;
 }
 
+bool is_trsv(const System& system) {
+  return system.engine == Engine::kTrsv || system.engine == Engine::kTrsvByFours;
+}
+
 int64_t counter_bytes_a_sweep(const System& system, int batch) {
-  if (system.engine == Engine::kTrsv) return trsv::Job::bytes(batch, system.n, system.count);
+  if (is_trsv(system)) return trsv::Job::bytes(batch, system.n, system.count);
   if (system.engine != Engine::kDataflow) return 0;
   return tile_trsm::Schedule::of(batch, system.n, system.count).counter_bytes(batch);
 }
@@ -60,24 +65,31 @@ class Solver {
         sides(matrices(sides, system.sides, system.n, system.count)),
         solutions(matrices(solutions, system.solutions, system.n, system.count)) {
     if (counter_bytes_ > 0)
-      device_.zero(reinterpret_cast<void*>(counters), kMostSweeps * counter_bytes_);
+      zeros::launch(device_, reinterpret_cast<void*>(counters), kMostSweeps * counter_bytes_);
   }
 
   // Runs the whole routine in one launch, if the system is tiny.
   bool try_tiny(tiny_solve::Routine routine, const Matrices& from) {
     if (system_.engine != Engine::kTiny) return false;
-    tiny_solve::launch(device_, sweep(triangle, from.transposed(), solutions.transposed()),
-                       routine);
+    tiny_solve::launch(device_, forward(triangle, from, solutions), routine);
     return true;
   }
 
   void solve_lower(const Matrices& lower, const Matrices& from, const Matrices& to) {
-    launch(sweep(lower, from.transposed(), to.transposed()));
+    launch(forward(lower, from, to));
   }
 
   void solve_upper(const Matrices& upper, const Matrices& from, const Matrices& to) {
-    launch(sweep(upper.with_both_reversed(), from.transposed().with_columns_reversed(),
-                 to.transposed().with_columns_reversed()));
+    launch(backward(upper, from, to));
+  }
+
+  // Against a lower triangle, and then its transpose.
+  void solve_both(const Matrices& lower, const Matrices& from, const Matrices& to) {
+    const auto first = forward(lower, from, to), second = backward(lower.transposed(), to, to);
+    if (is_trsv(system_) && system_.n <= trsv::kLargestWhole)
+      launch(trsv::Job{{first, second}, 2});
+    else
+      launch(first), launch(second);
   }
 
   // The lower triangle of scale * transpose(first) * second, mirrored. Both sides are lower.
@@ -91,6 +103,19 @@ class Solver {
     return {batch_, system_.n, system_.count, system_.unit, !from.data, lower, from, to};
   }
 
+  Sweep<Matrices> forward(const Matrices& lower, const Matrices& from, const Matrices& to) const {
+    return sweep(lower, from.transposed(), to.transposed());
+  }
+
+  Sweep<Matrices> backward(const Matrices& upper, const Matrices& from, const Matrices& to) const {
+    return sweep(upper.with_both_reversed(), from.transposed().with_columns_reversed(),
+                 to.transposed().with_columns_reversed());
+  }
+
+  void launch(const trsv::Job& job) {
+    (system_.engine == Engine::kTrsv ? trsv::launch<1> : trsv::launch<4>)(device_, job);
+  }
+
   void launch(const Sweep<Matrices>& sweep) {
     auto* counters = reinterpret_cast<dataflow::Counter*>(counters_);
     counters_ += counter_bytes_;
@@ -98,12 +123,13 @@ class Solver {
       case Engine::kTiny:
         return tiny_solve::launch(device_, sweep, tiny_solve::kTrsm);
       case Engine::kTrsv:
-        return trsv::launch(device_, {sweep, counters, reinterpret_cast<uint32_t*>(counters + 1)});
+      case Engine::kTrsvByFours:
+        return launch(trsv::Job{{sweep}, 1, counters, reinterpret_cast<uint32_t*>(counters + 1)});
       case Engine::kResident:
         return resident_trsm::launch(device_, by_blocks(sweep));
       case Engine::kDataflow:
         const auto schedule = tile_trsm::Schedule::of(batch_.count, sweep.n, sweep.count);
-        return tile_trsm::launch(device_, {by_blocks(sweep), schedule, counters});
+        return gemm::launch(device_, tile_trsm::Job{by_blocks(sweep), schedule, counters});
     }
   }
 };
@@ -127,8 +153,7 @@ void potrs(int device, Address queue, const System& system, Address counters, Ad
            Address sides, Address solutions) {
   Solver solver(device, queue, system, counters, triangle, sides, solutions);
   if (solver.try_tiny(tiny_solve::kPotrs, solver.sides)) return;
-  solver.solve_lower(solver.triangle, solver.sides, solver.solutions);
-  solver.solve_upper(solver.triangle.transposed(), solver.solutions, solver.solutions);
+  solver.solve_both(solver.triangle, solver.sides, solver.solutions);
 }
 
 // The inverse is transpose(Y) Y, where Y is solved by rows from Y T = I. If it were solved by
@@ -154,4 +179,4 @@ void potrf_backward(int device, Address queue, const System& system, Address cou
   solver.solve_upper(upper, inner.transposed(), inner.transposed());
 }
 
-void check_device(int device) { Device(device, 0).load<tile_trsm::kernel>(); }
+void check_device(int device) { Device(device, 0).load<zeros::kernel>(); }

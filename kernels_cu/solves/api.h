@@ -8,7 +8,7 @@ using Address = uintptr_t;
 // In entries: one for each axis of the batch, and then those of rows and of columns.
 using Strides = std::vector<int64_t>;
 
-enum class Engine { kTiny, kTrsv, kResident, kDataflow };
+enum class Engine { kTiny, kTrsv, kTrsvByFours, kResident, kDataflow };
 
 // The shapes of T X = B, where T is n x n and B has `count` columns.
 struct System {

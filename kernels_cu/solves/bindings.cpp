@@ -7,6 +7,7 @@ namespace {
 Engine engine_named(const std::string& name) {
   if (name == "tiny") return Engine::kTiny;
   if (name == "trsv") return Engine::kTrsv;
+  if (name == "trsv by fours") return Engine::kTrsvByFours;
   if (name == "resident") return Engine::kResident;
   if (name == "dataflow") return Engine::kDataflow;
   throw std::invalid_argument("the solves have no engine named " + name);

@@ -2,19 +2,24 @@
 // symmetric matrix. With both sides the same it is LAPACK's lauum, the second half of an inverse.
 // It is also the first step of the factorization's gradient.
 #pragma once
-#include "../arch/dependent_launch.cuh"
-#include "gemm.cuh"
+#include "gemm/kernel.cuh"
 
 namespace lauum {
 
-using gemm::kTile;
-using gemm::kWarps;
+using gemm::kDepth, gemm::kSlice, gemm::kStrips, gemm::kTile;
+using gemm::Task;
+
+constexpr int kWarps = 8;
 
 struct Job {
   Batch batch;
   int n;
   float scale;
   BlockAccess left, right, result;
+
+  __host__ __device__ int squares(int side) const {
+    return batch.count * triangular(ceil_div(n, side));
+  }
 };
 
 // One square of the upper triangles. They go column by column, so the longest sums start first.
@@ -29,6 +34,13 @@ struct Square {
     matrix = index / squares, top = (own - triangular(column)) * side, left = column * side;
   }
 };
+
+// The upper triangle's part of a block that is `offset` columns right of the diagonal.
+__device__ __forceinline__ Fragment upper_part(const Fragment& block, int offset) {
+  return Fragment::of([&](int r, int c) {
+    return Fragment::row(r) <= offset + Fragment::column() + c ? block.at[r][c] : 0;
+  });
+}
 
 // `sum` is the block's negative.
 __device__ __forceinline__ void store_mirrored(const Job& job, const Matrix& result, int top,
@@ -55,8 +67,8 @@ __global__ void __launch_bounds__(32 * kWarps) warp_kernel(const __grid_constant
     Fragment own, other;
     with_alignment(job.left.aligned && job.right.aligned,
                    [&](auto aligned) { own = rows.load(aligned), other = columns.load(aligned); });
-    own = gemm::upper_part(rows.arranged(own), k - top);
-    packed.store(gemm::upper_part(columns.arranged(other), k - left));
+    own = upper_part(rows.arranged(own), k - top);
+    packed.store(upper_part(columns.arranged(other), k - left));
     ptx::sync_warp();
     LeftBlocks<1>(&own).subtract(sum, &packed);
     ptx::sync_warp();
@@ -64,31 +76,59 @@ __global__ void __launch_bounds__(32 * kWarps) warp_kernel(const __grid_constant
   store_mirrored(job, Matrix(job.result, job.batch, matrix), top, left, sum);
 }
 
-__global__ void __launch_bounds__(32 * kWarps, 1) tile_kernel(const __grid_constant__ Job job) {
-  const auto [matrix, top, left] = Square(blockIdx.x, job.n, kTile);
-  const int down = hint::uniform_warp() * kBlock;
-  const Matrix rows(job.left, job.batch, matrix), columns(job.right, job.batch, matrix);
-  Fragment sums[kWarps] = {};
-  await_earlier_kernels();
-  gemm::subtract<true>(sums, kWarps, ptx::shared_memory<gemm::Stages>(), {rows, top + down},
-                       {columns, left + down}, left, job.n, [](int) {});
-  const Matrix result(job.result, job.batch, matrix);
+// For the others, the tasks of gemm::kernel are tiles.
+struct ByTiles {
+  Job job;
+
+  __host__ __device__ int tasks() const { return job.squares(kTile); }
+  __device__ const Batch& batch() const { return job.batch; }
+  __device__ const BlockAccess& right_side() const { return job.right; }
+  __device__ int first_square(const Task&, int) const { return 0; }
+  __device__ gemm::Signal signal(const Task&, int) const { return {}; }
+
+  // Every other round is dealt backwards, which evens out the thread blocks' work.
+  __device__ __forceinline__ Task task(int round) const {
+    const int index = round * gridDim.x + (round % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
+    if (index >= tasks()) return {};
+    const auto [matrix, top, left] = Square(index, job.n, kTile);
+    return {matrix, top, left, min(kTile, job.n - top), min(kTile, job.n - left), left, job.n};
+  }
+
+  __device__ bool is_full(int top, int left) const { return left > top; }
+
+  template <class Reader>
+  __device__ __forceinline__ void split_edge(gemm::Slot& slot, int square, const Reader& reader,
+                                             int top, int left) const {
+    gemm::split(slot, square, reader, [&](const Fragment& block, int down, int right) {
+      return upper_part(block, left + right - top - down);
+    });
+  }
+
+  __device__ __forceinline__ void copy_left(const Task& task, gemm::LeftCopier& copier) const {
+    copier.copy(job.batch, {job.left, task.matrix, task.top, task.height, task.first, task.end},
+                [&](int) { return copier.acquire(), 0; });
+  }
+
+  __device__ __forceinline__ void consume(const Task& task, gemm::Consumer& consumer) const {
+    const int top = task.top + consumer.strip * kBlock;
+    Fragment sums[kStrips] = {};
+    consumer.subtract_slices(sums, task, job.left, task.end, [&](int left, auto& blocks) {
+      if (left <= top)
+        for (int k = 0; k < kDepth; ++k) blocks[k] = upper_part(blocks[k], left + k * kBlock - top);
+    });
+    const Matrix result(job.result, job.batch, task.matrix);
 #pragma unroll
-  for (int k = 0; k < kWarps; ++k)
-    if (const int column = left + k * kBlock; top + down <= column && column < job.n)
-      store_mirrored(job, result, top + down, column, sums[k]);
-}
+    for (int k = 0; k < kStrips; ++k)
+      if (const int column = task.left + k * kBlock; top <= column && column < job.n)
+        store_mirrored(job, result, top, column, sums[k]);
+  }
+};
 
 inline void launch(const DependentLauncher& device, const Job& job) {
   constexpr int kLargestByWarps = 160;
-  const auto squares = [&](int side) {
-    return job.batch.count * triangular(ceil_div(job.n, side));
-  };
-  if (job.n <= kLargestByWarps)
-    device.launch<warp_kernel, RightBlock[kWarps]>(ceil_div(squares(kBlock), kWarps), 32 * kWarps,
-                                                   job);
-  else
-    device.launch<tile_kernel, gemm::Stages>(squares(kTile), 32 * kWarps, job);
+  if (job.n > kLargestByWarps) return gemm::launch(device, ByTiles{job});
+  device.launch<warp_kernel, RightBlock[kWarps]>(ceil_div(job.squares(kBlock), kWarps), 32 * kWarps,
+                                                 job);
 }
 
 }  // namespace lauum

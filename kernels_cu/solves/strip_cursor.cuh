@@ -9,17 +9,25 @@
 
 #include <type_traits>
 
+namespace hint {
+
+// The same value. The compiler cannot work it out again in a loop, or hoist what follows from it.
+__device__ __forceinline__ int opaque(int value) { return ptx::shfl(value, ptx::lane()); }
+
+}  // namespace hint
+
 struct BlockAccess {
   bool by_columns;
   Matrices moved;   // The matrices, or their transposes.
   bool backwards;   // Whether a run's first entry has its highest address.
   bool aligned;     // Whether each run is one float4.
   int64_t advance;  // From a block to the next in its strip.
+  int64_t descent;  // And to the one below it.
 
   explicit BlockAccess(const Matrices& matrices)
       : by_columns(std::abs(matrices.columns.stride) != 1 && matrices.columns.size > 1),
         moved(by_columns ? matrices.transposed() : matrices), backwards(moved.columns.stride == -1),
-        advance(kBlock * matrices.columns.stride) {
+        advance(kBlock * matrices.columns.stride), descent(kBlock * matrices.rows.stride) {
     if (std::abs(moved.columns.stride) != 1 && moved.columns.size > 1)
       throw std::invalid_argument("a matrix must have a stride of 1");
     int64_t steps = uintptr_t(moved.data) / sizeof(float) + backwards | moved.columns.size;
@@ -27,6 +35,11 @@ struct BlockAccess {
     aligned = (steps | (moved.rows.size > 1 ? moved.rows.stride : 0)) % 4 == 0;
   }
 };
+
+// With each lane's runs backwards.
+__device__ __forceinline__ Fragment reversed(const Fragment& block) {
+  return Fragment::of([&](int r, int c) { return block.at[r][3 - c]; });
+}
 
 // Calls `use` with the flag as a type. A branch around each load would make it wait for its data.
 template <class Use>
@@ -73,8 +86,9 @@ class StripCursor {
  private:
   // Between a Fragment's order and memory's.
   __device__ __forceinline__ Fragment in_order(const Fragment& block) const {
+    const Fragment other = reversed(block);
     return Fragment::of(
-        [&](int r, int c) { return access_.backwards ? block.at[r][3 - c] : block.at[r][c]; });
+        [&](int r, int c) { return access_.backwards ? other.at[r][c] : block.at[r][c]; });
   }
 
   template <bool Aligned, class Quad, class Entry>

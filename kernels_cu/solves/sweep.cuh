@@ -23,6 +23,12 @@ inline Sweep<BlockAccess> by_blocks(const Sweep<Matrices>& sweep) {
           BlockAccess(sweep.solutions)};
 }
 
+__device__ __forceinline__ Fragment identity_block(bool on_diagonal) {
+  const int lane = hint::fresh_lane();
+  return Fragment::of(
+      [&](int r, int c) { return float(on_diagonal && Fragment::on_diagonal(r, c, lane)); });
+}
+
 // A warp's 16 right-hand sides from (top, left) on, block by block.
 class SideStrip {
  public:
@@ -39,8 +45,7 @@ class SideStrip {
   // An identity has no entries in memory, so the rest of it reads as zeros.
   __device__ __forceinline__ Fragment requested() const {
     if (!sweep_.identity || to_diagonal_ != 0) return from_.arranged(block_);
-    const int lane = hint::fresh_lane();
-    return Fragment::of([&](int r, int c) { return float(Fragment::on_diagonal(r, c, lane)); });
+    return identity_block(true);
   }
 
  private:

@@ -43,23 +43,32 @@ struct alignas(128) RightBlock {
 template <int Depth>
 struct LeftBlocks {
   uint32_t words[Depth][2][2][4];  // By block, part and step, in the order that an mma wants.
-  float undo[2];
+  float undo[2] = {1, 1};
 
   // Low halves lose bits below 1e-34, so a row that is tiny throughout is scaled up.
   __device__ __forceinline__ explicit LeftBlocks(const Fragment* blocks) {
-    constexpr float kTiny = 0x1p-40f, kLift = 0x1p30f;
-    for (int r = 0; r < 2; ++r) {
-      float largest = 0;
+    constexpr uint32_t kAboveTiny = 0x60000000;  // One of these bits is set from 2^-63 on.
+    constexpr float kLift = 0x1p30f;
+    float rows[2][4 * Depth];
+    uint32_t bits[2] = {};
+    for (int r = 0; r < 2; ++r)
       for (int i = 0; i < 4 * Depth; ++i)
-        largest = fmaxf(largest, fabsf(blocks[i / 4].at[r][i % 4]));
-      const bool is_tiny = !(ptx::vote_ballot(largest >= kTiny) & 0xfu << ptx::lane() / 4 * 4);
-      undo[r] = is_tiny ? 1 / kLift : 1;
-      for (int i = 0; i < 4 * Depth; ++i) {
-        const float entry = blocks[i / 4].at[r][i % 4] * (is_tiny ? kLift : 1);
-        for (int part = 0; part < 2; ++part)
-          words[i / 4][part][i / 2 % 2][i % 2 * 2 + r] = tf32_part(entry, part);
+        bits[r] |= __float_as_uint(rows[r][i] = blocks[i / 4].at[r][i % 4]) & kAboveTiny;
+    // For one block, the branch would cost more registers than it saves time.
+    if (Depth == 1 || hint::rarely(ptx::vote_any(!bits[0] || !bits[1])))
+      for (int r = 0; r < 2; ++r) {
+        const bool is_tiny = !(ptx::vote_ballot(bits[r]) & 0xfu << ptx::lane() / 4 * 4);
+        undo[r] = is_tiny ? 1 / kLift : 1;
+        for (int i = 0; i < 4 * Depth; ++i) rows[r][i] *= is_tiny ? kLift : 1;
       }
-    }
+    for (int r = 0; r < 2; ++r)
+      for (int i = 0; i < 4 * Depth; ++i)
+        for (int part = 0; part < 2; ++part)
+          words[i / 4][part][i / 2 % 2][i % 2 * 2 + r] = tf32_part(rows[r][i], part);
+  }
+
+  __device__ __forceinline__ void keep() const {
+    for (int i = 0; i < 4 * Depth; ++i) hint::keep(words[i / 4][i / 2 % 2][i % 2]);
   }
 
   // Calls multiply(words, block, the right side's part, step) for each term of a product. Tensor

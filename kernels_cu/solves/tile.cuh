@@ -5,10 +5,9 @@
 // its diagonal tile. Thread blocks draw tasks from a counter, and run them in that order. A task
 // waits only for earlier ones, whatever its numbers are, so nothing can deadlock.
 #pragma once
-#include "../arch/dependent_launch.cuh"
 #include "../potrf/tile/counters.cuh"
-#include "diagonal.cuh"
-#include "gemm.cuh"
+#include "gemm/kernel.cuh"
+#include "substitution.cuh"
 #include "sweep.cuh"
 
 #include <algorithm>
@@ -16,27 +15,41 @@
 namespace tile_trsm {
 
 using dataflow::Counter;
-using gemm::kTile;
-using gemm::kWarps;
 
+// A group of chains goes through some steps together. More chains hide the waits between steps, and
+// fewer stay in L2. Early tasks are short, so all chains take those first, in larger groups.
 struct Schedule {
   int height;  // Right-hand sides in a chain.
   int chains;  // Of one matrix.
-  int group;   // Chains that advance together. More hide the waits; fewer stay in L2.
   int steps;   // Tasks in a chain.
 
   static Schedule of(int batch, int n, int count) {
     // Half of the warps finish a step sooner, which pays while the card has room for all.
-    constexpr int kFewChains = 16, kMostChains = 132;
+    constexpr int kFewChains = 16;
     const int height = batch * int64_t(ceil_div(count, kTile)) <= kFewChains ? kTile / 2 : kTile;
-    const int steps = ceil_div(n, kTile);
-    return {height, ceil_div(count, height), std::clamp(1024 / steps, 16, kMostChains), steps};
+    return {height, ceil_div(count, height), ceil_div(n, kTile)};
+  }
+
+  struct Place {
+    int chain, step;
+  };
+
+  __device__ __forceinline__ Place place(int ticket, int batch) const {
+    constexpr int kEarlySteps = 16, kLeastChains = 16, kMostChains = 132;
+    const int all = batch * chains, early = min(steps, kEarlySteps);
+    const bool is_early = ticket < all * early;
+    const int first = is_early ? 0 : early, end = is_early ? early : steps;
+    const int group = max(kLeastChains, min(1024 / end, kMostChains)), index = ticket - all * first;
+    const int leader = index / (group * (end - first)) * group, members = min(group, all - leader);
+    const int own = index - leader * (end - first);
+    return {leader + own % members, first + own / members};
   }
 
   // One for the tickets, and one for each chain: the columns that it has solved.
   int64_t counter_bytes(int batch) const { return sizeof(Counter) * (1 + int64_t(batch) * chains); }
 };
 
+// A task's last slices are those of its diagonal tile, and their left side is the right-hand sides.
 struct Job {
   Sweep<BlockAccess> sweep;
   Schedule schedule;
@@ -45,130 +58,93 @@ struct Job {
   __host__ __device__ int tasks() const {
     return sweep.batch.count * schedule.chains * schedule.steps;
   }
-};
+  __device__ const Batch& batch() const { return sweep.batch; }
+  __device__ const BlockAccess& right_side() const { return sweep.triangle; }
 
-// If the card has room for both, the diagonal tile is loaded ahead of the products. Otherwise it
-// takes the stages' place after them.
-struct SideBySide {
-  gemm::Stages stages;
-  DiagonalTile<kWarps> diagonal;
-  int ticket;
-};
-struct InTurns {
-  union {
-    gemm::Stages stages;
-    DiagonalTile<kWarps> diagonal;
-  };
-  int ticket;
-};
-constexpr bool kLoadsAhead = sizeof(SideBySide) <= card::kSharedBytes;
-using Shared = std::conditional_t<kLoadsAhead, SideBySide, InTurns>;
-
-class Task {
- public:
-  __device__ __forceinline__ Task(const Job& job, int ticket) : sweep_(job.sweep) {
-    const auto [height, chains, group, steps] = job.schedule;
-    const int first = ticket / (group * steps) * group;
-    const int members = min(group, sweep_.batch.count * chains - first);
-    const int chain = first + (ticket - first * steps) % members;
-    matrix_ = chain / chains, left_ = (ticket - first * steps) / members * kTile;
-    first_side_ = chain % chains * height;
-    strips_ = ceil_div(min(height, sweep_.count - first_side_), kBlock);
-    solved_ = &job.counters[1 + chain].value;
+  __device__ __forceinline__ Task task(int) const {
+    const auto [height, chains, steps] = schedule;
+    while (true) {
+      const int ticket = counters->draw();
+      if (ticket >= tasks()) return {};
+      const auto [chain, step] = schedule.place(ticket, sweep.batch.count);
+      const int top = chain % chains * height, left = step * kTile;
+      const int first = sweep.identity ? top / kTile * kTile : 0, end = min(left + kTile, sweep.n);
+      const int rows = min(height, sweep.count - top);
+      if (left >= first) return {chain / chains, top, left, rows, end - left, first, end, chain};
+    }
   }
 
-  // Calls `ends_soon` once it waits for no other task.
-  template <class Notice>
-  __device__ __forceinline__ void run(Shared& shared, Notice ends_soon) const {
-    const int first = sweep_.identity ? first_side_ / kTile * kTile : 0;
-    if (left_ < first) return ends_soon();
-    const int top = warp_ < strips_ ? first_side_ + warp_ * kBlock : sweep_.count;
-    const Matrix triangle(sweep_.triangle, sweep_.batch, matrix_);
-    const Matrix solutions(sweep_.solutions, sweep_.batch, matrix_);
+  __device__ int first_square(const Task& task, int column) const {
+    return max(column - task.left, 0) / kSlice;
+  }
 
-    SideStrip first_sides(sweep_, matrix_, top, left_);
-    first_sides.request();
-    if (kLoadsAhead) shared.diagonal.load(triangle, left_, sweep_.n, sweep_.unit);
-    Fragment sums[kWarps] = {first_sides.requested()};
-    if (left_ > first) {  // Its barriers also show that the diagonal tile is whole.
-      int seen = 0;
-      gemm::subtract<false>(sums, strips_, shared.stages, {solutions, top},
-                            {triangle, left_ + warp_ * kBlock}, first, left_,
-                            [&](int columns) { await(columns, seen); });
-    } else if (kLoadsAhead) {
-      ptx::sync_block();
-    }
-    ends_soon();
-    if (!kLoadsAhead) {
-      ptx::sync_block();
-      shared.diagonal.load(triangle, left_, sweep_.n, sweep_.unit);
-      ptx::sync_block();
-    }
+  __device__ bool is_full(int top, int left) const { return top > left; }
 
-    const bool is_awaited = left_ + kTile < sweep_.n;
-    if (warp_ < strips_) {
-      StripCursor to = solutions.at(top, left_);
-      const SideStrip other_sides(sweep_, matrix_, top, left_ + kBlock);
-      const int blocks = min(kWarps, ceil_div(sweep_.n - left_, kBlock));
-      shared.diagonal.solve<false>(sums, other_sides, blocks, [&](int k, const Fragment& solved) {
-        to.store(solved);
-        if (is_awaited && k % gemm::kDepth == gemm::kDepth - 1) signal(k / gemm::kDepth);
-      });
-    } else if (is_awaited && warp_ == kSignalWarp) {
+  template <class Reader>
+  __device__ __forceinline__ void split_edge(Slot& slot, int square, const Reader& reader, int top,
+                                             int left) const {
+    const int divisors = sweep.unit ? 0 : sweep.n - top;
+    if (top == left) PivotSquare::in(slot, square).store(slot.landed[square], reader, divisors);
+  }
+
+  __device__ __forceinline__ void copy_left(const Task& task, LeftCopier& copier) const {
+    const auto band = [&](const BlockAccess& access, int first, int end) {
+      return Band{access, task.matrix, task.top, task.height, first, end};
+    };
+    int seen = 0;
+    copier.copy(sweep.batch, band(sweep.solutions, task.first, task.left), [&](int column) {
+      await(task, column + kSlice, seen), copier.acquire();
+      return 0;
+    });
+    copier.copy(sweep.batch, band(sweep.sides, task.left, task.end), [&](int) {
+      copier.acquire();
+      return sweep.identity ? kSquares : 0;
+    });
+  }
+
+  __device__ __forceinline__ void consume(const Task& task, Consumer& consumer) const {
+    Fragment sums[kStrips] = {};
+    if (task.first < task.left)
+      consumer.subtract_slices(sums, task, sweep.solutions, task.left, [](int, Strip&) {});
+
+    const int top = task.top + hint::uniform_warp() * kBlock;
+    StripCursor to = Matrix(sweep.solutions, sweep.batch, task.matrix).at(top, task.left);
 #pragma unroll 1
-      for (int slice = 0; slice < kSlices; ++slice) signal(slice);
+    for (int square = 0;; ++square) {
+      Strip x;
+      consumer.read(sweep.sides, x);
+      if (hint::rarely(sweep.identity))
+        for (int k = 0; k < kDepth; ++k)
+          x[k] = identity_block(task.left + square * kSlice + k * kBlock == top);
+      for (int k = 0; k < kDepth; ++k) x[k] = x[k] + sums[k];
+      substitute(x, hint::uniform_warp(), consumer.slot(), square);
+
+      const auto store = [&] { to.store(x[0]), to.store(x[1]); };
+      const int later = task.width - (square + 1) * kSlice, below = (square + 1) * kDepth;
+      if (later <= 0) return store(), consumer.release();
+      const LeftBlocks<kDepth> solved(x);
+      if (later > 2 * kSlice)
+        consumer.subtract<3 * kDepth, kDepth>(sums, solved, below, store);
+      else if (later > kSlice)
+        consumer.subtract<2 * kDepth, kDepth>(sums, solved, below, store);
+      else
+        consumer.subtract<kDepth, kDepth>(sums, solved, below, store);
     }
+  }
+
+  __device__ __forceinline__ Signal signal(const Task& task, int column) const {
+    return {column >= task.left && task.end < sweep.n ? solved(task) : nullptr, column + kSlice};
   }
 
  private:
-  static constexpr int kSlices = kTile / gemm::kSlice, kSignalWarp = kWarps - 1;
+  __device__ uint64_t* solved(const Task& task) const { return &counters[1 + task.chain].value; }
 
-  __device__ __forceinline__ void await(int columns, int& seen) const {
+  __device__ __forceinline__ void await(const Task& task, int columns, int& seen) const {
     if (seen >= columns) return;
-    do seen = ptx::ld_polling(solved_);
+    do seen = ptx::ld_polling(solved(task));
     while (ptx::vote_any(seen < columns));
     seen = ptx::shfl(seen, 0), ptx::end_polling(), ptx::sync_warp();
   }
-
-  // Raising the counter waits for the stores to reach L2. That falls to the last warp, which is the
-  // first to have no strip. Each slice has a barrier of its own, so the others never wait for it.
-  template <int Slice = 0>
-  __device__ __forceinline__ void signal(int slice) const {
-    if constexpr (Slice + 1 < kSlices)
-      if (slice > Slice) return signal<Slice + 1>(slice);
-    constexpr int kStored = gemm::kFirstFreeBarrier + Slice;
-    const int warps = min(strips_ + 1, kWarps);
-    if (warp_ != kSignalWarp) return ptx::bar_arrive<kStored>(warps);
-    ptx::bar_sync<kStored>(warps);
-    if (ptx::lane() == 0) ptx::red_max_release(solved_, left_ + (Slice + 1) * gemm::kSlice);
-  }
-
-  const Sweep<BlockAccess>& sweep_;
-  const int warp_ = hint::uniform_warp();
-  int matrix_, first_side_, strips_, left_;
-  uint64_t* solved_;
 };
-
-__global__ void __launch_bounds__(32 * kWarps, 1) kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared>();
-  int next = 0;
-  const auto draw = [&] {
-    if (threadIdx.x == 0) next = ptx::atom_add(&job.counters->value, 1);
-  };
-  await_earlier_kernels();
-  draw();
-  while (true) {
-    ptx::sync_block();
-    if (threadIdx.x == 0) shared.ticket = next;
-    ptx::sync_block();
-    const int ticket = ptx::shfl(shared.ticket, 0);
-    if (ticket >= job.tasks()) return;
-    Task(job, ticket).run(shared, draw);
-  }
-}
-
-inline void launch(const DependentLauncher& device, const Job& job) {
-  device.launch<kernel, Shared>(std::min(job.tasks(), device.multiprocessors()), 32 * kWarps, job);
-}
 
 }  // namespace tile_trsm

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import torch
 
 Sizes = tuple[int, ...]
+# For a result. It has a name because planning a shape evaluates its run's annotations.
+Memory = torch.Tensor | None
 
 
 class Layout(NamedTuple):
@@ -38,42 +40,33 @@ def new_matrices(like: torch.Tensor, shape: Sizes, by_columns: bool) -> torch.Te
 
 def dense_strides(shape: Sizes, by_columns: bool) -> Sizes:
     """Those of `new_matrices`, for a shape that is not empty."""
-    rows, columns = shape[-2:]
-    strides, step = [rows, 1] if by_columns else [1, columns], rows * columns
+    strides: Sizes = (1, shape[-2]) if by_columns else (shape[-1], 1)
+    step = shape[-2] * shape[-1]
     for size in shape[-3::-1]:
-        strides.append(step)
-        step *= size
-    return tuple(reversed(strides))
-
-
-def _has_strides(shape: Sizes, strides: Sizes, wanted: Sizes) -> bool:
-    """An axis of one entry may have any stride."""
-    triples = zip(shape, strides, wanted, strict=True)
-    return strides == wanted or all(size == 1 or own == each for size, own, each in triples)
+        strides, step = (step, *strides), step * size
+    return strides
 
 
 def dense_order(shape: Sizes, strides: Sizes) -> bool | None:
     """Whether a dense batch is column-major. None if it is not dense."""
-    row_major = dense_strides(shape, by_columns=False)
-    if _has_strides(shape, strides, row_major):
-        return False
-    return _has_strides(shape, strides, (*row_major[:-2], 1, shape[-2])) or None
+    for by_columns in (False, True):
+        wanted = dense_strides(shape, by_columns)
+        if strides == wanted:
+            return by_columns
+        # An axis of one entry may have any stride.
+        if 1 in shape and all(
+            size == 1 or own == each for size, own, each in zip(shape, strides, wanted, strict=True)
+        ):
+            return by_columns
+    return None
 
 
 def layout_of(
     shape: Sizes, strides: Sizes, upper: bool, by_columns: bool, in_place: bool = False
 ) -> Layout:
     """`by_columns` is the order of the factor in memory, whichever triangle it is."""
-    shape = tuple(shape)
     order = dense_order(shape, strides)
     return Layout(
-        shape=shape,
-        strides=dense_strides(shape, by_columns),
-        batch=math.prod(shape[:-2]),
-        n=shape[-1],
-        upper=upper,
-        is_dense=order is not None,
-        input_by_columns=bool(order) != upper,
-        output_by_columns=by_columns != upper,
-        in_place=in_place,
-    )
+        shape, dense_strides(shape, by_columns), math.prod(shape[:-2]), shape[-1], upper,
+        order is not None, bool(order) != upper, by_columns != upper, in_place,
+    )  # fmt: skip

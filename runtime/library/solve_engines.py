@@ -7,7 +7,7 @@ import torch
 from cholkit.dispatch import Plan, Unserved
 
 from .dispatcher import DISPATCHER
-from .layout import Sizes
+from .layout import Memory, Sizes
 from .loading import current_stream, module_on
 from .systems import System
 
@@ -24,7 +24,7 @@ def solve_engine(batch: int, n: int, columns: int) -> tuple[str, str]:
     if n <= 16:
         return "tiny", "up to n = 16, one thread solves a right-hand side"
     # Just past n = 128, the tile kernel's second task is nearly empty.
-    if columns <= FEW_COLUMNS * (2 if 128 < n <= 192 else 1):
+    if columns <= FEW_COLUMNS + (4 if 128 < n <= 192 else 0):
         return "trsv", "with few right-hand sides, reading the triangle is most of the work"
     if batch * math.ceil(columns / 4) * math.ceil(n / 256) <= TRSV_BLOCKS_AT_ONCE:
         return "trsv", "the card holds the whole solve at once, and this has the shortest steps"
@@ -45,12 +45,15 @@ def plan_system(device: int, routine: str, system: System, result: tuple[Sizes, 
     # Such a solve is mostly products, as the factorization is.
     if engine == "dataflow" and DISPATCHER.route(device, batch, system.n)[0] == "torch":
         raise Unserved("this card's route for the shape")
-    planned, counter_bytes = kernels.plan_system(engine, *system)
+    kernel = engine
+    # Four columns share each load of the triangle, but each step then takes twice as long.
+    if engine == "trsv" and system.columns > 1:
+        blocks = batch * system.columns * math.ceil(system.n / 128)
+        kernel = "trsv" if blocks <= TRSV_BLOCKS_AT_ONCE else "trsv by fours"
+    planned, counter_bytes = kernels.plan_system(kernel, *system)
     launch, needs_workspace = getattr(kernels, routine), routine == "potri" and engine != "tiny"
 
-    def run(
-        triangle: torch.Tensor, sides: torch.Tensor, out: torch.Tensor | None = None
-    ) -> torch.Tensor:
+    def run(triangle: torch.Tensor, sides: torch.Tensor, out: Memory = None) -> torch.Tensor:
         solutions = sides.new_empty_strided(*result) if out is None else out
         if needs_workspace:
             sides = torch.empty_like(solutions)

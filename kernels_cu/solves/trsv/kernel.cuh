@@ -2,8 +2,9 @@
 //
 // A warp owns 32 rows of the triangle, a lane to a row. It works along them in squares, subtracting
 // each one's product as the solution appears, and then solves the square on the diagonal. It hands
-// its solution to the rest of its thread block through shared memory, and posts it for later ones.
-// Thread blocks take their rows by ticket, so each waits only for ones that have started.
+// its solution to the rest of its thread block through shared memory, and posts it for later ones,
+// each of which has a warp that polls for it. Thread blocks take their rows by ticket, so each
+// waits only for ones that have started.
 #pragma once
 #include "../../arch/dependent_launch.cuh"
 #include "../../potrf/tile/counters.cuh"
@@ -24,7 +25,9 @@ constexpr int kLargestWhole = 8 * kSide, kLargestSplit = 1024;
 constexpr int kSplitWarps = 4;  // Eight would halve the polled hand-offs, but are no faster.
 
 struct Job {
-  Sweep<Matrices> sweep;
+  // Only kWhole can take a second, which follows the first in the same launch.
+  Sweep<Matrices> sweeps[2];
+  int count;
   // kWhole does not use these. Otherwise they start as zeros.
   dataflow::Counter* tickets;
   uint32_t* posted;
@@ -40,10 +43,13 @@ using RowsOf = Rows<K != kWhole, K == kInverted>;
 
 template <int Count, int Warps, Kind K>
 struct Shared {
-  alignas(16) float solved[Warps][Count][kSide];
-  typename Poller<Count>::Buffer polled[K == kWhole ? 1 : Warps];
-  typename RowsOf<K>::Ring rings[Warps];
-  Events<Warps> ready;
+  static constexpr int kSweeps = K == kWhole ? 2 : 1;
+
+  Solved<Count> solved[Warps];
+  typename RowsOf<K>::Slots slots[Warps];
+  typename RowsOf<K>::Landed landed[kSweeps][Warps];
+  Events<Warps> ready[kSweeps];
+  std::conditional_t<K == kWhole, char, Polled<Count, Warps>> polled;
   unsigned ticket;
 };
 
@@ -53,27 +59,27 @@ constexpr int kBlocksAtOnce =
 
 // A thread block takes `Count` right-hand sides.
 template <int Count, int Warps, Kind K>
-__global__ void __launch_bounds__(32 * Warps, kBlocksAtOnce<Count, Warps, K>)
-    kernel(const __grid_constant__ Job job) {
-  auto& shared = ptx::shared_memory<Shared<Count, Warps, K>>();
-  const Sweep<Matrices>& sweep = job.sweep;
+__device__ __forceinline__ void solve(const Job& job, int index, Shared<Count, Warps, K>& shared) {
+  const Sweep<Matrices>& sweep = job.sweeps[index];
   const int warp = hint::uniform_warp();
-  if (ptx::lane() == 0) shared.rings[warp].landed.init();
-  if (threadIdx.x == 0) shared.ready.init();
-  await_earlier_kernels();
-  if (threadIdx.x == 0)
-    shared.ticket = K == kWhole ? blockIdx.x : ptx::atom_add(&job.tickets->value, 1);
-  ptx::sync_block();
-
-  const unsigned ticket = ptx::shfl(shared.ticket, 0);
+  const unsigned ticket = K == kWhole ? blockIdx.x : ptx::shfl(shared.ticket, 0);
   const unsigned shares = ceil_div(sweep.count, Count), chains = sweep.batch.count * shares;
   const unsigned step = K == kWhole ? 0 : ticket / chains, chain = ticket - step * chains;
   const int matrix = chain / shares, first_side = chain % shares * Count;
   const int count = min(Count, sweep.count - first_side), earlier = step * Warps;
   const int top = (earlier + warp) * kSide, own = top + ptx::lane();
+  const int pitch = ceil_div(sweep.n, kSide) * kSide;
+  uint32_t* posted = job.posted + (int64_t(matrix) * sweep.count + first_side) * pitch;
+  using Squares = Polled<Count, Warps>;
+  typename Squares::Consumer polled{(Squares&)shared.polled};
+  if constexpr (K != kWhole) {
+    if (warp == Warps)
+      return poll<Count>(posted, pitch, count, earlier, typename Squares::Producer{shared.polled});
+    for (int k = 0; k < earlier && top >= sweep.n; ++k) polled.pass();
+  }
   if (top >= sweep.n) return;
 
-  RowsOf<K> rows(sweep, matrix, top, shared.rings[warp]);
+  RowsOf<K> rows(sweep, matrix, top, shared.slots[warp], shared.landed[index][warp]);
   float x[Count];
   const float* sides = sweep.sides.entry(sweep.batch, matrix, first_side, own);
   for (int i = 0; i < Count; ++i) {
@@ -92,33 +98,25 @@ __global__ void __launch_bounds__(32 * Warps, kBlocksAtOnce<Count, Warps, K>)
     rows.advance();
   }
 
-  const auto subtract_squares = [&](int squares, auto await_solved) {
+  if constexpr (Warps > 1) {
 #pragma unroll 1
-    for (int k = 0; k < squares; ++k) {
+    for (int k = -earlier; k < warp; ++k) {
       float row[kSide];
       rows.read(row), rows.advance();
-      subtract(x, row, await_solved(k));
+      const bool is_polled = K != kWhole && k < 0;
+      if (!is_polled) shared.ready[index].await(k, 0);
+      subtract(x, row, (is_polled ? polled.acquire() : shared.solved[k]).entries);
+      if (is_polled) polled.release();
     }
-  };
-  const int pitch = ceil_div(sweep.n, kSide) * kSide;
-  uint32_t* posted = job.posted + (int64_t(matrix) * sweep.count + first_side) * pitch;
-  if constexpr (K != kWhole) {
-    Poller<Count> poller(posted, pitch, count, earlier, shared.polled[warp]);
-    subtract_squares(earlier, [&](int) -> auto& { return poller.next(); });
   }
-  if constexpr (Warps > 1)
-    subtract_squares(warp, [&](int k) -> auto& {
-      shared.ready.await(k, 0);
-      return shared.solved[k];
-    });
 
   const auto by_substitution = [&](float (&rest)[Count]) {
     substitute<Count == 1 && Warps >= 4 ? 2 : 1>(rest, rows.square(), reciprocal, sweep.n - top);
   };
-  is_inverted ? diagonal.solve(x, reciprocal, shared.solved[warp], by_substitution)
+  is_inverted ? diagonal.solve(x, reciprocal, shared.solved[warp].entries, by_substitution)
               : by_substitution(x);
-  for (int i = 0; i < Count; ++i) shared.solved[warp][i][ptx::lane()] = x[i];
-  shared.ready.announce(warp);
+  for (int i = 0; i < Count; ++i) shared.solved[warp].entries[i][ptx::lane()] = x[i];
+  shared.ready[index].announce(warp);
   for (int i = 0; i < Count; ++i)
     if (K != kWhole && i < count) post(posted + i * pitch + own, x[i]);
   float* solutions = sweep.solutions.entry(sweep.batch, matrix, first_side, own);
@@ -127,24 +125,38 @@ __global__ void __launch_bounds__(32 * Warps, kBlocksAtOnce<Count, Warps, K>)
   if (is_inverted) rows.square();  // No copy may outlive its thread block.
 }
 
+// Past kWhole, the last warp polls.
 template <int Count, int Warps, Kind K>
-void launch_as(const DependentLauncher& device, const Job& job) {
-  const Sweep<Matrices>& sweep = job.sweep;
-  const int chains = sweep.batch.count * ceil_div(sweep.count, Count);
-  device.launch<kernel<Count, Warps, K>, Shared<Count, Warps, K>>(
-      chains * ceil_div(sweep.n, Warps * kSide), 32 * std::min(Warps, ceil_div(sweep.n, kSide)),
-      job);
+__global__ void __launch_bounds__(32 * (Warps + (K != kWhole)), kBlocksAtOnce<Count, Warps, K>)
+    kernel(const __grid_constant__ Job job) {
+  auto& shared = ptx::shared_memory<Shared<Count, Warps, K>>();
+  const int warp = hint::uniform_warp(), lane = ptx::lane();
+  if (lane < shared.kSweeps && warp < Warps) shared.landed[lane][warp].init();
+  if (lane < shared.kSweeps && warp == 0) shared.ready[lane].init();
+  await_earlier_kernels();
+  if constexpr (K != kWhole)
+    if (threadIdx.x == 32 * Warps)
+      shared.ticket = ptx::atom_add(&job.tickets->value, 1), shared.polled.init();
+#pragma unroll 1
+  for (int i = 0; i < (K == kWhole ? job.count : 1); ++i) ptx::sync_block(), solve(job, i, shared);
 }
 
-template <int Count = 1, int Warps = 1>
+template <int Count, int Warps, Kind K>
+void launch_as(const DependentLauncher& device, const Job& job) {
+  const Sweep<Matrices>& sweep = job.sweeps[0];
+  const int chains = sweep.batch.count * ceil_div(sweep.count, Count);
+  const int warps = std::min(Warps, ceil_div(sweep.n, kSide)) + (K != kWhole);
+  device.launch<kernel<Count, Warps, K>, Shared<Count, Warps, K>>(
+      chains * ceil_div(sweep.n, Warps * kSide), 32 * warps, job);
+}
+
+template <int Count, int Warps = 1>
 void launch(const DependentLauncher& device, const Job& job) {
-  if constexpr (Count == 1)
-    if (job.sweep.count > 1) return launch<4>(device, job);
-  if (job.sweep.n <= Warps * kSide)
+  if (job.sweeps[0].n <= Warps * kSide)
     launch_as<Count, Warps, kWhole>(device, job);
   else if constexpr (Warps * kSide < kLargestWhole)
     launch<Count, 2 * Warps>(device, job);
-  else if (job.sweep.n <= kLargestSplit)
+  else if (job.sweeps[0].n <= kLargestSplit)
     launch_as<Count, kSplitWarps, kSplit>(device, job);
   else
     launch_as<Count, kSplitWarps, kInverted>(device, job);

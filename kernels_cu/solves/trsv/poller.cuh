@@ -1,6 +1,7 @@
 // How trsv's solutions pass from one thread block to later ones: as words in global memory, which
 // hold an entry's bits inverted. 0 means "not yet".
 #pragma once
+#include "../../potrf/tile/pipeline.cuh"
 #include "square.cuh"
 
 namespace trsv {
@@ -10,54 +11,42 @@ __device__ __forceinline__ void post(uint32_t* to, float x) {
   ptx::st_relaxed(to, max(~__float_as_uint(x), 1u));
 }
 
-// A poll takes as long as a square's arithmetic, so it asks for four squares, eight lanes to each.
 template <int Count>
-class Poller {
-  static constexpr int kSquares = 4, kLanes = 32 / kSquares;
-
- public:
-  using Solved = float[Count][kSide];
-  using Buffer = Solved[kSquares];
-
-  // For `squares` squares of `count` right-hand sides, which are `pitch` words apart.
-  __device__ __forceinline__ Poller(const uint32_t* first, int pitch, int count, int squares,
-                                    Buffer& buffer)
-      : from_(first + 4 * ptx::lane()), pitch_(pitch), count_(count), left_(squares),
-        buffer_(buffer) {}
-
-  __device__ __forceinline__ const Solved& next() {
-    if (taken_ == arrived_) poll();
-    return buffer_[taken_++];
-  }
-
- private:
-  __device__ __forceinline__ void poll() {
-    from_ += arrived_ * kSide, left_ -= arrived_;
-    const int square = ptx::lane() / kLanes;
-    uint4 words[Count] = {};
-    uint32_t missing;
-    do {
-      for (int i = 0; i < Count; ++i)
-        if (square < left_)
-          words[i] = ptx::ld_relaxed((const uint4*)(from_ + min(i, count_ - 1) * pitch_));
-      uint32_t least = ~0u;
-      for (const uint4& w : words) least = min(least, min(min(w.x, w.y), min(w.z, w.w)));
-      missing = ptx::vote_ballot(least == 0);
-    } while (missing % (1 << kLanes));
-    taken_ = arrived_ = 0;
-    for (int i = 1; i <= kSquares; ++i) arrived_ += missing << (32 - i * kLanes) == 0;
-    ptx::sync_warp();
-    for (int i = 0; i < Count; ++i) {
-      const auto [x, y, z, w] = words[i];
-      reinterpret_cast<uint4*>(buffer_[square][i])[ptx::lane() % kLanes] = {~x, ~y, ~z, ~w};
-    }
-    ptx::sync_warp();
-  }
-
-  const uint32_t* from_;
-  const int pitch_, count_;
-  int left_, arrived_ = 0, taken_ = 0;
-  Buffer& buffer_;
+struct alignas(16) Solved {
+  float entries[Count][kSide];
 };
+
+template <int Count, int Warps>
+using Polled = Pipeline<Solved<Count>, 8, 1, Warps>;
+
+// Hands on `squares` squares of `count` right-hand sides, which are `pitch` words apart. A poll
+// takes longer than a square's arithmetic, so it asks for four squares, eight lanes to each.
+template <int Count, class End>
+__device__ __forceinline__ void poll(const uint32_t* from, int pitch, int count, int squares,
+                                     End end) {
+  constexpr int kLanes = kSide / 4;
+  const int own = ptx::lane() / kLanes;
+  from += 4 * ptx::lane();
+  while (squares > 0) {
+    uint4 words[Count] = {};
+    for (int i = 0; i < Count; ++i)
+      if (own < squares)
+        words[i] = ptx::ld_relaxed((const uint4*)(from + min(i, count - 1) * pitch));
+    uint32_t least = ~0u;
+    for (const uint4& w : words) least = min(least, min(min(w.x, w.y), min(w.z, w.w)));
+    const uint32_t missing = ptx::vote_ballot(least == 0);
+    const int arrived = missing ? (__ffs(missing) - 1) / kLanes : 32 / kLanes;
+#pragma unroll 1
+    for (int square = 0; square < arrived; ++square) {
+      Solved<Count>& to = end.acquire();
+      for (int i = 0; i < Count; ++i) {
+        const auto [x, y, z, w] = words[i];
+        if (own == square) ((uint4*)to.entries[i])[ptx::lane() % kLanes] = {~x, ~y, ~z, ~w};
+      }
+      end.release();
+      from += kSide, --squares;
+    }
+  }
+}
 
 }  // namespace trsv

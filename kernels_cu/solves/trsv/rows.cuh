@@ -20,14 +20,12 @@ class Rows {
   };
 
  public:
-  struct Ring {
-    Slot slots[kDepth];
-    Events<kDepth> landed;
-  };
+  using Slots = Slot[kDepth];
+  using Landed = Events<kDepth>;
 
   __device__ __forceinline__ Rows(const Sweep<Matrices>& sweep, unsigned matrix, int top,
-                                  Ring& ring)
-      : triangle_(sweep.triangle), ring_(ring), top_(top),
+                                  Slots& slots, Landed& landed)
+      : triangle_(sweep.triangle), slots_(slots), landed_(landed), top_(top),
         corner_(triangle_.entry(sweep.batch, matrix, top, 0)) {
     if constexpr (Long) {
       const int lane = ptx::lane();
@@ -73,14 +71,14 @@ class Rows {
   enum Form { kSquare, kColumns, kRows, kReversedRows };
 
   __device__ __forceinline__ const Slot& acquire() {
-    ring_.landed.await(turn_ % kDepth, turn_ / kDepth);
-    return ring_.slots[turn_ % kDepth];
+    landed_.await(turn_ % kDepth, turn_ / kDepth);
+    return slots_[turn_ % kDepth];
   }
 
   __device__ __forceinline__ void request(unsigned turn) {
     const int left = Peeks && turn == 0 ? top_ : (turn - Peeks) * kSide;
     if (left > top_) return;
-    Slot& slot = ring_.slots[turn % kDepth];
+    Slot& slot = slots_[turn % kDepth];
     const int64_t offset = left * triangle_.columns.stride;
     const int rows = min(kSide, triangle_.rows.size - top_), columns = left < top_ ? kSide : rows;
     if (form_ != kSquare && left < top_) {
@@ -93,8 +91,8 @@ class Rows {
     } else {
       copy<kSide + 1, 1>(slot.square, corner_ + offset, columns, rows);
     }
-    ptx::cp_async_arrive(ring_.landed.barriers[turn % kDepth]);
-    ring_.landed.announce(turn % kDepth);
+    ptx::cp_async_arrive(landed_.barriers[turn % kDepth]);
+    landed_.announce(turn % kDepth);
   }
 
   // An entry to a lane, and a line to an instruction.
@@ -115,7 +113,8 @@ class Rows {
   }
 
   const Matrices& triangle_;
-  Ring& ring_;
+  Slots& slots_;
+  Landed& landed_;
   const bool by_rows_ = triangle_.is_by_rows();
   const int top_;
   const float* const corner_;

@@ -3,9 +3,8 @@
 #include "launch.cuh"
 
 inline void await_earlier_kernels() {}
+inline void admit_later_kernels() {}
 
 struct DependentLauncher : Device {
   using Device::Device;
-
-  void zero(void* memory, size_t bytes) const { std::memset(memory, 0, bytes); }
 };

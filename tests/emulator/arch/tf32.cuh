@@ -20,7 +20,7 @@ inline void mma_m16n8k8(float& d0, float& d1, float& d2, float& d3, const uint32
   }
 }
 
-template <class Sum>
-void wgmma_m64n128k8(Sum, const uint32_t (&)[4], uint64_t, bool);
+template <int N, class Sum>
+void wgmma_m64k8(Sum, const uint32_t (&)[4], uint64_t, bool);
 
 }  // namespace ptx

@@ -12,11 +12,11 @@ from tests.matrices import assert_is_factor
 
 SIZES = (1, 3, 8, 15, 16, 17, 32, 60, 64, 129, 192, 193, 256, 257, 320, 321, 388)
 
-# As (batch, n, columns): tiny, trsv at each width, resident at each, and dataflow at both heights.
+# As (batch, n, columns): tiny, trsv singly and by fours, resident, and dataflow at both heights.
 SOLVES = [
     *[(70, 2, 1), (70, 3, 3), (9, 8, 300), (9, 15, 5)],
-    *[(3, 17, 1), (3, 40, 6), (3, 99, 1), (3, 600, 1), (3, 300, 7)],
-    *[(1, 1060, 1), (1, 1061, 3)],
+    *[(3, 17, 1), (3, 40, 6), (3, 99, 1), (3, 600, 1), (1, 1060, 1)],
+    *[(50, 20, 6), (50, 40, 6), (20, 200, 7), (13, 300, 7), (3, 1061, 10)],
     *[(70, 20, 33), (70, 63, 20), (12, 128, 140)],
     *[(2, 388, 388), (20, 193, 130)],
 ]

@@ -5,7 +5,7 @@ import itertools
 import pytest
 import torch
 
-from cholkit.project.runtime.library import solve_engines
+from cholkit.project.runtime.library import solve_engines, solve_plans
 from tests.backward_errors import (
     error_of_gradient,
     error_of_inverse,
@@ -102,6 +102,22 @@ def test_trsv_serves_an_inverse_and_a_backward_pass_too(solving, monkeypatch, n)
     assert solving.explain(lower, sides=lower).engine == "trsv"
     assert error_of_inverse(lower, solving.cholesky_inverse(lower)) < 3e-7
     test_the_backward_pass(solving, n, upper=False)
+
+
+@pytest.mark.parametrize("n", [44, 260])
+def test_trsv_gives_the_same_bits_singly_and_by_fours(solving, monkeypatch, n):
+    lower, sides = factor_of(2, n), normal(2, n, 5)
+    by_fours = solving.cholesky_solve(sides, lower)
+    monkeypatch.setattr(solve_engines, "TRSV_BLOCKS_AT_ONCE", 99)
+    solve_plans.solve_plan.cache_clear()
+    assert torch.equal(solving.cholesky_solve(sides, lower), by_fours)
+
+
+@pytest.mark.parametrize("n", [140, 170, 200, 256])
+def test_each_width_of_the_last_tile(solving, n):
+    lower, sides = factor_of(1, n), normal(n, 40)
+    found = solving.solve_triangular(with_nan_outside(lower), sides, upper=False)
+    assert error_of_solve(lower, sides, found) < 3e-7
 
 
 @each_kernel

@@ -4,7 +4,7 @@ import pytest
 import torch
 from stress_inputs import PLAIN_FAMILIES, generate_stress_input
 
-from tests.backward_errors import errors_beside_torchs, is_acceptable
+from tests.backward_errors import error_of_solve, errors_beside_torchs, is_acceptable
 from tests.matrices import factor_of, normal
 
 pytestmark = pytest.mark.gpu
@@ -28,7 +28,7 @@ def assert_same_bits(found, expected):
 
 
 @pytest.mark.parametrize("family", PLAIN_FAMILIES)
-@pytest.mark.parametrize("n", [16, 100, 700])
+@pytest.mark.parametrize("n", [16, 100, 700, 1100])
 def test_the_backward_errors_on_the_stress_families(library, family, n):
     for cond in (2, 4, 6):
         spec = {"batch": 2, "n": n, "cond": cond, "seed": cond, "case": family}
@@ -47,6 +47,12 @@ def test_a_full_card_is_right_and_changes_no_bit(library, batch, n):
     for _ in range(20):
         assert_same_bits(everything(library, lower, sides), expected)
     assert torch.equal(library.cholesky_solve(sides[-1, :, :2], lower[-1]), expected[2][-1])
+
+
+def test_several_groups_of_chains_take_early_and_late_steps(library):
+    lower, sides = factor_of(9, 2200), normal(9, 2200, 1030)
+    found = library.solve_triangular(lower, sides, upper=False)
+    assert error_of_solve(lower, sides, found) < 3e-7
 
 
 @each_shape
