@@ -3695,6 +3695,9 @@ static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::
 
 namespace {
 
+// With one rung, there is no climb to resume.
+constexpr bool kClimbs = traits::kFastRung || traits::kTopRung > kAccurate;
+
 void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
 }
@@ -3771,7 +3774,7 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
   const PanelPlan plan = {device, std::min(tasks, multiprocessors(device)), folded && width >= n,
                           job};
   const int64_t note_bytes = traits::kLikeLapack ? sizeof(RowNote) * batch * n : 0;
-  return {std::make_shared<PanelPlan>(plan), tile_bytes(job.schedule),
+  return {std::make_shared<PanelPlan>(plan), resume && !kClimbs ? 0 : tile_bytes(job.schedule),
           stamp_count(batch, n) * sizeof(Counter) + note_bytes};
 }
 
@@ -3781,6 +3784,7 @@ void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address
   require(traits::kLikeLapack || !info, "this build writes no `info`");
   require(input != output || (traits::kLikeLapack && !plan->job.by_columns),
           "this build or this order cannot factor in place");
+  if (!kClimbs && plan->job.resume) return;
   dataflow::Job job = plan->job;
   point(job.input, input);
   point(job.output, output);
@@ -4338,10 +4342,13 @@ class RouteTable(Generic[AnyRoute]):
         """The first route that holds the sizes, which come in the order of `axes`."""
         if len(sizes) != len(self.axes):
             raise TypeError(f"expected a size for each of {self.axes}, and got {sizes}")
-        shape = dict(zip(self.axes, sizes, strict=True))
         for route in self.routes:
-            if all(shape[axis] in span for axis, span in route.spans.items()):
+            for axis, span in route.spans.items():
+                if not span.first <= sizes[self.axes.index(axis)] <= span.last:
+                    break
+            else:
                 return route
+        shape = dict(zip(self.axes, sizes, strict=True))
         raise LookupError(f"the route table has no route for {shape}")
 
 
@@ -5907,4 +5914,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: a6f2feabde75e02f4000c48bb46f593c
+# cholkit knows by this digest whether the file was edited: bb770131ddaae69861830334d56eba1f

@@ -15,9 +15,7 @@ constexpr bool kShortSums = true;
 #include "infinite_diagonal.cuh"
 #include "in_place.cuh"
 
-// With one rung, there is no climb to resume.
 static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::Job& job) {
-  if (job.resume) return;
   if (job.input == job.output) dataflow::prepare_in_place(device, job);
   dataflow::launch(device, plan.blocks, job);
 }

@@ -11,6 +11,7 @@ from torch.autograd import forward_ad
 from ..gradient import gradient_from_product
 from .arguments import is_plain
 from .layout import transposed_if
+from .outputs import check_info
 from .plans import plan_for
 from .replacements import Kernel, run_counted
 from .solve_operators import full_matmul
@@ -42,7 +43,7 @@ class CholkitCholeskyEx(torch.autograd.Function):
         return result, None, None
 
 
-def record_cholesky_ex(kernel: Kernel, data: torch.Tensor, options: dict[str, bool]) -> Any:
+def _record_cholesky_ex(kernel: Kernel, data: torch.Tensor, options: dict[str, bool]) -> Any:
     """`kernel` is the device's. None leaves the call to torch's autograd."""
     if forward_ad._current_level >= 0:
         return None
@@ -51,3 +52,17 @@ def record_cholesky_ex(kernel: Kernel, data: torch.Tensor, options: dict[str, bo
     if plan_for(data, options.get("upper", False), True).run is None:
         return None
     return CholkitCholeskyEx.apply(data, kernel, options)  # type: ignore[no-untyped-call]
+
+
+def _record_cholesky(kernel: Kernel, data: torch.Tensor, options: dict[str, bool]) -> Any:
+    if (results := _record_cholesky_ex(kernel, data, options)) is None:
+        return None
+    check_info(results[1], "linalg.cholesky")
+    return results[0]
+
+
+# By the names of aten's operators.
+AUTOGRAD_REPLACEMENTS: dict[str, Kernel] = {
+    "linalg_cholesky_ex": _record_cholesky_ex,
+    "linalg_cholesky": _record_cholesky,
+}

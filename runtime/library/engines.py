@@ -18,7 +18,7 @@ from ..embedded import WITH_CUDA
 from ..tensors import KERNEL_DTYPES
 from .cards import library_card
 from .fallback import check_not_given_up
-from .layout import Layout, transposed_if
+from .layout import Layout, Memory, transposed_if
 from .triton_kernels import factor_blocked
 
 if WITH_CUDA:
@@ -32,14 +32,14 @@ FactorAndInfo = tuple[torch.Tensor, torch.Tensor]
 
 
 class RunFactor(Protocol):
-    def __call__(self, data: torch.Tensor, out: torch.Tensor | None = None, /) -> FactorAndInfo: ...
+    def __call__(self, data: torch.Tensor, out: Memory = None, /) -> FactorAndInfo: ...
 
 
 def _new_info(layout: Layout, data: torch.Tensor) -> torch.Tensor:
     return data.new_empty(layout.shape[:-2], dtype=torch.int32)
 
 
-def first_failed_minors(factor: torch.Tensor, known: torch.Tensor | None = None) -> torch.Tensor:
+def first_failed_minors(factor: torch.Tensor, known: Memory = None) -> torch.Tensor:
     """LAPACK's `info`, read off the diagonals, unless `known` names an earlier failure.
 
     A bad entry spoils its own row and later ones, never an earlier one. This uses torch's
@@ -54,7 +54,7 @@ def first_failed_minors(factor: torch.Tensor, known: torch.Tensor | None = None)
 
 
 def run_torch(
-    layout: Layout, data: torch.Tensor, out: torch.Tensor | None = None, *, frugal: bool = False
+    layout: Layout, data: torch.Tensor, out: Memory = None, *, frugal: bool = False
 ) -> FactorAndInfo:
     """Torch's kernel, with the layout's strides. On a GPU its own `info` lets NaN through.
 
@@ -67,7 +67,7 @@ def run_torch(
     return factor, first_failed_minors(factor, info)
 
 
-def _run_triton(layout: Layout, data: torch.Tensor, _: torch.Tensor | None = None) -> FactorAndInfo:
+def _run_triton(layout: Layout, data: torch.Tensor, _: Memory = None) -> FactorAndInfo:
     lower = transposed_if(layout.upper, data).contiguous().view(layout.batch, layout.n, layout.n)
     factor = factor_blocked(lower, may_lift=False)
     if layout.output_by_columns:
@@ -95,7 +95,7 @@ if WITH_CUDA:
             raise Unserved(f"on this card, resident does not serve n = {n}")
         leading = shape[:-2]
 
-        def run(data: torch.Tensor, factor: torch.Tensor | None = None) -> FactorAndInfo:
+        def run(data: torch.Tensor, factor: Memory = None) -> FactorAndInfo:
             if not is_dense:
                 data = data.contiguous()
             if factor is None or in_place:  # A failed matrix is read again.
@@ -123,7 +123,7 @@ if WITH_CUDA:
         is_moved, is_turned = _is_moved(layout), layout.output_by_columns != by_columns
         kernels: Any = (is_moved or is_turned) and module_on("library", device)
 
-        def run(data: torch.Tensor, factor: torch.Tensor | None = None) -> FactorAndInfo:
+        def run(data: torch.Tensor, factor: Memory = None) -> FactorAndInfo:
             if factor is None:
                 factor = data.new_empty_strided(layout.shape, layout.strides)
             info, stream = _new_info(layout, data), current_stream(device)

@@ -12,21 +12,21 @@ from cholkit.dispatch import Unserved
 
 from ..cards import has_cuda_kernels
 
-_causes: dict[Card, str] = {}
+GIVEN_UP: dict[Card, str] = {}  # With the cause.
 # The wide engine needs Triton, which needs a C compiler and a cache that it can write.
 TRITON_FAILURES: dict[Card, str] = {}
 
 
 def give_up(card: Card, cause: str) -> None:
     """Hands the card over to torch's kernels, with one warning."""
-    if card not in _causes:
-        _causes[card] = cause
+    if card not in GIVEN_UP:
+        GIVEN_UP[card] = cause
         warnings.warn(f"Torch's Cholesky serves the {card.name}: {cause}", RuntimeWarning, 1)
 
 
 def check_not_given_up(card: Card) -> None:
-    if card in _causes:
-        raise Unserved(_causes[card].partition("\n")[0])
+    if card in GIVEN_UP:
+        raise Unserved(GIVEN_UP[card].partition("\n")[0])
 
 
 def check_runs_cuda_kernels(card: Card) -> None:

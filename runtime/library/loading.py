@@ -12,7 +12,7 @@ from cholkit.progress import ticking
 
 from ..modules import build_spec, load_module
 from .cards import library_card
-from .fallback import check_not_given_up, check_runs_cuda_kernels, give_up
+from .fallback import GIVEN_UP, check_not_given_up, check_runs_cuda_kernels, give_up
 
 
 def current_stream(device: int) -> int:
@@ -26,16 +26,17 @@ def spec_on_device(name: str, device: int) -> BuildSpec:
 
 @functools.cache
 def _loaded(name: str, device: int) -> ModuleType:
+    check_runs_cuda_kernels(library_card(device))
     return load_module(spec_on_device(name, device), device, progress=ticking)
 
 
 def module_on(name: str, device: int) -> ModuleType:
     """If it cannot be built or run, the card is given up and this raises `Unserved`."""
-    card = library_card(device)
-    check_runs_cuda_kernels(card)
+    if GIVEN_UP:
+        check_not_given_up(library_card(device))
     try:
         return _loaded(name, device)
     except EXTENSION_ERRORS as error:
-        give_up(card, f"the CUDA kernels could not be built or run: {error}")
-        check_not_given_up(card)
+        give_up(library_card(device), f"the CUDA kernels could not be built or run: {error}")
+        check_not_given_up(library_card(device))
         raise

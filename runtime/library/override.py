@@ -1,6 +1,6 @@
 """Our kernels under torch's dispatcher, in place of those of its own operators.
 
-The device's kernels are replaced, and autograd's for an ordinary call of `cholesky`. `torch.func`,
+The device's kernels are replaced, and autograd's for an ordinary factorization. `torch.func`,
 autocast and the compilers keep torch's own rules.
 """
 
@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from ..tensors import TRITON_INTERPRETS
-from .backward import record_cholesky_ex
+from .backward import AUTOGRAD_REPLACEMENTS
 from .registration import open_library, register_kernel
 from .replacements import REPLACEMENTS
 from .reporting import CALLS
@@ -27,7 +27,9 @@ _HAS_CUDA_KERNEL = torch._C._dispatch_has_kernel_for_dispatch_key(
 )
 OVERRIDDEN_KEYS = ["CUDA"] * _HAS_CUDA_KERNEL + ["CPU"] * TRITON_INTERPRETS
 
-_SERVED: dict[str, Callable[..., Any]] = {**REPLACEMENTS, "autograd": record_cholesky_ex}
+_SERVED: dict[str, Callable[..., Any]] = REPLACEMENTS | {
+    f"autograd {name}": kernel for name, kernel in AUTOGRAD_REPLACEMENTS.items()
+}
 HOLDERS: set[object] = set()  # `install`, and the open `installed` blocks of all threads.
 
 
@@ -63,11 +65,12 @@ def _registered_kernel(
 
 
 def _registered_autograd(
-    shared: Any, theirs: Callable[..., Any], below: Callable[..., Any], ordinary: int,
+    shared: Any, name: str, theirs: Callable[..., Any], below: Callable[..., Any], ordinary: int,
     keys: Any, data: torch.Tensor, /, **options: bool,
 ) -> Any:  # fmt: skip
     is_ours = (serving := shared.serving) is not None and keys.raw_repr() == ordinary
-    return (is_ours and serving["autograd"](below, data, options)) or theirs(keys, data, **options)
+    result = serving[name](below, data, options) if is_ours else None
+    return theirs(keys, data, **options) if result is None else result
 
 
 def _register(shared: Any) -> None:
@@ -82,12 +85,14 @@ def _register(shared: Any) -> None:
             }
             for name, arguments in bound.items():
                 register(name, key, _registered_kernel, *arguments)
-            name, above = "linalg_cholesky_ex", f"Autograd{key}"
-            register(
-                name, above, _registered_autograd, shared, _kernel_of_torch(name, above),
-                functools.partial(_registered_kernel, *bound[name]),
-                (_key_set(key) | _key_set(above)).raw_repr(), with_keyset=True,
-            )  # fmt: skip
+            above = f"Autograd{key}"
+            below = functools.partial(_registered_kernel, *bound["linalg_cholesky_ex"])
+            for name in AUTOGRAD_REPLACEMENTS:
+                register(
+                    name, above, _registered_autograd, shared, f"autograd {name}",
+                    _kernel_of_torch(name, above), below,
+                    (_key_set(key) | _key_set(above)).raw_repr(), with_keyset=True,
+                )  # fmt: skip
     shared.library = library
 
 

@@ -11,7 +11,7 @@ from .cards import library_card
 from .dispatcher import DISPATCHER
 from .engines import FactorAndInfo, run_torch
 from .fallback import TRITON_FAILURES, give_up, with_fallback
-from .layout import Sizes, layout_of
+from .layout import Layout, Sizes, layout_of
 from .outputs import Target, target_of, write_output
 
 LARGEST_TINY = 16
@@ -59,22 +59,14 @@ def factor_plan(
     like_torch: bool,
     target: Target | None = None,
 ) -> Plan:
+    shape = tuple(shape)  # A torch.Size is slow to slice.
     if len(shape) < 2 or shape[-1] != shape[-2] or 0 in shape:
         return Plan("torch", "there is no square matrix to factor", None)
     layout = layout_of(shape, strides, upper, *(target or (upper or like_torch, False)))
     engine, reason, run = DISPATCHER.plan(Key(device, dtype, (layout.batch, layout.n), layout))
     if engine == "torch":
         return Plan(engine, reason, None if like_torch else run)
-
-    def instead(cause: str, data: torch.Tensor, *out: torch.Tensor) -> FactorAndInfo:
-        if engine == "wide":
-            TRITON_FAILURES[library_card(device)] = cause
-        else:
-            give_up(library_card(device), cause)
-        factor_plan.cache_clear()  # First, because under `install()` torch's function comes back.
-        other = plan_for(data, upper, like_torch, target).run
-        return (other or functools.partial(run_torch, layout))(data, *out)
-
+    instead = functools.partial(_factor_instead, engine, layout, like_torch, target)
     if like_torch:
         run = with_fallback(run, instead)
     else:
@@ -82,3 +74,17 @@ def factor_plan(
     if engine == "resident" and layout.n <= LARGEST_TINY:
         return Plan("tiny", f"up to n = {LARGEST_TINY}, one thread holds a matrix", run)
     return Plan(engine, reason, run)
+
+
+def _factor_instead(
+    engine: str, layout: Layout, like_torch: bool, target: Target | None,
+    cause: str, data: torch.Tensor, *out: torch.Tensor,
+) -> FactorAndInfo:  # fmt: skip
+    card = library_card(data.get_device())
+    if engine == "wide":
+        TRITON_FAILURES[card] = cause
+    else:
+        give_up(card, cause)
+    factor_plan.cache_clear()  # First, because under `install()` torch's function comes back.
+    other = plan_for(data, layout.upper, like_torch, target).run
+    return (other or functools.partial(run_torch, layout))(data, *out)

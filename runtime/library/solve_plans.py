@@ -1,6 +1,7 @@
 """From a solve's tensors to the launches that serve it. The choice is made once for each layout."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 
@@ -77,33 +78,37 @@ def solve_plan(
     triangle, sides = (tuple(layouts[0]), layouts[1]), (tuple(layouts[2]), layouts[3])
     if (shape := shape_of_solutions(triangle[0], sides[0], routine.left)) is None:
         return Plan("torch", "there is no system to solve", None)
-    if (card := library_card(device)) == NO_CARD:
+    if library_card(device) == NO_CARD:
         return UNSUITED
     if WITH_CUDA:
+        if must_copy := has_gaps(*triangle) or has_gaps(*sides):
+            triangle, sides = ((each[0], strides_without_gaps(*each)) for each in (triangle, sides))
         by_columns = result_is_by_columns(routine.name) if by_columns is None else by_columns
         result = shape, dense_strides(shape, by_columns)
-        dense = [(each[0], strides_without_gaps(*each)) for each in (triangle, sides)]
         # The sides of an inverse are its workspace.
-        system = system_of(
-            routine, dense[0], result if routine.name == "potri" else dense[1], result
-        )
+        system = system_of(routine, triangle, result if routine.name == "potri" else sides, result)
         try:
-            engine, reason, launch = plan_system(device, routine.name, system, result)
+            engine, reason, run = plan_system(device, routine.name, system, result)
         except Unserved as cause:
             return Plan("torch", str(cause), None)
-
-        def copying(triangle: torch.Tensor, sides: torch.Tensor, *out: torch.Tensor) -> object:
-            sides = sides if routine.name == "potri" else without_gaps(sides)
-            return launch(without_gaps(triangle), sides, *out)
-
-        def instead(cause: str, *tensors: torch.Tensor) -> torch.Tensor:
-            give_up(card, cause)
-            solve_plan.cache_clear()  # First, since under `install()` torch calls back here.
-            return _solve_by_torch(routine, *tensors[:2])
-
-        run = copying if has_gaps(*triangle) or has_gaps(*sides) else launch
-        return Plan(engine, reason, with_fallback(run, instead))
+        if must_copy:
+            run = functools.partial(_run_on_copies, routine, run)
+        return Plan(engine, reason, with_fallback(run, functools.partial(_solve_instead, routine)))
     return Plan("torch", "this file was built without the CUDA kernels", None)
+
+
+def _run_on_copies(
+    routine: Routine, run: Callable[..., object], triangle: torch.Tensor, sides: torch.Tensor,
+    *out: torch.Tensor,
+) -> object:  # fmt: skip
+    sides = sides if routine.name == "potri" else without_gaps(sides)
+    return run(without_gaps(triangle), sides, *out)
+
+
+def _solve_instead(routine: Routine, cause: str, *tensors: torch.Tensor) -> torch.Tensor:
+    give_up(library_card(tensors[0].get_device()), cause)
+    solve_plan.cache_clear()  # First, since under `install()` torch calls back here.
+    return _solve_by_torch(routine, *tensors[:2])
 
 
 def _solve_by_torch(routine: Routine, triangle: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:

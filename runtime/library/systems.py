@@ -109,10 +109,15 @@ def system_of(routine: Routine, *tensors: tuple[Sizes, Sizes]) -> System:
     upper, order = routine.upper, 1
     if not routine.left:  # X T = B is the transpose of a system from the left.
         upper, order = not upper, -1
-    triangle, sides, solutions = [strides[-2:][::order] for _, strides in tensors]
+    order_of_triangle = order
     if upper and routine.name != "trsm":  # An upper factor is the lower one's transpose.
-        upper, triangle = False, triangle[::-1]
-    n, columns = shape[-2:][::order]
+        upper, order_of_triangle = False, -order
+    (_, triangle), (_, sides), (_, solutions) = tensors
     first, second, third = zip(*steps, strict=True) if steps else [(0,)] * 3
-    strides = first + triangle, second + sides, third + solutions
-    return System(tuple(sizes or [1]), n, columns, upper, routine.unit, *strides)
+    n, columns = shape[-2:][::order]
+    return System(
+        tuple(sizes) or (1,), n, columns, upper, routine.unit,
+        first + triangle[-2:][::order_of_triangle],
+        second + sides[-2:][::order],
+        third + solutions[-2:][::order],
+    )  # fmt: skip

@@ -66,10 +66,13 @@ class RouteTable(Generic[AnyRoute]):
         """The first route that holds the sizes, which come in the order of `axes`."""
         if len(sizes) != len(self.axes):
             raise TypeError(f"expected a size for each of {self.axes}, and got {sizes}")
-        shape = dict(zip(self.axes, sizes, strict=True))
         for route in self.routes:
-            if all(shape[axis] in span for axis, span in route.spans.items()):
+            for axis, span in route.spans.items():
+                if not span.first <= sizes[self.axes.index(axis)] <= span.last:
+                    break
+            else:
                 return route
+        shape = dict(zip(self.axes, sizes, strict=True))
         raise LookupError(f"the route table has no route for {shape}")
 
 

@@ -16,6 +16,9 @@ static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::
 
 namespace {
 
+// With one rung, there is no climb to resume.
+constexpr bool kClimbs = traits::kFastRung || traits::kTopRung > kAccurate;
+
 void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
 }
@@ -92,7 +95,7 @@ std::tuple<std::shared_ptr<PanelPlan>, int64_t, int64_t> plan_panel(
   const PanelPlan plan = {device, std::min(tasks, multiprocessors(device)), folded && width >= n,
                           job};
   const int64_t note_bytes = traits::kLikeLapack ? sizeof(RowNote) * batch * n : 0;
-  return {std::make_shared<PanelPlan>(plan), tile_bytes(job.schedule),
+  return {std::make_shared<PanelPlan>(plan), resume && !kClimbs ? 0 : tile_bytes(job.schedule),
           stamp_count(batch, n) * sizeof(Counter) + note_bytes};
 }
 
@@ -102,6 +105,7 @@ void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address
   require(traits::kLikeLapack || !info, "this build writes no `info`");
   require(input != output || (traits::kLikeLapack && !plan->job.by_columns),
           "this build or this order cannot factor in place");
+  if (!kClimbs && plan->job.resume) return;
   dataflow::Job job = plan->job;
   point(job.input, input);
   point(job.output, output);

@@ -78,7 +78,7 @@ def forget():
     def forget():
         for cache in (*caches, loading._loaded):
             cache.cache_clear()
-        fallback._causes.clear()
+        fallback.GIVEN_UP.clear()
         fallback.TRITON_FAILURES.clear()
 
     forget()

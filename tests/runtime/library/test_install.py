@@ -154,6 +154,9 @@ def test_the_rest_goes_to_torchs_kernel(library, served, data, kind):
 
 MISTAKES = {
     "indefinite": lambda a: torch.linalg.cholesky(-a),
+    "one indefinite": lambda a: torch.linalg.cholesky(-a[0], upper=True),
+    "one indefinite, recorded": lambda a: torch.linalg.cholesky(-a[0].requires_grad_()),
+    "one indefinite, in float64": lambda a: torch.linalg.cholesky(-a[0].double()),
     "indefinite, checked": lambda a: torch.linalg.cholesky_ex(-a[0], check_errors=True),
     "indefinite, into out": lambda a: torch.linalg.cholesky(-a, out=a.clone()),
     "not square": lambda a: torch.linalg.cholesky(a[:, :3]),
