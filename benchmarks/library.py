@@ -134,9 +134,12 @@ def new_shapes(library: Any) -> Iterator[Finding]:
         torch.cuda.synchronize()
         return (time.perf_counter() - began) * 1e6
 
-    theirs = statistics.median(map(once, range(80, 120)))
+    def median() -> float:
+        return statistics.median(list(map(once, range(40, 120)))[40:])  # The smaller ones warm up.
+
+    theirs = median()
     with library.installed():
-        ours = statistics.median(map(once, range(80, 120)))
+        ours = median()
     yield f"new shapes, n from 80 to 119: {ours:.0f} us, torch {theirs:.0f}", 1.2 * ours <= theirs
 
 

@@ -19,6 +19,7 @@ from .systems import Routine
 Kernel = Callable[..., Any]
 
 _UNUSABLE_OUT = Plan("torch", "`out` has another dtype or device, or needs a gradient", None)
+_POTRS = {upper: Routine("potrs", upper) for upper in (False, True)}
 _SOLVE_NAMES = {"trsm": "solve_triangular", "potrs": "cholesky_solve", "potri": "cholesky_inverse"}
 
 
@@ -73,7 +74,7 @@ def _solve_triangular(
 
 
 def _cholesky_solve(theirs: Kernel, sides: torch.Tensor, factor: torch.Tensor, upper: bool) -> Any:
-    result = _solve_if_served(Routine("potrs", upper), factor, sides)
+    result = _solve_if_served(_POTRS[upper], factor, sides)
     return theirs(sides, factor, upper) if result is None else result
 
 
