@@ -9,13 +9,6 @@
 
 #include <type_traits>
 
-namespace hint {
-
-// The same value. The compiler cannot work it out again in a loop, or hoist what follows from it.
-__device__ __forceinline__ int opaque(int value) { return ptx::shfl(value, ptx::lane()); }
-
-}  // namespace hint
-
 struct BlockAccess {
   bool by_columns;
   Matrices moved;   // The matrices, or their transposes.

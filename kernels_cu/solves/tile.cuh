@@ -10,8 +10,6 @@
 #include "substitution.cuh"
 #include "sweep.cuh"
 
-#include <algorithm>
-
 namespace tile_trsm {
 
 using dataflow::Counter;

@@ -11,7 +11,7 @@ from torch.autograd import forward_ad
 from ..gradient import gradient_from_product
 from .arguments import is_plain
 from .layout import transposed_if
-from .outputs import check_info, may_have_failed
+from .outputs import check_info
 from .plans import plan_for
 from .replacements import Kernel, run_counted
 from .solve_operators import full_matmul
@@ -57,8 +57,7 @@ def _record_cholesky_ex(kernel: Kernel, data: torch.Tensor, options: dict[str, b
 def _record_cholesky(kernel: Kernel, data: torch.Tensor, options: dict[str, bool]) -> Any:
     if (results := _record_cholesky_ex(kernel, data, options)) is None:
         return None
-    if may_have_failed(results[1]):
-        check_info(results[1], "linalg.cholesky")
+    check_info(results[1], "linalg.cholesky", is_known_plain=True)
     return results[0]
 
 

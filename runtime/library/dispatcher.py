@@ -63,7 +63,7 @@ class LibraryDispatcher(Dispatcher):
 
 @functools.lru_cache(maxsize=64)  # The tuner times calls that ask for one.
 def _direct_key(device: int, dtype: object, shape: Sizes, strides: Sizes) -> Key:
-    layout = layout_of(tuple(shape), strides, upper=False, by_columns=False)
+    layout = layout_of(shape, strides, upper=False, by_columns=False)
     return Key(device, dtype, (layout.batch, layout.n), layout)
 
 

@@ -39,7 +39,7 @@ def _new_info(layout: Layout, data: torch.Tensor) -> torch.Tensor:
     return data.new_empty(layout.shape[:-2], dtype=torch.int32)
 
 
-def first_failed_minors(factor: torch.Tensor, known: Memory = None) -> torch.Tensor:
+def first_failed_minors(factor: torch.Tensor, known: torch.Tensor | None = None) -> torch.Tensor:
     """LAPACK's `info`, read off the diagonals, unless `known` names an earlier failure.
 
     A bad entry spoils its own row and later ones, never an earlier one. This uses torch's

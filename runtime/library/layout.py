@@ -65,6 +65,7 @@ def layout_of(
     shape: Sizes, strides: Sizes, upper: bool, by_columns: bool, in_place: bool = False
 ) -> Layout:
     """`by_columns` is the order of the factor in memory, whichever triangle it is."""
+    shape = tuple(shape)  # A torch.Size is slow to slice.
     order = dense_order(shape, strides)
     return Layout(
         shape, dense_strides(shape, by_columns), math.prod(shape[:-2]), shape[-1], upper,

@@ -97,12 +97,12 @@ def write_output(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
     return target.copy_(result)
 
 
-def may_have_failed(info: torch.Tensor) -> bool:
-    """Torch's check launches a kernel even for one matrix, which takes longer than reading it."""
-    return info.dim() > 0 or info.item() != 0
-
-
-def check_info(info: torch.Tensor, caller: str = "cholesky") -> None:
+def check_info(
+    info: torch.Tensor, caller: str = "cholesky", *, is_known_plain: bool = False
+) -> None:
     """Waits for the GPU, and raises torch's error for the first matrix that failed."""
-    if not is_plain(info) or may_have_failed(info):
-        torch.ops.aten._linalg_check_errors.default(info, caller, is_matrix=info.dim() == 0)
+    is_matrix = info.dim() == 0
+    # Torch's check launches a kernel even for one matrix, which takes longer than reading it.
+    if is_matrix and (is_known_plain or is_plain(info)) and info.item() == 0:
+        return
+    torch.ops.aten._linalg_check_errors.default(info, caller, is_matrix=is_matrix)

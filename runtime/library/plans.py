@@ -59,7 +59,6 @@ def factor_plan(
     like_torch: bool,
     target: Target | None = None,
 ) -> Plan:
-    shape = tuple(shape)  # A torch.Size is slow to slice.
     if len(shape) < 2 or shape[-1] != shape[-2] or 0 in shape:
         return Plan("torch", "there is no square matrix to factor", None)
     layout = layout_of(shape, strides, upper, *(target or (upper or like_torch, False)))

@@ -68,7 +68,7 @@ class RouteTable(Generic[AnyRoute]):
             raise TypeError(f"expected a size for each of {self.axes}, and got {sizes}")
         for route in self.routes:
             for axis, span in route.spans.items():
-                if not span.first <= sizes[self.axes.index(axis)] <= span.last:
+                if sizes[self.axes.index(axis)] not in span:
                     break
             else:
                 return route

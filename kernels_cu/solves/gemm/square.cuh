@@ -3,6 +3,13 @@
 #pragma once
 #include "../strip_cursor.cuh"
 
+namespace hint {
+
+// The same value. The compiler cannot work it out again in a loop, or hoist what follows from it.
+__device__ __forceinline__ int opaque(int value) { return ptx::shfl(value, ptx::lane()); }
+
+}  // namespace hint
+
 namespace gemm {
 
 constexpr int kStrips = 8, kTile = kStrips * kBlock;
