@@ -65,6 +65,9 @@ void factor_panel(const std::shared_ptr<PanelPlan>& plan, Address queue, Address
 int largest_resident();
 
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
+
+// The same by two thread blocks a matrix, if its size and its alignment allow.
+void factor_paired(int device, Address queue, Address input, Address output, int batch, int n);
 #line 2 "kernels_cu/arch/ptx.cuh"
 // All inline PTX is in this folder, behind small wrappers that the tests' emulator replaces.
 #include <cstdint>
@@ -119,6 +122,15 @@ __device__ __forceinline__ void bar_arrive(int warps) {
   asm volatile("bar.arrive %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
 }
 
+// A name that is not a constant makes the kernel reserve all of them.
+__device__ __forceinline__ void bar_sync(int name, int warps) {
+  asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(32 * warps) : "memory");
+}
+
+__device__ __forceinline__ void bar_arrive(int name, int warps) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(32 * warps) : "memory");
+}
+
 struct Mbarrier {
   uint64_t state;
 };
@@ -136,9 +148,9 @@ __device__ __forceinline__ void mbarrier_arrive(Mbarrier& barrier) {
 __device__ __forceinline__ void mbarrier_wait(Mbarrier& barrier, int parity) {
   for (uint32_t done = 0; !done;)
     asm volatile(
-#line 43 "kernels_cu/arch/barrier.cuh"
+#line 52 "kernels_cu/arch/barrier.cuh"
         "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-#line 45 "kernels_cu/arch/barrier.cuh"
+#line 54 "kernels_cu/arch/barrier.cuh"
         : "=r"(done)
         : "r"(shared_address(&barrier)), "r"(parity)
         : "memory");
@@ -184,6 +196,9 @@ __device__ __forceinline__ int fresh_lane() {
   __builtin_assume(lane < 32);
   return lane;
 }
+
+// The opposite: the lane in a register, so that no loop waits to read it anew.
+__device__ __forceinline__ int settled_lane() { return ptx::shfl(ptx::lane(), ptx::lane()); }
 
 // The warp's index. The shuffle shows that a branch on it never splits a warp, and like
 // fresh_lane() it is not hoisted out of a loop.
@@ -749,8 +764,9 @@ class Device {
     check_cuda(cudaFuncGetAttributes(&attributes, Kernel));
   }
 
-  // Runs `Kernel` with a `Shared` as each thread block's shared memory.
-  template <auto Kernel, class Shared, class... Args>
+  // Runs `Kernel` with a `Shared` as each thread block's shared memory. `Cluster` repeats the
+  // kernel's `__cluster_dims__`, which the emulator cannot see.
+  template <auto Kernel, class Shared, int Cluster = 1, class... Args>
   void launch(int blocks, int threads, Args... args) const {
     allow_shared_memory<Kernel, Shared>(index_);
     Kernel<<<blocks, threads, sizeof(Shared), queue_>>>(args...);
@@ -1672,6 +1688,436 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace resident
+#line 1 "kernels_cu/potrf/paired/kernel.cuh"
+// The paired kernel, for n up to 256 in batches that would leave half of the card idle: a cluster
+// of two thread blocks factors one matrix.
+//
+// In one thread block, the other strips' products and stores take the critical path's turns at
+// shared memory. Here they are on the other multiprocessor:
+//
+//   | \             The upper thread block factors its triangle, and sends each column down.
+//   |  \            It writes all zeros afterwards.
+//   |___\
+//   |    | \        The lower one follows it through the panel, and then factors its own triangle.
+//   |____|__\       It sends nothing back but whether it failed.
+#line 4 "kernels_cu/arch/cluster.cuh"
+// A cluster's thread blocks run at the same time, and can write to each other's shared memory.
+namespace ptx {
+
+// Each thread of the cluster arrives once and waits once. That shows it the mbarriers that the
+// others initialized before they arrived, and no other memory.
+__device__ __forceinline__ void cluster_arrive() {
+  asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed.aligned;" ::
+                   : "memory");
+}
+__device__ __forceinline__ void cluster_wait() {
+  asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+// The phase then also lasts until that many bytes have landed.
+__device__ __forceinline__ void mbarrier_arrive_expecting(Mbarrier& barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&barrier)),
+               "r"(bytes)
+               : "memory");
+}
+
+// The same place in the shared memory of the thread block of that rank.
+__device__ __forceinline__ uint32_t address_in(int rank, const void* place) {
+  uint32_t address;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;"
+      : "=r"(address)
+      : "r"(shared_address(place)), "r"(rank));
+  return address;
+}
+
+// Both start a write to the same place in that thread block, whose `done` counts the bytes.
+__device__ __forceinline__ void cp_async_bulk_to(int rank, const void* place, int bytes,
+                                                 Mbarrier& done) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+      :
+      : "r"(address_in(rank, place)), "r"(shared_address(place)), "r"(bytes),
+        "r"(address_in(rank, &done))
+      : "memory");
+}
+__device__ __forceinline__ void st_async_to(int rank, int& place, int value, Mbarrier& done) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];"
+               :
+               : "r"(address_in(rank, &place)), "r"(value), "r"(address_in(rank, &done))
+               : "memory");
+}
+
+}  // namespace ptx
+#line 6 "kernels_cu/potrf/paired/shared.cuh"
+// What the paired kernel's warps share: its sizes, its shared memory and its barriers.
+namespace paired {
+
+// The lower thread block has the panel to solve as well, and keeps up only with fewer strips.
+constexpr int kUpperStrips = 10, kLowerStrips = 6, kStrips = kUpperStrips + kLowerStrips;
+constexpr int kWarps = 2 * kLowerStrips;
+static_assert(kUpperStrips <= kWarps);
+
+// Named barriers, after common/triangle.cuh's. The last has one for each of the panel's columns.
+enum { kDelivered = kFirstFreeBarrier, kScaled, kPanelSolved };
+static_assert(kPanelSolved + kUpperStrips <= card::kNamedBarriers);
+
+// A strip's last two blocks, on their way to the pivot warp.
+struct Delivery {
+  float4 last[2][32], pivot[2][32];
+};
+
+// Both thread blocks lay out the whole factor, so a copy keeps its address.
+struct Shared {
+  Packed<Split> blocks[triangular(kStrips)];
+  PivotScratch scratch[kStrips];
+  float scales[kStrips * kBlock];
+  Delivery deliveries[2];
+  ptx::Mbarrier sent[kUpperStrips];  // A column's upper blocks, and its scratch.
+  ptx::Mbarrier judged[2];           // For each attempt, the other thread block's `failed`.
+  int failed[2];
+
+  // The inverse of pivot k's factor, and then the blocks below it.
+  __device__ Packed<Split>* column(int k) { return blocks + (k * (2 * kStrips + 1 - k) >> 1); }
+  static __device__ int upper_bytes(int k) { return (kUpperStrips - k) * sizeof(Packed<Split>); }
+};
+
+// What `trsm` needs of a pivot.
+template <class Inverse>
+struct Pivot {
+  Inverse inverse_halves;
+  const PivotScratch& scratch;
+
+  __device__ Pivot(Inverse inverse, const PivotScratch& scratch)
+      : inverse_halves(inverse), scratch(scratch) {}
+  __device__ Split factor_halves() const { return scratch.factor_halves(); }
+};
+
+}  // namespace paired
+#line 4 "kernels_cu/potrf/paired/strip.cuh"
+// One warp's part in one attempt at a matrix. Its roles are in panel.cuh and triangle.cuh.
+//
+// A strip is right-looking. It sums its blocks' updates from zero, and adds a block of the input
+// only when that is next, so the first pivots do not wait for the whole matrix to be read.
+namespace paired {
+
+struct Strip {
+  const StripRows rows;
+  const Rung rung;
+  const bool is_lower;
+  const int strip;  // From here on, strips and columns count from the thread block's first.
+  Shared& shared = ptx::shared_memory<Shared>();
+  const int first = is_lower ? kUpperStrips : 0, strips = is_lower ? kLowerStrips : kUpperStrips;
+  const int lane = hint::settled_lane();
+
+  __device__ void solve_panel();
+  __device__ bool factor_triangle();
+
+  // Before the first write to the other thread block.
+  __device__ void join_cluster() const {
+    if (rung == kAccurate) ptx::cluster_wait();
+  }
+
+ private:
+  // The sums of the blocks from the current one on. They shift along, which keeps the loop short.
+  using Sums = Fragment[kUpperStrips];
+
+  __device__ void subtract_panel(Fragment& pivot, Sums& sums) const;
+  __device__ void factor_pivots(Fragment pivot) const;
+  __device__ void solve_and_deliver(Fragment pivot, Sums& sums, Fragment block,
+                                    Fragment next) const;
+  __device__ bool finish_column(int k) const;
+
+  __device__ GlobalStrip<kAligned> global() const { return {rows}; }
+  __device__ RowScales row_scales() const { return RowScales(shared.scales + rows.top); }
+
+  // For the loops, which have no time to work out addresses. Only left of the diagonal.
+  template <class Entry>
+  __device__ Entry* first_entry(Entry* matrix) const {
+    return hint::settled(matrix + (rows.top + Fragment::row(0)) * rows.n + Fragment::column());
+  }
+  __device__ bool has_row(int r) const { return rows.top + Fragment::row(r, lane) < rows.n; }
+
+  __device__ __forceinline__ Fragment load(const float* from, int k) const {
+    Fragment block = {};
+    for (int r = 0; r < 2; ++r)
+      if (has_row(r))
+        block.set_quad(r, ptx::ld_l2_256b((const float4*)(from + 2 * r * rows.n + k * kBlock)));
+    return block;
+  }
+  __device__ __forceinline__ void store(float* to, int k, const Fragment& block) const {
+    for (int r = 0; r < 2; ++r)
+      ptx::st_cs_if(has_row(r), to + 2 * r * rows.n + k * kBlock, block.quad(r));
+  }
+
+  template <class Wait>
+  __device__ __forceinline__ Split solve(Fragment& block, const Packed<Split>* column,
+                                         const PivotScratch& scratch, Wait wait) const {
+    return trsm<Split>(block, Pivot([&] { return column->right(lane); }, scratch), wait);
+  }
+
+  // Updates and shifts the sums past the next one. `count` blocks are left, with that one.
+  template <int Most>
+  __device__ __forceinline__ void update_later(Sums& sums, const Split& solved,
+                                               const Packed<Split>* column, int count) const {
+#pragma unroll
+    for (int j = 1; j < Most; ++j) {
+      // Two products hide each other's latency, even if the second is not wanted.
+      const bool starts_pair = j == 1 || (Most - j) % 2 == 0;
+      if (starts_pair && j >= count) break;
+      sums[j] = sums[j + 1];
+      gemm_subtract(sums[j], solved, column[starts_pair ? j + 1 : min(j + 1, count)].right(lane));
+    }
+  }
+};
+
+}  // namespace paired
+#line 4 "kernels_cu/potrf/paired/panel.cuh"
+// The panel is the lower thread block's part of the upper one's columns. For each strip, one warp
+// solves it as those columns arrive, and another subtracts its products from the lower triangle.
+namespace paired {
+
+__device__ __forceinline__ void Strip::solve_panel() {
+  const int entry = 32 * strip + lane;
+  const bool scales_column = entry < kUpperStrips * kBlock;
+  const float diagonal = scales_column ? rows.input[entry * (rows.n + 1)] : 0;
+  const float* from = first_entry(rows.input);
+  Fragment block = load(from, 0), next = load(from, 1);
+  join_cluster();
+  if (scales_column) shared.scales[entry] = scale_for(diagonal);
+  ptx::bar_sync<kScaled>(kWarps);
+  rows.prefetch(4, kStrips);
+
+  const RowScales scales = row_scales();
+  block = scales.apply(block, shared.scales);
+  float* to = first_entry(rows.output);
+  Sums sums = {};
+  Packed<Split>* column = shared.blocks;
+#pragma unroll 1
+  for (int k = 0; k < kUpperStrips; column += kStrips - k++) {
+    const Split solved = solve(block, column, shared.scratch[k],
+                               [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
+    column[kUpperStrips + strip - k].store(solved, lane);
+    ptx::bar_arrive(kPanelSolved + k, kWarps);
+    store(to, k, scales.undo(block));
+    const int count = kUpperStrips - 1 - k;
+    block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
+    if (count > 1) next = load(from, k + 2);
+    gemm_subtract(block, solved, column[min(count, 1)].right(lane));
+    update_later<kUpperStrips - 1>(sums, solved, column, count);
+  }
+}
+
+__device__ __forceinline__ void Strip::subtract_panel(Fragment& pivot, Sums& sums) const {
+  const Packed<Split>* solved = shared.blocks + kUpperStrips;
+#pragma unroll 1
+  for (int k = 0; k < first; solved += kStrips - ++k) {
+    ptx::bar_sync(kPanelSolved + k, kWarps);
+    const Split own = solved[strip].left(lane);
+    gemm_subtract(pivot, own, solved[strip].right(lane));
+#pragma unroll
+    for (int j = 0; j < kLowerStrips - 1; ++j) {
+      if ((j == 0 || j == 2) && j >= strip) break;
+      gemm_subtract(sums[j], own, solved[j].right(lane));
+    }
+  }
+}
+
+}  // namespace paired
+#line 4 "kernels_cu/potrf/paired/triangle.cuh"
+// Factoring a thread block's triangle.
+//
+// The first strip's warp is the pivot warp, which runs all of the critical path. Each other strip
+// solves all but its last block, and delivers that and its pivot while the pivot before is being
+// factored. So the critical path never passes from one warp to another.
+namespace paired {
+
+// Returns whether this lane found its share of the pivots sound.
+__device__ __forceinline__ bool Strip::factor_triangle() {
+  const float* from = first_entry(rows.input + first * kBlock);
+  Fragment pivot = global().load(first + strip), block = {}, next = {};
+  const auto load_first_blocks = [&] {
+    if (strip > 0) block = load(from, 0);
+    if (strip > 1) next = load(from, 1);
+  };
+  if (!is_lower) load_first_blocks();
+  shared.scratch[first + strip].load_identity(kInverseGain<Split>);
+  join_cluster();
+  write_scales(pivot, shared.scales + rows.top);
+  ptx::sync_warp();
+  if (is_lower) {
+    ptx::bar_sync<kScaled>(kWarps);
+    load_first_blocks();
+  } else if (strip > 0) {
+    ptx::bar_sync<kScaled>(kUpperStrips);
+    rows.prefetch(4, kStrips);
+  } else {
+    ptx::bar_arrive<kScaled>(kUpperStrips);
+  }
+
+  pivot = row_scales().apply(pivot, shared.scales + rows.top);
+  pivot = for_rung(rung, padded(pivot, rows.n - rows.top), rows.n);
+  Sums sums = {};
+  subtract_panel(pivot, sums);
+  if (strip == 0)
+    factor_pivots(pivot);
+  else
+    solve_and_deliver(pivot, sums, block, next);
+
+  const bool sound = finish_column(strip > 0 ? strip - 1 : strips - 1);
+  float* to = first_entry(rows.output + first * kBlock);
+#pragma unroll 1
+  for (int k = 0; k < strip; ++k)
+    store(to, k, row_scales().undo(shared.column(first + k)[strip - k].left(lane).widened()));
+  return sound;
+}
+
+__device__ __forceinline__ void Strip::factor_pivots(Fragment pivot) const {
+  Packed<Split>* column = shared.column(first);
+#pragma unroll 1
+  for (int k = 0;; column += kStrips - first - k++) {
+    PivotScratch& scratch = shared.scratch[first + k];
+    potrf_block<false>(pivot, scratch);
+    const Fragment unsplit = scratch.inverse();
+    if (k + 1 == strips) {
+      if (!is_lower) column->store(split(unsplit), lane);
+      return;
+    }
+    // A delivery also shows that the barriers below are free again.
+    ptx::bar_sync<kDelivered>(2);
+    Fragment last;
+    for (int r = 0; r < 2; ++r) {
+      last.set_quad(r, shared.deliveries[k % 2].last[r][lane]);
+      pivot.set_quad(r, shared.deliveries[k % 2].pivot[r][lane]);
+    }
+    const Split inverse = split(unsplit);
+    column->store(inverse, lane);
+    ptx::bar_arrive<kPivotReady>(strips - k - 1);
+    const Split solved = trsm<Split>(last, Pivot([&] { return inverse; }, scratch), Nothing());
+    column[1].store(solved, lane);
+    ptx::bar_arrive<kStripSolved>(strips - k);
+    syrk(pivot, solved);
+  }
+}
+
+// `block` and `next` are the input's first two. Returns once the strip's last block is solved.
+__device__ __forceinline__ void Strip::solve_and_deliver(Fragment pivot, Sums& sums, Fragment block,
+                                                         Fragment next) const {
+  const auto deliver = [&](int k) {
+    for (int r = 0; r < 2; ++r) {
+      shared.deliveries[k % 2].last[r][lane] = block.quad(r);
+      shared.deliveries[k % 2].pivot[r][lane] = pivot.quad(r);
+    }
+    ptx::bar_arrive<kDelivered>(2);
+  };
+  const float* from = first_entry(rows.input + first * kBlock);
+  const RowScales scales = row_scales();
+  block = sums[0] + scales.apply(block, shared.scales + first * kBlock);
+  if (strip == 1) deliver(0);
+  Packed<Split>* column = shared.column(first);
+#pragma unroll 1
+  for (int k = 0; k + 1 < strip; column += kStrips - first - k++) {
+    const Split solved = solve(block, column, shared.scratch[first + k],
+                               [&] { ptx::bar_sync<kPivotReady>(strips - k - 1); });
+    column[strip - k].store(solved, lane);
+    ptx::bar_sync<kStripSolved>(strips - k);
+    const int count = strip - 1 - k;
+    block = sums[1] + scales.apply(next, shared.scales + (first + k + 1) * kBlock);
+    if (count > 1) next = load(from, k + 2);
+    gemm_subtract(block, solved, column[1].right(lane));
+    gemm_subtract(pivot, solved, column[strip - k].right(lane));
+    if (count == 1) deliver(k + 1);
+    update_later<kUpperStrips - 2>(sums, solved, column, count);
+  }
+  ptx::bar_sync<kStripSolved>(strips - strip + 1);
+}
+
+// Sends a solved column to the lower thread block, and writes its pivot's factor.
+__device__ __forceinline__ bool Strip::finish_column(int k) const {
+  if (!is_lower) {
+    ptx::fence_proxy_async_shared();
+    ptx::sync_warp();
+    if (lane == 0) {
+      ptx::cp_async_bulk_to(1, shared.column(k), Shared::upper_bytes(k), shared.sent[k]);
+      ptx::cp_async_bulk_to(1, &shared.scratch[k], sizeof(PivotScratch), shared.sent[k]);
+    }
+  }
+  const Fragment factor = shared.scratch[first + k].factor();
+  const int top = (first + k) * kBlock;
+  const GlobalStrip<kAligned> to{{rows.input, rows.output, rows.n, top}};
+  to.store(first + k, RowScales(shared.scales + top).undo(factor));
+  return factor.finite();
+}
+
+}  // namespace paired
+#line 17 "kernels_cu/potrf/paired/kernel.cuh"
+namespace paired {
+
+// A multiprocessor deals its warps to four schedulers in turn. The triangle's strips come first
+// in this order, so that none of them shares the pivot warp's.
+__device__ __forceinline__ int role_of(int warp) {
+  return warp % 4 || warp == 0 ? warp - warp / 4 : kWarps - warp / 4;
+}
+static_assert(kUpperStrips <= 1 + kWarps / 4 * 3);
+
+// Run by one thread, before an attempt.
+__device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool is_lower) {
+  if (rung == kAccurate) {
+    for (ptx::Mbarrier& sent : shared.sent) ptx::mbarrier_init(sent, 1);
+    for (ptx::Mbarrier& judged : shared.judged) ptx::mbarrier_init(judged, 1);
+  }
+  ptx::mbarrier_arrive_expecting(shared.judged[rung - kAccurate], sizeof(int));
+  for (int k = 0; is_lower && k < kUpperStrips; ++k)
+    ptx::mbarrier_arrive_expecting(shared.sent[k], Shared::upper_bytes(k) + sizeof(PivotScratch));
+}
+
+__global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
+    kernel(const float* input, float* output, int n) {
+  auto& shared = ptx::shared_memory<Shared>();
+  const int64_t start = int64_t(blockIdx.x / 2) * n * n;
+  const int warp = hint::uniform_warp(), role = role_of(warp);
+  const bool is_lower = ptx::shfl(blockIdx.x % 2, 0);
+  const int strips = is_lower ? kLowerStrips : kUpperStrips;
+  const auto rows_of = [&](int strip) {
+    return StripRows{input + start, output + start, n, strip * kBlock};
+  };
+#pragma unroll 1
+  for (Rung rung = kAccurate;; rung = kLifted) {
+    if (role == kWarps - 1 && ptx::lane() == 0) expect_messages(shared, rung, is_lower);
+    ptx::sync_warp();
+    if (rung == kAccurate) ptx::cluster_arrive();
+
+    const int index = role < strips ? role : role - strips;
+    Strip strip{rows_of(is_lower * kUpperStrips + index), rung, is_lower, index};
+    bool sound = true;
+    if (role < strips)
+      sound = strip.factor_triangle();
+    else if (is_lower)
+      strip.solve_panel();
+    else
+      strip.join_cluster();
+
+    const bool failed = ptx::sync_block_any(!sound);
+    const int attempt = rung - kAccurate;
+    if (threadIdx.x == 0)
+      ptx::st_async_to(!is_lower, shared.failed[attempt], failed, shared.judged[attempt]);
+#pragma unroll 1
+    for (int i = warp; !is_lower && i < kStrips; i += kWarps)
+      GlobalStrip<kAligned>{rows_of(i)}.finish();
+    // This also keeps a thread block's memory until every copy from it and to it has landed.
+    ptx::mbarrier_wait(shared.judged[attempt], 0);
+    if (rung >= traits::kTopRung || !(failed || shared.failed[attempt])) return;
+  }
+}
+
+// Returns whether the batch is one that this kernel takes.
+inline bool try_launch(const Device& device, const float* input, float* output, int batch, int n) {
+  const bool fits = n > kUpperStrips * kBlock && n <= kStrips * kBlock;
+  if (!fits || !rows_are_aligned(input, output, n)) return false;
+  device.launch<kernel, Shared, /*Cluster=*/2>(2 * batch, 32 * kWarps, input, output, n);
+  return true;
+}
+
+}  // namespace paired
 #line 4 "kernels_cu/common/newton.cuh"
 // The inverse of a pivot's factor by Newton's iteration, in FP16, in one warp's registers.
 //
@@ -4105,7 +4551,7 @@ inline bool try_launch(const Device& device, const dataflow::Job& job) {
 }
 
 }  // namespace folded
-#line 26 "kernels_cu/api.cu"
+#line 27 "kernels_cu/api.cu"
 constexpr int kMostStrips = 16;
 
 int largest_resident() { return kMostStrips * kBlock; }
@@ -4113,6 +4559,12 @@ int largest_resident() { return kMostStrips * kBlock; }
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n) {
   resident::launch<2, 4, 8, 12, kMostStrips>(Device(device, queue), reinterpret_cast<float*>(input),
                                              reinterpret_cast<float*>(output), batch, n);
+}
+
+void factor_paired(int device, Address queue, Address input, Address output, int batch, int n) {
+  if (!paired::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
+                          reinterpret_cast<float*>(output), batch, n))
+    factor_resident(device, queue, input, output, batch, n);
 }
 
 static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::Job& job) {
@@ -4327,6 +4779,9 @@ static void define_tile_kernel(Module module) {
 int largest_resident();
 
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
+
+// The same by two thread blocks a matrix, if its size and its alignment allow.
+void factor_paired(int device, Address queue, Address input, Address output, int batch, int n);
 #line 4 "kernels_cu/bindings.cpp"
 // The leaderboard's Python module.
 namespace {
@@ -4335,6 +4790,7 @@ void define(Module module) {
   define_tile_kernel(module);
   module.constant("LARGEST_RESIDENT", largest_resident());
   module.function<factor_resident>("factor_resident");
+  module.function<factor_paired>("factor_paired");
 }
 
 }  // namespace
@@ -4371,6 +4827,7 @@ axes = ["batch", "n"]
 capability = 90
 shared_memory = 232448
 route = [
+  { n = [193, 256], batch = [1, 66], engine = "paired" },
   { n = [1, 256], engine = "resident" },
   { n = [257, 511], engine = "dataflow", settings = { fast = 0, group = 64 } },
   { n = [512, 512], batch = [96, 132], engine = "folded", settings = { fast = 1, group = 64 } },
@@ -5670,6 +6127,37 @@ def macros_of(card: Card) -> list[str]:
 from itertools import pairwise
 from typing import Protocol
 
+# ---- end runtime/cuda_engines.py ----
+
+
+# ---- begin runtime/allocation.py ----
+# Allocates as Inductor's code does, past torch's dispatcher, which takes longer than the rest.
+
+
+# From a shape, strides and a dtype. The first two must be plain tuples.
+Allocate = Callable[[tuple[int, ...], tuple[int, ...], Any], torch.Tensor]
+
+
+@functools.cache
+def allocator_of(device: int) -> Allocate:
+    guards: Any = torch._C._dynamo.guards
+    direct: Allocate = guards._empty_strided_cpu if device < 0 else guards._empty_strided_cuda
+    if device < 0 or torch.cuda.device_count() == 1:
+        return direct
+
+    def allocate(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any) -> torch.Tensor:
+        if torch._C._cuda_getDevice() == device:  # The direct way takes the current one.
+            return direct(shape, strides, dtype)
+        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+    return allocate
+
+
+# ---- end runtime/allocation.py ----
+
+
+# ---- resume runtime/cuda_engines.py ----
+
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 DATAFLOW_TILE = 128
 ANY_BAND = 1 << 30
@@ -5719,16 +6207,33 @@ class Panel(NamedTuple):
     saved_columns: int = 0
 
 
+def _maker(
+    device: int, *shape: int, dtype: torch.dtype = torch.float32
+) -> Callable[[], torch.Tensor]:
+    """Makes contiguous tensors, with nothing in them."""
+    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return functools.partial(allocator_of(device), shape, strides, dtype)
+
+
 def resident(launcher: Launcher, batch: int, n: int) -> Run:
+    return _in_shared_memory("resident", launcher, batch, n)
+
+
+def paired(launcher: Launcher, batch: int, n: int) -> Run:
+    """Two thread blocks a matrix. The resident kernel takes what does not fit them."""
+    return _in_shared_memory("paired", launcher, batch, n)
+
+
+def _in_shared_memory(engine: str, launcher: Launcher, batch: int, n: int) -> Run:
     kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
     if n > kernels.LARGEST_RESIDENT:
-        raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
-    launch, empty_like = kernels.factor_resident, torch.empty_like
+        raise ValueError(f"the {engine} engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
+    launch, new_factor = getattr(kernels, f"factor_{engine}"), _maker(device, batch, n, n)
 
     def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
         if out:
             raise ValueError("this build writes no `info`")
-        factor, queue = empty_like(data), current_queue(device) if current_queue else 0
+        factor, queue = new_factor(), current_queue(device) if current_queue else 0
         launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
         return factor
 
@@ -5774,20 +6279,22 @@ def wide(
 
     panels = [(first, end, *plan(first, end)[:2]) for first, end in pairwise([*firsts, n])]
     climb, climb_bytes, stamp_bytes = plan(0, n, resume=True)
+    new_factor, new_unscale = _maker(device, batch, n, n), _maker(device, batch, rows)
+    new_halves = _maker(device, batch, 1 if fast else 2, rows, firsts[-1], dtype=torch.float16)
+    allocate = allocator_of(device)
     # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
     ticket_bytes = kernels.TICKET_BYTES
     stamps_at = (len(panels) + 1) * ticket_bytes
 
     def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
-        factor, info = (out[0], out[1].data_ptr()) if out else (torch.empty_like(data), 0)
-        halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
-        unscale = data.new_empty((batch, rows))
+        factor, info = (out[0], out[1].data_ptr()) if out else (new_factor(), 0)
+        halves, unscale = new_halves(), new_unscale()
         counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
         queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
         tensors = data.data_ptr(), factor.data_ptr(), info
 
         def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
-            tiles = data.new_empty(tile_bytes // 4)
+            tiles = allocate((tile_bytes // 4,), (1,), torch.float32)
             workspace = tiles.data_ptr(), start + index * ticket_bytes, start + stamps_at
             kernels.factor_panel(panel, queue, *tensors, *workspace, *saved)
 
@@ -5816,11 +6323,13 @@ def _kept(device: int, size: int, make: Callable[..., torch.Tensor]) -> torch.Te
 def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
     plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
-    launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
+    launch, ticket_bytes = kernels.factor_panel, kernels.TICKET_BYTES
+    new_factor = _maker(device, panel.batch, panel.n, panel.n)
+    new_tiles = _maker(device, tile_bytes // 4)
 
     def run_alone(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
-        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
-        tiles = data.new_empty(tile_bytes // 4)
+        factor, info = (out[0], out[1].data_ptr()) if out else (new_factor(), 0)
+        tiles = new_tiles()
         counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
         queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
         launch(
@@ -5836,14 +6345,12 @@ def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     counters = _kept(device, KEPT_COUNTER_BYTES, torch.zeros)
     tickets = counters.data_ptr()
     stamps = tickets + ticket_bytes
-    if tile_bytes <= KEPT_TILE_BYTES:
-        like_tiles, address = None, _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr()
-    else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
-        like_tiles, address = counters[0].expand(tile_bytes // 4), 0
+    fits = tile_bytes <= KEPT_TILE_BYTES
+    address = _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr() if fits else 0
 
     def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
-        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
-        tiles = None if like_tiles is None else empty_like(like_tiles)
+        factor, info = (out[0], out[1].data_ptr()) if out else (new_factor(), 0)
+        tiles = None if fits else new_tiles()
         launch(
             plan, 0, data.data_ptr(), factor.data_ptr(), info,
             address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,
@@ -5938,6 +6445,7 @@ def _cuda_engine(planner: Callable[..., Factorizer]) -> Engine:
 
 ENGINES |= {
     "resident": _cuda_engine(resident),
+    "paired": _cuda_engine(paired),
     "dataflow": _cuda_engine(dataflow),
     "folded": _cuda_engine(folded),
     "wide": _cuda_engine(wide),
@@ -6116,4 +6624,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 1dca21395c8ec14d87339e0a8e3a26d2
+# cholkit knows by this digest whether the file was edited: 95fa2fb4289f7757f429d9e4f5ad20a6

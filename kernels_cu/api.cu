@@ -20,6 +20,7 @@ constexpr bool kShortSums = false;
 
 // From the simplest family to the largest, which is the order to read them in.
 #include "potrf/resident/choose.cuh"
+#include "potrf/paired/kernel.cuh"
 #include "potrf/tile/host.cuh"
 #include "potrf/folded.cuh"
 
@@ -30,6 +31,12 @@ int largest_resident() { return kMostStrips * kBlock; }
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n) {
   resident::launch<2, 4, 8, 12, kMostStrips>(Device(device, queue), reinterpret_cast<float*>(input),
                                              reinterpret_cast<float*>(output), batch, n);
+}
+
+void factor_paired(int device, Address queue, Address input, Address output, int batch, int n) {
+  if (!paired::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
+                          reinterpret_cast<float*>(output), batch, n))
+    factor_resident(device, queue, input, output, batch, n);
 }
 
 static void launch_panel(const Device& device, const PanelPlan& plan, dataflow::Job& job) {

@@ -4,6 +4,8 @@ The GPU waits while a call's code is fetched into a cold CPU. So planning checks
 looks everything up, and a call is left with little but an allocation and a launch.
 """
 
+import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +13,8 @@ from types import ModuleType
 from typing import NamedTuple, Protocol
 
 import torch
+
+from .allocation import allocator_of
 
 BOARD_TOLERANCE = 20  # In units of n * eps * norm(A).
 DATAFLOW_TILE = 128
@@ -61,16 +65,33 @@ class Panel(NamedTuple):
     saved_columns: int = 0
 
 
+def _maker(
+    device: int, *shape: int, dtype: torch.dtype = torch.float32
+) -> Callable[[], torch.Tensor]:
+    """Makes contiguous tensors, with nothing in them."""
+    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return functools.partial(allocator_of(device), shape, strides, dtype)
+
+
 def resident(launcher: Launcher, batch: int, n: int) -> Run:
+    return _in_shared_memory("resident", launcher, batch, n)
+
+
+def paired(launcher: Launcher, batch: int, n: int) -> Run:
+    """Two thread blocks a matrix. The resident kernel takes what does not fit them."""
+    return _in_shared_memory("paired", launcher, batch, n)
+
+
+def _in_shared_memory(engine: str, launcher: Launcher, batch: int, n: int) -> Run:
     kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
     if n > kernels.LARGEST_RESIDENT:
-        raise ValueError(f"the resident engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
-    launch, empty_like = kernels.factor_resident, torch.empty_like
+        raise ValueError(f"the {engine} engine serves n up to {kernels.LARGEST_RESIDENT}, not {n}")
+    launch, new_factor = getattr(kernels, f"factor_{engine}"), _maker(device, batch, n, n)
 
     def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
         if out:
             raise ValueError("this build writes no `info`")
-        factor, queue = empty_like(data), current_queue(device) if current_queue else 0
+        factor, queue = new_factor(), current_queue(device) if current_queue else 0
         launch(device, queue, data.data_ptr(), factor.data_ptr(), batch, n)
         return factor
 
@@ -116,20 +137,22 @@ def wide(
 
     panels = [(first, end, *plan(first, end)[:2]) for first, end in pairwise([*firsts, n])]
     climb, climb_bytes, stamp_bytes = plan(0, n, resume=True)
+    new_factor, new_unscale = _maker(device, batch, n, n), _maker(device, batch, rows)
+    new_halves = _maker(device, batch, 1 if fast else 2, rows, firsts[-1], dtype=torch.float16)
+    allocate = allocator_of(device)
     # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
     ticket_bytes = kernels.TICKET_BYTES
     stamps_at = (len(panels) + 1) * ticket_bytes
 
     def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
-        factor, info = (out[0], out[1].data_ptr()) if out else (torch.empty_like(data), 0)
-        halves = data.new_empty((batch, 1 if fast else 2, rows, firsts[-1]), dtype=torch.float16)
-        unscale = data.new_empty((batch, rows))
+        factor, info = (out[0], out[1].data_ptr()) if out else (new_factor(), 0)
+        halves, unscale = new_halves(), new_unscale()
         counters = data.new_zeros((stamps_at + stamp_bytes) // 4)
         queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
         tensors = data.data_ptr(), factor.data_ptr(), info
 
         def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
-            tiles = data.new_empty(tile_bytes // 4)
+            tiles = allocate((tile_bytes // 4,), (1,), torch.float32)
             workspace = tiles.data_ptr(), start + index * ticket_bytes, start + stamps_at
             kernels.factor_panel(panel, queue, *tensors, *workspace, *saved)
 
@@ -158,11 +181,13 @@ def _kept(device: int, size: int, make: Callable[..., torch.Tensor]) -> torch.Te
 def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
     plan, tile_bytes, stamp_bytes = kernels.plan_panel(device, *panel)
-    launch, ticket_bytes, empty_like = kernels.factor_panel, kernels.TICKET_BYTES, torch.empty_like
+    launch, ticket_bytes = kernels.factor_panel, kernels.TICKET_BYTES
+    new_factor = _maker(device, panel.batch, panel.n, panel.n)
+    new_tiles = _maker(device, tile_bytes // 4)
 
     def run_alone(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
-        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
-        tiles = data.new_empty(tile_bytes // 4)
+        factor, info = (out[0], out[1].data_ptr()) if out else (new_factor(), 0)
+        tiles = new_tiles()
         counters = data.new_zeros((ticket_bytes + stamp_bytes) // 4)
         queue, tickets = current_queue(device) if current_queue else 0, counters.data_ptr()
         launch(
@@ -178,14 +203,12 @@ def _whole_panel(launcher: Launcher, panel: Panel) -> Run:
     counters = _kept(device, KEPT_COUNTER_BYTES, torch.zeros)
     tickets = counters.data_ptr()
     stamps = tickets + ticket_bytes
-    if tile_bytes <= KEPT_TILE_BYTES:
-        like_tiles, address = None, _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr()
-    else:  # On a cold CPU, a second `empty_like` beats a first `new_empty`.
-        like_tiles, address = counters[0].expand(tile_bytes // 4), 0
+    fits = tile_bytes <= KEPT_TILE_BYTES
+    address = _kept(device, KEPT_TILE_BYTES, torch.empty).data_ptr() if fits else 0
 
     def run(data: torch.Tensor, out: Outputs | None = None) -> torch.Tensor:
-        factor, info = (out[0], out[1].data_ptr()) if out else (empty_like(data), 0)
-        tiles = None if like_tiles is None else empty_like(like_tiles)
+        factor, info = (out[0], out[1].data_ptr()) if out else (new_factor(), 0)
+        tiles = None if fits else new_tiles()
         launch(
             plan, 0, data.data_ptr(), factor.data_ptr(), info,
             address if tiles is None else tiles.data_ptr(), tickets, stamps, 0, 0,

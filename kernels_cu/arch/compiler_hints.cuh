@@ -15,6 +15,9 @@ __device__ __forceinline__ int fresh_lane() {
   return lane;
 }
 
+// The opposite: the lane in a register, so that no loop waits to read it anew.
+__device__ __forceinline__ int settled_lane() { return ptx::shfl(ptx::lane(), ptx::lane()); }
+
 // The warp's index. The shuffle shows that a branch on it never splits a warp, and like
 // fresh_lane() it is not hoisted out of a loop.
 __device__ __forceinline__ int uniform_warp() { return ptx::shfl(int(threadIdx.x / 32), 0); }

@@ -52,8 +52,9 @@ class Device {
     check_cuda(cudaFuncGetAttributes(&attributes, Kernel));
   }
 
-  // Runs `Kernel` with a `Shared` as each thread block's shared memory.
-  template <auto Kernel, class Shared, class... Args>
+  // Runs `Kernel` with a `Shared` as each thread block's shared memory. `Cluster` repeats the
+  // kernel's `__cluster_dims__`, which the emulator cannot see.
+  template <auto Kernel, class Shared, int Cluster = 1, class... Args>
   void launch(int blocks, int threads, Args... args) const {
     allow_shared_memory<Kernel, Shared>(index_);
     Kernel<<<blocks, threads, sizeof(Shared), queue_>>>(args...);

@@ -23,9 +23,9 @@ from .layout import Layout, Memory, dense_strides, transposed_if
 from .triton_kernels import factor_blocked
 
 if WITH_CUDA:
+    from ..allocation import allocator_of
     from ..cards import runs_sm80_code
     from ..cuda_engines import Launcher, Run, dataflow, wide
-    from .allocation import allocator_of
     from .fallback import check_triton_runs
     from .loading import current_stream, module_on
     from .triton_kernels import update_panel, update_panel_sm80

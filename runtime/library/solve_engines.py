@@ -6,7 +6,7 @@ import torch
 
 from cholkit.dispatch import Plan, Unserved
 
-from .allocation import allocator_of
+from ..allocation import allocator_of
 from .dispatcher import DISPATCHERS
 from .layout import Memory, Sizes
 from .loading import current_stream, module_on

@@ -35,7 +35,7 @@ struct Thread : Fiber {
   Thread() { stack = memory.get(), stack_bytes = kStackBytes; }
 
   std::unique_ptr<char[]> memory{new char[kStackBytes]};
-  bool finished = false;
+  bool finished = false, joined_cluster = false;
   uint64_t exchanges = 0;
 };
 
@@ -50,16 +50,23 @@ struct NamedBarrier {
   uint64_t completed = 0;
 };
 
+struct Cluster {
+  std::vector<void*> shared;  // By rank. Null once that thread block has ended.
+  size_t arrived = 0;
+};
+
 struct ThreadBlock {
-  ThreadBlock(int index, int warps, size_t shared_bytes)
-      : index(index), running(32 * warps), warps(warps) {
+  ThreadBlock(int index, int warps, size_t shared_bytes, const std::shared_ptr<Cluster>& cluster)
+      : index(index), running(32 * warps), warps(warps), cluster(cluster) {
     if (posix_memalign(&shared, 128, shared_bytes)) fail("out of memory");
     std::memset(shared, 0xff, shared_bytes);
+    cluster->shared.push_back(shared);
   }
-  ~ThreadBlock() { std::free(shared); }
+  ~ThreadBlock() { std::free(std::exchange(cluster->shared[index % cluster->shared.size()], {})); }
 
   int index, running, votes = 0;
   std::vector<Warp> warps;
+  std::shared_ptr<Cluster> cluster;
   void* shared;
   NamedBarrier barriers[16];
 };
@@ -153,10 +160,11 @@ int setting(const char* name, int otherwise) {
 
 int multiprocessors() { return setting("EMULATOR_MULTIPROCESSORS", 3); }
 
-void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel) {
+void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel,
+         int cluster_blocks) {
   dice.seed(setting("EMULATOR_SEED", 0));
   const size_t capacity = setting("EMULATOR_RESIDENT_BLOCKS", multiprocessors());
-  std::vector<int> waiting(blocks);
+  std::vector<int> waiting(blocks / cluster_blocks);
   std::iota(waiting.begin(), waiting.end(), 0);
   std::shuffle(waiting.begin(), waiting.end(), dice);
   body = &kernel, gridDim.x = blocks, dawdled = false;
@@ -165,8 +173,12 @@ void run(int blocks, int threads, size_t shared_bytes, const std::function<void(
 
   std::vector<std::unique_ptr<ThreadBlock>> resident;
   while (!waiting.empty() || !resident.empty()) {
-    for (; !waiting.empty() && resident.size() < capacity; waiting.pop_back())
-      resident.push_back(std::make_unique<ThreadBlock>(waiting.back(), threads / 32, shared_bytes));
+    for (; !waiting.empty() && resident.size() < capacity; waiting.pop_back()) {
+      const auto cluster = std::make_shared<Cluster>();
+      for (int rank = 0; rank < cluster_blocks; ++rank)
+        resident.push_back(std::make_unique<ThreadBlock>(waiting.back() * cluster_blocks + rank,
+                                                         threads / 32, shared_bytes, cluster));
+    }
 
     const auto chosen = resident.begin() + dice() % resident.size();
     block = chosen->get(), blockIdx.x = block->index;
@@ -203,6 +215,23 @@ void defer(std::function<void()> action) { deferred.push_back(std::move(action))
 void* shared_memory() { return block->shared; }
 int warps_in_block() { return block->warps.size(); }
 int& block_votes() { return block->votes; }
+
+std::function<void*()> place_in(int rank, const void* place) {
+  if (!thread->joined_cluster) fail("a write to a thread block that may not have started");
+  const auto offset = static_cast<const char*>(place) - static_cast<char*>(block->shared);
+  return [=, cluster = block->cluster]() -> void* {
+    if (!cluster->shared[rank]) fail("a write to a thread block that has ended");
+    return static_cast<char*>(cluster->shared[rank]) + offset;
+  };
+}
+
+void cluster_arrive() { ++block->cluster->arrived, progress(); }
+
+void cluster_wait() {
+  const Cluster& cluster = *block->cluster;
+  while (cluster.arrived < 32 * block->warps.size() * cluster.shared.size()) yield();
+  thread->joined_cluster = true;
+}
 
 void barrier(int name, int warps, bool wait) {
   NamedBarrier& named = block->barriers[name];

@@ -21,6 +21,7 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
+#define __cluster_dims__(...)
 
 using std::max;
 using std::min;
@@ -44,7 +45,8 @@ To bits(From value) {
   return result;
 }
 
-void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel);
+void run(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel,
+         int cluster_blocks = 1);
 
 int multiprocessors();
 
@@ -63,6 +65,12 @@ void dawdle(uint64_t stamp);
 void defer(std::function<void()> action);
 
 void* shared_memory();
+
+// The same place in another thread block of this cluster. Asking for it fails unless this thread
+// has waited for the cluster, and calling it fails once that thread block has ended.
+std::function<void*()> place_in(int rank, const void* place);
+void cluster_arrive();
+void cluster_wait();
 
 void barrier(int name, int warps, bool wait);
 int warps_in_block();

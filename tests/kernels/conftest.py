@@ -5,6 +5,7 @@ import torch
 
 from kernels_triton.blocked import factor_blocked
 from runtime import cuda_engines
+from runtime.allocation import allocator_of
 from tests import matrices
 from tests.emulator.build import build_emulated_kernels
 from tests.kernels.engines import run
@@ -67,4 +68,8 @@ def assert_is_factor(engine_name):
 def poisoned_outputs(monkeypatch):
     """An entry that a kernel never writes must not pass for a zero, or for an earlier call's."""
     monkeypatch.setattr(cuda_engines, "KEPT_TILE_BYTES", 0)
-    monkeypatch.setattr(torch, "empty_like", lambda like: torch.full_like(like, torch.nan))
+
+    def poisoned(device):
+        return lambda *layout: allocator_of(device)(*layout).fill_(torch.nan)
+
+    monkeypatch.setattr(cuda_engines, "allocator_of", poisoned)

@@ -32,7 +32,7 @@ def test_a_planned_call_allocates_only_its_result(kernels, kept_tiles, name, set
 
     with Recorded():
         factor = factor_of(data)
-    assert calls == ["full_like", "data_ptr", "data_ptr"]  # The poisoned `empty_like`.
+    assert calls == ["fill_", "data_ptr", "data_ptr"]  # Each allocation is poisoned by a fill.
     assert_is_factor(data, factor)
 
 

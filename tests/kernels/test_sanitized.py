@@ -20,9 +20,8 @@ def test_emulated_kernels_under_address_sanitizer():
         "LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}",
         "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=2",  # Deep traces slow every malloc.
     }
-    tests = [
-        Path(__file__).with_name(f"test_{name}.py") for name in ("engines", "ladder", "folded")
-    ]
+    names = "engines", "ladder", "folded", "paired"
+    tests = [Path(__file__).with_name(f"test_{name}.py") for name in names]
     folder = Path(__file__).parents[1] / "runtime" / "library"
     tests += [folder / "test_solves.py", folder / "test_infinite_diagonal.py"]
     tests += [folder / "float64" / "test_factor64.py", folder / "float64" / "test_solves64.py"]

@@ -13,7 +13,7 @@ from ..engines import ENGINES, RunFactor
 FLOAT64_ENGINES = {"torch": ENGINES["torch"]}
 
 if WITH_CUDA:
-    from ..allocation import allocator_of
+    from ...allocation import allocator_of
     from ..engines import plan_by_launch, plan_resident
     from ..loading import module_on
 

@@ -17,16 +17,22 @@ inline bool sync_block_any(bool value) {
   return any;
 }
 
+inline void bar_sync(int name, int warps) { machine::barrier(name, warps, true); }
+
+inline void bar_arrive(int name, int warps) {
+  sync_warp();
+  machine::barrier(name, warps, false);
+  sync_warp();
+}
+
 template <int Name>
 void bar_sync(int warps) {
-  machine::barrier(Name, warps, true);
+  bar_sync(Name, warps);
 }
 
 template <int Name>
 void bar_arrive(int warps) {
-  sync_warp();
-  machine::barrier(Name, warps, false);
-  sync_warp();
+  bar_arrive(Name, warps);
 }
 
 struct Mbarrier {

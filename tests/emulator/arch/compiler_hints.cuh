@@ -4,6 +4,7 @@
 namespace hint {
 
 inline int fresh_lane() { return ptx::lane(); }
+inline int settled_lane() { return ptx::lane(); }
 inline int uniform_warp() { return threadIdx.x / 32; }
 inline void scheduling_fence() {}
 inline void keep(const uint32_t*) {}

@@ -16,9 +16,9 @@ class Device {
 
   int multiprocessors() const { return machine::multiprocessors(); }
 
-  template <auto Kernel, class Shared, class... Args>
+  template <auto Kernel, class Shared, int Cluster = 1, class... Args>
   void launch(int blocks, int threads, Args... args) const {
     static_assert(sizeof(Shared) <= card::kSharedBytes);
-    machine::run(blocks, threads, sizeof(Shared), [=] { Kernel(args...); });
+    machine::run(blocks, threads, sizeof(Shared), [=] { Kernel(args...); }, Cluster);
   }
 };

@@ -6,8 +6,8 @@ import itertools
 import pytest
 import torch
 
+from cholkit.project.runtime.allocation import allocator_of
 from cholkit.project.runtime.library import engines
-from cholkit.project.runtime.library.allocation import allocator_of
 from tests.matrices import assert_is_factor, board_input, well_conditioned
 
 LAYOUTS = {

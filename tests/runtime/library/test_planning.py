@@ -5,7 +5,7 @@ import random
 import pytest
 import torch
 
-from cholkit.project.runtime.library.allocation import allocator_of
+from cholkit.project.runtime.allocation import allocator_of
 from cholkit.project.runtime.library.layout import dense_strides, layout_of, new_matrices
 from cholkit.project.runtime.library.systems import (
     Routine,

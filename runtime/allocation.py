@@ -6,10 +6,8 @@ from typing import Any
 
 import torch
 
-from .layout import Sizes
-
 # From a shape, strides and a dtype. The first two must be plain tuples.
-Allocate = Callable[[Sizes, Sizes, Any], torch.Tensor]
+Allocate = Callable[[tuple[int, ...], tuple[int, ...], Any], torch.Tensor]
 
 
 @functools.cache
@@ -19,7 +17,7 @@ def allocator_of(device: int) -> Allocate:
     if device < 0 or torch.cuda.device_count() == 1:
         return direct
 
-    def allocate(shape: Sizes, strides: Sizes, dtype: Any) -> torch.Tensor:
+    def allocate(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any) -> torch.Tensor:
         if torch._C._cuda_getDevice() == device:  # The direct way takes the current one.
             return direct(shape, strides, dtype)
         return torch.empty_strided(shape, strides, dtype=dtype, device=device)

@@ -1,0 +1,54 @@
+// The panel is the lower thread block's part of the upper one's columns. For each strip, one warp
+// solves it as those columns arrive, and another subtracts its products from the lower triangle.
+#pragma once
+#include "strip.cuh"
+
+namespace paired {
+
+__device__ __forceinline__ void Strip::solve_panel() {
+  const int entry = 32 * strip + lane;
+  const bool scales_column = entry < kUpperStrips * kBlock;
+  const float diagonal = scales_column ? rows.input[entry * (rows.n + 1)] : 0;
+  const float* from = first_entry(rows.input);
+  Fragment block = load(from, 0), next = load(from, 1);
+  join_cluster();
+  if (scales_column) shared.scales[entry] = scale_for(diagonal);
+  ptx::bar_sync<kScaled>(kWarps);
+  rows.prefetch(4, kStrips);
+
+  const RowScales scales = row_scales();
+  block = scales.apply(block, shared.scales);
+  float* to = first_entry(rows.output);
+  Sums sums = {};
+  Packed<Split>* column = shared.blocks;
+#pragma unroll 1
+  for (int k = 0; k < kUpperStrips; column += kStrips - k++) {
+    const Split solved = solve(block, column, shared.scratch[k],
+                               [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
+    column[kUpperStrips + strip - k].store(solved, lane);
+    ptx::bar_arrive(kPanelSolved + k, kWarps);
+    store(to, k, scales.undo(block));
+    const int count = kUpperStrips - 1 - k;
+    block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
+    if (count > 1) next = load(from, k + 2);
+    gemm_subtract(block, solved, column[min(count, 1)].right(lane));
+    update_later<kUpperStrips - 1>(sums, solved, column, count);
+  }
+}
+
+__device__ __forceinline__ void Strip::subtract_panel(Fragment& pivot, Sums& sums) const {
+  const Packed<Split>* solved = shared.blocks + kUpperStrips;
+#pragma unroll 1
+  for (int k = 0; k < first; solved += kStrips - ++k) {
+    ptx::bar_sync(kPanelSolved + k, kWarps);
+    const Split own = solved[strip].left(lane);
+    gemm_subtract(pivot, own, solved[strip].right(lane));
+#pragma unroll
+    for (int j = 0; j < kLowerStrips - 1; ++j) {
+      if ((j == 0 || j == 2) && j >= strip) break;
+      gemm_subtract(sums[j], own, solved[j].right(lane));
+    }
+  }
+}
+
+}  // namespace paired

@@ -1,0 +1,49 @@
+// What the paired kernel's warps share: its sizes, its shared memory and its barriers.
+#pragma once
+#include "../../arch/cluster.cuh"
+#include "../../common/ladder.cuh"
+#include "../../common/triangle.cuh"
+
+namespace paired {
+
+// The lower thread block has the panel to solve as well, and keeps up only with fewer strips.
+constexpr int kUpperStrips = 10, kLowerStrips = 6, kStrips = kUpperStrips + kLowerStrips;
+constexpr int kWarps = 2 * kLowerStrips;
+static_assert(kUpperStrips <= kWarps);
+
+// Named barriers, after common/triangle.cuh's. The last has one for each of the panel's columns.
+enum { kDelivered = kFirstFreeBarrier, kScaled, kPanelSolved };
+static_assert(kPanelSolved + kUpperStrips <= card::kNamedBarriers);
+
+// A strip's last two blocks, on their way to the pivot warp.
+struct Delivery {
+  float4 last[2][32], pivot[2][32];
+};
+
+// Both thread blocks lay out the whole factor, so a copy keeps its address.
+struct Shared {
+  Packed<Split> blocks[triangular(kStrips)];
+  PivotScratch scratch[kStrips];
+  float scales[kStrips * kBlock];
+  Delivery deliveries[2];
+  ptx::Mbarrier sent[kUpperStrips];  // A column's upper blocks, and its scratch.
+  ptx::Mbarrier judged[2];           // For each attempt, the other thread block's `failed`.
+  int failed[2];
+
+  // The inverse of pivot k's factor, and then the blocks below it.
+  __device__ Packed<Split>* column(int k) { return blocks + (k * (2 * kStrips + 1 - k) >> 1); }
+  static __device__ int upper_bytes(int k) { return (kUpperStrips - k) * sizeof(Packed<Split>); }
+};
+
+// What `trsm` needs of a pivot.
+template <class Inverse>
+struct Pivot {
+  Inverse inverse_halves;
+  const PivotScratch& scratch;
+
+  __device__ Pivot(Inverse inverse, const PivotScratch& scratch)
+      : inverse_halves(inverse), scratch(scratch) {}
+  __device__ Split factor_halves() const { return scratch.factor_halves(); }
+};
+
+}  // namespace paired
