@@ -1698,7 +1698,7 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 //   | \             The upper thread block factors its triangle, and sends each column down.
 //   |  \            It writes all zeros afterwards.
 //   |___\
-//   |    | \        The lower one follows it through the panel, and then factors its own triangle.
+//   |    | \        The lower one follows through the rectangle, and then factors its own triangle.
 //   |____|__\       It sends nothing back but whether it failed.
 #line 4 "kernels_cu/arch/cluster.cuh"
 // A cluster's thread blocks run at the same time, and can write to each other's shared memory.
@@ -1752,14 +1752,14 @@ __device__ __forceinline__ void st_async_to(int rank, int& place, int value, Mba
 // What the paired kernel's warps share: its sizes, its shared memory and its barriers.
 namespace paired {
 
-// The lower thread block has the panel to solve as well, and keeps up only with fewer strips.
+// The lower thread block also solves the rectangle, and keeps up only with fewer strips.
 constexpr int kUpperStrips = 10, kLowerStrips = 6, kStrips = kUpperStrips + kLowerStrips;
 constexpr int kWarps = 2 * kLowerStrips;
 static_assert(kUpperStrips <= kWarps);
 
-// Named barriers, after common/triangle.cuh's. The last has one for each of the panel's columns.
-enum { kDelivered = kFirstFreeBarrier, kScaled, kPanelSolved };
-static_assert(kPanelSolved + kUpperStrips <= card::kNamedBarriers);
+// Named barriers, after common/triangle.cuh's. From the last on, one for each upper column.
+enum { kDelivered = kFirstFreeBarrier, kScaled, kRectangleSolved };
+static_assert(kRectangleSolved + kUpperStrips <= card::kNamedBarriers);
 
 // A strip's last two blocks, on their way to the pivot warp.
 struct Delivery {
@@ -1794,7 +1794,7 @@ struct Pivot {
 
 }  // namespace paired
 #line 4 "kernels_cu/potrf/paired/strip.cuh"
-// One warp's part in one attempt at a matrix. Its roles are in panel.cuh and triangle.cuh.
+// One warp's part in one attempt at a matrix. Its roles are in rectangle.cuh and triangle.cuh.
 //
 // A strip is right-looking. It sums its blocks' updates from zero, and adds a block of the input
 // only when that is next, so the first pivots do not wait for the whole matrix to be read.
@@ -1809,7 +1809,7 @@ struct Strip {
   const int first = is_lower ? kUpperStrips : 0, strips = is_lower ? kLowerStrips : kUpperStrips;
   const int lane = hint::settled_lane();
 
-  __device__ void solve_panel();
+  __device__ void solve_rectangle();
   __device__ bool factor_triangle();
 
   // Before the first write to the other thread block.
@@ -1821,7 +1821,7 @@ struct Strip {
   // The sums of the blocks from the current one on. They shift along, which keeps the loop short.
   using Sums = Fragment[kUpperStrips];
 
-  __device__ void subtract_panel(Fragment& pivot, Sums& sums) const;
+  __device__ void subtract_rectangle(Fragment& pivot, Sums& sums) const;
   __device__ void factor_pivots(Fragment pivot) const;
   __device__ void solve_and_deliver(Fragment pivot, Sums& sums, Fragment block,
                                     Fragment next) const;
@@ -1871,12 +1871,12 @@ struct Strip {
 };
 
 }  // namespace paired
-#line 4 "kernels_cu/potrf/paired/panel.cuh"
-// The panel is the lower thread block's part of the upper one's columns. For each strip, one warp
-// solves it as those columns arrive, and another subtracts its products from the lower triangle.
+#line 4 "kernels_cu/potrf/paired/rectangle.cuh"
+// The rectangle below the upper triangle. For each of its strips, one warp solves it as the upper
+// thread block's columns arrive, and another subtracts its products from the lower triangle.
 namespace paired {
 
-__device__ __forceinline__ void Strip::solve_panel() {
+__device__ __forceinline__ void Strip::solve_rectangle() {
   const int entry = 32 * strip + lane;
   const bool scales_column = entry < kUpperStrips * kBlock;
   const float diagonal = scales_column ? rows.input[entry * (rows.n + 1)] : 0;
@@ -1897,7 +1897,7 @@ __device__ __forceinline__ void Strip::solve_panel() {
     const Split solved = solve(block, column, shared.scratch[k],
                                [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
     column[kUpperStrips + strip - k].store(solved, lane);
-    ptx::bar_arrive(kPanelSolved + k, kWarps);
+    ptx::bar_arrive(kRectangleSolved + k, kWarps);
     store(to, k, scales.undo(block));
     const int count = kUpperStrips - 1 - k;
     block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
@@ -1907,16 +1907,16 @@ __device__ __forceinline__ void Strip::solve_panel() {
   }
 }
 
-__device__ __forceinline__ void Strip::subtract_panel(Fragment& pivot, Sums& sums) const {
+__device__ __forceinline__ void Strip::subtract_rectangle(Fragment& pivot, Sums& sums) const {
   const Packed<Split>* solved = shared.blocks + kUpperStrips;
 #pragma unroll 1
   for (int k = 0; k < first; solved += kStrips - ++k) {
-    ptx::bar_sync(kPanelSolved + k, kWarps);
+    ptx::bar_sync(kRectangleSolved + k, kWarps);
     const Split own = solved[strip].left(lane);
     gemm_subtract(pivot, own, solved[strip].right(lane));
 #pragma unroll
     for (int j = 0; j < kLowerStrips - 1; ++j) {
-      if ((j == 0 || j == 2) && j >= strip) break;
+      if ((j == 0 || j % 2) && j >= strip) break;  // In pairs, as in update_later().
       gemm_subtract(sums[j], own, solved[j].right(lane));
     }
   }
@@ -1957,7 +1957,7 @@ __device__ __forceinline__ bool Strip::factor_triangle() {
   pivot = row_scales().apply(pivot, shared.scales + rows.top);
   pivot = for_rung(rung, padded(pivot, rows.n - rows.top), rows.n);
   Sums sums = {};
-  subtract_panel(pivot, sums);
+  subtract_rectangle(pivot, sums);
   if (strip == 0)
     factor_pivots(pivot);
   else
@@ -2052,12 +2052,16 @@ __device__ __forceinline__ bool Strip::finish_column(int k) const {
 #line 17 "kernels_cu/potrf/paired/kernel.cuh"
 namespace paired {
 
-// A multiprocessor deals its warps to four schedulers in turn. The triangle's strips come first
-// in this order, so that none of them shares the pivot warp's.
-__device__ __forceinline__ int role_of(int warp) {
-  return warp % 4 || warp == 0 ? warp - warp / 4 : kWarps - warp / 4;
-}
-static_assert(kUpperStrips <= 1 + kWarps / 4 * 3);
+// A multiprocessor deals its warps to four schedulers in turn. A thread block's first roles are its
+// triangle's strips, and the rectangle's follow. This order evens out the schedulers' products,
+// and leaves the pivot warp's to itself while a triangle is factored:
+//
+//   scheduler    0   1   2   3
+//   roles        0   3   2   1
+//               11   4   5   6
+//               10   7   8   9
+__device__ __forceinline__ int role_of(int warp) { return 0x987A654B1230 >> 4 * warp & 15; }
+static_assert(kUpperStrips == 10 && kWarps == 12);
 
 // Run by one thread, before an attempt.
 __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool is_lower) {
@@ -2092,7 +2096,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
     if (role < strips)
       sound = strip.factor_triangle();
     else if (is_lower)
-      strip.solve_panel();
+      strip.solve_rectangle();
     else
       strip.join_cluster();
 
@@ -6624,4 +6628,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 95fa2fb4289f7757f429d9e4f5ad20a6
+# cholkit knows by this digest whether the file was edited: 07e38fb2426b18bb942ca8715ec52e37

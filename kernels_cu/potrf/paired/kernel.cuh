@@ -7,21 +7,25 @@
 //   | \             The upper thread block factors its triangle, and sends each column down.
 //   |  \            It writes all zeros afterwards.
 //   |___\
-//   |    | \        The lower one follows it through the panel, and then factors its own triangle.
+//   |    | \        The lower one follows through the rectangle, and then factors its own triangle.
 //   |____|__\       It sends nothing back but whether it failed.
 #pragma once
 #include "../../arch/launch.cuh"
-#include "panel.cuh"
+#include "rectangle.cuh"
 #include "triangle.cuh"
 
 namespace paired {
 
-// A multiprocessor deals its warps to four schedulers in turn. The triangle's strips come first
-// in this order, so that none of them shares the pivot warp's.
-__device__ __forceinline__ int role_of(int warp) {
-  return warp % 4 || warp == 0 ? warp - warp / 4 : kWarps - warp / 4;
-}
-static_assert(kUpperStrips <= 1 + kWarps / 4 * 3);
+// A multiprocessor deals its warps to four schedulers in turn. A thread block's first roles are its
+// triangle's strips, and the rectangle's follow. This order evens out the schedulers' products,
+// and leaves the pivot warp's to itself while a triangle is factored:
+//
+//   scheduler    0   1   2   3
+//   roles        0   3   2   1
+//               11   4   5   6
+//               10   7   8   9
+__device__ __forceinline__ int role_of(int warp) { return 0x987A654B1230 >> 4 * warp & 15; }
+static_assert(kUpperStrips == 10 && kWarps == 12);
 
 // Run by one thread, before an attempt.
 __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool is_lower) {
@@ -56,7 +60,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
     if (role < strips)
       sound = strip.factor_triangle();
     else if (is_lower)
-      strip.solve_panel();
+      strip.solve_rectangle();
     else
       strip.join_cluster();
 

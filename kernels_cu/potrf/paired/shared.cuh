@@ -6,14 +6,14 @@
 
 namespace paired {
 
-// The lower thread block has the panel to solve as well, and keeps up only with fewer strips.
+// The lower thread block also solves the rectangle, and keeps up only with fewer strips.
 constexpr int kUpperStrips = 10, kLowerStrips = 6, kStrips = kUpperStrips + kLowerStrips;
 constexpr int kWarps = 2 * kLowerStrips;
 static_assert(kUpperStrips <= kWarps);
 
-// Named barriers, after common/triangle.cuh's. The last has one for each of the panel's columns.
-enum { kDelivered = kFirstFreeBarrier, kScaled, kPanelSolved };
-static_assert(kPanelSolved + kUpperStrips <= card::kNamedBarriers);
+// Named barriers, after common/triangle.cuh's. From the last on, one for each upper column.
+enum { kDelivered = kFirstFreeBarrier, kScaled, kRectangleSolved };
+static_assert(kRectangleSolved + kUpperStrips <= card::kNamedBarriers);
 
 // A strip's last two blocks, on their way to the pivot warp.
 struct Delivery {

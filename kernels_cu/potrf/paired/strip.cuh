@@ -1,4 +1,4 @@
-// One warp's part in one attempt at a matrix. Its roles are in panel.cuh and triangle.cuh.
+// One warp's part in one attempt at a matrix. Its roles are in rectangle.cuh and triangle.cuh.
 //
 // A strip is right-looking. It sums its blocks' updates from zero, and adds a block of the input
 // only when that is next, so the first pivots do not wait for the whole matrix to be read.
@@ -16,7 +16,7 @@ struct Strip {
   const int first = is_lower ? kUpperStrips : 0, strips = is_lower ? kLowerStrips : kUpperStrips;
   const int lane = hint::settled_lane();
 
-  __device__ void solve_panel();
+  __device__ void solve_rectangle();
   __device__ bool factor_triangle();
 
   // Before the first write to the other thread block.
@@ -28,7 +28,7 @@ struct Strip {
   // The sums of the blocks from the current one on. They shift along, which keeps the loop short.
   using Sums = Fragment[kUpperStrips];
 
-  __device__ void subtract_panel(Fragment& pivot, Sums& sums) const;
+  __device__ void subtract_rectangle(Fragment& pivot, Sums& sums) const;
   __device__ void factor_pivots(Fragment pivot) const;
   __device__ void solve_and_deliver(Fragment pivot, Sums& sums, Fragment block,
                                     Fragment next) const;

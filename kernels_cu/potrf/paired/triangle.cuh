@@ -34,7 +34,7 @@ __device__ __forceinline__ bool Strip::factor_triangle() {
   pivot = row_scales().apply(pivot, shared.scales + rows.top);
   pivot = for_rung(rung, padded(pivot, rows.n - rows.top), rows.n);
   Sums sums = {};
-  subtract_panel(pivot, sums);
+  subtract_rectangle(pivot, sums);
   if (strip == 0)
     factor_pivots(pivot);
   else

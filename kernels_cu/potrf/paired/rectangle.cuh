@@ -1,11 +1,11 @@
-// The panel is the lower thread block's part of the upper one's columns. For each strip, one warp
-// solves it as those columns arrive, and another subtracts its products from the lower triangle.
+// The rectangle below the upper triangle. For each of its strips, one warp solves it as the upper
+// thread block's columns arrive, and another subtracts its products from the lower triangle.
 #pragma once
 #include "strip.cuh"
 
 namespace paired {
 
-__device__ __forceinline__ void Strip::solve_panel() {
+__device__ __forceinline__ void Strip::solve_rectangle() {
   const int entry = 32 * strip + lane;
   const bool scales_column = entry < kUpperStrips * kBlock;
   const float diagonal = scales_column ? rows.input[entry * (rows.n + 1)] : 0;
@@ -26,7 +26,7 @@ __device__ __forceinline__ void Strip::solve_panel() {
     const Split solved = solve(block, column, shared.scratch[k],
                                [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
     column[kUpperStrips + strip - k].store(solved, lane);
-    ptx::bar_arrive(kPanelSolved + k, kWarps);
+    ptx::bar_arrive(kRectangleSolved + k, kWarps);
     store(to, k, scales.undo(block));
     const int count = kUpperStrips - 1 - k;
     block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
@@ -36,16 +36,16 @@ __device__ __forceinline__ void Strip::solve_panel() {
   }
 }
 
-__device__ __forceinline__ void Strip::subtract_panel(Fragment& pivot, Sums& sums) const {
+__device__ __forceinline__ void Strip::subtract_rectangle(Fragment& pivot, Sums& sums) const {
   const Packed<Split>* solved = shared.blocks + kUpperStrips;
 #pragma unroll 1
   for (int k = 0; k < first; solved += kStrips - ++k) {
-    ptx::bar_sync(kPanelSolved + k, kWarps);
+    ptx::bar_sync(kRectangleSolved + k, kWarps);
     const Split own = solved[strip].left(lane);
     gemm_subtract(pivot, own, solved[strip].right(lane));
 #pragma unroll
     for (int j = 0; j < kLowerStrips - 1; ++j) {
-      if ((j == 0 || j == 2) && j >= strip) break;
+      if ((j == 0 || j % 2) && j >= strip) break;  // In pairs, as in update_later().
       gemm_subtract(sums[j], own, solved[j].right(lane));
     }
   }
