@@ -66,8 +66,8 @@ int largest_resident();
 
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
 
-// The same by two thread blocks a matrix, if its size and its alignment allow.
-void factor_paired(int device, Address queue, Address input, Address output, int batch, int n);
+// The same by a look-ahead kernel, if its size and its alignment allow.
+void factor_lookahead(int device, Address queue, Address input, Address output, int batch, int n);
 #line 2 "kernels_cu/arch/ptx.cuh"
 // All inline PTX is in this folder, behind small wrappers that the tests' emulator replaces.
 #include <cstdint>
@@ -1688,9 +1688,9 @@ void launch(const Device& device, const float* input, float* output, int batch, 
 }
 
 }  // namespace resident
-#line 1 "kernels_cu/potrf/paired/kernel.cuh"
-// The paired kernel, for n up to 256 in batches that would leave half of the card idle: a cluster
-// of two thread blocks factors one matrix.
+#line 1 "kernels_cu/potrf/lookahead/pair.cuh"
+// The look-ahead kernel for n up to 256, in batches that would leave half of the card idle: a
+// cluster of two thread blocks factors one matrix.
 //
 // In one thread block, the other strips' products and stores take the critical path's turns at
 // shared memory. Here they are on the other multiprocessor:
@@ -1748,37 +1748,36 @@ __device__ __forceinline__ void st_async_to(int rank, int& place, int value, Mba
 }
 
 }  // namespace ptx
-#line 6 "kernels_cu/potrf/paired/shared.cuh"
-// What the paired kernel's warps share: its sizes, its shared memory and its barriers.
-namespace paired {
-
-// The lower thread block also solves the rectangle, and keeps up only with fewer strips.
-constexpr int kUpperStrips = 10, kLowerStrips = 6, kStrips = kUpperStrips + kLowerStrips;
-constexpr int kWarps = 2 * kLowerStrips;
-static_assert(kUpperStrips <= kWarps);
+#line 6 "kernels_cu/potrf/lookahead/shared.cuh"
+// What a look-ahead kernel's warps share: its sizes, its shared memory and its barriers.
+namespace lookahead {
 
 // Named barriers, after common/triangle.cuh's. From the last on, one for each upper column.
 enum { kDelivered = kFirstFreeBarrier, kScaled, kRectangleSolved };
-static_assert(kRectangleSolved + kUpperStrips <= card::kNamedBarriers);
 
 // A strip's last two blocks, on their way to the pivot warp.
 struct Delivery {
   float4 last[2][32], pivot[2][32];
 };
 
-// Both thread blocks lay out the whole factor, so a copy keeps its address.
+// For that many strips in the upper thread block and in the lower one, if there is one. Both lay
+// out the whole factor, so a copy keeps its address.
+template <int Upper, int Lower>
 struct Shared {
+  static constexpr int kStrips = Upper + Lower;
+  static_assert(kRectangleSolved + Upper <= card::kNamedBarriers);
+
   Packed<Split> blocks[triangular(kStrips)];
   PivotScratch scratch[kStrips];
   float scales[kStrips * kBlock];
   Delivery deliveries[2];
-  ptx::Mbarrier sent[kUpperStrips];  // A column's upper blocks, and its scratch.
-  ptx::Mbarrier judged[2];           // For each attempt, the other thread block's `failed`.
+  ptx::Mbarrier sent[Upper];  // A column's upper blocks, and its scratch.
+  ptx::Mbarrier judged[2];    // For each attempt, the other thread block's `failed`.
   int failed[2];
 
   // The inverse of pivot k's factor, and then the blocks below it.
   __device__ Packed<Split>* column(int k) { return blocks + (k * (2 * kStrips + 1 - k) >> 1); }
-  static __device__ int upper_bytes(int k) { return (kUpperStrips - k) * sizeof(Packed<Split>); }
+  static __device__ int upper_bytes(int k) { return (Upper - k) * sizeof(Packed<Split>); }
 };
 
 // What `trsm` needs of a pivot.
@@ -1792,21 +1791,24 @@ struct Pivot {
   __device__ Split factor_halves() const { return scratch.factor_halves(); }
 };
 
-}  // namespace paired
-#line 4 "kernels_cu/potrf/paired/strip.cuh"
+}  // namespace lookahead
+#line 4 "kernels_cu/potrf/lookahead/strip.cuh"
 // One warp's part in one attempt at a matrix. Its roles are in rectangle.cuh and triangle.cuh.
 //
 // A strip is right-looking. It sums its blocks' updates from zero, and adds a block of the input
 // only when that is next, so the first pivots do not wait for the whole matrix to be read.
-namespace paired {
+namespace lookahead {
 
+template <int Upper, int Lower>
 struct Strip {
+  static constexpr int kStrips = Upper + Lower;
+
   const StripRows rows;
   const Rung rung;
-  const bool is_lower;
-  const int strip;  // From here on, strips and columns count from the thread block's first.
-  Shared& shared = ptx::shared_memory<Shared>();
-  const int first = is_lower ? kUpperStrips : 0, strips = is_lower ? kLowerStrips : kUpperStrips;
+  const int first, strips;  // The thread block's.
+  const int strip;          // From here on, strips and columns count from that first one.
+  Shared<Upper, Lower>& shared = ptx::shared_memory<Shared<Upper, Lower>>();
+  const bool is_lower = first > 0, sends = Lower > 0 && !is_lower;
   const int lane = hint::settled_lane();
 
   __device__ void solve_rectangle();
@@ -1814,12 +1816,12 @@ struct Strip {
 
   // Before the first write to the other thread block.
   __device__ void join_cluster() const {
-    if (rung == kAccurate) ptx::cluster_wait();
+    if (Lower > 0 && rung == kAccurate) ptx::cluster_wait();
   }
 
  private:
   // The sums of the blocks from the current one on. They shift along, which keeps the loop short.
-  using Sums = Fragment[kUpperStrips];
+  using Sums = Fragment[Upper];
 
   __device__ void subtract_rectangle(Fragment& pivot, Sums& sums) const;
   __device__ void factor_pivots(Fragment pivot) const;
@@ -1827,7 +1829,10 @@ struct Strip {
                                     Fragment next) const;
   __device__ bool finish_column(int k) const;
 
-  __device__ GlobalStrip<kAligned> global() const { return {rows}; }
+  // Of any strip of the matrix.
+  __device__ GlobalStrip<kAligned> global(int index) const {
+    return {{rows.input, rows.output, rows.n, index * kBlock}};
+  }
   __device__ RowScales row_scales() const { return RowScales(shared.scales + rows.top); }
 
   // For the loops, which have no time to work out addresses. Only left of the diagonal.
@@ -1837,13 +1842,18 @@ struct Strip {
   }
   __device__ bool has_row(int r) const { return rows.top + Fragment::row(r, lane) < rows.n; }
 
+  // A pair's loads bring their rows' next blocks into L2. In a small matrix that only delays them.
+  static constexpr int kLoadedAtOnce = Lower > 0 ? 4 : 2;
   __device__ __forceinline__ Fragment load(const float* from, int k) const {
     Fragment block = {};
-    for (int r = 0; r < 2; ++r)
-      if (has_row(r))
-        block.set_quad(r, ptx::ld_l2_256b((const float4*)(from + 2 * r * rows.n + k * kBlock)));
+    for (int r = 0; r < 2; ++r) {
+      const auto* quad = reinterpret_cast<const float4*>(from + 2 * r * rows.n + k * kBlock);
+      if (has_row(r)) block.set_quad(r, Lower > 0 ? ptx::ld_l2_256b(quad) : ptx::ld_cs(quad));
+    }
     return block;
   }
+  __device__ void prefetch_rest() const { rows.prefetch(kLoadedAtOnce, kStrips); }
+
   __device__ __forceinline__ void store(float* to, int k, const Fragment& block) const {
     for (int r = 0; r < 2; ++r)
       ptx::st_cs_if(has_row(r), to + 2 * r * rows.n + k * kBlock, block.quad(r));
@@ -1870,22 +1880,23 @@ struct Strip {
   }
 };
 
-}  // namespace paired
-#line 4 "kernels_cu/potrf/paired/rectangle.cuh"
+}  // namespace lookahead
+#line 4 "kernels_cu/potrf/lookahead/rectangle.cuh"
 // The rectangle below the upper triangle. For each of its strips, one warp solves it as the upper
 // thread block's columns arrive, and another subtracts its products from the lower triangle.
-namespace paired {
+namespace lookahead {
 
-__device__ __forceinline__ void Strip::solve_rectangle() {
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::solve_rectangle() {
   const int entry = 32 * strip + lane;
-  const bool scales_column = entry < kUpperStrips * kBlock;
+  const bool scales_column = entry < Upper * kBlock;
   const float diagonal = scales_column ? rows.input[entry * (rows.n + 1)] : 0;
   const float* from = first_entry(rows.input);
   Fragment block = load(from, 0), next = load(from, 1);
   join_cluster();
   if (scales_column) shared.scales[entry] = scale_for(diagonal);
-  ptx::bar_sync<kScaled>(kWarps);
-  rows.prefetch(4, kStrips);
+  ptx::bar_sync<kScaled>(2 * Lower);
+  prefetch_rest();
 
   const RowScales scales = row_scales();
   block = scales.apply(block, shared.scales);
@@ -1893,48 +1904,51 @@ __device__ __forceinline__ void Strip::solve_rectangle() {
   Sums sums = {};
   Packed<Split>* column = shared.blocks;
 #pragma unroll 1
-  for (int k = 0; k < kUpperStrips; column += kStrips - k++) {
+  for (int k = 0; k < Upper; column += kStrips - k++) {
     const Split solved = solve(block, column, shared.scratch[k],
                                [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
-    column[kUpperStrips + strip - k].store(solved, lane);
-    ptx::bar_arrive(kRectangleSolved + k, kWarps);
+    column[Upper + strip - k].store(solved, lane);
+    ptx::bar_arrive(kRectangleSolved + k, 2 * Lower);
     store(to, k, scales.undo(block));
-    const int count = kUpperStrips - 1 - k;
+    const int count = Upper - 1 - k;
     block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
     if (count > 1) next = load(from, k + 2);
     gemm_subtract(block, solved, column[min(count, 1)].right(lane));
-    update_later<kUpperStrips - 1>(sums, solved, column, count);
+    update_later<Upper - 1>(sums, solved, column, count);
   }
 }
 
-__device__ __forceinline__ void Strip::subtract_rectangle(Fragment& pivot, Sums& sums) const {
-  const Packed<Split>* solved = shared.blocks + kUpperStrips;
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::subtract_rectangle(Fragment& pivot,
+                                                                        Sums& sums) const {
+  const Packed<Split>* solved = shared.blocks + Upper;
 #pragma unroll 1
   for (int k = 0; k < first; solved += kStrips - ++k) {
-    ptx::bar_sync(kRectangleSolved + k, kWarps);
+    ptx::bar_sync(kRectangleSolved + k, 2 * Lower);
     const Split own = solved[strip].left(lane);
     gemm_subtract(pivot, own, solved[strip].right(lane));
 #pragma unroll
-    for (int j = 0; j < kLowerStrips - 1; ++j) {
+    for (int j = 0; j < Lower - 1; ++j) {
       if ((j == 0 || j % 2) && j >= strip) break;  // In pairs, as in update_later().
       gemm_subtract(sums[j], own, solved[j].right(lane));
     }
   }
 }
 
-}  // namespace paired
-#line 4 "kernels_cu/potrf/paired/triangle.cuh"
+}  // namespace lookahead
+#line 4 "kernels_cu/potrf/lookahead/triangle.cuh"
 // Factoring a thread block's triangle.
 //
 // The first strip's warp is the pivot warp, which runs all of the critical path. Each other strip
 // solves all but its last block, and delivers that and its pivot while the pivot before is being
 // factored. So the critical path never passes from one warp to another.
-namespace paired {
+namespace lookahead {
 
 // Returns whether this lane found its share of the pivots sound.
-__device__ __forceinline__ bool Strip::factor_triangle() {
+template <int Upper, int Lower>
+__device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
   const float* from = first_entry(rows.input + first * kBlock);
-  Fragment pivot = global().load(first + strip), block = {}, next = {};
+  Fragment pivot = global(first + strip).load(first + strip), block = {}, next = {};
   const auto load_first_blocks = [&] {
     if (strip > 0) block = load(from, 0);
     if (strip > 1) next = load(from, 1);
@@ -1945,33 +1959,37 @@ __device__ __forceinline__ bool Strip::factor_triangle() {
   write_scales(pivot, shared.scales + rows.top);
   ptx::sync_warp();
   if (is_lower) {
-    ptx::bar_sync<kScaled>(kWarps);
+    ptx::bar_sync<kScaled>(2 * Lower);
     load_first_blocks();
   } else if (strip > 0) {
-    ptx::bar_sync<kScaled>(kUpperStrips);
-    rows.prefetch(4, kStrips);
+    ptx::bar_sync<kScaled>(strips);
+    prefetch_rest();
   } else {
-    ptx::bar_arrive<kScaled>(kUpperStrips);
+    ptx::bar_arrive<kScaled>(strips);
   }
 
   pivot = row_scales().apply(pivot, shared.scales + rows.top);
   pivot = for_rung(rung, padded(pivot, rows.n - rows.top), rows.n);
   Sums sums = {};
-  subtract_rectangle(pivot, sums);
+  if constexpr (Lower > 0) subtract_rectangle(pivot, sums);
   if (strip == 0)
     factor_pivots(pivot);
   else
     solve_and_deliver(pivot, sums, block, next);
 
-  const bool sound = finish_column(strip > 0 ? strip - 1 : strips - 1);
+  const int finished = strip > 0 ? strip - 1 : strips - 1;
+  const bool sound = finish_column(finished);
+  // Whole rows at once: written block by block as they are solved, they take longer.
   float* to = first_entry(rows.output + first * kBlock);
 #pragma unroll 1
   for (int k = 0; k < strip; ++k)
     store(to, k, row_scales().undo(shared.column(first + k)[strip - k].left(lane).widened()));
+  if (Lower == 0) global(finished).finish();
   return sound;
 }
 
-__device__ __forceinline__ void Strip::factor_pivots(Fragment pivot) const {
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::factor_pivots(Fragment pivot) const {
   Packed<Split>* column = shared.column(first);
 #pragma unroll 1
   for (int k = 0;; column += kStrips - first - k++) {
@@ -1979,7 +1997,7 @@ __device__ __forceinline__ void Strip::factor_pivots(Fragment pivot) const {
     potrf_block<false>(pivot, scratch);
     const Fragment unsplit = scratch.inverse();
     if (k + 1 == strips) {
-      if (!is_lower) column->store(split(unsplit), lane);
+      if (sends) column->store(split(unsplit), lane);
       return;
     }
     // A delivery also shows that the barriers below are free again.
@@ -2000,8 +2018,9 @@ __device__ __forceinline__ void Strip::factor_pivots(Fragment pivot) const {
 }
 
 // `block` and `next` are the input's first two. Returns once the strip's last block is solved.
-__device__ __forceinline__ void Strip::solve_and_deliver(Fragment pivot, Sums& sums, Fragment block,
-                                                         Fragment next) const {
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::solve_and_deliver(
+    Fragment pivot, Sums& sums, Fragment block, Fragment next) const {
   const auto deliver = [&](int k) {
     for (int r = 0; r < 2; ++r) {
       shared.deliveries[k % 2].last[r][lane] = block.quad(r);
@@ -2026,31 +2045,34 @@ __device__ __forceinline__ void Strip::solve_and_deliver(Fragment pivot, Sums& s
     gemm_subtract(block, solved, column[1].right(lane));
     gemm_subtract(pivot, solved, column[strip - k].right(lane));
     if (count == 1) deliver(k + 1);
-    update_later<kUpperStrips - 2>(sums, solved, column, count);
+    update_later<Upper - 2>(sums, solved, column, count);
   }
   ptx::bar_sync<kStripSolved>(strips - strip + 1);
 }
 
-// Sends a solved column to the lower thread block, and writes its pivot's factor.
-__device__ __forceinline__ bool Strip::finish_column(int k) const {
-  if (!is_lower) {
+// Sends a solved column to any lower thread block, and writes its pivot's factor.
+template <int Upper, int Lower>
+__device__ __forceinline__ bool Strip<Upper, Lower>::finish_column(int k) const {
+  if (sends) {
     ptx::fence_proxy_async_shared();
     ptx::sync_warp();
     if (lane == 0) {
-      ptx::cp_async_bulk_to(1, shared.column(k), Shared::upper_bytes(k), shared.sent[k]);
+      ptx::cp_async_bulk_to(1, shared.column(k), shared.upper_bytes(k), shared.sent[k]);
       ptx::cp_async_bulk_to(1, &shared.scratch[k], sizeof(PivotScratch), shared.sent[k]);
     }
   }
   const Fragment factor = shared.scratch[first + k].factor();
-  const int top = (first + k) * kBlock;
-  const GlobalStrip<kAligned> to{{rows.input, rows.output, rows.n, top}};
-  to.store(first + k, RowScales(shared.scales + top).undo(factor));
+  global(first + k).store(first + k, RowScales(shared.scales + (first + k) * kBlock).undo(factor));
   return factor.finite();
 }
 
-}  // namespace paired
-#line 17 "kernels_cu/potrf/paired/kernel.cuh"
-namespace paired {
+}  // namespace lookahead
+#line 17 "kernels_cu/potrf/lookahead/pair.cuh"
+namespace lookahead::pair {
+
+// The lower thread block also solves the rectangle, and keeps up only with fewer strips.
+constexpr int kUpper = 10, kLower = 6, kStrips = kUpper + kLower, kWarps = 2 * kLower;
+using Shared = lookahead::Shared<kUpper, kLower>;
 
 // A multiprocessor deals its warps to four schedulers in turn. A thread block's first roles are its
 // triangle's strips, and the rectangle's follow. This order evens out the schedulers' products,
@@ -2061,7 +2083,6 @@ namespace paired {
 //               11   4   5   6
 //               10   7   8   9
 __device__ __forceinline__ int role_of(int warp) { return 0x987A654B1230 >> 4 * warp & 15; }
-static_assert(kUpperStrips == 10 && kWarps == 12);
 
 // Run by one thread, before an attempt.
 __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool is_lower) {
@@ -2070,7 +2091,7 @@ __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool 
     for (ptx::Mbarrier& judged : shared.judged) ptx::mbarrier_init(judged, 1);
   }
   ptx::mbarrier_arrive_expecting(shared.judged[rung - kAccurate], sizeof(int));
-  for (int k = 0; is_lower && k < kUpperStrips; ++k)
+  for (int k = 0; is_lower && k < kUpper; ++k)
     ptx::mbarrier_arrive_expecting(shared.sent[k], Shared::upper_bytes(k) + sizeof(PivotScratch));
 }
 
@@ -2080,7 +2101,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
   const int64_t start = int64_t(blockIdx.x / 2) * n * n;
   const int warp = hint::uniform_warp(), role = role_of(warp);
   const bool is_lower = ptx::shfl(blockIdx.x % 2, 0);
-  const int strips = is_lower ? kLowerStrips : kUpperStrips;
+  const int first = is_lower ? kUpper : 0, strips = is_lower ? kLower : kUpper;
   const auto rows_of = [&](int strip) {
     return StripRows{input + start, output + start, n, strip * kBlock};
   };
@@ -2091,7 +2112,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
     if (rung == kAccurate) ptx::cluster_arrive();
 
     const int index = role < strips ? role : role - strips;
-    Strip strip{rows_of(is_lower * kUpperStrips + index), rung, is_lower, index};
+    Strip<kUpper, kLower> strip{rows_of(first + index), rung, first, strips, index};
     bool sound = true;
     if (role < strips)
       sound = strip.factor_triangle();
@@ -2113,15 +2134,67 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
   }
 }
 
-// Returns whether the batch is one that this kernel takes.
-inline bool try_launch(const Device& device, const float* input, float* output, int batch, int n) {
-  const bool fits = n > kUpperStrips * kBlock && n <= kStrips * kBlock;
-  if (!fits || !rows_are_aligned(input, output, n)) return false;
+inline void launch(const Device& device, const float* input, float* output, int batch, int n) {
   device.launch<kernel, Shared, /*Cluster=*/2>(2 * batch, 32 * kWarps, input, output, n);
+}
+
+}  // namespace lookahead::pair
+#line 5 "kernels_cu/potrf/lookahead/single.cuh"
+// The look-ahead kernel for n up to 128: one thread block factors one matrix.
+namespace lookahead::single {
+
+constexpr int kStrips = 8, kLargest = kStrips * kBlock;
+using Shared = lookahead::Shared<kStrips, 0>;
+
+// A multiprocessor deals its warps to four schedulers in turn. The pivot warp shares its own with
+// the strip that ends first, and the others' products are even:
+//
+//   scheduler    0   1   2   3
+//   strips       0   2   3   4
+//                1   7   6   5
+__device__ __forceinline__ int strip_of(int warp) { return 0x5671'4320 >> 4 * warp & 15; }
+
+template <Fit F>
+__global__ void __launch_bounds__(32 * kStrips, 2)
+    kernel(const float* input, float* output, int n) {
+  if (F == kFull) n = kLargest;
+  const int64_t start = int64_t(blockIdx.x) * n * n;
+  const int index = strip_of(hint::uniform_warp()), strips = ceil_div(n, kBlock);
+  const StripRows rows{input + start, output + start, n, index * kBlock};
+#pragma unroll 1
+  for (Rung rung = kAccurate;; rung = kLifted) {
+    Strip<kStrips, 0> strip{rows, rung, /*first=*/0, strips, index};
+    const bool sound = index >= strips || strip.factor_triangle();
+    if (rung >= traits::kTopRung || !ptx::sync_block_any(!sound)) return;
+  }
+}
+
+inline void launch(const Device& device, const float* input, float* output, int batch, int n) {
+  if (n == kLargest)
+    device.launch<kernel<kFull>, Shared>(batch, 32 * kStrips, input, output, n);
+  else
+    device.launch<kernel<kAligned>, Shared>(batch, 32 * kStrips, input, output, n);
+}
+
+}  // namespace lookahead::single
+#line 5 "kernels_cu/potrf/lookahead/choose.cuh"
+// Picks the look-ahead kernel for a size.
+namespace lookahead {
+
+// Returns whether either kernel takes the batch.
+inline bool try_launch(const Device& device, const float* input, float* output, int batch, int n) {
+  if (!rows_are_aligned(input, output, n)) return false;
+  const int strips = ceil_div(n, kBlock);
+  if (strips <= single::kStrips)
+    single::launch(device, input, output, batch, n);
+  else if (strips > pair::kUpper && strips <= pair::kStrips)
+    pair::launch(device, input, output, batch, n);
+  else
+    return false;
   return true;
 }
 
-}  // namespace paired
+}  // namespace lookahead
 #line 4 "kernels_cu/common/newton.cuh"
 // The inverse of a pivot's factor by Newton's iteration, in FP16, in one warp's registers.
 //
@@ -4565,8 +4638,8 @@ void factor_resident(int device, Address queue, Address input, Address output, i
                                              reinterpret_cast<float*>(output), batch, n);
 }
 
-void factor_paired(int device, Address queue, Address input, Address output, int batch, int n) {
-  if (!paired::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
+void factor_lookahead(int device, Address queue, Address input, Address output, int batch, int n) {
+  if (!lookahead::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
                           reinterpret_cast<float*>(output), batch, n))
     factor_resident(device, queue, input, output, batch, n);
 }
@@ -4784,8 +4857,8 @@ int largest_resident();
 
 void factor_resident(int device, Address queue, Address input, Address output, int batch, int n);
 
-// The same by two thread blocks a matrix, if its size and its alignment allow.
-void factor_paired(int device, Address queue, Address input, Address output, int batch, int n);
+// The same by a look-ahead kernel, if its size and its alignment allow.
+void factor_lookahead(int device, Address queue, Address input, Address output, int batch, int n);
 #line 4 "kernels_cu/bindings.cpp"
 // The leaderboard's Python module.
 namespace {
@@ -4794,7 +4867,7 @@ void define(Module module) {
   define_tile_kernel(module);
   module.constant("LARGEST_RESIDENT", largest_resident());
   module.function<factor_resident>("factor_resident");
-  module.function<factor_paired>("factor_paired");
+  module.function<factor_lookahead>("factor_lookahead");
 }
 
 }  // namespace
@@ -4831,7 +4904,8 @@ axes = ["batch", "n"]
 capability = 90
 shared_memory = 232448
 route = [
-  { n = [193, 256], batch = [1, 66], engine = "paired" },
+  { n = [65, 128], batch = [1, 264], engine = "lookahead" },
+  { n = [193, 256], batch = [1, 66], engine = "lookahead" },
   { n = [1, 256], engine = "resident" },
   { n = [257, 511], engine = "dataflow", settings = { fast = 0, group = 64 } },
   { n = [512, 512], batch = [96, 132], engine = "folded", settings = { fast = 1, group = 64 } },
@@ -6223,9 +6297,9 @@ def resident(launcher: Launcher, batch: int, n: int) -> Run:
     return _in_shared_memory("resident", launcher, batch, n)
 
 
-def paired(launcher: Launcher, batch: int, n: int) -> Run:
-    """Two thread blocks a matrix. The resident kernel takes what does not fit them."""
-    return _in_shared_memory("paired", launcher, batch, n)
+def lookahead(launcher: Launcher, batch: int, n: int) -> Run:
+    """The resident kernel takes the sizes and the alignments that these kernels do not."""
+    return _in_shared_memory("lookahead", launcher, batch, n)
 
 
 def _in_shared_memory(engine: str, launcher: Launcher, batch: int, n: int) -> Run:
@@ -6449,7 +6523,7 @@ def _cuda_engine(planner: Callable[..., Factorizer]) -> Engine:
 
 ENGINES |= {
     "resident": _cuda_engine(resident),
-    "paired": _cuda_engine(paired),
+    "lookahead": _cuda_engine(lookahead),
     "dataflow": _cuda_engine(dataflow),
     "folded": _cuda_engine(folded),
     "wide": _cuda_engine(wide),
@@ -6628,4 +6702,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 07e38fb2426b18bb942ca8715ec52e37
+# cholkit knows by this digest whether the file was edited: 15bc2f026cab41d76aaf03ce4b01f3f6

@@ -20,7 +20,7 @@ constexpr bool kShortSums = false;
 
 // From the simplest family to the largest, which is the order to read them in.
 #include "potrf/resident/choose.cuh"
-#include "potrf/paired/kernel.cuh"
+#include "potrf/lookahead/choose.cuh"
 #include "potrf/tile/host.cuh"
 #include "potrf/folded.cuh"
 
@@ -33,8 +33,8 @@ void factor_resident(int device, Address queue, Address input, Address output, i
                                              reinterpret_cast<float*>(output), batch, n);
 }
 
-void factor_paired(int device, Address queue, Address input, Address output, int batch, int n) {
-  if (!paired::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
+void factor_lookahead(int device, Address queue, Address input, Address output, int batch, int n) {
+  if (!lookahead::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
                           reinterpret_cast<float*>(output), batch, n))
     factor_resident(device, queue, input, output, batch, n);
 }

@@ -8,7 +8,7 @@ void define(Module module) {
   define_tile_kernel(module);
   module.constant("LARGEST_RESIDENT", largest_resident());
   module.function<factor_resident>("factor_resident");
-  module.function<factor_paired>("factor_paired");
+  module.function<factor_lookahead>("factor_lookahead");
 }
 
 }  // namespace

@@ -77,9 +77,9 @@ def resident(launcher: Launcher, batch: int, n: int) -> Run:
     return _in_shared_memory("resident", launcher, batch, n)
 
 
-def paired(launcher: Launcher, batch: int, n: int) -> Run:
-    """Two thread blocks a matrix. The resident kernel takes what does not fit them."""
-    return _in_shared_memory("paired", launcher, batch, n)
+def lookahead(launcher: Launcher, batch: int, n: int) -> Run:
+    """The resident kernel takes the sizes and the alignments that these kernels do not."""
+    return _in_shared_memory("lookahead", launcher, batch, n)
 
 
 def _in_shared_memory(engine: str, launcher: Launcher, batch: int, n: int) -> Run:

@@ -22,7 +22,7 @@ if WITH_CUDA:
     from kernels_triton.panel_update import update_panel
 
     from .cards import runs_sm80_code
-    from .cuda_engines import Launcher, dataflow, folded, paired, resident, wide
+    from .cuda_engines import Launcher, dataflow, folded, lookahead, resident, wide
     from .modules import build_spec, load_module
 
 Factorizer = Callable[[torch.Tensor], torch.Tensor]
@@ -70,7 +70,7 @@ if WITH_CUDA:
 
     ENGINES |= {
         "resident": _cuda_engine(resident),
-        "paired": _cuda_engine(paired),
+        "lookahead": _cuda_engine(lookahead),
         "dataflow": _cuda_engine(dataflow),
         "folded": _cuda_engine(folded),
         "wide": _cuda_engine(wide),

@@ -20,7 +20,7 @@ def test_emulated_kernels_under_address_sanitizer():
         "LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}",
         "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=2",  # Deep traces slow every malloc.
     }
-    names = "engines", "ladder", "folded", "paired"
+    names = "engines", "ladder", "folded", "lookahead"
     tests = [Path(__file__).with_name(f"test_{name}.py") for name in names]
     folder = Path(__file__).parents[1] / "runtime" / "library"
     tests += [folder / "test_solves.py", folder / "test_infinite_diagonal.py"]

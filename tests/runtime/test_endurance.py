@@ -85,7 +85,7 @@ def test_mixed_calls_on_a_partly_occupied_card(submission):
     shapes = [(300, 32), (9, 100), (5, 256), (3, 300), (16, 512), (100, 512), (80, 513)]
     shapes += [(3, 2048), (1, 10300)]
     engines = {submission.DISPATCHER.route(0, *shape)[0] for shape in shapes}
-    assert engines == {"resident", "paired", "dataflow", "folded", "wide"}
+    assert engines == {"resident", "lookahead", "dataflow", "folded", "wide"}
     inputs = [board_input(*shape) for shape in shapes]
     inputs += [hard_among_easy(*shape) for shape in shapes[:-1]]
     expected = [submission.custom_kernel(data).view(torch.int32) for data in inputs]

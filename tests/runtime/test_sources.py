@@ -45,6 +45,6 @@ def test_each_declared_engine_is_a_method_with_its_settings():
     declared = read_settings(ROOT).routes.engines
     methods = {
         name: inspect.getfullargspec(getattr(cuda_engines, name)).kwonlyargs
-        for name in ("resident", "paired", "dataflow", "folded", "wide")
+        for name in ("resident", "lookahead", "dataflow", "folded", "wide")
     }
     assert {**methods, "triton": ["replay"]} == {k: v.settings for k, v in declared.items()}

@@ -3,18 +3,19 @@
 #pragma once
 #include "strip.cuh"
 
-namespace paired {
+namespace lookahead {
 
-__device__ __forceinline__ void Strip::solve_rectangle() {
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::solve_rectangle() {
   const int entry = 32 * strip + lane;
-  const bool scales_column = entry < kUpperStrips * kBlock;
+  const bool scales_column = entry < Upper * kBlock;
   const float diagonal = scales_column ? rows.input[entry * (rows.n + 1)] : 0;
   const float* from = first_entry(rows.input);
   Fragment block = load(from, 0), next = load(from, 1);
   join_cluster();
   if (scales_column) shared.scales[entry] = scale_for(diagonal);
-  ptx::bar_sync<kScaled>(kWarps);
-  rows.prefetch(4, kStrips);
+  ptx::bar_sync<kScaled>(2 * Lower);
+  prefetch_rest();
 
   const RowScales scales = row_scales();
   block = scales.apply(block, shared.scales);
@@ -22,33 +23,35 @@ __device__ __forceinline__ void Strip::solve_rectangle() {
   Sums sums = {};
   Packed<Split>* column = shared.blocks;
 #pragma unroll 1
-  for (int k = 0; k < kUpperStrips; column += kStrips - k++) {
+  for (int k = 0; k < Upper; column += kStrips - k++) {
     const Split solved = solve(block, column, shared.scratch[k],
                                [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
-    column[kUpperStrips + strip - k].store(solved, lane);
-    ptx::bar_arrive(kRectangleSolved + k, kWarps);
+    column[Upper + strip - k].store(solved, lane);
+    ptx::bar_arrive(kRectangleSolved + k, 2 * Lower);
     store(to, k, scales.undo(block));
-    const int count = kUpperStrips - 1 - k;
+    const int count = Upper - 1 - k;
     block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
     if (count > 1) next = load(from, k + 2);
     gemm_subtract(block, solved, column[min(count, 1)].right(lane));
-    update_later<kUpperStrips - 1>(sums, solved, column, count);
+    update_later<Upper - 1>(sums, solved, column, count);
   }
 }
 
-__device__ __forceinline__ void Strip::subtract_rectangle(Fragment& pivot, Sums& sums) const {
-  const Packed<Split>* solved = shared.blocks + kUpperStrips;
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::subtract_rectangle(Fragment& pivot,
+                                                                        Sums& sums) const {
+  const Packed<Split>* solved = shared.blocks + Upper;
 #pragma unroll 1
   for (int k = 0; k < first; solved += kStrips - ++k) {
-    ptx::bar_sync(kRectangleSolved + k, kWarps);
+    ptx::bar_sync(kRectangleSolved + k, 2 * Lower);
     const Split own = solved[strip].left(lane);
     gemm_subtract(pivot, own, solved[strip].right(lane));
 #pragma unroll
-    for (int j = 0; j < kLowerStrips - 1; ++j) {
+    for (int j = 0; j < Lower - 1; ++j) {
       if ((j == 0 || j % 2) && j >= strip) break;  // In pairs, as in update_later().
       gemm_subtract(sums[j], own, solved[j].right(lane));
     }
   }
 }
 
-}  // namespace paired
+}  // namespace lookahead

@@ -1,38 +1,37 @@
-// What the paired kernel's warps share: its sizes, its shared memory and its barriers.
+// What a look-ahead kernel's warps share: its sizes, its shared memory and its barriers.
 #pragma once
 #include "../../arch/cluster.cuh"
 #include "../../common/ladder.cuh"
 #include "../../common/triangle.cuh"
 
-namespace paired {
-
-// The lower thread block also solves the rectangle, and keeps up only with fewer strips.
-constexpr int kUpperStrips = 10, kLowerStrips = 6, kStrips = kUpperStrips + kLowerStrips;
-constexpr int kWarps = 2 * kLowerStrips;
-static_assert(kUpperStrips <= kWarps);
+namespace lookahead {
 
 // Named barriers, after common/triangle.cuh's. From the last on, one for each upper column.
 enum { kDelivered = kFirstFreeBarrier, kScaled, kRectangleSolved };
-static_assert(kRectangleSolved + kUpperStrips <= card::kNamedBarriers);
 
 // A strip's last two blocks, on their way to the pivot warp.
 struct Delivery {
   float4 last[2][32], pivot[2][32];
 };
 
-// Both thread blocks lay out the whole factor, so a copy keeps its address.
+// For that many strips in the upper thread block and in the lower one, if there is one. Both lay
+// out the whole factor, so a copy keeps its address.
+template <int Upper, int Lower>
 struct Shared {
+  static constexpr int kStrips = Upper + Lower;
+  static_assert(kRectangleSolved + Upper <= card::kNamedBarriers);
+
   Packed<Split> blocks[triangular(kStrips)];
   PivotScratch scratch[kStrips];
   float scales[kStrips * kBlock];
   Delivery deliveries[2];
-  ptx::Mbarrier sent[kUpperStrips];  // A column's upper blocks, and its scratch.
-  ptx::Mbarrier judged[2];           // For each attempt, the other thread block's `failed`.
+  ptx::Mbarrier sent[Upper];  // A column's upper blocks, and its scratch.
+  ptx::Mbarrier judged[2];    // For each attempt, the other thread block's `failed`.
   int failed[2];
 
   // The inverse of pivot k's factor, and then the blocks below it.
   __device__ Packed<Split>* column(int k) { return blocks + (k * (2 * kStrips + 1 - k) >> 1); }
-  static __device__ int upper_bytes(int k) { return (kUpperStrips - k) * sizeof(Packed<Split>); }
+  static __device__ int upper_bytes(int k) { return (Upper - k) * sizeof(Packed<Split>); }
 };
 
 // What `trsm` needs of a pivot.
@@ -46,4 +45,4 @@ struct Pivot {
   __device__ Split factor_halves() const { return scratch.factor_halves(); }
 };
 
-}  // namespace paired
+}  // namespace lookahead

@@ -1,5 +1,5 @@
-// The paired kernel, for n up to 256 in batches that would leave half of the card idle: a cluster
-// of two thread blocks factors one matrix.
+// The look-ahead kernel for n up to 256, in batches that would leave half of the card idle: a
+// cluster of two thread blocks factors one matrix.
 //
 // In one thread block, the other strips' products and stores take the critical path's turns at
 // shared memory. Here they are on the other multiprocessor:
@@ -14,7 +14,11 @@
 #include "rectangle.cuh"
 #include "triangle.cuh"
 
-namespace paired {
+namespace lookahead::pair {
+
+// The lower thread block also solves the rectangle, and keeps up only with fewer strips.
+constexpr int kUpper = 10, kLower = 6, kStrips = kUpper + kLower, kWarps = 2 * kLower;
+using Shared = lookahead::Shared<kUpper, kLower>;
 
 // A multiprocessor deals its warps to four schedulers in turn. A thread block's first roles are its
 // triangle's strips, and the rectangle's follow. This order evens out the schedulers' products,
@@ -25,7 +29,6 @@ namespace paired {
 //               11   4   5   6
 //               10   7   8   9
 __device__ __forceinline__ int role_of(int warp) { return 0x987A654B1230 >> 4 * warp & 15; }
-static_assert(kUpperStrips == 10 && kWarps == 12);
 
 // Run by one thread, before an attempt.
 __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool is_lower) {
@@ -34,7 +37,7 @@ __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool 
     for (ptx::Mbarrier& judged : shared.judged) ptx::mbarrier_init(judged, 1);
   }
   ptx::mbarrier_arrive_expecting(shared.judged[rung - kAccurate], sizeof(int));
-  for (int k = 0; is_lower && k < kUpperStrips; ++k)
+  for (int k = 0; is_lower && k < kUpper; ++k)
     ptx::mbarrier_arrive_expecting(shared.sent[k], Shared::upper_bytes(k) + sizeof(PivotScratch));
 }
 
@@ -44,7 +47,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
   const int64_t start = int64_t(blockIdx.x / 2) * n * n;
   const int warp = hint::uniform_warp(), role = role_of(warp);
   const bool is_lower = ptx::shfl(blockIdx.x % 2, 0);
-  const int strips = is_lower ? kLowerStrips : kUpperStrips;
+  const int first = is_lower ? kUpper : 0, strips = is_lower ? kLower : kUpper;
   const auto rows_of = [&](int strip) {
     return StripRows{input + start, output + start, n, strip * kBlock};
   };
@@ -55,7 +58,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
     if (rung == kAccurate) ptx::cluster_arrive();
 
     const int index = role < strips ? role : role - strips;
-    Strip strip{rows_of(is_lower * kUpperStrips + index), rung, is_lower, index};
+    Strip<kUpper, kLower> strip{rows_of(first + index), rung, first, strips, index};
     bool sound = true;
     if (role < strips)
       sound = strip.factor_triangle();
@@ -77,12 +80,8 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
   }
 }
 
-// Returns whether the batch is one that this kernel takes.
-inline bool try_launch(const Device& device, const float* input, float* output, int batch, int n) {
-  const bool fits = n > kUpperStrips * kBlock && n <= kStrips * kBlock;
-  if (!fits || !rows_are_aligned(input, output, n)) return false;
+inline void launch(const Device& device, const float* input, float* output, int batch, int n) {
   device.launch<kernel, Shared, /*Cluster=*/2>(2 * batch, 32 * kWarps, input, output, n);
-  return true;
 }
 
-}  // namespace paired
+}  // namespace lookahead::pair

@@ -5,15 +5,18 @@
 #pragma once
 #include "shared.cuh"
 
-namespace paired {
+namespace lookahead {
 
+template <int Upper, int Lower>
 struct Strip {
+  static constexpr int kStrips = Upper + Lower;
+
   const StripRows rows;
   const Rung rung;
-  const bool is_lower;
-  const int strip;  // From here on, strips and columns count from the thread block's first.
-  Shared& shared = ptx::shared_memory<Shared>();
-  const int first = is_lower ? kUpperStrips : 0, strips = is_lower ? kLowerStrips : kUpperStrips;
+  const int first, strips;  // The thread block's.
+  const int strip;          // From here on, strips and columns count from that first one.
+  Shared<Upper, Lower>& shared = ptx::shared_memory<Shared<Upper, Lower>>();
+  const bool is_lower = first > 0, sends = Lower > 0 && !is_lower;
   const int lane = hint::settled_lane();
 
   __device__ void solve_rectangle();
@@ -21,12 +24,12 @@ struct Strip {
 
   // Before the first write to the other thread block.
   __device__ void join_cluster() const {
-    if (rung == kAccurate) ptx::cluster_wait();
+    if (Lower > 0 && rung == kAccurate) ptx::cluster_wait();
   }
 
  private:
   // The sums of the blocks from the current one on. They shift along, which keeps the loop short.
-  using Sums = Fragment[kUpperStrips];
+  using Sums = Fragment[Upper];
 
   __device__ void subtract_rectangle(Fragment& pivot, Sums& sums) const;
   __device__ void factor_pivots(Fragment pivot) const;
@@ -34,7 +37,10 @@ struct Strip {
                                     Fragment next) const;
   __device__ bool finish_column(int k) const;
 
-  __device__ GlobalStrip<kAligned> global() const { return {rows}; }
+  // Of any strip of the matrix.
+  __device__ GlobalStrip<kAligned> global(int index) const {
+    return {{rows.input, rows.output, rows.n, index * kBlock}};
+  }
   __device__ RowScales row_scales() const { return RowScales(shared.scales + rows.top); }
 
   // For the loops, which have no time to work out addresses. Only left of the diagonal.
@@ -44,13 +50,18 @@ struct Strip {
   }
   __device__ bool has_row(int r) const { return rows.top + Fragment::row(r, lane) < rows.n; }
 
+  // A pair's loads bring their rows' next blocks into L2. In a small matrix that only delays them.
+  static constexpr int kLoadedAtOnce = Lower > 0 ? 4 : 2;
   __device__ __forceinline__ Fragment load(const float* from, int k) const {
     Fragment block = {};
-    for (int r = 0; r < 2; ++r)
-      if (has_row(r))
-        block.set_quad(r, ptx::ld_l2_256b((const float4*)(from + 2 * r * rows.n + k * kBlock)));
+    for (int r = 0; r < 2; ++r) {
+      const auto* quad = reinterpret_cast<const float4*>(from + 2 * r * rows.n + k * kBlock);
+      if (has_row(r)) block.set_quad(r, Lower > 0 ? ptx::ld_l2_256b(quad) : ptx::ld_cs(quad));
+    }
     return block;
   }
+  __device__ void prefetch_rest() const { rows.prefetch(kLoadedAtOnce, kStrips); }
+
   __device__ __forceinline__ void store(float* to, int k, const Fragment& block) const {
     for (int r = 0; r < 2; ++r)
       ptx::st_cs_if(has_row(r), to + 2 * r * rows.n + k * kBlock, block.quad(r));
@@ -77,4 +88,4 @@ struct Strip {
   }
 };
 
-}  // namespace paired
+}  // namespace lookahead

@@ -6,12 +6,13 @@
 #pragma once
 #include "strip.cuh"
 
-namespace paired {
+namespace lookahead {
 
 // Returns whether this lane found its share of the pivots sound.
-__device__ __forceinline__ bool Strip::factor_triangle() {
+template <int Upper, int Lower>
+__device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
   const float* from = first_entry(rows.input + first * kBlock);
-  Fragment pivot = global().load(first + strip), block = {}, next = {};
+  Fragment pivot = global(first + strip).load(first + strip), block = {}, next = {};
   const auto load_first_blocks = [&] {
     if (strip > 0) block = load(from, 0);
     if (strip > 1) next = load(from, 1);
@@ -22,33 +23,37 @@ __device__ __forceinline__ bool Strip::factor_triangle() {
   write_scales(pivot, shared.scales + rows.top);
   ptx::sync_warp();
   if (is_lower) {
-    ptx::bar_sync<kScaled>(kWarps);
+    ptx::bar_sync<kScaled>(2 * Lower);
     load_first_blocks();
   } else if (strip > 0) {
-    ptx::bar_sync<kScaled>(kUpperStrips);
-    rows.prefetch(4, kStrips);
+    ptx::bar_sync<kScaled>(strips);
+    prefetch_rest();
   } else {
-    ptx::bar_arrive<kScaled>(kUpperStrips);
+    ptx::bar_arrive<kScaled>(strips);
   }
 
   pivot = row_scales().apply(pivot, shared.scales + rows.top);
   pivot = for_rung(rung, padded(pivot, rows.n - rows.top), rows.n);
   Sums sums = {};
-  subtract_rectangle(pivot, sums);
+  if constexpr (Lower > 0) subtract_rectangle(pivot, sums);
   if (strip == 0)
     factor_pivots(pivot);
   else
     solve_and_deliver(pivot, sums, block, next);
 
-  const bool sound = finish_column(strip > 0 ? strip - 1 : strips - 1);
+  const int finished = strip > 0 ? strip - 1 : strips - 1;
+  const bool sound = finish_column(finished);
+  // Whole rows at once: written block by block as they are solved, they take longer.
   float* to = first_entry(rows.output + first * kBlock);
 #pragma unroll 1
   for (int k = 0; k < strip; ++k)
     store(to, k, row_scales().undo(shared.column(first + k)[strip - k].left(lane).widened()));
+  if (Lower == 0) global(finished).finish();
   return sound;
 }
 
-__device__ __forceinline__ void Strip::factor_pivots(Fragment pivot) const {
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::factor_pivots(Fragment pivot) const {
   Packed<Split>* column = shared.column(first);
 #pragma unroll 1
   for (int k = 0;; column += kStrips - first - k++) {
@@ -56,7 +61,7 @@ __device__ __forceinline__ void Strip::factor_pivots(Fragment pivot) const {
     potrf_block<false>(pivot, scratch);
     const Fragment unsplit = scratch.inverse();
     if (k + 1 == strips) {
-      if (!is_lower) column->store(split(unsplit), lane);
+      if (sends) column->store(split(unsplit), lane);
       return;
     }
     // A delivery also shows that the barriers below are free again.
@@ -77,8 +82,9 @@ __device__ __forceinline__ void Strip::factor_pivots(Fragment pivot) const {
 }
 
 // `block` and `next` are the input's first two. Returns once the strip's last block is solved.
-__device__ __forceinline__ void Strip::solve_and_deliver(Fragment pivot, Sums& sums, Fragment block,
-                                                         Fragment next) const {
+template <int Upper, int Lower>
+__device__ __forceinline__ void Strip<Upper, Lower>::solve_and_deliver(
+    Fragment pivot, Sums& sums, Fragment block, Fragment next) const {
   const auto deliver = [&](int k) {
     for (int r = 0; r < 2; ++r) {
       shared.deliveries[k % 2].last[r][lane] = block.quad(r);
@@ -103,26 +109,25 @@ __device__ __forceinline__ void Strip::solve_and_deliver(Fragment pivot, Sums& s
     gemm_subtract(block, solved, column[1].right(lane));
     gemm_subtract(pivot, solved, column[strip - k].right(lane));
     if (count == 1) deliver(k + 1);
-    update_later<kUpperStrips - 2>(sums, solved, column, count);
+    update_later<Upper - 2>(sums, solved, column, count);
   }
   ptx::bar_sync<kStripSolved>(strips - strip + 1);
 }
 
-// Sends a solved column to the lower thread block, and writes its pivot's factor.
-__device__ __forceinline__ bool Strip::finish_column(int k) const {
-  if (!is_lower) {
+// Sends a solved column to any lower thread block, and writes its pivot's factor.
+template <int Upper, int Lower>
+__device__ __forceinline__ bool Strip<Upper, Lower>::finish_column(int k) const {
+  if (sends) {
     ptx::fence_proxy_async_shared();
     ptx::sync_warp();
     if (lane == 0) {
-      ptx::cp_async_bulk_to(1, shared.column(k), Shared::upper_bytes(k), shared.sent[k]);
+      ptx::cp_async_bulk_to(1, shared.column(k), shared.upper_bytes(k), shared.sent[k]);
       ptx::cp_async_bulk_to(1, &shared.scratch[k], sizeof(PivotScratch), shared.sent[k]);
     }
   }
   const Fragment factor = shared.scratch[first + k].factor();
-  const int top = (first + k) * kBlock;
-  const GlobalStrip<kAligned> to{{rows.input, rows.output, rows.n, top}};
-  to.store(first + k, RowScales(shared.scales + top).undo(factor));
+  global(first + k).store(first + k, RowScales(shared.scales + (first + k) * kBlock).undo(factor));
   return factor.finite();
 }
 
-}  // namespace paired
+}  // namespace lookahead
