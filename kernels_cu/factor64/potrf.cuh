@@ -4,7 +4,7 @@
 // all earlier columns from the next one, which leaves one product a column on the critical path.
 // A pivot square's factor goes into the spare square, since other warps may still read the pivot.
 #pragma once
-#include "../float64/triangle.cuh"
+#include "../float64/lines.cuh"
 
 #include <type_traits>
 
@@ -77,26 +77,53 @@ class Potrf {
     return info_;
   }
 
-  // The factor's squares on and below the diagonal.
-  __device__ __forceinline__ void store(const Window& to) const {
-    const OwnSquares own(triangle_.squares);
-    const int lane = hint::fresh_lane(), below = own_row(lane) - own_column(lane);
+  // The squares above the diagonal, whose zeros can go while the input loads. Stores by lines take
+  // them along with the factor instead.
+  static __device__ __forceinline__ void store_early(const Window& to, int n, int warp) {
+    if (!to.suits_squares()) return;
+    const int size = ceil_div(n, kSide);
     to.with_cursor([&](auto corner) {
 #pragma unroll 1
-      for (int j = warp_; j < size_; j += Warps) {
-        auto next = corner.moved(j, j);
-        const double root = std::sqrt(pivots_.values[j * kSide + own_row(lane)]);
-        const Square pivot = lower_part(own[triangle_.spare(j)], lane);
-        next.store({below == 0 ? root : pivot.x, below == 1 ? root : pivot.y});
+      for (int i = warp; i < size; i += Warps) {
+        auto next = corner.moved(i, i);
 #pragma unroll 2
-        for (int i = j + 1; i < size_; ++i)
-          (next = next.moved(1, 0)).store(own[triangle_.index(i, j)]);
+        for (int j = i + 1; j < size; ++j) (next = next.moved(0, 1)).template store<true>({});
       }
     });
   }
 
+  // The rest of the n x n window.
+  __device__ __forceinline__ void store(const Window& to) const {
+    const OwnSquares own(triangle_.squares);
+    if (to.suits_squares())
+      return to.with_cursor([&](auto corner) {
+#pragma unroll 1
+        for (int j = warp_; j < size_; j += Warps) {
+          auto next = corner.moved(j, j);
+          next.store(finished_pivot(own, j));
+#pragma unroll 2
+          for (int i = j + 1; i < size_; ++i)
+            (next = next.moved(1, 0)).store(own[triangle_.index(i, j)]);
+        }
+      });
+#pragma unroll 1
+    for (int j = warp_; j < size_; j += Warps) own[triangle_.index(j, j)] = finished_pivot(own, j);
+    meet();
+    const auto entry = [&](int i, int j, int row, int column) {
+      return j > i ? 0 : triangle_.squares[triangle_.index(i, j)].entry(row, column);
+    };
+    store_by_lines<Warps>(to.first_rows(n_).first_columns(n_), warp_, entry);
+  }
+
  private:
   static __device__ void meet() { Warps == 1 ? ptx::sync_warp() : ptx::sync_block(); }
+
+  __device__ __forceinline__ Square finished_pivot(const OwnSquares& own, int j) const {
+    const int lane = hint::fresh_lane(), below = own_row(lane) - own_column(lane);
+    const double root = std::sqrt(pivots_.values[j * kSide + own_row(lane)]);
+    const Square pivot = lower_part(own[triangle_.spare(j)], lane);
+    return {below == 0 ? root : pivot.x, below == 1 ? root : pivot.y};
+  }
 
   static __device__ __forceinline__ void subtract(Square& from, Square old, Square sum) {
     from = {old.x - sum.x, old.y - sum.y};

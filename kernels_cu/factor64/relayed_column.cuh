@@ -1,9 +1,9 @@
 // The two tiles of a column that lie on the critical path, as they are relayed, eight columns at a
 // time: the diagonal one to the tiles below it, and the first of those to the next diagonal one.
 #pragma once
+#include "../float64/relay.cuh"
 #include "../float64/trsm.cuh"
 #include "potrf.cuh"
-#include "relay.cuh"
 
 namespace f64 {
 

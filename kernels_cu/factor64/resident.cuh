@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(32 * kWarps<Squares>, 16 / kWarps<Squares>)
   const Window output = job.matrix(job.output, blockIdx.x);
   await_earlier_kernels();
   shared.triangle.template request<kAll>(job.matrix(job.input, blockIdx.x), size, warp);
-  store_upper_zeros<kAll>(output, size, warp);
+  Potrf<Squares, kAll>::store_early(output, job.n, warp);
   ptx::cp_async_wait_group<0>();
   ptx::sync_block();
   Potrf<Squares, kAll> potrf(shared.triangle, shared.pivots, job.n, warp);

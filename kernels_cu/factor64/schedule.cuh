@@ -11,7 +11,7 @@
 //   5   6  10  11  12
 //   5   6  10  11  13  14
 #pragma once
-#include "../common/fragment.cuh"
+#include "../float64/groups.cuh"
 
 namespace f64 {
 
@@ -20,31 +20,36 @@ struct Task {
 };
 
 struct Schedule {
-  int batch, tiles;
-  int group;  // Matrices that advance together.
-  int width;  // Tile columns in a panel.
-  int tasks_per_matrix;
+  int tiles;
+  int width;      // Tile columns in a panel.
+  Groups groups;  // Each matrix is a chain.
 
   template <int Height>
   static Schedule of(int batch, int tiles, int group, int width) {
-    Schedule schedule = {batch, tiles, std::min(group, batch), std::min(width, tiles), 0};
+    Schedule schedule = {tiles, std::min(width, tiles)};
+    int tasks = 0;
     for (int first = 0; first < tiles; first += schedule.width)
-      schedule.tasks_per_matrix += schedule.tasks_in_panel<Height>(first);
+      tasks += schedule.tasks_in_panel<Height>(first);
+    schedule.groups = Groups(batch, tasks, group);
     return schedule;
   }
 
-  template <int Height>
+  // With `LooksAhead`, a panel's first task comes as soon as it may: after the others of its row.
+  template <int Height, bool LooksAhead>
   __device__ __forceinline__ Task task(int ticket) const {
-    const int leader = ticket / (group * tasks_per_matrix) * group;
-    const int members = min(group, batch - leader);
-    ticket -= leader * tasks_per_matrix;
-    const int matrix = leader + ticket % members;
-    int index = ticket / members, first = 0;
+    const auto [matrix, step] = groups.turn(ticket);
+    int index = step - LooksAhead, first = 0;
 #pragma unroll 1
     for (; index >= tasks_in_panel<Height>(first); first += width)
       index -= tasks_in_panel<Height>(first);
 
-    const int columns = columns_in_panel(first), below = index - triangular(columns);
+    const int columns = columns_in_panel(first);
+    if constexpr (LooksAhead) {
+      const int ahead = triangular(columns) + columns - 1;
+      if (index == ahead) return {matrix, first + columns, first + columns, 1};
+      index += index < ahead;
+    }
+    const int below = index - triangular(columns);
     if (below >= 0) {
       const int row = first + columns + below / columns * Height;
       return {matrix, row, first + below % columns, min(Height, tiles - row)};

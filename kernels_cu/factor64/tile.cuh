@@ -85,7 +85,7 @@ class TileTask {
     constexpr int kLongestSum = 8 * kTile;
     const int n = min(job_.n - left_, kTile), size = ceil_div(n, kSide);
     shared_.triangle.template request<kWarps>(own_tile(input()), size, warp());
-    store_upper_zeros<kWarps>(own_tile(factor()), size, warp());
+    F::Diagonal::store_early(own_tile(factor()), n, warp());
     if constexpr (F::kRelayed) shared_.pivots.init(warp());
     ptx::cp_async_wait_group<0>();
 #pragma unroll 1
@@ -151,17 +151,14 @@ class TileTask {
       triangle.request<kWarps>(factor().from(left_, left_), kTileSquares, warp());
       invert_pivots<kWarps>(triangle, kTile, false, warp());
       trsm(sums, triangle, kTile);
-      sums.store(own_tile(factor()), warp());
+      store_tile<kWarps>(sums, own_tile(factor()), shared_.stages, warp());
     }
     worker_.publish(stamp(task_.row), task_.rows, left_ + kTile);
   }
 
   __device__ __forceinline__ void store_mirrored_zeros() const {
-    factor().from(left_ + warp() * kBlock, task_.row * kTile).with_cursor([&](auto next) {
-#pragma unroll 2
-      for (int j = 0; j < task_.rows * kTileSquares; ++j, next = next.moved(0, 1))
-        next.template store<true>({}), next.moved(1, 0).template store<true>({});
-    });
+    const Window mirrored = own_tile(factor().transposed()).first_columns(kTile);
+    store_by_lines<kWarps, true>(mirrored, warp(), [](auto...) { return 0.0; });
   }
 
   const Job& job_;
@@ -177,8 +174,10 @@ __global__ void __launch_bounds__(kThreads, F::kBlocks) kernel(const __grid_cons
   auto& shared = ptx::shared_memory<typename F::Shared>();
   Worker worker(shared.told);
   await_earlier_kernels();
-  const int tasks = job.schedule.batch * job.schedule.tasks_per_matrix;
-  const auto place = [&](int ticket) { shared.task = job.schedule.task<F::kStrips>(ticket); };
+  const int tasks = job.schedule.groups.tickets();
+  const auto place = [&](int ticket) {
+    shared.task = job.schedule.task<F::kStrips, F::kRelayed>(ticket);
+  };
   while (worker.draw(*job.counters, tasks, place)) TileTask<F>(job, shared, worker).run();
 }
 
@@ -186,8 +185,8 @@ template <class F>
 void launch(const DependentLauncher& device, Job job, int group, int width, int blocks_at_once) {
   job.schedule = Schedule::of<F::kStrips>(job.batch, ceil_div(job.n, kTile), group, width);
   const int room = std::min(blocks_at_once, +F::kBlocks) * device.multiprocessors();
-  device.launch<kernel<F>, typename F::Shared>(
-      std::min(job.batch * job.schedule.tasks_per_matrix, room), kThreads, job);
+  const int blocks = std::min(job.schedule.groups.tickets(), room);
+  device.launch<kernel<F>, typename F::Shared>(blocks, kThreads, job);
 }
 
 }  // namespace f64::tile

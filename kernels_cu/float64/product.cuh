@@ -21,29 +21,48 @@ struct SharedBlock {
   __device__ double& at(int place) { return *(double*)((char*)entries + place); }
 };
 
+// The four lines of each block that a warp copies: `first`, and those at steps of `step` after it.
+struct Lines {
+  int first, step;
+  bool paired;  // Whether they are made of whole double2.
+
+  // With an odd stride, every second line still starts at a multiple of 16 bytes. The even warps
+  // take those. The operand has `height` rows, and ends before column `end`.
+  static __device__ __forceinline__ Lines alternate(const Window& of, int height, int end,
+                                                    int warp) {
+    const int64_t along = of.by_rows ? of.right : of.down, across = of.by_rows ? of.down : of.right;
+    const int length = of.by_rows ? min(of.columns, end) : min(of.rows, height);
+    const int start = uintptr_t(of.corner) / sizeof(double) + (along < 0) & 1;
+    const int first = warp + start & 1;
+    const bool is_even = (start + first * across | length) % 2 == 0;
+    return {warp / 2 * kSide + first, 2, is_even && std::abs(along) == 1};
+  }
+};
+
 // One thread's part in moving an operand's slices, and in reading them. A `Unit` is what it copies.
+// Single entries come from alternate lines.
 template <int Blocks, class Unit>
 class Feed {
   static constexpr int kInUnit = sizeof(Unit) / sizeof(double);
 
  public:
-  __device__ __forceinline__ Feed(const Window& window, int first, int end, int warp) {
+  __device__ __forceinline__ Feed(const Window& window, int first, int end, Lines lines) {
     const int lane = hint::fresh_lane(), entry = lane * kInUnit;
-    const int line = 4 * warp + entry / kBlock, index = entry % kBlock;
+    const int line = lines.first + entry / kBlock * lines.step, index = entry % kBlock;
     next_ = window;
     next_.columns = min(window.columns, end);
     next_ = window.by_rows ? next_.from(line, first + index) : next_.from(index, first + line);
-    to_ = SharedBlock::place(line, index);
-    // A pair that runs backwards lands with its entries swapped.
-    const int swapped = kInUnit == 2 && (window.by_rows ? window.right : window.down) < 0;
-    next_.corner -= swapped;
+    // A pair that runs backwards lands with its entries swapped, so single entries must too.
+    const int swapped = (window.by_rows ? window.right : window.down) < 0;
+    if (kInUnit == 2) next_.corner -= swapped;
+    to_ = SharedBlock::place(line, kInUnit == 2 ? index : index ^ swapped);
     first_ = place(own_row(lane), lane % 4) ^ SharedBlock::place(0, swapped);
   }
 
   // Starts the next slice's copy. Past the end, zeros land.
   __device__ __forceinline__ void request(SharedBlock* blocks) {
 #pragma unroll
-    for (int line = 0; line < 4; line += 2 * kInUnit) {  // A warp has four of each block.
+    for (int line = 0; line < kSide; line += 4 * kInUnit) {
       const Window own = next_.by_rows ? next_.from(line, 0) : next_.from(0, line);
       const int rows = own.columns > 0 ? own.rows : 0, to = to_ ^ SharedBlock::place(line, 0);
       double* from = own.corner;
@@ -86,9 +105,10 @@ struct Unmasked {
 template <class Unit, int Strips, int Stages, int Room, class Mask>
 __device__ __forceinline__ void multiply_by(Sums<Strips>& sums, Stage<Room> (&stages)[Stages],
                                             const Window& left, const Window& right, int first,
-                                            int end, int warp, Mask left_mask, Mask right_mask) {
-  Feed<Strips * kWarps, Unit> lefts(left, first, end, warp);
-  Feed<kWarps, Unit> rights(right, first, end, warp);
+                                            int end, int warp, Lines left_lines, Lines right_lines,
+                                            Mask left_mask, Mask right_mask) {
+  Feed<Strips * kWarps, Unit> lefts(left, first, end, left_lines);
+  Feed<kWarps, Unit> rights(right, first, end, right_lines);
   int slot = 0;
   const auto request = [&] {
     lefts.request(stages[slot].left), rights.request(stages[slot].right);
@@ -148,10 +168,19 @@ template <int Strips, class Stages, class Mask = Unmasked>
 __device__ __forceinline__ void multiply(Sums<Strips>& sums, Stages& stages, const Window& left,
                                          const Window& right, int first, int end, int warp,
                                          Mask left_mask = {}, Mask right_mask = {}) {
-  if (left.paired && right.paired)
-    multiply_by<double2>(sums, stages, left, right, first, end, warp, left_mask, right_mask);
+  Lines lefts = {4 * warp, 1}, rights = lefts;
+  bool is_paired = left.paired && right.paired;
+  if (!is_paired) {
+    lefts = Lines::alternate(left, Strips * kTile, end, warp);
+    rights = Lines::alternate(right, kTile, end, warp);
+    is_paired = ptx::vote_any(lefts.paired && rights.paired);
+  }
+  if (is_paired)
+    multiply_by<double2>(sums, stages, left, right, first, end, warp, lefts, rights, left_mask,
+                         right_mask);
   else
-    multiply_by<double>(sums, stages, left, right, first, end, warp, left_mask, right_mask);
+    multiply_by<double>(sums, stages, left, right, first, end, warp, lefts, rights, left_mask,
+                        right_mask);
   ptx::cp_async_wait_group<0>(), ptx::sync_block();
 }
 

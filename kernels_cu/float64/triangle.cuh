@@ -10,7 +10,7 @@ struct SharedSquare {
   // With this swizzle, a lane to a row meets no bank conflict, and neither does a whole square.
   static __device__ int place(int row, int index) { return 4 * row + (index ^ row / 2); }
   __device__ double2& pair(int row, int index) { return pairs[place(row, index)]; }
-  __device__ double& entry(int row, int column) { return (&pair(row, column / 2).x)[column % 2]; }
+  __device__ double& entry(int row, int column) { return (&pairs->x)[2 * place(row, 0) ^ column]; }
 
   __device__ __forceinline__ void read_row(int row, double (&to)[kSide]) {
     for (int j = 0; j < kSide; j += 2) to[j] = pair(row, j / 2).x, to[j + 1] = pair(row, j / 2).y;
@@ -59,18 +59,5 @@ struct Triangle {
     ptx::cp_async_commit();
   }
 };
-
-// Of the squares above the diagonal, in a matrix that is `size` squares wide.
-template <int Warps>
-__device__ __forceinline__ void store_upper_zeros(const Window& to, int size, int warp) {
-  to.with_cursor([&](auto corner) {
-#pragma unroll 1
-    for (int i = warp; i < size; i += Warps) {
-      auto next = corner.moved(i, i);
-#pragma unroll 2
-      for (int j = i + 1; j < size; ++j) (next = next.moved(0, 1)).template store<true>({});
-    }
-  });
-}
 
 }  // namespace f64

@@ -17,15 +17,17 @@ __device__ __forceinline__ int own_column(int lane = ptx::lane()) { return lane 
 struct Access {
   Matrices matrices;
   bool by_rows;
-  bool paired;  // Whether each line is made of whole double2.
+  bool paired;    // Whether each line is made of whole double2.
+  bool sectored;  // Whether each also starts on a sector, of 32 bytes.
 
   explicit Access(const Matrices& of)
       : matrices(of), by_rows(std::abs(of.columns.stride) == 1 &&
                               (std::abs(of.rows.stride) != 1 || of.columns.size > 1)) {
     const Axis along = by_rows ? of.columns : of.rows, across = by_rows ? of.rows : of.columns;
-    int64_t steps = uintptr_t(of.data) / sizeof(double) + (along.stride < 0) | along.size;
+    int64_t steps = uintptr_t(of.data) / sizeof(double) + (along.stride < 0) | across.stride;
     for (const int64_t stride : of.batch_strides) steps |= stride;
-    paired = std::abs(along.stride) == 1 && (steps | across.stride) % 2 == 0;
+    paired = std::abs(along.stride) == 1 && (steps | along.size) % 2 == 0;
+    sectored = paired && steps % 4 == 0;
   }
 };
 
@@ -34,13 +36,13 @@ struct Window {
   double* corner;
   int64_t down, right;
   int rows, columns;
-  bool by_rows, paired;
+  bool by_rows, paired, sectored;
 
   // The matrix that starts this many entries after the first.
   static __device__ __forceinline__ Window of(const Access& access, int64_t offset) {
     const Matrices& all = access.matrices;
     return {all.data + offset, all.rows.stride, all.columns.stride, all.rows.size,
-            all.columns.size,  access.by_rows,  access.paired};
+            all.columns.size,  access.by_rows,  access.paired,      access.sectored};
   }
 
   static __device__ __forceinline__ Window of(const Access& access, const Batch& batch,
@@ -49,18 +51,27 @@ struct Window {
   }
 
   __device__ __forceinline__ Window from(int top, int left) const {
-    return {hint::settled(at(top, left)), down, right, rows - top, columns - left, by_rows, paired};
+    Window part = *this;
+    part.corner = hint::settled(at(top, left)), part.rows -= top, part.columns -= left;
+    return part;
   }
 
   __device__ __forceinline__ Window first_rows(int count) const {
-    return {corner, down, right, min(rows, count), columns, by_rows, paired};
+    return {corner, down, right, min(rows, count), columns, by_rows, paired, sectored};
+  }
+
+  __device__ __forceinline__ Window first_columns(int count) const {
+    return {corner, down, right, rows, min(columns, count), by_rows, paired, sectored};
   }
 
   __device__ __forceinline__ Window transposed() const {
-    return {corner, right, down, columns, rows, !by_rows, paired};
+    return {corner, right, down, columns, rows, !by_rows, paired, sectored};
   }
 
   __device__ double* at(int row, int column) const { return corner + row * down + column * right; }
+
+  // Whether a cursor's stores fill whole sectors. If not, those of lines.cuh are quicker.
+  __device__ bool suits_squares() const { return sectored && (!by_rows || right == 1); }
 
   // Calls visit(cursor) for the window's first square. One branch here serves many accesses.
   template <class Visit>

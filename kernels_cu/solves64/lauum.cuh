@@ -1,6 +1,7 @@
 // The float64 form of solves/lauum.cuh. A thread block makes one tile on or below the diagonal.
 #pragma once
 #include "../arch/dependent_launch.cuh"
+#include "../float64/lines.cuh"
 #include "../float64/product.cuh"
 
 namespace f64::lauum {
@@ -29,9 +30,9 @@ class UpperPart {
 };
 
 // What lies on or below the diagonal, of the tile at (top, left).
-template <int Squares>
+template <int Squares, class Memory>
 __device__ __forceinline__ void store_mirrored(Sums<1, Squares>& sums, const Job& job, int matrix,
-                                               int top, int left, int warp) {
+                                               int top, int left, Memory& memory, int warp) {
   sums.for_each([&](int, int, Square& sum) { sum = {job.scale * sum.x, job.scale * sum.y}; });
   const auto store = [&](const Window& result) {
     const int lane = hint::fresh_lane(), below = own_row(lane) - own_column(lane);
@@ -44,7 +45,17 @@ __device__ __forceinline__ void store_mirrored(Sums<1, Squares>& sums, const Job
     });
   };
   const Window result = Window::of(job.result, job.batch, matrix);
-  store(result), store(result.transposed());
+  if (result.sectored) return store(result), store(result.transposed());
+
+  constexpr int kAll = Squares / 2;
+  const Staged<kAll, 1, Squares> staged(sums, memory, warp);
+  const auto entry = [&](int i, int j, int row, int column) {
+    const bool is_below = top - left + (i - j) * kSide + row >= column;
+    return is_below ? staged(i, j, row, column) : staged(j, i, column, row);
+  };
+  store_by_lines<kAll>(staged.part_of(result.from(top, left)), warp, entry);
+  if (top > left)
+    store_by_lines<kAll>(staged.part_of(result.transposed().from(top, left)), warp, staged);
 }
 
 using Shared = Stage<1>[3];
@@ -70,11 +81,12 @@ __global__ void __launch_bounds__(kThreads, 3) kernel(const __grid_constant__ Jo
   if (edge < columns)
     multiply(sums, stages, rows(job.right, top), rows(job.left, left), edge, columns,
              hint::uniform_warp());
-  store_mirrored(sums, job, matrix, top, left, hint::uniform_warp());
+  store_mirrored(sums, job, matrix, top, left, stages, hint::uniform_warp());
 }
 
 // Up to n = 32, a tile would be mostly empty. A warp makes 16 rows, straight from global memory.
 constexpr int kSmallSquares = 4;
+using SmallShared = Staged<2, 1, kSmallSquares>::Room;
 
 __global__ void __launch_bounds__(64) small_kernel(const __grid_constant__ Job job) {
   const int warp = hint::uniform_warp(), below = own_row() - own_column();
@@ -99,12 +111,13 @@ __global__ void __launch_bounds__(64) small_kernel(const __grid_constant__ Job j
 #pragma unroll
     for (int k = 0; k < kSmallSquares; ++k)
       if (k >= j) ptx::mma_m16n8k8(sums.at[0][j], sums.at[1][j], own[0][k], own[1][k], other[j][k]);
-  store_mirrored(sums, job, blockIdx.x, 0, 0, warp);
+  store_mirrored(sums, job, blockIdx.x, 0, 0, ptx::shared_memory<SmallShared>(), warp);
 }
 
 inline void launch(const DependentLauncher& device, const Job& job) {
   const int batch = job.batch.count;
-  if (job.n <= kSmallSquares * kSide) return device.launch<small_kernel, char>(batch, 64, job);
+  if (job.n <= kSmallSquares * kSide)
+    return device.launch<small_kernel, SmallShared>(batch, 64, job);
   device.launch<kernel, Shared>(batch * triangular(ceil_div(job.n, kTile)), kThreads, job);
 }
 

@@ -10,7 +10,7 @@ from tests.runtime.library.test_solves_on_gpu import assert_same_bits, check_rep
 
 pytestmark = pytest.mark.gpu
 
-# Each form of the factor's tile kernel on an H100, and the other kernels.
+# Each form of the tile kernels on an H100, and the other kernels.
 SHAPES = [(3000, 8), (300, 60), (300, 257), (3, 1000), (40, 1031), (1, 4100), (1, 6200)]
 each_shape = pytest.mark.parametrize(("batch", "n"), SHAPES)
 

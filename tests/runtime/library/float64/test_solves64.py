@@ -63,6 +63,17 @@ def test_tall_tasks_give_the_same_bits_as_short_ones(library64, n):
     assert torch.equal(found[..., -70:], few)
 
 
+@pytest.mark.parametrize("n", [133, 196])
+def test_the_relay_gives_the_same_bits_as_stamps(library64, monkeypatch, n):
+    """It serves few right-hand sides for the card's size."""
+    stored, sides = with_nan_outside(factor_of(1, n)), normal64(n, 20)
+    results = []
+    for multiprocessors in (1, 12):
+        monkeypatch.setenv("EMULATOR_MULTIPROCESSORS", str(multiprocessors))
+        results += [(library64.cholesky_solve(sides, stored), library64.cholesky_inverse(stored))]
+    assert all(map(torch.equal, *results))
+
+
 @pytest.mark.parametrize("n", [30, 140])
 @pytest.mark.parametrize("gap", [0.01, 0.15])
 def test_ill_conditioned_pivot_squares(library64, device, n, gap):

@@ -3,7 +3,7 @@
 // That saves the fence, the stamp and the second load of an ordinary hand-off. A word holds an
 // entry with its high half inverted, and 0 there means "not yet". The words start as zeros.
 #pragma once
-#include "../float64/triangle.cuh"
+#include "triangle.cuh"
 
 namespace f64 {
 
@@ -16,6 +16,15 @@ struct RelayedSquare {
     }
   }
 };
+
+// Zero unless both words have come.
+__device__ __forceinline__ uint32_t least_flag(ulong2 words) {
+  return min(uint32_t(words.x >> 32), uint32_t(words.y >> 32));
+}
+
+__device__ __forceinline__ double relayed_entry(uint64_t word) {
+  return __longlong_as_double(word ^ ~0ull << 32);
+}
 
 // Posts one lane's entries of adjacent squares.
 class RelayWriter {
@@ -49,17 +58,15 @@ class RelayReader {
 
   // Puts a column of `count` squares into shared memory, and asks for the next. A barrier ends it.
   __device__ __forceinline__ void receive(int count, int next_count) {
-    const auto high = [](uint64_t word) { return uint32_t(word >> 32); };
-    const auto entry = [](uint64_t word) { return __longlong_as_double(word ^ ~0ull << 32); };
     while (true) {
       uint32_t least = ~0u;
-      for_each_own(count, [&](int i) {
-        least = min(least, min(high(words_[i].x), high(words_[i].y)));
-      });
+      for_each_own(count, [&](int i) { least = min(least, least_flag(words_[i])); });
       if (!ptx::vote_any(least == 0)) break;
       request(count);
     }
-    for_each_own(count, [&](int i) { to_[kWarps * i] = {entry(words_[i].x), entry(words_[i].y)}; });
+    for_each_own(count, [&](int i) {
+      to_[kWarps * i] = {relayed_entry(words_[i].x), relayed_entry(words_[i].y)};
+    });
     from_ += 32 * count, to_ += count;
     request(next_count);
     ptx::sync_block();
