@@ -28,7 +28,9 @@ def solve_engine(batch: int, n: int, columns: int, dtype: torch.dtype) -> tuple[
     few = FEW_COLUMNS + (4 if 128 < n <= 192 else 0)
     if columns <= (FEW_FLOAT64_COLUMNS if dtype is torch.float64 else few):
         return "trsv", "with few right-hand sides, reading the triangle is most of the work"
-    if batch * math.ceil(columns / 4) * math.ceil(n / 256) <= TRSV_BLOCKS_AT_ONCE:
+    # Float64's tile kernel relays few right-hand sides, and so overtakes `trsv` sooner.
+    most_blocks = TRSV_BLOCKS_AT_ONCE // (2 if dtype is torch.float64 and n > 128 else 1)
+    if batch * math.ceil(columns / 4) * math.ceil(n / 256) <= most_blocks:
         return "trsv", "the card holds the whole solve at once, and this has the shortest steps"
     if n <= 128:
         return "resident", "up to n = 128, one thread block holds a triangle"
