@@ -68,6 +68,7 @@ CASES += [
         *(Case("cholesky", *shape) for shape in [(16384, 7), (256, 31), (256, 128), (300, 255)]),
         *(Case("cholesky", *shape) for shape in [(2, 1001), (1, 6200)]),
         *(case for case in CASES if case.columns),
+        Case("cholesky_solve", 16, 512, 64),
     ]
 ]
 
