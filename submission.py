@@ -1805,10 +1805,11 @@ struct Strip {
 
   const StripRows rows;
   const Rung rung;
-  const int first, strips;  // The thread block's.
-  const int strip;          // From here on, strips and columns count from that first one.
+  const bool is_lower;
+  const int strip;  // From here on, strips and columns count from the thread block's first.
   Shared<Upper, Lower>& shared = ptx::shared_memory<Shared<Upper, Lower>>();
-  const bool is_lower = first > 0, sends = Lower > 0 && !is_lower;
+  const int first = is_lower ? Upper : 0, strips = is_lower ? Lower : Upper;
+  const bool sends = Lower > 0 && !is_lower;
   const int lane = hint::settled_lane();
 
   __device__ void solve_rectangle();
@@ -2112,7 +2113,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
     if (rung == kAccurate) ptx::cluster_arrive();
 
     const int index = role < strips ? role : role - strips;
-    Strip<kUpper, kLower> strip{rows_of(first + index), rung, first, strips, index};
+    Strip<kUpper, kLower> strip{rows_of(first + index), rung, is_lower, index};
     bool sound = true;
     if (role < strips)
       sound = strip.factor_triangle();
@@ -2159,12 +2160,11 @@ __global__ void __launch_bounds__(32 * kStrips, 2)
     kernel(const float* input, float* output, int n) {
   if (F == kFull) n = kLargest;
   const int64_t start = int64_t(blockIdx.x) * n * n;
-  const int index = strip_of(hint::uniform_warp()), strips = ceil_div(n, kBlock);
+  const int index = strip_of(hint::uniform_warp());
   const StripRows rows{input + start, output + start, n, index * kBlock};
 #pragma unroll 1
   for (Rung rung = kAccurate;; rung = kLifted) {
-    Strip<kStrips, 0> strip{rows, rung, /*first=*/0, strips, index};
-    const bool sound = index >= strips || strip.factor_triangle();
+    const bool sound = Strip<kStrips, 0>{rows, rung, /*is_lower=*/false, index}.factor_triangle();
     if (rung >= traits::kTopRung || !ptx::sync_block_any(!sound)) return;
   }
 }
@@ -2181,7 +2181,7 @@ inline void launch(const Device& device, const float* input, float* output, int 
 // Picks the look-ahead kernel for a size.
 namespace lookahead {
 
-// Returns whether either kernel takes the batch.
+// Returns whether either kernel takes the batch. Each pads a matrix to its own size.
 inline bool try_launch(const Device& device, const float* input, float* output, int batch, int n) {
   if (!rows_are_aligned(input, output, n)) return false;
   const int strips = ceil_div(n, kBlock);
@@ -4067,12 +4067,12 @@ class Scheduler {
     const uint64_t drawn = job_.tickets->drawn.draw();
     epoch_ = drawn / kEpoch;
     const int ticket = drawn % kEpoch;
-    // The last thread blocks to run out of tasks would only put off the launch's end.
-    if (job_.has_late_zeros() && unsigned(ticket - per_rung()) <= gridDim.x * 3 / 4) {
-      await_own_tasks();
-      write_late_zeros(job_, job_.tally(base()).late_zeros, shared_);
-    }
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
+      // The last thread blocks to run out of tasks would only put off the launch's end.
+      if (job_.has_late_zeros() && ticket - end_ <= gridDim.x * 3 / 4 && !will_climb()) {
+        await_own_tasks();
+        write_late_zeros(job_, job_.tally(base()).late_zeros, shared_);
+      }
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
       await_own_tasks();
       retire_tickets();
@@ -4092,6 +4092,11 @@ class Scheduler {
   }
 
   __device__ int per_rung() const { return job_.schedule.batch * job_.schedule.tasks_per_matrix(); }
+
+  // As far as is known yet. The next rung's end then has more time for the zeros.
+  __device__ __forceinline__ bool will_climb() const {
+    return rung_ < job_.top && ptx::vote_any(ptx::ld_relaxed(job_.failure()) > base());
+  }
 
   // A strip that fails is never counted, so exactly one of the two things happens.
   __device__ __forceinline__ bool some_matrix_fails() const {
@@ -4594,7 +4599,6 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   const auto fetch = [&](int k) {
     const Fragment block = rows.apply(next, shared.scales + k * kBlock);
     if (k + 1 < strip) next = global.load<true>(k + 1);
-    if (k % 4 == 2) global.prefetch(k + 2, k + 6);  // The next 256 bytes, a step sooner.
     if (k + 1 == Folded::kFold) ptx::bar_sync<kPlacesFree>(2 * Folded::kPairs);
     if (k > 0) test(k - 1);
     return block;
@@ -4904,7 +4908,7 @@ axes = ["batch", "n"]
 capability = 90
 shared_memory = 232448
 route = [
-  { n = [65, 128], batch = [1, 264], engine = "lookahead" },
+  { n = [113, 128], batch = [1, 264], engine = "lookahead" },
   { n = [193, 256], batch = [1, 66], engine = "lookahead" },
   { n = [1, 256], engine = "resident" },
   { n = [257, 511], engine = "dataflow", settings = { fast = 0, group = 64 } },
@@ -6702,4 +6706,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 15bc2f026cab41d76aaf03ce4b01f3f6
+# cholkit knows by this digest whether the file was edited: 9c7dbbfe2f685e7a5cd02122aa5af63e

@@ -71,7 +71,6 @@ __global__ void __launch_bounds__(32 * kStrips, 1) kernel(const dataflow::Job jo
   const auto fetch = [&](int k) {
     const Fragment block = rows.apply(next, shared.scales + k * kBlock);
     if (k + 1 < strip) next = global.load<true>(k + 1);
-    if (k % 4 == 2) global.prefetch(k + 2, k + 6);  // The next 256 bytes, a step sooner.
     if (k + 1 == Folded::kFold) ptx::bar_sync<kPlacesFree>(2 * Folded::kPairs);
     if (k > 0) test(k - 1);
     return block;

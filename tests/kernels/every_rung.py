@@ -9,7 +9,7 @@ from tests.matrices import KINDS, matrix_of_kind, room_for_rounding, rung_of
 kernels = submission.launcher_for(0).kernels
 
 CASES = [("resident", n, {}) for n in (27, 32, 33, 100, 191, 256)]
-CASES += [("lookahead", n, {}) for n in (84, 128, 212, 256)]
+CASES += [("lookahead", n, {}) for n in (84, 116, 128, 212, 256)]
 for fast, n in [(1, 388), (1, 259), (0, 260)]:
     CASES.append(("dataflow", n, {"fast": fast, "group": 2}))
     CASES.append(("wide", n, {"fast": fast, "group": 2, "width": 128, "tail": 0, "band": 192}))

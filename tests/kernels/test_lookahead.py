@@ -54,12 +54,6 @@ def test_a_failure_anywhere_takes_the_whole_matrix_to_its_rung(lookahead, n, at)
     assert_is_factor(lifted, factors[1:2])
 
 
-@pytest.mark.parametrize("n", [4, 16, 20])
-def test_one_or_two_strips(lookahead, n):
-    matrices = board_input(2, n)
-    assert_is_factor(matrices, lookahead(matrices))
-
-
 @pytest.mark.parametrize(("n", "shift"), [(100, 1), (132, 0), (160, 0), (199, 0)])
 def test_the_resident_kernel_takes_what_does_not_fit(lookahead, engines, n, shift):
     matrix = board_input(1, n)

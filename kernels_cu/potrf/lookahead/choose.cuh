@@ -5,7 +5,7 @@
 
 namespace lookahead {
 
-// Returns whether either kernel takes the batch.
+// Returns whether either kernel takes the batch. Each pads a matrix to its own size.
 inline bool try_launch(const Device& device, const float* input, float* output, int batch, int n) {
   if (!rows_are_aligned(input, output, n)) return false;
   const int strips = ceil_div(n, kBlock);

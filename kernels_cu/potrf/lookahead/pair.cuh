@@ -58,7 +58,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(32 * kWarps, 1)
     if (rung == kAccurate) ptx::cluster_arrive();
 
     const int index = role < strips ? role : role - strips;
-    Strip<kUpper, kLower> strip{rows_of(first + index), rung, first, strips, index};
+    Strip<kUpper, kLower> strip{rows_of(first + index), rung, is_lower, index};
     bool sound = true;
     if (role < strips)
       sound = strip.factor_triangle();

@@ -21,12 +21,11 @@ __global__ void __launch_bounds__(32 * kStrips, 2)
     kernel(const float* input, float* output, int n) {
   if (F == kFull) n = kLargest;
   const int64_t start = int64_t(blockIdx.x) * n * n;
-  const int index = strip_of(hint::uniform_warp()), strips = ceil_div(n, kBlock);
+  const int index = strip_of(hint::uniform_warp());
   const StripRows rows{input + start, output + start, n, index * kBlock};
 #pragma unroll 1
   for (Rung rung = kAccurate;; rung = kLifted) {
-    Strip<kStrips, 0> strip{rows, rung, /*first=*/0, strips, index};
-    const bool sound = index >= strips || strip.factor_triangle();
+    const bool sound = Strip<kStrips, 0>{rows, rung, /*is_lower=*/false, index}.factor_triangle();
     if (rung >= traits::kTopRung || !ptx::sync_block_any(!sound)) return;
   }
 }

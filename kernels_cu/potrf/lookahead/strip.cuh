@@ -13,10 +13,11 @@ struct Strip {
 
   const StripRows rows;
   const Rung rung;
-  const int first, strips;  // The thread block's.
-  const int strip;          // From here on, strips and columns count from that first one.
+  const bool is_lower;
+  const int strip;  // From here on, strips and columns count from the thread block's first.
   Shared<Upper, Lower>& shared = ptx::shared_memory<Shared<Upper, Lower>>();
-  const bool is_lower = first > 0, sends = Lower > 0 && !is_lower;
+  const int first = is_lower ? Upper : 0, strips = is_lower ? Lower : Upper;
+  const bool sends = Lower > 0 && !is_lower;
   const int lane = hint::settled_lane();
 
   __device__ void solve_rectangle();

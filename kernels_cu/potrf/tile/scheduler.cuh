@@ -45,12 +45,12 @@ class Scheduler {
     const uint64_t drawn = job_.tickets->drawn.draw();
     epoch_ = drawn / kEpoch;
     const int ticket = drawn % kEpoch;
-    // The last thread blocks to run out of tasks would only put off the launch's end.
-    if (job_.has_late_zeros() && unsigned(ticket - per_rung()) <= gridDim.x * 3 / 4) {
-      await_own_tasks();
-      write_late_zeros(job_, job_.tally(base()).late_zeros, shared_);
-    }
     for (; ticket >= end_; end_ += per_rung(), rung_ = Rung(rung_ + 1)) {
+      // The last thread blocks to run out of tasks would only put off the launch's end.
+      if (job_.has_late_zeros() && ticket - end_ <= gridDim.x * 3 / 4 && !will_climb()) {
+        await_own_tasks();
+        write_late_zeros(job_, job_.tally(base()).late_zeros, shared_);
+      }
       if (rung_ == job_.top || !some_matrix_fails()) return stop(ticket);
       await_own_tasks();
       retire_tickets();
@@ -70,6 +70,11 @@ class Scheduler {
   }
 
   __device__ int per_rung() const { return job_.schedule.batch * job_.schedule.tasks_per_matrix(); }
+
+  // As far as is known yet. The next rung's end then has more time for the zeros.
+  __device__ __forceinline__ bool will_climb() const {
+    return rung_ < job_.top && ptx::vote_any(ptx::ld_relaxed(job_.failure()) > base());
+  }
 
   // A strip that fails is never counted, so exactly one of the two things happens.
   __device__ __forceinline__ bool some_matrix_fails() const {
