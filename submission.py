@@ -122,15 +122,6 @@ __device__ __forceinline__ void bar_arrive(int warps) {
   asm volatile("bar.arrive %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
 }
 
-// A name that is not a constant makes the kernel reserve all of them.
-__device__ __forceinline__ void bar_sync(int name, int warps) {
-  asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(32 * warps) : "memory");
-}
-
-__device__ __forceinline__ void bar_arrive(int name, int warps) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(32 * warps) : "memory");
-}
-
 struct Mbarrier {
   uint64_t state;
 };
@@ -148,9 +139,9 @@ __device__ __forceinline__ void mbarrier_arrive(Mbarrier& barrier) {
 __device__ __forceinline__ void mbarrier_wait(Mbarrier& barrier, int parity) {
   for (uint32_t done = 0; !done;)
     asm volatile(
-#line 52 "kernels_cu/arch/barrier.cuh"
+#line 43 "kernels_cu/arch/barrier.cuh"
         "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-#line 54 "kernels_cu/arch/barrier.cuh"
+#line 45 "kernels_cu/arch/barrier.cuh"
         : "=r"(done)
         : "r"(shared_address(&barrier)), "r"(parity)
         : "memory");
@@ -1752,8 +1743,9 @@ __device__ __forceinline__ void st_async_to(int rank, int& place, int value, Mba
 // What a look-ahead kernel's warps share: its sizes, its shared memory and its barriers.
 namespace lookahead {
 
-// Named barriers, after common/triangle.cuh's. From the last on, one for each upper column.
-enum { kDelivered = kFirstFreeBarrier, kScaled, kRectangleSolved };
+// A named barrier, after common/triangle.cuh's. Where a warp arrives long before the other waits,
+// racecheck cannot follow one of those, so an mbarrier serves.
+constexpr int kScaled = kFirstFreeBarrier;
 
 // A strip's last two blocks, on their way to the pivot warp.
 struct Delivery {
@@ -1765,14 +1757,15 @@ struct Delivery {
 template <int Upper, int Lower>
 struct Shared {
   static constexpr int kStrips = Upper + Lower;
-  static_assert(kRectangleSolved + Upper <= card::kNamedBarriers);
 
   Packed<Split> blocks[triangular(kStrips)];
   PivotScratch scratch[kStrips];
   float scales[kStrips * kBlock];
   Delivery deliveries[2];
-  ptx::Mbarrier sent[Upper];  // A column's upper blocks, and its scratch.
-  ptx::Mbarrier judged[2];    // For each attempt, the other thread block's `failed`.
+  ptx::Mbarrier delivered;
+  ptx::Mbarrier sent[Upper];    // A column's upper blocks, and its scratch.
+  ptx::Mbarrier solved[Upper];  // Its blocks in the rectangle.
+  ptx::Mbarrier judged[2];      // For each attempt, the other thread block's `failed`.
   int failed[2];
 
   // The inverse of pivot k's factor, and then the blocks below it.
@@ -1810,14 +1803,14 @@ struct Strip {
   Shared<Upper, Lower>& shared = ptx::shared_memory<Shared<Upper, Lower>>();
   const int first = is_lower ? Upper : 0, strips = is_lower ? Lower : Upper;
   const bool sends = Lower > 0 && !is_lower;
-  const int lane = hint::settled_lane();
+  const int attempt = rung - kAccurate, lane = hint::settled_lane();
 
   __device__ void solve_rectangle();
   __device__ bool factor_triangle();
 
   // Before the first write to the other thread block.
   __device__ void join_cluster() const {
-    if (Lower > 0 && rung == kAccurate) ptx::cluster_wait();
+    if (Lower > 0 && attempt == 0) ptx::cluster_wait();
   }
 
  private:
@@ -1907,9 +1900,9 @@ __device__ __forceinline__ void Strip<Upper, Lower>::solve_rectangle() {
 #pragma unroll 1
   for (int k = 0; k < Upper; column += kStrips - k++) {
     const Split solved = solve(block, column, shared.scratch[k],
-                               [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
+                               [&] { ptx::mbarrier_wait(shared.sent[k], attempt); });
     column[Upper + strip - k].store(solved, lane);
-    ptx::bar_arrive(kRectangleSolved + k, 2 * Lower);
+    ptx::mbarrier_arrive(shared.solved[k]);
     store(to, k, scales.undo(block));
     const int count = Upper - 1 - k;
     block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
@@ -1925,7 +1918,7 @@ __device__ __forceinline__ void Strip<Upper, Lower>::subtract_rectangle(Fragment
   const Packed<Split>* solved = shared.blocks + Upper;
 #pragma unroll 1
   for (int k = 0; k < first; solved += kStrips - ++k) {
-    ptx::bar_sync(kRectangleSolved + k, 2 * Lower);
+    ptx::mbarrier_wait(shared.solved[k], attempt);
     const Split own = solved[strip].left(lane);
     gemm_subtract(pivot, own, solved[strip].right(lane));
 #pragma unroll
@@ -1948,6 +1941,7 @@ namespace lookahead {
 // Returns whether this lane found its share of the pivots sound.
 template <int Upper, int Lower>
 __device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
+  if (attempt == 0 && threadIdx.x == 0) ptx::mbarrier_init(shared.delivered, 32);
   const float* from = first_entry(rows.input + first * kBlock);
   Fragment pivot = global(first + strip).load(first + strip), block = {}, next = {};
   const auto load_first_blocks = [&] {
@@ -1955,6 +1949,7 @@ __device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
     if (strip > 1) next = load(from, 1);
   };
   if (!is_lower) load_first_blocks();
+  hint::scheduling_fence();  // All loads start before the first is waited for.
   shared.scratch[first + strip].load_identity(kInverseGain<Split>);
   join_cluster();
   write_scales(pivot, shared.scales + rows.top);
@@ -1962,11 +1957,11 @@ __device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
   if (is_lower) {
     ptx::bar_sync<kScaled>(2 * Lower);
     load_first_blocks();
-  } else if (strip > 0) {
+  } else if (strip > 0 || sends) {
     ptx::bar_sync<kScaled>(strips);
     prefetch_rest();
   } else {
-    ptx::bar_arrive<kScaled>(strips);
+    ptx::bar_arrive<kScaled>(strips);  // The first pivot needs only its own scales.
   }
 
   pivot = row_scales().apply(pivot, shared.scales + rows.top);
@@ -2002,7 +1997,7 @@ __device__ __forceinline__ void Strip<Upper, Lower>::factor_pivots(Fragment pivo
       return;
     }
     // A delivery also shows that the barriers below are free again.
-    ptx::bar_sync<kDelivered>(2);
+    ptx::mbarrier_wait(shared.delivered, (attempt * (strips - 1) + k) % 2);
     Fragment last;
     for (int r = 0; r < 2; ++r) {
       last.set_quad(r, shared.deliveries[k % 2].last[r][lane]);
@@ -2027,7 +2022,7 @@ __device__ __forceinline__ void Strip<Upper, Lower>::solve_and_deliver(
       shared.deliveries[k % 2].last[r][lane] = block.quad(r);
       shared.deliveries[k % 2].pivot[r][lane] = pivot.quad(r);
     }
-    ptx::bar_arrive<kDelivered>(2);
+    ptx::mbarrier_arrive(shared.delivered);
   };
   const float* from = first_entry(rows.input + first * kBlock);
   const RowScales scales = row_scales();
@@ -2088,7 +2083,10 @@ __device__ __forceinline__ int role_of(int warp) { return 0x987A654B1230 >> 4 * 
 // Run by one thread, before an attempt.
 __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool is_lower) {
   if (rung == kAccurate) {
-    for (ptx::Mbarrier& sent : shared.sent) ptx::mbarrier_init(sent, 1);
+    for (int k = 0; is_lower && k < kUpper; ++k) {
+      ptx::mbarrier_init(shared.sent[k], 1);
+      ptx::mbarrier_init(shared.solved[k], 32 * kLower);
+    }
     for (ptx::Mbarrier& judged : shared.judged) ptx::mbarrier_init(judged, 1);
   }
   ptx::mbarrier_arrive_expecting(shared.judged[rung - kAccurate], sizeof(int));
@@ -6706,4 +6704,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 9c7dbbfe2f685e7a5cd02122aa5af63e
+# cholkit knows by this digest whether the file was edited: 36091843d34439d3a76b1917b7c91e5d

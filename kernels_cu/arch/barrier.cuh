@@ -20,15 +20,6 @@ __device__ __forceinline__ void bar_arrive(int warps) {
   asm volatile("bar.arrive %0, %1;" ::"n"(Name), "r"(32 * warps) : "memory");
 }
 
-// A name that is not a constant makes the kernel reserve all of them.
-__device__ __forceinline__ void bar_sync(int name, int warps) {
-  asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(32 * warps) : "memory");
-}
-
-__device__ __forceinline__ void bar_arrive(int name, int warps) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(32 * warps) : "memory");
-}
-
 struct Mbarrier {
   uint64_t state;
 };

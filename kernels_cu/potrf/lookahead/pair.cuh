@@ -33,7 +33,10 @@ __device__ __forceinline__ int role_of(int warp) { return 0x987A654B1230 >> 4 * 
 // Run by one thread, before an attempt.
 __device__ __forceinline__ void expect_messages(Shared& shared, Rung rung, bool is_lower) {
   if (rung == kAccurate) {
-    for (ptx::Mbarrier& sent : shared.sent) ptx::mbarrier_init(sent, 1);
+    for (int k = 0; is_lower && k < kUpper; ++k) {
+      ptx::mbarrier_init(shared.sent[k], 1);
+      ptx::mbarrier_init(shared.solved[k], 32 * kLower);
+    }
     for (ptx::Mbarrier& judged : shared.judged) ptx::mbarrier_init(judged, 1);
   }
   ptx::mbarrier_arrive_expecting(shared.judged[rung - kAccurate], sizeof(int));

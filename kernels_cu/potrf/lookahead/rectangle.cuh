@@ -25,9 +25,9 @@ __device__ __forceinline__ void Strip<Upper, Lower>::solve_rectangle() {
 #pragma unroll 1
   for (int k = 0; k < Upper; column += kStrips - k++) {
     const Split solved = solve(block, column, shared.scratch[k],
-                               [&] { ptx::mbarrier_wait(shared.sent[k], rung - kAccurate); });
+                               [&] { ptx::mbarrier_wait(shared.sent[k], attempt); });
     column[Upper + strip - k].store(solved, lane);
-    ptx::bar_arrive(kRectangleSolved + k, 2 * Lower);
+    ptx::mbarrier_arrive(shared.solved[k]);
     store(to, k, scales.undo(block));
     const int count = Upper - 1 - k;
     block = sums[1] + scales.apply(next, shared.scales + (k + 1) * kBlock);
@@ -43,7 +43,7 @@ __device__ __forceinline__ void Strip<Upper, Lower>::subtract_rectangle(Fragment
   const Packed<Split>* solved = shared.blocks + Upper;
 #pragma unroll 1
   for (int k = 0; k < first; solved += kStrips - ++k) {
-    ptx::bar_sync(kRectangleSolved + k, 2 * Lower);
+    ptx::mbarrier_wait(shared.solved[k], attempt);
     const Split own = solved[strip].left(lane);
     gemm_subtract(pivot, own, solved[strip].right(lane));
 #pragma unroll

@@ -6,8 +6,9 @@
 
 namespace lookahead {
 
-// Named barriers, after common/triangle.cuh's. From the last on, one for each upper column.
-enum { kDelivered = kFirstFreeBarrier, kScaled, kRectangleSolved };
+// A named barrier, after common/triangle.cuh's. Where a warp arrives long before the other waits,
+// racecheck cannot follow one of those, so an mbarrier serves.
+constexpr int kScaled = kFirstFreeBarrier;
 
 // A strip's last two blocks, on their way to the pivot warp.
 struct Delivery {
@@ -19,14 +20,15 @@ struct Delivery {
 template <int Upper, int Lower>
 struct Shared {
   static constexpr int kStrips = Upper + Lower;
-  static_assert(kRectangleSolved + Upper <= card::kNamedBarriers);
 
   Packed<Split> blocks[triangular(kStrips)];
   PivotScratch scratch[kStrips];
   float scales[kStrips * kBlock];
   Delivery deliveries[2];
-  ptx::Mbarrier sent[Upper];  // A column's upper blocks, and its scratch.
-  ptx::Mbarrier judged[2];    // For each attempt, the other thread block's `failed`.
+  ptx::Mbarrier delivered;
+  ptx::Mbarrier sent[Upper];    // A column's upper blocks, and its scratch.
+  ptx::Mbarrier solved[Upper];  // Its blocks in the rectangle.
+  ptx::Mbarrier judged[2];      // For each attempt, the other thread block's `failed`.
   int failed[2];
 
   // The inverse of pivot k's factor, and then the blocks below it.

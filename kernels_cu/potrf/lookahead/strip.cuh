@@ -18,14 +18,14 @@ struct Strip {
   Shared<Upper, Lower>& shared = ptx::shared_memory<Shared<Upper, Lower>>();
   const int first = is_lower ? Upper : 0, strips = is_lower ? Lower : Upper;
   const bool sends = Lower > 0 && !is_lower;
-  const int lane = hint::settled_lane();
+  const int attempt = rung - kAccurate, lane = hint::settled_lane();
 
   __device__ void solve_rectangle();
   __device__ bool factor_triangle();
 
   // Before the first write to the other thread block.
   __device__ void join_cluster() const {
-    if (Lower > 0 && rung == kAccurate) ptx::cluster_wait();
+    if (Lower > 0 && attempt == 0) ptx::cluster_wait();
   }
 
  private:

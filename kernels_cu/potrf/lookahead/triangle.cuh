@@ -11,6 +11,7 @@ namespace lookahead {
 // Returns whether this lane found its share of the pivots sound.
 template <int Upper, int Lower>
 __device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
+  if (attempt == 0 && threadIdx.x == 0) ptx::mbarrier_init(shared.delivered, 32);
   const float* from = first_entry(rows.input + first * kBlock);
   Fragment pivot = global(first + strip).load(first + strip), block = {}, next = {};
   const auto load_first_blocks = [&] {
@@ -18,6 +19,7 @@ __device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
     if (strip > 1) next = load(from, 1);
   };
   if (!is_lower) load_first_blocks();
+  hint::scheduling_fence();  // All loads start before the first is waited for.
   shared.scratch[first + strip].load_identity(kInverseGain<Split>);
   join_cluster();
   write_scales(pivot, shared.scales + rows.top);
@@ -25,11 +27,11 @@ __device__ __forceinline__ bool Strip<Upper, Lower>::factor_triangle() {
   if (is_lower) {
     ptx::bar_sync<kScaled>(2 * Lower);
     load_first_blocks();
-  } else if (strip > 0) {
+  } else if (strip > 0 || sends) {
     ptx::bar_sync<kScaled>(strips);
     prefetch_rest();
   } else {
-    ptx::bar_arrive<kScaled>(strips);
+    ptx::bar_arrive<kScaled>(strips);  // The first pivot needs only its own scales.
   }
 
   pivot = row_scales().apply(pivot, shared.scales + rows.top);
@@ -65,7 +67,7 @@ __device__ __forceinline__ void Strip<Upper, Lower>::factor_pivots(Fragment pivo
       return;
     }
     // A delivery also shows that the barriers below are free again.
-    ptx::bar_sync<kDelivered>(2);
+    ptx::mbarrier_wait(shared.delivered, (attempt * (strips - 1) + k) % 2);
     Fragment last;
     for (int r = 0; r < 2; ++r) {
       last.set_quad(r, shared.deliveries[k % 2].last[r][lane]);
@@ -90,7 +92,7 @@ __device__ __forceinline__ void Strip<Upper, Lower>::solve_and_deliver(
       shared.deliveries[k % 2].last[r][lane] = block.quad(r);
       shared.deliveries[k % 2].pivot[r][lane] = pivot.quad(r);
     }
-    ptx::bar_arrive<kDelivered>(2);
+    ptx::mbarrier_arrive(shared.delivered);
   };
   const float* from = first_entry(rows.input + first * kBlock);
   const RowScales scales = row_scales();

@@ -17,22 +17,16 @@ inline bool sync_block_any(bool value) {
   return any;
 }
 
-inline void bar_sync(int name, int warps) { machine::barrier(name, warps, true); }
-
-inline void bar_arrive(int name, int warps) {
-  sync_warp();
-  machine::barrier(name, warps, false);
-  sync_warp();
-}
-
 template <int Name>
 void bar_sync(int warps) {
-  bar_sync(Name, warps);
+  machine::barrier(Name, warps, true);
 }
 
 template <int Name>
 void bar_arrive(int warps) {
-  bar_arrive(Name, warps);
+  sync_warp();
+  machine::barrier(Name, warps, false);
+  sync_warp();
 }
 
 struct Mbarrier {
