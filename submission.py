@@ -4642,7 +4642,7 @@ void factor_resident(int device, Address queue, Address input, Address output, i
 
 void factor_lookahead(int device, Address queue, Address input, Address output, int batch, int n) {
   if (!lookahead::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
-                          reinterpret_cast<float*>(output), batch, n))
+                             reinterpret_cast<float*>(output), batch, n))
     factor_resident(device, queue, input, output, batch, n);
 }
 
@@ -6248,6 +6248,7 @@ KEPT_TILE_BYTES = 58 << 20
 _kept_memory: dict[object, torch.Tensor] = {}
 
 Outputs = tuple[torch.Tensor, torch.Tensor]  # Dense memory for the factors, and LAPACK's `info`.
+Maker = Callable[[], torch.Tensor]
 
 
 class Run(Protocol):
@@ -6287,9 +6288,7 @@ class Panel(NamedTuple):
     saved_columns: int = 0
 
 
-def _maker(
-    device: int, *shape: int, dtype: torch.dtype = torch.float32
-) -> Callable[[], torch.Tensor]:
+def _maker(device: int, *shape: int, dtype: torch.dtype = torch.float32) -> Maker:
     """Makes contiguous tensors, with nothing in them."""
     strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     return functools.partial(allocator_of(device), shape, strides, dtype)
@@ -6349,19 +6348,18 @@ def wide(
     kernels, device, current_queue = launcher.kernels, launcher.device, launcher.current_queue
     firsts, rows = range(0, n - tail + width, width), n + -n % DATAFLOW_TILE
 
-    def plan(first: int, end: int, resume: bool = False) -> tuple[object, int, int]:
+    def plan(first: int, end: int, resume: bool = False) -> tuple[object, Maker, int]:
         saved = (rows, firsts[-1]) if end < n else (0, 0)
-        planned: tuple[object, int, int] = kernels.plan_panel(device, *Panel(
+        panel, tile_bytes, stamp_bytes = kernels.plan_panel(device, *Panel(
             batch, n, first, end - first, group, band, fast, resume, False, False,
             launcher.tolerance, *saved,
         ))  # fmt: skip
-        return planned
+        return panel, _maker(device, tile_bytes // 4), stamp_bytes
 
     panels = [(first, end, *plan(first, end)[:2]) for first, end in pairwise([*firsts, n])]
-    climb, climb_bytes, stamp_bytes = plan(0, n, resume=True)
+    climb, new_climb_tiles, stamp_bytes = plan(0, n, resume=True)
     new_factor, new_unscale = _maker(device, batch, n, n), _maker(device, batch, rows)
     new_halves = _maker(device, batch, 1 if fast else 2, rows, firsts[-1], dtype=torch.float16)
-    allocate = allocator_of(device)
     # Fresh tickets put every launch in the same epoch, so a failure's mark outlives its panel.
     ticket_bytes = kernels.TICKET_BYTES
     stamps_at = (len(panels) + 1) * ticket_bytes
@@ -6373,20 +6371,20 @@ def wide(
         queue, start = current_queue(device) if current_queue else 0, counters.data_ptr()
         tensors = data.data_ptr(), factor.data_ptr(), info
 
-        def launch(index: int, panel: object, tile_bytes: int, saved: tuple[int, int]) -> None:
-            tiles = allocate((tile_bytes // 4,), (1,), torch.float32)
+        def launch(index: int, panel: object, new_tiles: Maker, saved: tuple[int, int]) -> None:
+            tiles = new_tiles()
             workspace = tiles.data_ptr(), start + index * ticket_bytes, start + stamps_at
             kernels.factor_panel(panel, queue, *tensors, *workspace, *saved)
 
         saved = halves.data_ptr(), unscale.data_ptr()
-        for index, (first, end, panel, tile_bytes) in enumerate(panels):
+        for index, (first, end, panel, new_tiles) in enumerate(panels):
             if first > 0:
                 launcher.update(data, factor, halves, unscale, first, end)
-            launch(index, panel, tile_bytes, saved if end < n else (0, 0))
+            launch(index, panel, new_tiles, saved if end < n else (0, 0))
 
         # The tile kernel alone takes the marked matrices up the ladder. With none, it ends at once.
         del halves
-        launch(len(panels), climb, climb_bytes, (0, 0))
+        launch(len(panels), climb, new_climb_tiles, (0, 0))
         return factor
 
     return run
@@ -6704,4 +6702,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 36091843d34439d3a76b1917b7c91e5d
+# cholkit knows by this digest whether the file was edited: f6971604b7f2f9d68ca4b33def34932a

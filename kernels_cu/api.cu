@@ -35,7 +35,7 @@ void factor_resident(int device, Address queue, Address input, Address output, i
 
 void factor_lookahead(int device, Address queue, Address input, Address output, int batch, int n) {
   if (!lookahead::try_launch(Device(device, queue), reinterpret_cast<float*>(input),
-                          reinterpret_cast<float*>(output), batch, n))
+                             reinterpret_cast<float*>(output), batch, n))
     factor_resident(device, queue, input, output, batch, n);
 }
 
