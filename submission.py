@@ -2423,8 +2423,9 @@ struct TraceRecord {
 struct Trace {
   TraceRecord* record;
 
+  // Every lane stores the same words. A branch that splits the warp would make the kernel spill.
   __device__ __forceinline__ void mark(Moment moment) const {
-    if (hint::fresh_lane() > 0) return;
+    if (!kTraced) return;
     record->nanoseconds[moment] = ptx::globaltimer();
     if (moment == kBegun) record->block = blockIdx.x;
   }
@@ -2986,9 +2987,10 @@ struct Job {
 
   // In a traced build, a record for each strip of each tile comes after that.
   __device__ Trace trace(int matrix, int row, int column, int strip) const {
+    if (!kTraced) return {};
     auto* records = reinterpret_cast<TraceRecord*>(&tile(schedule.batch, 0, 0) + 1);
     const int tile = matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row);
-    return {records + (tile + column) * kStrips + strip};
+    return {hint::settled(records + (tile + column) * kStrips + strip)};
   }
 
   __device__ uint64_t* row_stamp(int matrix, int row) const {
@@ -3395,6 +3397,7 @@ struct Consumer {
   // Of the diagonal tile: its place in global memory, and its strips that are inside the matrix.
   DiagonalTile<Operand>& posted = global_tile(task.row).diagonal;
   const int strips = min(kStrips, ceil_div(job.n - job.entry_of(task.row), kBlock));
+  const Trace trace = job.trace(task.matrix, task.row, task.column + has_diagonal, strip);
 
   // The diagonal tile's strip ends with `last` and `pivot`. On the fast rung all of these keep the
   // sums that the blocks were solved from, until the test. They start as zero, since the assembler
@@ -3508,10 +3511,7 @@ struct Consumer {
 
   static __device__ void meet() { ptx::bar_sync<kConsumersMeet>(kConsumerWarps); }
 
-  __device__ __forceinline__ void mark(Moment moment) const {
-    const int column = task.column + (task.kind == Task::kDiagonal);
-    if (kTraced) job.trace(task.matrix, task.row, column, strip).mark(moment);
-  }
+  __device__ __forceinline__ void mark(Moment moment) const { trace.mark(moment); }
 };
 
 // Runs one rung's tasks.
@@ -6864,4 +6864,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 32bd9c08dcd52c59c3a0a3b671bb6c47
+# cholkit knows by this digest whether the file was edited: 005da4a2765b2a807630172eb0e40ab7

@@ -24,8 +24,9 @@ struct TraceRecord {
 struct Trace {
   TraceRecord* record;
 
+  // Every lane stores the same words. A branch that splits the warp would make the kernel spill.
   __device__ __forceinline__ void mark(Moment moment) const {
-    if (hint::fresh_lane() > 0) return;
+    if (!kTraced) return;
     record->nanoseconds[moment] = ptx::globaltimer();
     if (moment == kBegun) record->block = blockIdx.x;
   }

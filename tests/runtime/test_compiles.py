@@ -67,6 +67,13 @@ def test_cuda(submission, capability):
 
 
 @needs_nvcc
+def test_the_traced_cuda():
+    """Spills would lengthen the very phases that it measures."""
+    spec = build_spec("main", card_of_capability(90), "CHOLKIT_TRACE")
+    check_cuda(spec.cuda_source, spec.nvcc_flags())
+
+
+@needs_nvcc
 @pytest.mark.parametrize("capabilities", [[90], [100], [80], [86, 89, 120]], ids=str)
 @pytest.mark.parametrize("part", LIBRARY_MODULES)
 def test_the_librarys_cuda(part, capabilities):

@@ -38,6 +38,7 @@ struct Consumer {
   // Of the diagonal tile: its place in global memory, and its strips that are inside the matrix.
   DiagonalTile<Operand>& posted = global_tile(task.row).diagonal;
   const int strips = min(kStrips, ceil_div(job.n - job.entry_of(task.row), kBlock));
+  const Trace trace = job.trace(task.matrix, task.row, task.column + has_diagonal, strip);
 
   // The diagonal tile's strip ends with `last` and `pivot`. On the fast rung all of these keep the
   // sums that the blocks were solved from, until the test. They start as zero, since the assembler
@@ -151,10 +152,7 @@ struct Consumer {
 
   static __device__ void meet() { ptx::bar_sync<kConsumersMeet>(kConsumerWarps); }
 
-  __device__ __forceinline__ void mark(Moment moment) const {
-    const int column = task.column + (task.kind == Task::kDiagonal);
-    if (kTraced) job.trace(task.matrix, task.row, column, strip).mark(moment);
-  }
+  __device__ __forceinline__ void mark(Moment moment) const { trace.mark(moment); }
 };
 
 // Runs one rung's tasks.

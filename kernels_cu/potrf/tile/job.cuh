@@ -69,9 +69,10 @@ struct Job {
 
   // In a traced build, a record for each strip of each tile comes after that.
   __device__ Trace trace(int matrix, int row, int column, int strip) const {
+    if (!kTraced) return {};
     auto* records = reinterpret_cast<TraceRecord*>(&tile(schedule.batch, 0, 0) + 1);
     const int tile = matrix * schedule.tiles_before(schedule.rows) + schedule.tiles_before(row);
-    return {records + (tile + column) * kStrips + strip};
+    return {hint::settled(records + (tile + column) * kStrips + strip)};
   }
 
   __device__ uint64_t* row_stamp(int matrix, int row) const {
