@@ -2508,7 +2508,7 @@ struct Task {
 struct Schedule {
   int batch, rows, columns;
   int group;  // Matrices that advance together.
-  int band;   // Rows that advance together; no fewer than `columns`. Both keep operands in L2.
+  int band;   // Rows that advance together. Both keep operands in L2.
   bool twin;  // Only for whole matrices, whose factors do not overwrite them.
 
   // Finished tiles are packed row by row.
@@ -2535,7 +2535,7 @@ struct Schedule {
     if (twin && index == triangular(rows - 1)) return {Task::kPlain, matrix, rows - 1, rows - 2};
     if (index >= top_band_before(columns)) {
       index -= top_band_before(columns);
-      const int top = (1 + index / (band * columns)) * band, height = min(band, rows - top);
+      const int top = top_band() + index / (band * columns) * band, height = min(band, rows - top);
       index %= band * columns;
       return {Task::kPlain, matrix, top + index % height, index / height};
     }
@@ -2557,8 +2557,13 @@ struct Schedule {
             column};
   }
 
-  // The top band's tiles that are below the diagonal and left of `column`.
-  __device__ int top_band_before(int column) const { return column * band - triangular(column); }
+  // The top band holds all diagonal tiles, since every row needs them.
+  __device__ int top_band() const { return max(band, columns); }
+
+  // Its tiles that are below the diagonal and left of `column`.
+  __device__ int top_band_before(int column) const {
+    return column * top_band() - triangular(column);
+  }
 };
 
 }  // namespace dataflow
@@ -4602,8 +4607,7 @@ dataflow::Schedule schedule_for(int batch, int height, int width, int group, int
   require(group > 0, "a group must hold at least one matrix");
   require(band > 0, "a band must hold at least one row");
   const int rows = ceil_div(height, kTile), columns = ceil_div(std::min(width, height), kTile);
-  return {batch, rows, columns, even_share(batch, group),
-          std::max(columns, even_share(rows, ceil_div(band, kTile)))};
+  return {batch, rows, columns, even_share(batch, group), even_share(rows, ceil_div(band, kTile))};
 }
 
 // A launch's end has time for about 100 MB of zeros. Marked matrices have theirs already, and a
@@ -5080,8 +5084,8 @@ route = [
   { n = [1281, 2560], engine = "dataflow", settings = { fast = 1, group = 8 } },
   { n = [2561, 4608], engine = "dataflow", settings = { fast = 1, group = 2 } },
   { n = [4609, 9216], engine = "dataflow", settings = { fast = 1, group = 1 } },
-  { n = [9217, 24576], engine = "wide", settings = { fast = 1, width = 4096, tail = 8192, band = 8192, group = 2 } },
-  { n = [24577, inf], engine = "wide", settings = { fast = 1, width = 2048, tail = 8192, band = 8192, group = 1 } },
+  { n = [9217, 24576], engine = "wide", settings = { fast = 1, width = 4096, tail = 8192, band = 4096, group = 2 } },
+  { n = [24577, inf], engine = "wide", settings = { fast = 1, width = 3072, tail = 8192, band = 5120, group = 1 } },
 ]
 """,
 }
@@ -6864,4 +6868,4 @@ compile_ahead()
 # ---- end runtime/leaderboard.py ----
 
 
-# cholkit knows by this digest whether the file was edited: 005da4a2765b2a807630172eb0e40ab7
+# cholkit knows by this digest whether the file was edited: f62b8b124f0c108cbbf0e804029ae51c

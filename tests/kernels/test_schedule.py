@@ -59,6 +59,15 @@ def test_wide_panels(kernels, n, width, tail, band, fast):
     assert_is_factor(matrices, factors, fast)
 
 
+def test_the_band_changes_no_bit(kernels):
+    """The panel has three tile columns, so two of these bands are lower than its triangle."""
+    matrices = board_input(1, 1000)
+    settings = {"width": 384, "tail": 0, "fast": 0, "group": 1}
+    first, *others = (run("wide", kernels, matrices, band=b, **settings) for b in (128, 256, 1024))
+    assert_is_factor(matrices, first, 0)
+    assert all(torch.equal(first, other) for other in others)
+
+
 @pytest.mark.parametrize("n", [200, 383, 384])
 def test_a_twin_changes_no_bit(kernels, device, n):
     """One matrix leaves thread blocks to spare for a twin, and the batch does not."""

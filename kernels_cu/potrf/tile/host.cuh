@@ -30,8 +30,7 @@ dataflow::Schedule schedule_for(int batch, int height, int width, int group, int
   require(group > 0, "a group must hold at least one matrix");
   require(band > 0, "a band must hold at least one row");
   const int rows = ceil_div(height, kTile), columns = ceil_div(std::min(width, height), kTile);
-  return {batch, rows, columns, even_share(batch, group),
-          std::max(columns, even_share(rows, ceil_div(band, kTile)))};
+  return {batch, rows, columns, even_share(batch, group), even_share(rows, ceil_div(band, kTile))};
 }
 
 // A launch's end has time for about 100 MB of zeros. Marked matrices have theirs already, and a

@@ -38,7 +38,7 @@ struct Task {
 struct Schedule {
   int batch, rows, columns;
   int group;  // Matrices that advance together.
-  int band;   // Rows that advance together; no fewer than `columns`. Both keep operands in L2.
+  int band;   // Rows that advance together. Both keep operands in L2.
   bool twin;  // Only for whole matrices, whose factors do not overwrite them.
 
   // Finished tiles are packed row by row.
@@ -65,7 +65,7 @@ struct Schedule {
     if (twin && index == triangular(rows - 1)) return {Task::kPlain, matrix, rows - 1, rows - 2};
     if (index >= top_band_before(columns)) {
       index -= top_band_before(columns);
-      const int top = (1 + index / (band * columns)) * band, height = min(band, rows - top);
+      const int top = top_band() + index / (band * columns) * band, height = min(band, rows - top);
       index %= band * columns;
       return {Task::kPlain, matrix, top + index % height, index / height};
     }
@@ -87,8 +87,13 @@ struct Schedule {
             column};
   }
 
-  // The top band's tiles that are below the diagonal and left of `column`.
-  __device__ int top_band_before(int column) const { return column * band - triangular(column); }
+  // The top band holds all diagonal tiles, since every row needs them.
+  __device__ int top_band() const { return max(band, columns); }
+
+  // Its tiles that are below the diagonal and left of `column`.
+  __device__ int top_band_before(int column) const {
+    return column * top_band() - triangular(column);
+  }
 };
 
 }  // namespace dataflow
